@@ -1,0 +1,63 @@
+import { type Collection, Source } from './collection.ts';
+import { Readers } from './readers.ts';
+
+/** A collection's items, grouped under the keys that `keysOf` gives each of them. */
+export class Index<T> {
+  /** For `Fetch` alone. */
+  readonly memberReaders = new Readers();
+  /** For `Fetch` alone. */
+  readonly countReaders = new Readers();
+  readonly #groups = new Map<string, Map<string, T>>();
+  readonly #keys = new Source<string>();
+
+  constructor(collection: Collection<T>, keysOf: (item: T) => Iterable<string>) {
+    collection.observe((itemKey, before, after) => {
+      const stale = new Set(before === undefined ? [] : keysOf(before));
+      if (after !== undefined) {
+        for (const key of keysOf(after)) {
+          stale.delete(key);
+          this.#put(key, itemKey, after);
+        }
+      }
+      for (const key of stale) this.#remove(key, itemKey);
+    });
+  }
+
+  /** The keys that have members, each as its own value. Derive from it to compute something once for each key in use. */
+  get keys(): Collection<string> {
+    return this.#keys;
+  }
+
+  /** Members in the order of their own keys, so that no result depends on the order of events. Records nothing. */
+  peek(key: string): T[] {
+    const group = this.#groups.get(key);
+    return group ? [...group].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, item]) => item) : [];
+  }
+
+  peekCount(key: string): number {
+    return this.#groups.get(key)?.size ?? 0;
+  }
+
+  #put(key: string, itemKey: string, item: T): void {
+    let group = this.#groups.get(key);
+    if (!group) {
+      group = new Map();
+      this.#groups.set(key, group);
+      this.#keys.set(key, key);
+    }
+    if (!group.has(itemKey)) this.countReaders.wake(key);
+    group.set(itemKey, item);
+    this.memberReaders.wake(key);
+  }
+
+  #remove(key: string, itemKey: string): void {
+    const group = this.#groups.get(key);
+    group?.delete(itemKey);
+    if (group?.size === 0) {
+      this.#groups.delete(key);
+      this.#keys.delete(key);
+    }
+    this.countReaders.wake(key);
+    this.memberReaders.wake(key);
+  }
+}

@@ -1,0 +1,86 @@
+import type { Collection } from './collection.ts';
+import { Derived, type Fetch, type Stage, type StageHost, type Transform } from './derived.ts';
+
+/**
+ * Keeps derived collections in step with their sources, running only the transforms whose reads changed.
+ * A transform may read sources and collections that were derived before its own.
+ */
+export class Graph {
+  /** How many transforms have run: the measure of what a change costs. */
+  transforms = 0;
+  readonly #stages: Stage[] = [];
+  readonly #settledListeners: (() => void)[] = [];
+  readonly #host: StageHost;
+  #started = false;
+  #scheduled: NodeJS.Immediate | undefined;
+  #holds = 0;
+
+  constructor(onError: (error: unknown, stage: string, key: string) => void) {
+    this.#host = { schedule: () => this.#schedule(), ran: () => this.transforms++, failed: onError };
+  }
+
+  /** At most one output for each input, under the input's key. */
+  derive<I, O>(
+    name: string,
+    input: Collection<I>,
+    transform: (input: I, fetch: Fetch, key: string) => O | undefined,
+  ): Collection<O> {
+    return this.deriveMany(name, input, (item, fetch, key) => {
+      const output = transform(item, fetch, key);
+      return output === undefined ? [] : [[key, output]];
+    });
+  }
+
+  deriveMany<I, O>(name: string, input: Collection<I>, transform: Transform<I, O>): Collection<O> {
+    const derived = new Derived(name, input, transform, this.#host);
+    this.#stages.push(derived);
+    return derived;
+  }
+
+  /** Called after each flush, when all collections agree with each other. This is the time to read feeds. */
+  onSettled(listener: () => void): void {
+    this.#settledListeners.push(listener);
+  }
+
+  /** From now on, a change is flushed on the next turn of the event loop. Call it once the sources are complete. */
+  start(): void {
+    this.#started = true;
+    this.flush();
+  }
+
+  stop(): void {
+    this.#started = false;
+    this.#unschedule();
+  }
+
+  /**
+   * Keeps results from the `onSettled` listeners until the returned function is called, once. A source that loads
+   * on demand holds the graph while it loads, so that nobody acts on the miss.
+   */
+  hold(): () => void {
+    this.#holds++;
+    return () => {
+      this.#holds--;
+      this.#schedule();
+    };
+  }
+
+  flush(): void {
+    for (let stage = this.#firstDirty(); stage; stage = this.#firstDirty()) stage.run();
+    this.#unschedule();
+    if (this.#holds === 0) for (const listener of this.#settledListeners) listener();
+  }
+
+  #firstDirty(): Stage | undefined {
+    return this.#stages.find((stage) => stage.dirty);
+  }
+
+  #schedule(): void {
+    if (this.#started) this.#scheduled ??= setImmediate(() => this.flush());
+  }
+
+  #unschedule(): void {
+    clearImmediate(this.#scheduled);
+    this.#scheduled = undefined;
+  }
+}

@@ -1,0 +1,22 @@
+// The Service that gives a Gateway its address. The reconciler asks for it and reads it back; the provisioner writes it.
+
+/** Marks a Service as generated. It counts only in Headgate's own namespace. */
+export const MANAGED_BY_LABEL = 'app.kubernetes.io/managed-by';
+export const MANAGED_BY = 'headgate';
+/** Holds the Gateway's `namespace/name`, which may be too long for a label. */
+export const GATEWAY_ANNOTATION = 'headgate.dev/gateway';
+
+/** Keyed by the Service's name. Target ports are the provisioner's choice, and the Service is their record. */
+export interface DesiredService {
+  name: string;
+  type: 'LoadBalancer' | 'NodePort' | 'ClusterIP';
+  /** Complete: the two marks above and the Gateway's `infrastructure` are included. */
+  labels: Record<string, string>;
+  annotations: Record<string, string>;
+  ports: { name: string; port: number; protocol: 'TCP' | 'UDP' }[];
+  loadBalancerIP?: string;
+  /** A cluster address that the Gateway asked for. It cannot change, so a new one replaces the Service. */
+  clusterIP?: string;
+  /** Owns the Service, so that uninstalling Headgate releases its load balancers. */
+  gatewayClass: { name: string; uid?: string };
+}

@@ -1,0 +1,66 @@
+// Our share of each object's status, as the reconciler states it: no timestamps, nothing of other controllers'.
+import type { Kind } from './kinds.ts';
+import type { ParentRef } from './routes.ts';
+
+export interface Condition {
+  type: string;
+  status: 'True' | 'False' | 'Unknown';
+  reason: string;
+  message: string;
+  observedGeneration: number;
+}
+
+export interface ListenerStatus {
+  name: string;
+  supportedKinds: { group: string; kind: string }[];
+  attachedRoutes: number;
+  conditions: Condition[];
+}
+
+export interface StatusAddress {
+  type: string;
+  value: string;
+  routability?: string;
+}
+
+/** Fields beside `shape` are spelt as in the object's status. An absent optional field is to be removed there. */
+export type StatusShare =
+  | { shape: 'conditions'; conditions: Condition[]; supportedFeatures?: { name: string }[] }
+  | {
+      shape: 'listeners';
+      conditions: Condition[];
+      listeners: ListenerStatus[];
+      addresses?: StatusAddress[];
+      attachedListenerSets?: number;
+    }
+  | { shape: 'parents'; parents: { parentRef: ParentRef; conditions: Condition[] }[] }
+  | { shape: 'ancestors'; ancestors: { ancestorRef: ParentRef; conditions: Condition[] }[] };
+
+/** A route or policy with no desired status has no entry of ours: the writer removes any that it finds. */
+export interface DesiredStatus {
+  kind: Kind;
+  namespace?: string;
+  name: string;
+  /** Tells the compiled object from a later one of the same name. */
+  uid?: string;
+  generation: number;
+  share: StatusShare;
+}
+
+/** The key of a desired status, from the object's key in the store. */
+export function statusKey(kind: Kind, key: string): string {
+  return `${kind}/${key}`;
+}
+
+/** The condition types that we write, and so may remove. All others belong to somebody else. */
+export const OWNED_CONDITION_TYPES: ReadonlySet<string> = new Set([
+  'Accepted',
+  'Programmed',
+  'ResolvedRefs',
+  'SupportedVersion',
+  'AddressesAssigned',
+  'InsecureFrontendValidationMode',
+  'Conflicted',
+  'OverlappingTLSConfig',
+  'PartiallyInvalid',
+]);

@@ -1,0 +1,53 @@
+import type { Target } from './route.ts';
+
+/**
+ * Names are valid tokens in lower case. Values hold no control characters but tabs, and no character above U+00FF:
+ * one character is one byte on the wire. Of the fields that frame a message or belong to a connection
+ * (`isFramingField`), none appears. `host` may only be set, and only on a request.
+ */
+export interface HeaderEdits {
+  set: [name: string, value: string][];
+  add: [name: string, value: string][];
+  remove: string[];
+}
+
+/** `value` is percent-encoded already. `prefix` replaces the part that the rule's prefix match covered. */
+export interface PathEdit {
+  type: 'full' | 'prefix';
+  value: string;
+}
+
+export interface Cors {
+  allowOrigins: string[];
+  allowCredentials: boolean;
+  allowMethods: string[];
+  allowHeaders: string[];
+  exposeHeaders: string[];
+  maxAge: number;
+}
+
+export type Filter =
+  | ({ type: 'requestHeaders' } & HeaderEdits)
+  | ({ type: 'responseHeaders' } & HeaderEdits)
+  | { type: 'redirect'; status: number; scheme?: 'http' | 'https'; hostname?: string; port?: number; path?: PathEdit }
+  | { type: 'rewrite'; hostname?: string; path?: PathEdit }
+  | { type: 'mirror'; target: Target; numerator: number; denominator: number }
+  | ({ type: 'cors' } & Cors)
+  /** A filter that could not be resolved is never skipped: its requests get 500. `reason` is the condition's. */
+  | { type: 'invalid'; reason: string };
+
+const FRAMING_FIELDS: ReadonlySet<string> = new Set([
+  'connection',
+  'content-length',
+  'http2-settings',
+  'keep-alive',
+  'proxy-connection',
+  'te',
+  'transfer-encoding',
+  'upgrade',
+]);
+
+/** Whether the proxy alone writes this field, given in lower case. */
+export function isFramingField(name: string): boolean {
+  return FRAMING_FIELDS.has(name);
+}

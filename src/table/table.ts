@@ -1,0 +1,20 @@
+// The route table: plain data, and all that the controller and the proxy share.
+import type { Listener } from './listener.ts';
+import type { Route } from './route.ts';
+import type { Upstream } from './upstream.ts';
+
+export interface Sections {
+  /** Keyed by Gateway and listener. Routes name these keys. */
+  listeners: Listener;
+  /** Keyed `Kind/namespace/name`. */
+  routes: Route;
+  /** Apart from the routes, so that Pod churn touches none of them. */
+  upstreams: Upstream;
+}
+
+export type Section = keyof Sections;
+
+export const SECTIONS: readonly Section[] = ['listeners', 'routes', 'upstreams'];
+
+/** Applied as one step. An `undefined` value removes its key. */
+export type TableChanges = { [S in Section]?: readonly (readonly [key: string, value: Sections[S] | undefined])[] };
