@@ -25,7 +25,7 @@ export class Graph {
     input: Collection<I>,
     transform: (input: I, fetch: Fetch, key: string) => O | undefined,
   ): Collection<O> {
-    return this.deriveMany(name, input, (item, fetch, key) => {
+    return this.deriveMany<I, O>(name, input, (item, fetch, key) => {
       const output = transform(item, fetch, key);
       return output === undefined ? [] : [[key, output]];
     });
