@@ -1,0 +1,42 @@
+/** The way from an object's root to one of its fields, such as `['spec', 'rules', 0]`. */
+export type FieldPath = readonly (string | number)[];
+
+/** Something wrong with one field. The message reads on from the field's name. */
+export interface Fault {
+  path: FieldPath;
+  message: string;
+}
+
+export interface Problem {
+  /** `unreadable`: no objects could be made out. `invalid`: an API server would refuse the object. */
+  type: 'unreadable' | 'invalid' | 'duplicate';
+  file: string;
+  line?: number;
+  /** Such as `HTTPRoute shop/cart`. */
+  object?: string;
+  /** Such as `spec.rules[0].backendRefs`. */
+  field?: string;
+  message: string;
+}
+
+/** Text that cannot be turned into data. `line` counts from 1, within the text that was given. */
+export class UnreadableError extends Error {
+  constructor(
+    message: string,
+    readonly line?: number,
+  ) {
+    super(message);
+  }
+}
+
+export function formatPath(path: FieldPath): string {
+  const steps = path.map((step) =>
+    typeof step === 'string' && /^[\w-]+$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`,
+  );
+  return steps.join('').replace(/^\./, '');
+}
+
+/** One line, which starts with `file:line` as editors and CI systems expect. */
+export function formatProblem({ file, line, object, field, message }: Problem): string {
+  return [line === undefined ? file : `${file}:${line}`, object, field, message].filter(Boolean).join(': ');
+}

@@ -1,0 +1,78 @@
+// Ajv's errors in the words of somebody who writes YAML. No message quotes a value, which could be a Secret's.
+import type { ErrorObject } from 'ajv';
+import type { Fault, FieldPath } from './problem.ts';
+import { nearest } from './spelling.ts';
+import type { Mapping } from './yaml.ts';
+
+const NOUNS: Readonly<Record<string, string>> = {
+  array: 'a list',
+  boolean: 'true or false',
+  integer: 'a whole number',
+  number: 'a number',
+  object: 'a mapping',
+  string: 'a string',
+};
+
+const FORMATS: Readonly<Record<string, string>> = {
+  base64: 'must be base64; plain text belongs under stringData',
+  'date-time': 'must be a time such as 2026-01-31T12:00:00Z',
+  ipv4: 'must be an IP address',
+};
+
+export function describeErrors(errors: readonly ErrorObject[], document: Mapping): Fault[] {
+  // Of the errors in a choice between schemas, only a bad IP address tells the user anything.
+  const telling = errors.filter(
+    ({ schemaPath }) => !/\/oneOf|\/anyOf/.test(schemaPath) || /Of\/0\/format$/.test(schemaPath),
+  );
+  return (telling.length > 0 ? telling : errors).flatMap((error) => describe(error, pathOf(error, document)));
+}
+
+function pathOf({ instancePath }: ErrorObject, document: Mapping): FieldPath {
+  let value: unknown = document;
+  return instancePath
+    .split('/')
+    .slice(1)
+    .map((token) => {
+      const step = Array.isArray(value) ? Number(token) : token.replaceAll('~1', '/').replaceAll('~0', '~');
+      value = (value as Mapping)[step];
+      return step;
+    });
+}
+
+function describe(error: ErrorObject, path: FieldPath): Fault | [] {
+  const { keyword, params, data } = error;
+  const fields = Object.keys(error.parentSchema?.properties ?? {});
+  switch (keyword) {
+    case 'additionalProperties': {
+      const meant = nearest(params.additionalProperty, fields);
+      const hint = meant ? `did you mean ${meant}?` : `the fields here are ${fields.join(', ')}`;
+      return { path: [...path, params.additionalProperty], message: `unknown field; ${hint}` };
+    }
+    case 'required': {
+      const unknown = Object.keys(data as Mapping).filter((name) => !fields.includes(name));
+      if (unknown.some((name) => nearest(name, fields) === params.missingProperty)) return [];
+      return { path: [...path, params.missingProperty], message: 'is required' };
+    }
+    case 'type':
+      return { path, message: wrongType([params.type].flat(), data) };
+    case 'enum':
+      return { path, message: `must be one of ${params.allowedValues.join(', ')}` };
+    case 'format':
+      return { path, message: FORMATS[params.format] ?? `must be a valid ${params.format}` };
+    case 'pattern':
+      return { path, message: `must match ${params.pattern}` };
+    default:
+      return { path, message: (error.message ?? 'is not valid').replace('NOT', 'not') };
+  }
+}
+
+function wrongType(wanted: string[], value: unknown): string {
+  const found = Array.isArray(value) ? 'array' : typeof value;
+  const must = `must be ${wanted.map((type) => NOUNS[type]).join(' or ')}`;
+  if (value === null) return `${must}, but is empty`;
+  const message = `${must}, not ${found === 'boolean' ? 'a boolean' : NOUNS[found]}`;
+  if (wanted.includes('string') && typeof value !== 'object') return `${message}; put quotes around it`;
+  if (wanted.includes('array')) return `${message}; start each item with "- "`;
+  const quoted = typeof value === 'string' && /^(\d+|true|false)$/.test(value) && !wanted.includes('object');
+  return quoted ? `${message}; remove the quotes` : message;
+}

@@ -1,0 +1,139 @@
+// js-yaml builds no syntax tree, and read a file of routes ten times faster than the `yaml` package did.
+import { FAILSAFE_SCHEMA, type LoadOptions, load, Type, YAMLException } from 'js-yaml';
+import { type FieldPath, UnreadableError } from './problem.ts';
+
+const MAX_DEPTH = 100;
+/** Aliases may grow a document to this many times its own length, beyond a fixed allowance. */
+const MAX_EXPANSION = 20;
+const EXPANSION_ALLOWANCE = 100_000;
+
+function scalar(tag: string, pattern: RegExp, construct?: (text: string) => unknown): Type {
+  return new Type(`tag:yaml.org,2002:${tag}`, {
+    kind: 'scalar',
+    resolve: (text) => pattern.test(text ?? ''),
+    construct,
+  });
+}
+
+const TRUE = /^(y|Y|yes|Yes|YES|on|On|ON|true|True|TRUE)$/;
+const FALSE = /^(n|N|no|No|NO|off|Off|OFF|false|False|FALSE)$/;
+
+/** kubectl reads YAML 1.1, where `no` is false and `010` is eight. A manifest must mean here what it means there. */
+const KUBECTL_SCHEMA = FAILSAFE_SCHEMA.extend({
+  implicit: [
+    scalar('null', /^(~|null|Null|NULL)$/, () => null),
+    scalar('bool', new RegExp(`${TRUE.source}|${FALSE.source}`), (text) => TRUE.test(text)),
+    scalar('int', /^([-+]?\d[\d_]*|0x[\da-fA-F]+|0o[0-7]+)$/, (text) =>
+      Number(text.replaceAll('_', '').replace(/^0(?=[0-7]+$)/, '0o')),
+    ),
+    scalar('float', /^[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?$/, Number),
+    scalar('merge', /^<<$/),
+  ],
+  explicit: [scalar('binary', /^/, (text) => Buffer.from(text, 'base64').toString()), scalar('timestamp', /^/)],
+});
+
+export type Mapping = Record<string, unknown>;
+
+export function isMapping(value: unknown): value is Mapping {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/**
+ * Cuts a stream at its document markers, so that each document is parsed, and fails, alone. YAML allows a marker at
+ * the start of a line to be nothing else, even inside a scalar.
+ */
+export function* splitDocuments(stream: string): Generator<{ text: string; line: number }> {
+  // Files that were joined with `cat` keep a byte order mark each.
+  const text = stream.replace(/\r\n?/g, '\n').replace(/^\ufeff/gm, '');
+  let start = 0;
+  let line = 1;
+  for (const marker of text.matchAll(/(?<=^|\n)(?:(?:%(?:YAML|TAG) .*\n)*---|\.\.\.)(?=[ \t\n]|$)/g)) {
+    yield { text: text.slice(start, marker.index), line };
+    const end = marker.index + marker[0].length;
+    for (let at = start; at < end; at++) if (text.charCodeAt(at) === 10) line++;
+    start = end;
+  }
+  yield { text: text.slice(start), line };
+}
+
+function parse(text: string, listener?: LoadOptions['listener']): unknown {
+  // The fixed default would refuse a long list whose items each merge a few fields.
+  const limits = { maxTotalMergeKeys: 10_000 + text.length };
+  try {
+    return load(text, { schema: KUBECTL_SCHEMA, listener, ...limits });
+  } catch (error) {
+    if (!(error instanceof YAMLException)) throw error;
+    // The exception's own message quotes the lines around the mistake, and those may be a Secret's.
+    const lines = text.trimEnd().split('\n');
+    const line = Math.min((error.mark?.line ?? 0) + 1, lines.length);
+    throw new UnreadableError(`not valid YAML or JSON: ${error.reason}${syntaxHint(lines[line - 1] ?? '')}`, line);
+  }
+}
+
+function syntaxHint(line: string): string {
+  if (line.includes('{{')) return '; if this is a template, render it first';
+  if (/^\s*(- |[\w-]+: )\[?\*\./.test(line)) return '; put quotes around a wildcard hostname';
+  if (/^ *\u00a0/.test(line)) return '; the line is indented with no-break spaces';
+  return '';
+}
+
+/** One document as a tree: aliases are expanded, and null fields are dropped as an API server drops them. */
+export function parseDocument(text: string): unknown {
+  let budget = EXPANSION_ALLOWANCE + MAX_EXPANSION * text.length;
+  const expand = (value: unknown, depth: number): unknown => {
+    budget -= typeof value === 'string' ? value.length + 1 : 1;
+    if (budget < 0) throw new UnreadableError(`aliases expand this document more than ${MAX_EXPANSION} times over`, 1);
+    if (depth > MAX_DEPTH) throw new UnreadableError(`this document nests more than ${MAX_DEPTH} levels deep`, 1);
+    if (Array.isArray(value)) return value.map((item) => expand(item, depth + 1));
+    if (!isMapping(value)) return value;
+    const fields = Object.entries(value).filter(([, field]) => field !== null);
+    return Object.fromEntries(fields.map(([name, field]) => [name, expand(field, depth + 1)]));
+  };
+  return expand(parse(text), 0);
+}
+
+interface Node {
+  line: number;
+  value?: unknown;
+  isKey?: boolean;
+  children: Node[];
+}
+
+/**
+ * Parses a document again to learn where its fields are, which is too much to keep for every object.
+ * The result gives the line of a path, or of as much of the path as is written there.
+ */
+export function locateFields(text: string): (path: FieldPath) => number {
+  const lines = new WeakMap<object, Map<string | number, number>>();
+  const open: Node[] = [];
+  const colon = /[ \t]*:/y;
+  const root = parse(text, (event, state) => {
+    if (event === 'open') return void open.push({ line: state.line + 1, children: [] });
+    const { line, children } = open.pop() as Node;
+    const value: unknown = state.result;
+    // An alias closes with a value that was seen before, whose lines are the anchor's.
+    if (typeof value === 'object' && value !== null && !lines.has(value)) {
+      const entries = Array.isArray(value)
+        ? children.map((child, index) => [index, child.line] as const)
+        : children.filter((child) => child.isKey).map((child) => [String(child.value), child.line] as const);
+      lines.set(value, new Map<string | number, number>(entries));
+    }
+    colon.lastIndex = state.position;
+    open.at(-1)?.children.push({ line, value, isKey: colon.test(state.input), children: [] });
+  });
+  return (path) => {
+    let line = firstLine(text);
+    let value = root;
+    for (const step of path) {
+      if (typeof value !== 'object' || value === null) break;
+      line = lines.get(value)?.get(step) ?? line;
+      value = (value as Mapping)[step];
+    }
+    return line;
+  };
+}
+
+/** The first line that is neither blank nor a comment. */
+export function firstLine(text: string): number {
+  return text.slice(0, Math.max(0, text.search(/^[ \t]*[^\s#]/m))).split('\n').length;
+}
