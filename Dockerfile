@@ -1,0 +1,24 @@
+# Any image with Node 24, npm and a shell will do.
+ARG BASE=node:24-slim
+
+FROM ${BASE} AS build
+WORKDIR /build
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY . .
+RUN npm run build
+
+FROM ${BASE}
+LABEL org.opencontainers.image.title="Headgate" \
+      org.opencontainers.image.description="A Kubernetes Gateway API controller with an embedded proxy" \
+      org.opencontainers.image.licenses="Apache-2.0"
+ENV NODE_ENV=production
+WORKDIR /app
+# dist/ is a bundle, so there is no node_modules. package.json tells Node that it holds ES modules.
+COPY --from=build /build/package.json /build/LICENSE ./
+COPY --from=build /build/dist ./dist
+# A number, because the kubelet cannot tell whether a name is root's.
+USER 65532:65532
+EXPOSE 9090
+ENTRYPOINT ["node", "/app/dist/cli.js"]
+CMD ["run"]

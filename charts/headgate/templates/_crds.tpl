@@ -1,0 +1,13 @@
+{{/*
+Not empty if Helm can see a cluster, and that cluster lacks the Gateway API. The lookup tells a cluster
+from `helm template`, which knows no CRD and must still render everything.
+*/}}
+{{- define "headgate.crdsMissing" -}}
+{{- if not (.Capabilities.APIVersions.Has "gateway.networking.k8s.io/v1/GatewayClass") -}}
+{{- if lookup "v1" "Namespace" "" "kube-system" }}true{{ end -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "headgate.installCrds" -}}
+kubectl apply --server-side -f https://github.com/kubernetes-sigs/gateway-api/releases/download/{{ index .Chart.Annotations "headgate.dev/gateway-api-version" }}/standard-install.yaml
+{{- end -}}

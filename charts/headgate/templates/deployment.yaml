@@ -1,0 +1,108 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "headgate.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "headgate.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  # A replica stops only once its successor is ready, which means that its whole table is live.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  selector:
+    matchLabels:
+      {{- include "headgate.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "headgate.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "headgate.name" . }}
+      # Otherwise every Gateway's Service would add variables to the environment.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ add .Values.shutdown.drainDelaySeconds .Values.shutdown.drainTimeoutSeconds 5 }}
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      containers:
+        - name: headgate
+          image: {{ include "headgate.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - --namespace={{ .Release.Namespace }}
+            - --pod-selector=app.kubernetes.io/name=headgate,app.kubernetes.io/instance={{ .Release.Name }}
+            - --service-type={{ .Values.serviceType }}
+            - --threads={{ .Values.threads }}
+            - --metrics=:{{ .Values.metrics.port }}
+            - --log-level={{ .Values.logLevel }}
+            - --drain-delay={{ .Values.shutdown.drainDelaySeconds }}s
+            - --drain-timeout={{ .Values.shutdown.drainTimeoutSeconds }}s
+            {{- if .Values.accessLog }}
+            - --access-log
+            {{- end }}
+            {{- if .Values.allowExternalName }}
+            - --allow-external-name
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- with .Values.extraEnv }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          # Listeners open their ports as Gateways come and go, so none can be listed here.
+          ports:
+            - name: metrics
+              containerPort: {{ .Values.metrics.port }}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 120
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          # Patient, because a restart cuts every connection, and a busy controller thread stops none.
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 10
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            {{- toYaml .Values.securityContext | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- with .Values.extraVolumeMounts }}
+          volumeMounts:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "headgate.selector" $ | nindent 14 }}
+        {{- end }}
+        {{- end }}
+      {{- $optional := pick .Values "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- $optional = merge $optional (dict "imagePullSecrets" .Values.image.pullSecrets "volumes" .Values.extraVolumes) }}
+      {{- range $field, $value := $optional }}
+      {{- if $value }}
+      {{- dict $field $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}

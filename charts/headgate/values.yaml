@@ -1,0 +1,81 @@
+# docs/install.md describes each value.
+
+image:
+  # No image is published: build the Dockerfile, push the image, and name it here.
+  repository: localhost/headgate
+  # Empty means the chart's appVersion. A digest wins over the tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Every replica serves traffic. One at a time writes status.
+replicas: 2
+# Proxy threads in each replica. Give each about one CPU at peak.
+threads: 2
+
+gatewayClass:
+  create: true
+  name: headgate
+
+# The type of the Service that each Gateway gets: LoadBalancer, NodePort or ClusterIP.
+serviceType: LoadBalancer
+# An ExternalName Service lets its author send the gateway's requests to any host.
+allowExternalName: false
+
+accessLog: true
+logLevel: info
+
+shutdown:
+  # How long a stopping replica still accepts connections. It must outlast the time that
+  # kube-proxy and your load balancer need to stop sending them.
+  drainDelaySeconds: 5
+  # How long open requests and streams then get to finish.
+  drainTimeoutSeconds: 20
+
+metrics:
+  # Serves /metrics, /healthz and /readyz. Listeners take their ports from 10000 to 29999.
+  port: 9090
+  service:
+    create: true
+    annotations: {}
+
+# No CPU limit, because throttling adds latency to every request.
+resources:
+  requests:
+    cpu: 250m
+    memory: 256Mi
+  limits:
+    memory: 1Gi
+
+podDisruptionBudget:
+  create: true
+  maxUnavailable: 1
+
+serviceAccount:
+  annotations: {}
+
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# Empty means a preference for different nodes and zones.
+topologySpreadConstraints: []
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+
+podLabels: {}
+podAnnotations: {}
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
