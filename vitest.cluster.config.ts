@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/cluster/**/*.test.ts'],
+    globalSetup: 'test/cluster/harness/global-setup.ts',
     // Each file runs real servers, and some share one cluster.
     fileParallelism: false,
     // Generous on purpose: these limits only end a hung test. A hook may have to install programs first.

@@ -1,0 +1,125 @@
+// `npm run conformance`: the official suite against a Helm install of this checkout.
+import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { Command } from 'commander';
+import { parse } from 'yaml';
+import { Cluster } from '../scripts/cluster/cluster.mjs';
+import { echoImage } from '../scripts/cluster/fixture-images.mjs';
+import { installChart, installCrds, logs } from '../scripts/cluster/install.mjs';
+import { GRANTED_ADDRESS, REFUSED_ADDRESS } from '../scripts/cluster/load-balancer.mjs';
+import { buildSuite, runSuite } from './suite.mjs';
+import { isMeshTest, PROFILES, reportFaults, testFaults } from './verdict.mjs';
+
+const ROOT = fileURLToPath(new URL('..', import.meta.url));
+const OUTPUT = join(ROOT, '.headgate', 'conformance');
+const HOME_PAGE = 'https://headgate.dev';
+const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+
+const program = new Command('npm run conformance --')
+  .argument('[tests...]', 'run only these tests, by name or regular expression, and write no report')
+  .option('--quick', 'give up sooner on a failing test')
+  .option('--cluster <name>', 'use this cluster, starting it if need be, and leave it running with its backends')
+  .option('--build-only', 'build the suite and its backend, and run nothing')
+  .parse();
+const options = program.opts();
+const whole = program.args.length === 0;
+
+console.log('Building the suite and its backend. The first time takes minutes.');
+const binary = buildSuite();
+const echo = await echoImage();
+if (!options.buildOnly) {
+  const cluster = options.cluster
+    ? (Cluster.find(options.cluster) ?? (await Cluster.start(options.cluster)))
+    : await Cluster.start(`conformance-${process.pid}`, { owner: process.pid });
+  try {
+    const faults = await conform(cluster);
+    for (const fault of faults) console.error(fault);
+    process.exitCode = faults.length > 0 ? 1 : 0;
+  } finally {
+    if (!options.cluster) await cluster.stop();
+  }
+}
+
+async function conform(cluster) {
+  console.log('Installing Headgate.');
+  await Promise.all([cluster.load(echo), installCrds(cluster)]);
+  await installChart(cluster);
+  // The suite reads the features to test from this status, and does not wait for it.
+  await cluster.kubectl('wait', 'gatewayclass/headgate', '--for=condition=Accepted', '--timeout=60s');
+  const claimed = (await cluster.get('gatewayclass/headgate')).status.supportedFeatures.map(({ name }) => name);
+
+  rmSync(OUTPUT, { recursive: true, force: true });
+  mkdirSync(OUTPUT, { recursive: true });
+  const reportFile = join(OUTPUT, 'report.yaml');
+  const { code, tests, setup } = await runSuite(cluster, [binary, ...flags(reportFile)], {
+    logFile: join(OUTPUT, 'suite.log'),
+    onResult: printResult,
+  });
+  writeFileSync(join(OUTPUT, 'headgate.log'), await logs(cluster));
+
+  const count = (outcome) => tests.filter((test) => test.outcome === outcome && !isMeshTest(test)).length;
+  console.log(`\n${count('PASS')} passed, ${count('FAIL')} failed, ${count('SKIP')} skipped. Logs: ${OUTPUT}`);
+  const faults = testFaults(tests);
+  if (code !== 0 && count('FAIL') === 0) faults.push(`${setup.slice(-30).join('\n')}\nThe suite itself failed.`);
+  if (!whole || !existsSync(reportFile)) return faults;
+
+  const report = parse(readFileSync(reportFile, 'utf8'));
+  faults.push(...reportFaults(report, claimed));
+  if (faults.length === 0) {
+    // The name that the Gateway API's repository asks of a submitted report.
+    const name = `${report.gatewayAPIChannel}-v${version}-${report.mode}-report.yaml`;
+    copyFileSync(reportFile, join(ROOT, 'conformance', 'reports', name));
+    console.log(`Wrote conformance/reports/${name}`);
+  }
+  return faults;
+}
+
+function flags(reportFile) {
+  const settings = {
+    'gateway-class': 'headgate',
+    'conformance-profiles': PROFILES.join(','),
+    'usable-address': GRANTED_ADDRESS,
+    'unusable-address': REFUSED_ADDRESS,
+    // They go with the cluster, and a cluster that stays can use them again.
+    'cleanup-base-resources': false,
+    'test.timeout': '20m',
+    // The default is the number of CPUs, but these tests mostly wait.
+    'test.parallel': 8,
+    ...(options.quick && {
+      'timeout-config-overrides': [
+        'MaxTimeToConsistency',
+        'DefaultTestTimeout',
+        'GatewayMustHaveAddress',
+        'GatewayMustHaveCondition',
+        'GatewayStatusMustHaveListeners',
+        'GatewayListenersMustHaveConditions',
+        'HTTPRouteMustHaveCondition',
+        'RouteMustHaveParents',
+      ]
+        .map((name) => `${name}:15`)
+        .join(';'),
+    }),
+    ...(whole
+      ? {
+          'report-output': reportFile,
+          organization: 'headgate',
+          project: 'headgate',
+          version: `v${version}`,
+          url: HOME_PAGE,
+          contact: HOME_PAGE,
+        }
+      : { 'test.run': `TestConformance/^(${program.args.join('|')})$` }),
+  };
+  return Object.entries(settings).map(([name, value]) => `-${name}=${value}`);
+}
+
+function printResult(test) {
+  if (isMeshTest(test)) return;
+  console.log(`${test.outcome} ${test.name} ${test.time}`);
+  if (test.outcome !== 'FAIL') return;
+  // Subtests run side by side, so the lines that led to the first failure say more than the last ones.
+  const firstFailure = test.output.findIndex((line) => line.startsWith('--- FAIL'));
+  const end = firstFailure < 0 ? test.output.length : firstFailure + 1;
+  for (const line of test.output.slice(0, end).slice(-12)) console.log(`    ${line.trim().slice(0, 400)}`);
+}

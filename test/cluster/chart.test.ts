@@ -1,0 +1,85 @@
+import { readFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import { run } from '../../scripts/cluster/command.mjs';
+import { CHART } from '../../scripts/cluster/install.mjs';
+import { GATEWAY_API_VERSION, installTools } from '../../scripts/tools.mjs';
+import { KINDS } from '../../src/resources/kinds.ts';
+
+const env = { ...installTools('helm').env, KUBECONFIG: '/dev/null' };
+
+const template = (values = {}, release = 'headgate') =>
+  run(['helm', 'template', release, CHART, '--namespace=edge', '--values=-'], { env, input: JSON.stringify(values) });
+
+async function render(values, release) {
+  const objects = parseAllDocuments(await template(values, release)).map((document) => document.toJS());
+  return Object.fromEntries(objects.map((object) => [object.kind, object]));
+}
+
+describe('the chart', () => {
+  test('passes helm lint', async () => {
+    expect(await run(['helm', 'lint', '--strict', CHART], { env })).toContain('0 chart(s) failed');
+  });
+
+  test('renders the same output twice', async () => {
+    expect(await template()).toBe(await template());
+  });
+
+  test('renders its GatewayClass when Helm has no cluster to ask', async () => {
+    expect((await render()).GatewayClass.spec.controllerName).toBe('headgate.dev/gateway-controller');
+  });
+
+  test("carries the package's version, and names the Gateway API release that is tested", () => {
+    const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+    expect(parse(readFileSync(`${CHART}/Chart.yaml`, 'utf8'))).toMatchObject({
+      appVersion: version,
+      annotations: { 'headgate.dev/gateway-api-version': GATEWAY_API_VERSION },
+    });
+  });
+
+  test('lets Headgate watch exactly the kinds that it reads, and write only status, across the cluster', async () => {
+    const grants = (await render()).ClusterRole.rules.flatMap(({ apiGroups, resources, verbs }) =>
+      resources.flatMap((resource) => verbs.map((verb) => ({ verb, name: `${apiGroups}/${resource}` }))),
+    );
+    const watched = grants.filter(({ verb }) => verb === 'watch').map(({ name }) => name);
+    const read = Object.values(KINDS).map(({ group, plural }) => `${group}/${plural}`);
+    expect(watched.sort()).toEqual(read.sort());
+    const writes = grants.filter(({ verb }) => !['get', 'list', 'watch'].includes(verb));
+    expect(writes.filter(({ name }) => !name.endsWith('/status'))).toEqual([]);
+  });
+
+  test('gives a stopping replica more time than its drain takes', async () => {
+    const { Deployment } = await render({ shutdown: { drainDelaySeconds: 30, drainTimeoutSeconds: 300 } });
+    const pod = Deployment.spec.template.spec;
+    expect(pod.containers[0].args).toEqual(expect.arrayContaining(['--drain-delay=30s', '--drain-timeout=300s']));
+    expect(pod.terminationGracePeriodSeconds).toBeGreaterThan(330);
+  });
+
+  test("points Gateways' Services at its own Pods, whatever the release's name and labels", async () => {
+    const { Deployment } = await render({ podLabels: { 'app.kubernetes.io/name': 'other', team: 'edge' } }, 'front');
+    const { metadata, spec } = Deployment.spec.template;
+    const selector = { 'app.kubernetes.io/name': 'headgate', 'app.kubernetes.io/instance': 'front' };
+    expect(metadata.labels).toEqual({ ...selector, team: 'edge' });
+    const pairs = Object.entries(selector).map((pair) => pair.join('='));
+    expect(spec.containers[0].args).toContain(`--pod-selector=${pairs}`);
+  });
+
+  test('passes scheduling and image settings on to the Pod', async () => {
+    const digest = `sha256:${'0'.repeat(64)}`;
+    const scheduling = { nodeSelector: { pool: 'edge' }, tolerations: [{ key: 'edge' }], priorityClassName: 'high' };
+    const image = { repository: 'example.com/headgate', tag: 'ignored', digest, pullSecrets: [{ name: 'pull' }] };
+    expect((await render({ ...scheduling, image })).Deployment.spec.template.spec).toMatchObject({
+      ...scheduling,
+      imagePullSecrets: [{ name: 'pull' }],
+      containers: [{ image: `example.com/headgate@${digest}` }],
+    });
+  });
+
+  test.each([
+    ['a misspelt value', { replicaCount: 3 }, 'replicaCount'],
+    ['an unknown Service type', { serviceType: 'External' }, 'serviceType'],
+    ['a metrics port that a listener might take', { metrics: { port: 15000 } }, 'metrics/port'],
+  ])('refuses %s, and names it', async (_, values, name) => {
+    await expect(template(values)).rejects.toThrow(name);
+  });
+});

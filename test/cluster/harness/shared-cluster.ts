@@ -1,0 +1,49 @@
+import { readFileSync } from 'node:fs';
+import { inject } from 'vitest';
+import { Cluster } from '../../../scripts/cluster/cluster.mjs';
+import { eventually } from '../../../scripts/cluster/command.mjs';
+import { echoImage } from '../../../scripts/cluster/fixture-images.mjs';
+import { createNamespace, installChart, installCrds } from '../../../scripts/cluster/install.mjs';
+
+const QUICKSTART = readFileSync(new URL('../../../examples/cluster/quickstart.yaml', import.meta.url), 'utf8');
+
+/**
+ * The cluster that all test files share, with the CRDs and the chart installed and ready.
+ * Each call resets the chart to these values, whatever an earlier file left.
+ */
+export async function sharedCluster(values = {}) {
+  const { name, owner } = inject('sharedCluster');
+  let cluster = Cluster.find(name);
+  if (!cluster) {
+    cluster = await Cluster.start(name, { owner });
+    await installCrds(cluster);
+  }
+  await cluster.load(await echoImage());
+  await installChart(cluster, { values });
+  return cluster;
+}
+
+/** Applies the quickstart in a new namespace. Returns its Gateway's URL, once that answers. */
+export async function applyQuickstart(cluster, namespace) {
+  const scope = `--namespace=${namespace}`;
+  await createNamespace(cluster, namespace);
+  await cluster.apply(QUICKSTART, scope);
+  await cluster.kubectl('rollout', 'status', scope, 'deployment/shop', '--timeout=120s');
+  await cluster.kubectl('wait', scope, 'gateway/web', '--for=condition=Programmed', '--timeout=120s');
+  const url = `http://${(await cluster.get(scope, 'gateway/web')).status.addresses[0].value}`;
+  // Status cannot know when kube-proxy has routed the address, nor when the other replica has caught up.
+  await eventually(`${url} to answer`, async () => {
+    const seen = await countStatuses(cluster, url, 20, '--header', 'Connection: close');
+    if (seen[200] !== 20) throw new Error(`got ${JSON.stringify(seen)}`);
+  });
+  return url;
+}
+
+/** Sends requests one after another with curl, on one connection, and counts them by status. */
+export async function countStatuses(cluster, url, requests, ...options) {
+  const curl = ['curl', '--silent', '--show-error', '--fail-early', '--connect-timeout', '2', '--output', '/dev/null'];
+  const printed = await cluster.run([...curl, ...options, '--write-out', '%{http_code} ', `${url}?[1-${requests}]`]);
+  const counts = {};
+  for (const status of printed.trim().split(' ')) counts[status] = (counts[status] ?? 0) + 1;
+  return counts;
+}

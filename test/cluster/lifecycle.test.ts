@@ -1,0 +1,73 @@
+// One story, in order, on a cluster of its own: it starts without the CRDs and ends without Headgate.
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { Cluster } from '../../scripts/cluster/cluster.mjs';
+import { echoImage } from '../../scripts/cluster/fixture-images.mjs';
+import { installChart, installCrds, logs } from '../../scripts/cluster/install.mjs';
+import { applyQuickstart } from './harness/shared-cluster.ts';
+
+const HOW_TO_INSTALL = /kubectl apply --server-side -f \S+\/standard-install\.yaml/;
+let cluster;
+
+beforeAll(async () => {
+  cluster = await Cluster.start(`lifecycle-${process.pid}`, { owner: process.pid });
+  await cluster.load(await echoImage());
+});
+
+afterAll(() => cluster?.stop());
+
+const replicas = async () =>
+  (await cluster.get('pods', '--namespace=headgate')).items.map(({ status }) => status.containerStatuses?.[0]);
+
+/** The identity and version of everything that the chart does not own. */
+async function othersObjects() {
+  const { items } = await cluster.get('crds,gateways,httproutes', '--all-namespaces');
+  return items
+    .filter(({ metadata }) => !metadata.name.endsWith('.headgate.dev'))
+    .map(({ metadata: { name, uid, generation, deletionTimestamp } }) => ({
+      name,
+      uid,
+      generation,
+      deletionTimestamp,
+    }));
+}
+
+test('without the CRDs, helm install says how to get them and creates nothing', async () => {
+  await expect(installChart(cluster)).rejects.toThrow(HOW_TO_INSTALL);
+  expect((await cluster.get('deployments,secrets', '--namespace=headgate')).items).toEqual([]);
+});
+
+test('installed ahead of the CRDs, Headgate says how to get them and stays unready', async () => {
+  const notes = await installChart(cluster, { values: { gatewayClass: { create: false } }, wait: false });
+  expect(notes).toMatch(HOW_TO_INSTALL);
+  await expect.poll(() => logs(cluster)).toMatch(/kubectl apply/);
+  await expect.poll(replicas).toMatchObject([
+    { started: true, ready: false },
+    { started: true, ready: false },
+  ]);
+});
+
+test('it becomes ready, with no restart, once the standard CRDs arrive', async () => {
+  await installCrds(cluster, { channel: 'standard' });
+  await expect.poll(replicas).toMatchObject([
+    { ready: true, restartCount: 0 },
+    { ready: true, restartCount: 0 },
+  ]);
+});
+
+test("upgrade, uninstall and install leave the CRDs and users' routes alone", { timeout: 400_000 }, async () => {
+  await installChart(cluster);
+  await applyQuickstart(cluster, 'shop');
+  const before = await othersObjects();
+  expect(before.map(({ name }) => name)).toEqual(
+    expect.arrayContaining(['httproutes.gateway.networking.k8s.io', 'web', 'shop']),
+  );
+
+  await installChart(cluster, { values: { replicas: 1 } });
+  await cluster.run(['helm', 'uninstall', 'headgate', '--namespace=headgate', '--wait']);
+  // A Service that stayed would keep a cloud's load balancer, and its bill.
+  await expect.poll(async () => (await cluster.get('services', '--namespace=headgate')).items).toEqual([]);
+  await installChart(cluster);
+  await applyQuickstart(cluster, 'shop');
+
+  expect(await othersObjects()).toEqual(before);
+});
