@@ -6,7 +6,7 @@ import type { ClusterObject, Metadata } from '../resources/object.ts';
 import type { Fault } from './problem.ts';
 import type { Mapping } from './yaml.ts';
 
-export const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
+const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
 
 /** kubectl's copy of the whole object, a Secret's data included. */
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

@@ -1,0 +1,100 @@
+import { readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { decodeText } from './encoding.ts';
+import { type Problem, UnreadableError } from './problem.ts';
+
+export const MAX_FILE_BYTES = 64 * 2 ** 20;
+
+export interface FileState {
+  size: number;
+  /** Differs whenever the content may. */
+  stamp: string;
+}
+
+export interface Scan {
+  files: Map<string, FileState>;
+  /** Where a change to any of the files would show. */
+  folders: Set<string>;
+  /** Paths that were asked for and do not exist. */
+  missing: Problem[];
+  /** Paths that exist and could not be looked into. */
+  blocked: Problem[];
+}
+
+const CAUSES: Readonly<Record<string, string>> = {
+  ENOENT: 'no such file or folder',
+  ENOTDIR: 'no such file or folder',
+  EACCES: 'permission denied',
+  ELOOP: 'too many levels of symbolic links',
+};
+
+function causeOf(error: unknown): string {
+  const { code = '', message } = error as NodeJS.ErrnoException;
+  return CAUSES[code] ?? message;
+}
+
+/** Hidden names are editors' scratch files, `.git`, and the timestamped folders behind a mounted ConfigMap's links. */
+function isHidden(name: string): boolean {
+  return name.startsWith('.') || name === 'node_modules';
+}
+
+export function isManifestName(name: string): boolean {
+  return /\.(ya?ml|json)$/i.test(name);
+}
+
+export function stateOf({ ino, size, mtimeMs, ctimeMs }: Stats): FileState {
+  return { size, stamp: [ino, size, mtimeMs, ctimeMs].join() };
+}
+
+/** Finds the manifests under `paths`, following links. A file that is reached by two ways is listed once. */
+export function scan(paths: readonly string[]): Scan {
+  const result: Scan = { files: new Map(), folders: new Set(), missing: [], blocked: [] };
+  const seen = new Set<string>();
+
+  const add = (path: string, real: string, stats: Stats): void => {
+    if (stats.isDirectory()) {
+      result.folders.add(real);
+      for (const name of readdirSync(path).sort()) if (!isHidden(name)) visit(join(path, name), false);
+    } else if (stats.isFile()) {
+      result.folders.add(dirname(real));
+      result.files.set(path, stateOf(stats));
+    } else {
+      result.blocked.push({ type: 'unreadable', file: path, message: 'not a regular file or a folder' });
+    }
+  };
+
+  const visit = (path: string, named: boolean): void => {
+    try {
+      const stats = statSync(path);
+      if (!named && !stats.isDirectory() && !isManifestName(path)) return;
+      const real = stats.isFile() || stats.isDirectory() ? realpathSync.native(path) : path;
+      if (seen.has(real)) return;
+      seen.add(real);
+      add(path, real, stats);
+    } catch (error) {
+      const problem: Problem = { type: 'unreadable', file: path, message: causeOf(error) };
+      if (problem.message !== CAUSES.ENOENT) result.blocked.push(problem);
+      else if (named) result.missing.push(problem);
+    }
+  };
+
+  for (const path of paths) {
+    result.folders.add(dirname(resolve(path)));
+    visit(path, true);
+  }
+  return result;
+}
+
+/** Throws `UnreadableError`. An oversized file is refused by its `size`, unread. */
+export function readText(file: string, { size }: FileState): string {
+  if (size > MAX_FILE_BYTES) {
+    throw new UnreadableError(`larger than the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB; split it into several files`);
+  }
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(file);
+  } catch (error) {
+    throw new UnreadableError(causeOf(error));
+  }
+  return decodeText(bytes);
+}
