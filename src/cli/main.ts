@@ -1,0 +1,38 @@
+#!/usr/bin/env node
+// Each command's code is imported when it runs, so that none pays for another's: `serve` never loads the Kubernetes
+// client, nor `run` the schemas.
+import { Command } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { addRuntimeOptions } from './options.ts';
+
+const program = new Command('headgate')
+  .description(manifest.description)
+  .version(manifest.version)
+  .addHelpText(
+    'after',
+    `
+Examples:
+  headgate serve manifests/     Proxy traffic from files, with no cluster
+  headgate serve --help         Show one command's flags`,
+  );
+
+addRuntimeOptions(program.command('serve'), { bind: '127.0.0.1', drainDelay: '0s' })
+  .summary('proxy traffic from manifests on disk, with no cluster')
+  .description("Proxy traffic from manifests on disk. Follows edits, and prints each object's conditions.")
+  .argument('<path...>', 'YAML or JSON files, or folders of them')
+  .option('--allow-external-name', 'let routes use Services of type ExternalName')
+  .addHelpText(
+    'after',
+    `
+Examples:
+  headgate serve manifests/
+  headgate serve gateway.yaml routes/ --access-log
+  headgate serve manifests/ --bind 0.0.0.0     Accept clients from other machines`,
+  )
+  .action(async (paths, options) => (await import('./serve.ts')).serve(paths, options));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  program.error(`error: ${error instanceof Error ? error.message : String(error)}`);
+}

@@ -1,0 +1,71 @@
+// The flags that `run` and `serve` share.
+import { isIP } from 'node:net';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { LOG_LEVELS, type LogLevel } from '../telemetry/logger.ts';
+
+export const DEFAULT_METRICS_PORT = 9090;
+const MAX_THREADS = 256;
+const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+const MAX_DURATION_MS = 24 * 3_600_000;
+
+export interface RuntimeOptions {
+  /** Absent for every interface. */
+  bind?: string;
+  threads: number;
+  accessLog?: boolean;
+  /** An absent host is that of `bind`. */
+  metrics?: { host?: string; port: number };
+  logLevel: LogLevel;
+  /** Both in milliseconds. */
+  drainDelay: number;
+  drainTimeout: number;
+}
+
+export function addRuntimeOptions(command: Command, defaults: { bind?: string; drainDelay: string }): Command {
+  const bindHelp = `IP address that listeners open on${defaults.bind ? '' : ' (default: every interface)'}`;
+  return command
+    .option('--bind <address>', bindHelp, parseAddress, defaults.bind)
+    .option('--threads <n>', 'proxy threads; more than one needs Node 22.12', parseThreads, 1)
+    .option('--access-log', 'write a JSON line for each request to standard output')
+    .option(
+      '--metrics <address:port>',
+      `where to serve /metrics, /healthz and /readyz (default: port ${DEFAULT_METRICS_PORT} of the --bind address)`,
+      parseAddressAndPort,
+    )
+    .addOption(new Option('--log-level <level>', 'least severe level to log').choices(LOG_LEVELS).default('info'))
+    .addOption(duration('--drain-delay', 'on SIGTERM, how long to keep accepting while unready', defaults.drainDelay))
+    .addOption(duration('--drain-timeout', 'then, how long to wait for open requests', '20s'));
+}
+
+function duration(flag: string, help: string, fallback: string): Option {
+  return new Option(`${flag} <duration>`, help).argParser(parseDuration).default(parseDuration(fallback), fallback);
+}
+
+function parseDuration(text: string): number {
+  if (!/^(0|(\d+(\.\d+)?(ms|s|m|h))+)$/.test(text)) {
+    throw new InvalidArgumentError('Give a duration with its unit, such as 500ms, 5s or 1m30s.');
+  }
+  let total = 0;
+  for (const [, count, unit = ''] of text.matchAll(/([\d.]+)([a-z]+)/g)) total += Number(count) * (UNIT_MS[unit] ?? 0);
+  if (total > MAX_DURATION_MS) throw new InvalidArgumentError('Give a duration of 24h or less.');
+  return total;
+}
+
+function parseThreads(text: string): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_THREADS) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number from 1 to ${MAX_THREADS}.`);
+}
+
+function parseAddress(text: string): string {
+  const address = text === 'localhost' ? '127.0.0.1' : text.replace(/^\[(.*)\]$/, '$1');
+  if (isIP(address)) return address;
+  throw new InvalidArgumentError('Give an IP address with no port, such as 127.0.0.1, 0.0.0.0 or ::.');
+}
+
+function parseAddressAndPort(text: string): RuntimeOptions['metrics'] {
+  const [, host, port] = /^(?:(\[.*\]|[^:]*):)?(\d{1,5})$/.exec(text) ?? [];
+  if (!port || Number(port) > 65535) {
+    throw new InvalidArgumentError('Give an address and a port, such as 127.0.0.1:9090, [::1]:9090 or :9090.');
+  }
+  return { host: host ? parseAddress(host) : undefined, port: Number(port) };
+}

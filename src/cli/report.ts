@@ -1,0 +1,75 @@
+// Conditions and problems as text for people.
+import { styleText } from 'node:util';
+import { formatProblem, type Problem } from '../files/problem.ts';
+import { objectKey } from '../resources/object.ts';
+import type { ParentRef } from '../resources/routes.ts';
+import type { Condition, DesiredStatus } from '../resources/status.ts';
+
+export type Paint = (style: 'bold' | 'dim' | 'green' | 'red', text: string) => string;
+
+/** For these types it is `True` that needs attention. */
+const WARNING_TYPES: ReadonlySet<string> = new Set([
+  'Conflicted',
+  'InsecureFrontendValidationMode',
+  'OverlappingTLSConfig',
+  'PartiallyInvalid',
+]);
+
+export function painterFor(stream: NodeJS.WriteStream): Paint {
+  return stream.isTTY && stream.hasColors() ? styleText : (_style, text) => text;
+}
+
+/** Manifests and file names must not be able to move the cursor or forge a line. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`);
+}
+
+function isWell({ type, status }: Condition): boolean {
+  return status === (WARNING_TYPES.has(type) ? 'False' : 'True');
+}
+
+function describeRef({ kind, namespace, name, sectionName, port }: ParentRef, home: string | undefined): string {
+  const target = `${kind} ${objectKey({ namespace: namespace ?? home, name })}`;
+  return [target, sectionName && `listener ${sectionName}`, port && `port ${port}`].filter(Boolean).join(', ');
+}
+
+function groupsOf({ share, namespace }: DesiredStatus): [title: string, conditions: Condition[]][] {
+  switch (share.shape) {
+    case 'conditions':
+      return [['', share.conditions]];
+    case 'parents':
+      return share.parents.map(({ parentRef, conditions }) => [describeRef(parentRef, namespace), conditions]);
+    case 'ancestors':
+      return share.ancestors.map(({ ancestorRef, conditions }) => [describeRef(ancestorRef, namespace), conditions]);
+    case 'listeners':
+      return [
+        [share.addresses?.length ? `at ${share.addresses.map(({ value }) => value).join(', ')}` : '', share.conditions],
+        ...share.listeners.map(({ name, attachedRoutes, conditions }): [string, Condition[]] => [
+          `listener ${name}, ${attachedRoutes} ${attachedRoutes === 1 ? 'route' : 'routes'}`,
+          conditions,
+        ]),
+      ];
+  }
+}
+
+export function describeObject({ kind, namespace, name }: DesiredStatus): string {
+  return `${kind} ${objectKey({ namespace, name })}`;
+}
+
+/** A line for the object, one for each parent or listener, and one for each condition that needs attention. */
+export function formatStatus(status: DesiredStatus, place: string, paint: Paint): string[] {
+  const heading = paint('bold', describeObject(status));
+  const lines = [`${heading}  ${paint('dim', `${printable(place)}, generation ${status.generation}`)}`];
+  for (const [title, conditions] of groupsOf(status)) {
+    const summary = conditions.map((it) => paint(isWell(it) ? 'green' : 'red', `${it.type}=${it.status}`)).join(' ');
+    lines.push(title ? `  ${printable(title)}: ${summary}` : `  ${summary}`);
+    for (const { reason, message } of conditions.filter((condition) => !isWell(condition))) {
+      lines.push(`    ${paint('red', reason)}: ${printable(message)}`);
+    }
+  }
+  return lines;
+}
+
+export function formatError(problem: Problem, paint: Paint): string {
+  return `${paint('red', 'error:')} ${printable(formatProblem(problem))}`;
+}

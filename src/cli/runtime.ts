@@ -1,0 +1,141 @@
+import type { AddressInfo } from 'node:net';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { collectDefaultMetrics, Registry } from 'prom-client';
+import { startMetricsServer } from '../admin/metrics-server.ts';
+import { createSources, Source } from '../collections/collection.ts';
+import { Graph } from '../collections/graph.ts';
+import { ProxyThreads } from '../proxy/threads/proxy-threads.ts';
+import { createReconciler, type Reconciler, type ReconcilerOptions } from '../reconciler/reconciler.ts';
+import { KIND_NAMES, type Resources } from '../resources/kinds.ts';
+import type { TableChanges } from '../table/table.ts';
+import { createLogger, type Logger } from '../telemetry/logger.ts';
+import { formatAddress, listenCause, resolveBind } from './addresses.ts';
+import { DEFAULT_METRICS_PORT, type RuntimeOptions } from './options.ts';
+import { onStopSignal } from './signals.ts';
+
+export interface RuntimeSettings extends Omit<ReconcilerOptions, 'unavailableSockets'> {
+  /** Go on with a warning if the default metrics port is taken. One that the user chose is always required. */
+  metricsOptional?: boolean;
+}
+
+/**
+ * What `run` and `serve` share: the way from the store to the proxy, the probes, and the order of shutdown.
+ * A command fills `store` and then calls `graph.start()`.
+ */
+export class Runtime {
+  readonly store = createSources<Resources>(KIND_NAMES);
+  readonly registry = new Registry();
+  readonly log: Logger;
+  readonly graph: Graph;
+  readonly reconciler: Reconciler;
+  readonly #proxy: ProxyThreads;
+  readonly #liveListeners: (() => void)[] = [];
+  readonly #shutdownHooks: (() => unknown)[] = [];
+  #phase: 'starting' | 'ready' | 'stopping' = 'starting';
+  #applying = 0;
+
+  static async start(options: RuntimeOptions, settings: RuntimeSettings): Promise<Runtime> {
+    const bind = await resolveBind(options.bind);
+    const runtime = new Runtime(options, settings, bind);
+    onStopSignal((signal) => runtime.#shutDown(signal).catch((error) => runtime.#fail(error, 'shutdown failed')));
+    await runtime.#serveMetrics(bind, settings);
+    return runtime;
+  }
+
+  private constructor(
+    private readonly options: RuntimeOptions,
+    { exposure, allowExternalName }: RuntimeSettings,
+    bind: string,
+  ) {
+    const { threads, accessLog = false, logLevel } = options;
+    const unavailableSockets = new Source<string>();
+    this.log = createLogger(logLevel);
+    this.graph = new Graph((err, stage, key) => this.log.error({ err, stage, key }, 'could not compile an object'));
+    this.reconciler = createReconciler(this.graph, this.store, { exposure, allowExternalName, unavailableSockets });
+    this.#proxy = new ProxyThreads({
+      // The build puts every chunk in one folder with the thread's entry.
+      entry: new URL('./proxy-thread.js', import.meta.url),
+      threads,
+      settings: { bind, accessLog, logLevel },
+      log: this.log,
+      onSocket: (key, failure) => {
+        if (failure === undefined) unavailableSockets.delete(key);
+        else unavailableSockets.set(key, failure);
+      },
+    });
+    const { table } = this.reconciler;
+    const [listeners, routes, upstreams] = [table.listeners.feed(), table.routes.feed(), table.upstreams.feed()];
+    this.graph.onSettled(() => {
+      this.#apply({ listeners: listeners(), routes: routes(), upstreams: upstreams() }).catch((error) =>
+        this.#fail(error, 'the proxy did not take the route table'),
+      );
+    });
+  }
+
+  /** Called whenever the proxy has caught up with the reconciler, so that the statuses describe live traffic. */
+  onLive(listener: () => void): void {
+    this.#liveListeners.push(listener);
+  }
+
+  /** Called at the start of shutdown, while the proxy drains. The process waits for what the hook returns. */
+  onShutdown(hook: () => unknown): void {
+    this.#shutdownHooks.push(hook);
+  }
+
+  async #apply(changes: TableChanges): Promise<void> {
+    this.#applying++;
+    if (Object.values(changes).some((section) => section.length > 0) || this.#phase === 'starting') {
+      await this.#proxy.apply(changes);
+    }
+    // A port that failed to open has scheduled another flush, which must come first.
+    await nextTurn();
+    this.#applying--;
+    if (this.#phase === 'starting') {
+      this.#phase = 'ready';
+      this.log.info('ready');
+    }
+    if (this.#applying === 0) for (const listener of this.#liveListeners) listener();
+  }
+
+  async #serveMetrics(bind: string, { metricsOptional }: RuntimeSettings): Promise<void> {
+    const { host = bind, port = DEFAULT_METRICS_PORT } = this.options.metrics ?? {};
+    collectDefaultMetrics({ register: this.registry });
+    const unready = () => (this.#phase === 'ready' ? undefined : this.#phase);
+    try {
+      const server = await startMetricsServer({ host, port, registry: this.registry, unready });
+      const address = formatAddress(host, (server.address() as AddressInfo).port);
+      this.log.info({ address }, 'serving metrics and probes');
+    } catch (error) {
+      const problem = `cannot serve metrics on ${formatAddress(host, port)}: ${listenCause(error)}`;
+      if (!metricsOptional || this.options.metrics) throw new Error(`${problem}; choose another with --metrics`);
+      this.log.warn(`${problem}; going on without them, unless you choose another with --metrics`);
+    }
+  }
+
+  /** Load balancers take a while to see that we are unready. Until then we accept, and follow changes too. */
+  async #shutDown(signal: NodeJS.Signals): Promise<void> {
+    const { drainDelay, drainTimeout } = this.options;
+    this.#phase = 'stopping';
+    this.log.info({ signal }, 'stopping');
+    this.#proxy.drain();
+    const hooks = Promise.all(this.#shutdownHooks.map((hook) => this.#runHook(hook)));
+    await sleep(drainDelay);
+    this.graph.stop();
+    await Promise.all([this.#proxy.close(drainTimeout), Promise.race([hooks, sleep(drainTimeout)])]);
+    this.log.info('stopped');
+    process.exit(0);
+  }
+
+  async #runHook(hook: () => unknown): Promise<void> {
+    try {
+      await hook();
+    } catch (err) {
+      this.log.warn({ err }, 'a step of shutdown failed');
+    }
+  }
+
+  #fail(err: unknown, message: string): never {
+    this.log.fatal({ err }, message);
+    process.exit(1);
+  }
+}

@@ -1,0 +1,80 @@
+import type { Change } from '../collections/collection.ts';
+import { equal } from '../collections/equal.ts';
+import type { FileSource } from '../files/file-source.ts';
+import type { Problem } from '../files/problem.ts';
+import { objectKey } from '../resources/object.ts';
+import type { DesiredStatus } from '../resources/status.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import { describeObject, formatError, formatStatus, type Paint, painterFor, printable } from './report.ts';
+
+const MAX_PROBLEMS_PER_FILE = 20;
+
+/** Tells the user of `serve` what has changed since it last spoke. */
+export class ServeOutput {
+  readonly #paint: Paint;
+  readonly #shown = new Map<string, DesiredStatus>();
+  #problems = new Map<string, Problem[]>();
+
+  constructor(
+    private readonly source: FileSource,
+    private readonly stream: NodeJS.WriteStream,
+    private readonly log: Logger,
+  ) {
+    this.#paint = painterFor(stream);
+    // Traffic must outlive a reader that has had enough, such as `head`.
+    stream.on('error', () => {});
+  }
+
+  statuses(changes: readonly Change<DesiredStatus>[]): void {
+    const blocks: { order: string; lines: string[] }[] = [];
+    for (const [key, status] of changes) {
+      const subject = status ?? this.#shown.get(key);
+      if (!subject) continue;
+      const manifest = this.source.manifests.find(subject.kind, objectKey(subject));
+      if (status && manifest) {
+        const lines = formatStatus(status, `${manifest.file}:${manifest.line}`, this.#paint);
+        blocks.push({ order: `${status.kind.startsWith('Gateway') ? 0 : 1} ${key}`, lines });
+        this.#shown.set(key, status);
+      } else if (this.#shown.delete(key)) {
+        const fate = manifest ? 'no longer belongs to a Gateway of ours' : 'removed';
+        blocks.push({ order: `2 ${key}`, lines: [`${this.#paint('bold', describeObject(subject))}  ${fate}`] });
+      }
+    }
+    this.#write(blocks.sort((a, b) => (a.order < b.order ? -1 : 1)).flatMap(({ lines }) => lines));
+  }
+
+  problems(): void {
+    const before = this.#problems;
+    this.#problems = new Map();
+    for (const problem of this.source.problems) {
+      const problems = this.#problems.get(problem.file) ?? [];
+      this.#problems.set(problem.file, problems);
+      problems.push(problem);
+    }
+    for (const [file, problems] of this.#problems) if (!equal(problems, before.get(file))) this.#broken(file, problems);
+    for (const file of before.keys()) {
+      if (!this.#problems.has(file)) this.#write([`${this.#paint('green', 'mended:')} ${printable(file)}`]);
+    }
+  }
+
+  note(text: string): void {
+    this.#write([`${this.#paint('bold', 'note:')} ${printable(text)}`]);
+  }
+
+  #broken(file: string, problems: Problem[]): void {
+    const shown = problems.slice(0, MAX_PROBLEMS_PER_FILE);
+    const lines = shown.map((problem) => formatError(problem, this.#paint));
+    if (problems.length > shown.length) lines.push(`  and ${problems.length - shown.length} more in this file`);
+    if (problems.some(({ type }) => type !== 'duplicate')) {
+      const kept = this.source.manifests.inFile(file).length > 0;
+      lines.push(`  ${kept ? 'Its last good content keeps serving' : 'Nothing in it is served'} until it is mended.`);
+    }
+    this.#write(lines);
+    // On a terminal this would only say the same thing twice.
+    if (!this.stream.isTTY) this.log.warn({ file, problems: shown }, 'a manifest file has problems');
+  }
+
+  #write(lines: readonly string[]): void {
+    if (lines.length > 0) this.stream.write(`${lines.join('\n')}\n`);
+  }
+}

@@ -1,0 +1,36 @@
+import { FileSource } from '../files/file-source.ts';
+import { formatProblem } from '../files/problem.ts';
+import { scan } from '../files/scan.ts';
+import { DEFAULT_GATEWAY_CLASS } from '../resources/names.ts';
+import { hostAddresses } from './addresses.ts';
+import type { RuntimeOptions } from './options.ts';
+import { Runtime } from './runtime.ts';
+import { ServeOutput } from './serve-output.ts';
+
+export interface ServeOptions extends RuntimeOptions {
+  allowExternalName?: boolean;
+}
+
+export async function serve(paths: string[], options: ServeOptions): Promise<void> {
+  if (paths.includes('-')) throw new Error('serve follows files, so it cannot read standard input; save it to a file');
+  const { missing, blocked } = scan(paths);
+  const unusable = [...missing, ...blocked].find(({ file }) => paths.includes(file));
+  if (unusable) throw new Error(formatProblem(unusable));
+
+  const runtime = await Runtime.start(options, {
+    exposure: { mode: 'host', addresses: hostAddresses(options.bind) },
+    allowExternalName: options.allowExternalName ?? false,
+    metricsOptional: true,
+  });
+  const source = new FileSource(paths, runtime.store);
+  const output = new ServeOutput(source, process.stdout, runtime.log);
+  const statusChanges = runtime.reconciler.statuses.feed();
+  runtime.onLive(() => output.statuses(statusChanges()));
+
+  source.load();
+  source.follow(() => output.problems());
+  runtime.graph.start();
+  if (![...runtime.reconciler.statuses.entries()].some(([, { kind }]) => kind === 'Gateway')) {
+    output.note(`no Gateway with gatewayClassName: ${DEFAULT_GATEWAY_CLASS} in ${paths.join(', ')}; waiting for one`);
+  }
+}

@@ -1,0 +1,19 @@
+import { constants } from 'node:os';
+
+/** Under `npm` or `npx`, one Ctrl-C arrives twice: from the terminal, and passed on by npm. */
+const ECHO_MS = 250;
+
+/** Calls `stop` on the first SIGTERM or SIGINT. A second one ends the process at once. */
+export function onStopSignal(stop: (signal: NodeJS.Signals) => void): void {
+  let first: number | undefined;
+  for (const signal of ['SIGTERM', 'SIGINT'] as const) {
+    process.on(signal, () => {
+      if (first === undefined) {
+        first = performance.now();
+        stop(signal);
+      } else if (performance.now() - first > ECHO_MS) {
+        process.exit(128 + constants.signals[signal]);
+      }
+    });
+  }
+}
