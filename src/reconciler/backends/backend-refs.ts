@@ -1,0 +1,27 @@
+import type { BackendObjectRef } from '../../resources/routes.ts';
+import type { Target } from '../../table/route.ts';
+import type { Referrer } from '../inputs.ts';
+import { permittedKey } from '../references/grants.ts';
+import { kindName } from '../status/messages.ts';
+import { failure, type Result } from '../status/problem.ts';
+import type { Traffic } from './app-protocol.ts';
+import { resolveService } from './service-backend.ts';
+
+/** Resolves a reference that is known to be permitted. `key` is its target's key in the store. */
+type Resolver = (referrer: Referrer, key: string, port: number | undefined, traffic: Traffic) => Result<Target>;
+
+/** By `group/kind`. */
+const RESOLVERS: ReadonlyMap<string, Resolver> = new Map([['/Service', resolveService]]);
+
+export function resolveBackend(referrer: Referrer, ref: BackendObjectRef, traffic: Traffic): Result<Target> {
+  const resolve = RESOLVERS.get(`${ref.group}/${ref.kind}`);
+  if (!resolve)
+    return failure('InvalidKind', `${ref.name} is of kind ${kindName(ref)}, which is not supported; name a Service`);
+  const { value: key, problem } = permittedKey(referrer, ref);
+  return problem ? { problem } : resolve(referrer, key, ref.port, traffic);
+}
+
+/** For logs and metrics, such as `shop/cart:80`. */
+export function backendName({ namespace, name, port }: BackendObjectRef, routeNamespace: string): string {
+  return `${namespace || routeNamespace}/${name}${port === undefined ? '' : `:${port}`}`;
+}

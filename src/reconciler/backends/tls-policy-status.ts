@@ -1,0 +1,62 @@
+import type { Collection } from '../../collections/collection.ts';
+import { Index } from '../../collections/collection-index.ts';
+import type { Fetch } from '../../collections/derived.ts';
+import type { Graph } from '../../collections/graph.ts';
+import { GATEWAY_GROUP } from '../../resources/names.ts';
+import type { ParentRef } from '../../resources/routes.ts';
+import { type DesiredStatus, statusKey } from '../../resources/status.ts';
+import type { Inputs } from '../inputs.ts';
+import { desiredStatus, observed, resolvedRefs, summarize, unless } from '../status/conditions.ts';
+import { at, type Problem } from '../status/problem.ts';
+import { type PolicyTarget, targetsOf, winningPolicy } from './policy-targets.ts';
+import type { TlsPolicy } from './tls-policies.ts';
+import { parseBackendUse } from './upstream-keys.ts';
+
+const MAX_STATUS_ANCESTORS = 16;
+
+/** A policy's ancestors are the Gateways that send traffic to its Services. With none, it has no status of ours. */
+export function deriveTlsPolicyStatuses(
+  graph: Graph,
+  inputs: Inputs,
+  backendUses: Collection<string>,
+  policies: Collection<TlsPolicy>,
+): Collection<DesiredStatus> {
+  const usesByService = new Index(backendUses, (use) => [parseBackendUse(use).service]);
+
+  return graph.deriveMany('TLS policy statuses', inputs.store.BackendTLSPolicy, (policy, fetch, key) => {
+    const targets = targetsOf(policy).map((target) => ({
+      gateways: fetch.lookup(usesByService, target.service).map((use) => parseBackendUse(use).gateway),
+      problems: targetProblems(inputs, fetch, key, target),
+    }));
+    const gateways = [...new Set(targets.flatMap((target) => target.gateways))].sort();
+    const judged = fetch.get(policies, key);
+    if (!judged || gateways.length === 0) return [];
+
+    const ancestors = gateways.slice(0, MAX_STATUS_ANCESTORS).map((gateway) => {
+      const problems = targets.flatMap((target) => (target.gateways.includes(gateway) ? target.problems : []));
+      const accepted = unless('Accepted', summarize([...problems, ...judged.rejections]), 'The policy is in force');
+      const conditions = observed(policy.metadata, [accepted, resolvedRefs(judged.unresolved)]);
+      return { ancestorRef: gatewayRef(gateway), conditions };
+    });
+    const status = desiredStatus('BackendTLSPolicy', policy.metadata, { shape: 'ancestors', ancestors });
+    return [[statusKey('BackendTLSPolicy', key), status] as const];
+  });
+}
+
+function targetProblems(inputs: Inputs, fetch: Fetch, policy: string, target: PolicyTarget): Problem[] {
+  const { index, key, service, portName } = target;
+  const path = `targetRefs[${index}]`;
+  if (portName && !fetch.get(inputs.store.Service, service)?.spec.ports?.some(({ name }) => name === portName)) {
+    const message = `Service ${service} has no port named "${portName}"; correct sectionName`;
+    return [at(path, { reason: 'TargetNotFound', message })];
+  }
+  const winner = winningPolicy(inputs.tlsPoliciesByTarget, key, fetch);
+  if (winner === policy) return [];
+  const message = `BackendTLSPolicy ${winner} has the same target and takes precedence; delete one of the two`;
+  return [at(path, { reason: 'Conflicted', message })];
+}
+
+function gatewayRef(key: string): ParentRef {
+  const [namespace, name = ''] = key.split('/');
+  return { group: GATEWAY_GROUP, kind: 'Gateway', namespace, name };
+}

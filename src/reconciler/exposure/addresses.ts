@@ -1,0 +1,105 @@
+import { isIP, isIPv6, SocketAddress } from 'node:net';
+import type { Gateway } from '../../resources/gateway.ts';
+import type { StatusAddress } from '../../resources/status.ts';
+import { summarize } from '../status/conditions.ts';
+import { quote } from '../status/messages.ts';
+import type { Problem } from '../status/problem.ts';
+
+export type AddressRequest = NonNullable<Gateway['spec']['addresses']>[number];
+
+export const CLUSTER_SCOPE = 'Cluster';
+/** GEP-5093 has every implementation of routability accept this value, which promises nothing about reach. */
+const SENTINEL_SCOPE = 'testing.x-k8s.io/sentinel';
+const MAX_STATUS_ADDRESSES = 16;
+
+/** The addresses that a Gateway could be given. */
+export interface Offer {
+  /** For requests that name no routability. */
+  usual: StatusAddress[];
+  cluster: StatusAddress[];
+  /** The mend for a request that neither list meets. */
+  advice: string;
+}
+
+export interface Assignment {
+  addresses: StatusAddress[];
+  /** One for each request that is not met, or for the lack of any address. The reasons are those of `Programmed`. */
+  unmet: Problem[];
+  /** False if addresses were requested and none was given: GEP-5093 forbids serving on others in their place. */
+  servable: boolean;
+}
+
+export function addressTypeProblem(requests: readonly AddressRequest[]): Problem | undefined {
+  return summarize(
+    requests.flatMap(({ type }, index) => {
+      if (type === 'IPAddress' || type === 'Hostname') return [];
+      const message = `addresses[${index}].type: ${quote(type)} is not supported; use IPAddress or Hostname`;
+      return [{ reason: 'UnsupportedAddress', message }];
+    }),
+  );
+}
+
+export function statusAddress(value: string, routability = ''): StatusAddress {
+  return { type: isIP(value) ? 'IPAddress' : 'Hostname', value, routability };
+}
+
+/** Whether a request can be met by the kind of address that a Gateway gets when it asks for none. */
+export function takesUsualAddress({ routability }: AddressRequest): boolean {
+  return !routability || routability === SENTINEL_SCOPE;
+}
+
+/** Gives each request an address of its own. */
+export function assignAddresses(requests: readonly AddressRequest[], offer: Offer): Assignment {
+  if (requests.length === 0) {
+    const none = { reason: 'AddressNotAssigned', message: `The Gateway has no address yet; ${offer.advice}` };
+    const addresses = offer.usual.slice(0, MAX_STATUS_ADDRESSES);
+    return { addresses, unmet: addresses.length > 0 ? [] : [none], servable: true };
+  }
+
+  const given = new Map<AddressRequest, StatusAddress>();
+  const taken = new Set<string>();
+  for (const request of requests.toSorted((a, b) => latitude(a) - latitude(b))) {
+    const address = candidates(request, offer).find((each) => !taken.has(each.value) && meets(each, request));
+    if (!address) continue;
+    taken.add(address.value);
+    given.set(request, request.routability ? { ...address, routability: request.routability } : address);
+  }
+  return {
+    addresses: requests.flatMap((request) => given.get(request) ?? []),
+    unmet: requests.flatMap((request, index) => (given.has(request) ? [] : [unmetRequest(request, index, offer)])),
+    servable: given.size > 0,
+  };
+}
+
+/** The requests with the least choice go first. */
+function latitude({ value, routability }: AddressRequest): number {
+  if (value) return 0;
+  if (routability === CLUSTER_SCOPE) return 1;
+  return routability ? 3 : 2;
+}
+
+function candidates({ routability }: AddressRequest, { usual, cluster }: Offer): StatusAddress[] {
+  if (!routability) return usual;
+  if (routability === CLUSTER_SCOPE) return cluster;
+  return routability === SENTINEL_SCOPE ? [...usual, ...cluster] : [];
+}
+
+function meets(address: StatusAddress, { type, value }: AddressRequest): boolean {
+  return address.type === type && (!value || canonical(value) === canonical(address.value));
+}
+
+function canonical(address: string): string {
+  return isIPv6(address) ? new SocketAddress({ address, family: 'ipv6' }).address : address;
+}
+
+function unmetRequest(request: AddressRequest, index: number, offer: Offer): Problem {
+  const { type, value, routability = '' } = request;
+  const reason = value ? 'AddressNotUsable' : 'AddressNotAssigned';
+  if (!takesUsualAddress(request) && routability !== CLUSTER_SCOPE) {
+    const message = `addresses[${index}].routability: ${quote(routability)} is not supported; use Cluster or leave it out`;
+    return { reason, message };
+  }
+  const lack = value ? `${quote(value)} is not assigned` : `no ${type} is assigned`;
+  const scope = routability && ` with routability ${routability}`;
+  return { reason, message: `addresses[${index}]: ${lack}${scope}; ${offer.advice}` };
+}

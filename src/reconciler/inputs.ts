@@ -1,0 +1,34 @@
+import type { Sources } from '../collections/collection.ts';
+import type { Index } from '../collections/collection-index.ts';
+import type { Fetch } from '../collections/derived.ts';
+import type { BackendTLSPolicy, ReferenceGrant } from '../resources/gateway.ts';
+import type { Kind, Resources } from '../resources/kinds.ts';
+import { indexPolicyTargets } from './backends/policy-targets.ts';
+import type { ReconcilerOptions } from './options.ts';
+import { indexGrants } from './references/grants.ts';
+
+/** What references are resolved against. */
+export interface Inputs {
+  /** Secrets and ConfigMaps are loaded on demand: read them by key, and never index them. */
+  store: Sources<Resources>;
+  grants: Index<ReferenceGrant>;
+  tlsPoliciesByTarget: Index<BackendTLSPolicy>;
+  allowExternalName: boolean;
+}
+
+/** The object that makes a reference, and its means to follow one. */
+export interface Referrer {
+  kind: Kind;
+  namespace: string;
+  inputs: Inputs;
+  fetch: Fetch;
+}
+
+export function createInputs(store: Sources<Resources>, { allowExternalName }: ReconcilerOptions): Inputs {
+  return {
+    store,
+    grants: indexGrants(store.ReferenceGrant),
+    tlsPoliciesByTarget: indexPolicyTargets(store.BackendTLSPolicy),
+    allowExternalName,
+  };
+}

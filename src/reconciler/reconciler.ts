@@ -1,0 +1,64 @@
+import type { Collection, Sources } from '../collections/collection.ts';
+import type { Graph } from '../collections/graph.ts';
+import { Merged } from '../collections/merged.ts';
+import type { DesiredService } from '../resources/gateway-service.ts';
+import type { Resources } from '../resources/kinds.ts';
+import type { DesiredStatus } from '../resources/status.ts';
+import type { Section, Sections } from '../table/table.ts';
+import { deriveTlsPolicies } from './backends/tls-policies.ts';
+import { deriveTlsPolicyStatuses } from './backends/tls-policy-status.ts';
+import { deriveUpstreams } from './backends/upstreams.ts';
+import { deriveClasses, deriveClassStatuses } from './classes/gateway-classes.ts';
+import { exposeOnHost } from './exposure/on-host.ts';
+import { exposeThroughServices } from './exposure/through-services.ts';
+import { deriveOutcomes, deriveTableListeners } from './gateways/outcomes.ts';
+import { deriveOwnerStatuses } from './gateways/owner-status.ts';
+import { deriveOwners } from './gateways/owners.ts';
+import { derivePlans } from './gateways/plans.ts';
+import { createInputs } from './inputs.ts';
+import type { ReconcilerOptions } from './options.ts';
+import { deriveParents } from './routes/parents.ts';
+import { deriveRoutes } from './routes/routes.ts';
+
+export type { ReconcilerOptions };
+
+export interface Reconciler {
+  table: { [S in Section]: Collection<Sections[S]> };
+  /** By `statusKey`. */
+  statuses: Collection<DesiredStatus>;
+  /** By name. Empty unless Gateways are exposed through Services. */
+  services: Collection<DesiredService>;
+}
+
+/** Adds the stages that turn resources into a route table, status and Services. Each reads only those above it. */
+export function createReconciler(graph: Graph, store: Sources<Resources>, options: ReconcilerOptions): Reconciler {
+  const inputs = createInputs(store, options);
+
+  const classes = deriveClasses(graph, store);
+  const { gateways, owners } = deriveOwners(graph, store, classes);
+  const plans = derivePlans(graph, inputs, gateways, owners);
+  const { placements, services } =
+    options.exposure.mode === 'host'
+      ? exposeOnHost(graph, plans, options.exposure)
+      : exposeThroughServices(graph, store, plans, options.exposure);
+  const outcomes = deriveOutcomes(graph, plans, placements, options.unavailableSockets);
+
+  // Routes see listeners through `parents` alone, so no certificate, address or count ever recompiles one.
+  const routes = deriveRoutes(graph, inputs, deriveParents(owners));
+  const tlsPolicies = deriveTlsPolicies(graph, inputs);
+
+  return {
+    table: {
+      listeners: deriveTableListeners(graph, outcomes),
+      routes: routes.table,
+      upstreams: deriveUpstreams(graph, inputs, routes.upstreamsInUse, tlsPolicies),
+    },
+    statuses: new Merged([
+      routes.statuses,
+      deriveClassStatuses(graph, store, classes),
+      deriveOwnerStatuses(graph, owners, outcomes, routes.acceptedByListener),
+      deriveTlsPolicyStatuses(graph, inputs, routes.backendUses, tlsPolicies),
+    ]),
+    services,
+  };
+}

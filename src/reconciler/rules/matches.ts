@@ -1,0 +1,79 @@
+import type * as spec from '../../resources/routes.ts';
+import { patternProblem } from '../../table/pattern.ts';
+import type { Match, NamedMatch, PathMatch, TextMatch } from '../../table/route.ts';
+import { quote } from '../status/messages.ts';
+import { asWireBytes } from './field-syntax.ts';
+import type { RuleScope } from './rule-scope.ts';
+
+const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'DELETE', 'CONNECT', 'OPTIONS', 'TRACE', 'PATCH'];
+const ANY_PATH = { type: 'PathPrefix', value: '/' };
+
+export function compileHttpMatches(rule: RuleScope, specs: spec.HTTPRouteMatch[] = []): Match[] {
+  rule.rule.matchesByPrefix = specs.every(({ path = ANY_PATH }) => path.type === 'PathPrefix');
+  return compileMatches(rule, specs.length > 0 ? specs : [{}], (scope, { path, method, headers, queryParams }) => {
+    if (method && !METHODS.includes(method)) {
+      scope.at('method').reject(`${quote(method)} is not supported; use one of ${METHODS.join(', ')}`);
+    }
+    return {
+      path: compilePath(scope.at('path'), path ?? ANY_PATH),
+      method,
+      headers: compileHeaders(scope.at('headers'), headers),
+      query: compileNamed(scope.at('queryParams'), queryParams),
+    };
+  });
+}
+
+export function compileGrpcMatches(rule: RuleScope, specs: spec.GRPCRouteMatch[] = []): Match[] {
+  return compileMatches(rule, specs.length > 0 ? specs : [{}], (scope, { method: call, headers }) => {
+    const part = (field: 'service' | 'method'): TextMatch | undefined =>
+      call?.[field] ? compileText(scope.at(`method.${field}`), call.type, call[field]) : undefined;
+    return {
+      path: { type: 'grpc', service: part('service'), method: part('method') },
+      headers: compileHeaders(scope.at('headers'), headers),
+    };
+  });
+}
+
+/** A match with any part at fault is left out whole: without that part it would match too much. */
+function compileMatches<S>(rule: RuleScope, specs: S[], compile: (scope: RuleScope, spec: S) => Match): Match[] {
+  const { rejections } = rule.rule;
+  return rule.at('matches').each(specs, (scope, spec) => {
+    const before = rejections.length;
+    const match = compile(scope, spec);
+    return rejections.length === before ? match : undefined;
+  });
+}
+
+function compilePath(scope: RuleScope, { type, value }: { type: string; value: string }): PathMatch {
+  if (type !== 'RegularExpression' && !value.startsWith('/')) scope.reject(`${quote(value)} must start with "/"`);
+  return type === 'PathPrefix' ? { type: 'prefix', value } : compileText(scope, type, value);
+}
+
+function compileText(scope: RuleScope, type: string, value: string): TextMatch {
+  if (type === 'Exact') return { type: 'exact', value };
+  if (type === 'RegularExpression') {
+    const problem = patternProblem(value);
+    if (problem) scope.reject(`${quote(value)} cannot be used, as ${problem}`);
+  } else {
+    scope.reject(`match type ${quote(type)} is not supported; use Exact or RegularExpression`);
+  }
+  return { type: 'regex', value };
+}
+
+function compileHeaders(list: RuleScope, specs: spec.NamedMatch[] | undefined): NamedMatch[] | undefined {
+  const onWire = specs?.map(({ type, name, value }) => ({
+    type,
+    name: name.toLowerCase(),
+    value: type === 'Exact' ? asWireBytes(value) : value,
+  }));
+  return compileNamed(list, onWire);
+}
+
+/** Of several entries with one name, the Gateway API counts the first alone. */
+function compileNamed(list: RuleScope, specs: spec.NamedMatch[] | undefined): NamedMatch[] | undefined {
+  if (!specs?.length) return undefined;
+  return list.each(specs, (scope, spec) => {
+    const first = specs.find(({ name }) => name === spec.name) === spec;
+    return first ? { name: spec.name, ...compileText(scope, spec.type, spec.value) } : undefined;
+  });
+}

@@ -1,0 +1,50 @@
+import type { Traffic } from '../backends/app-protocol.ts';
+import type { Referrer } from '../inputs.ts';
+import { at, type Problem } from '../status/problem.ts';
+
+export interface RuleIdentity {
+  routeKey: string;
+  routeUid?: string;
+  index: number;
+  name?: string;
+}
+
+/** The rule that is being compiled, and what has been found in it so far. */
+export interface RuleState extends RuleIdentity {
+  referrer: Referrer;
+  traffic: Traffic;
+  /** Values that cannot be honoured. One is enough to make the rule invalid. */
+  rejections: Problem[];
+  /** References that lead nowhere. They fail their own share, and the rule stays valid. */
+  unresolved: Problem[];
+  /** Whether every match is by path prefix, which `ReplacePrefixMatch` needs. Known once matches are compiled. */
+  matchesByPrefix: boolean;
+}
+
+/** One field of a rule, so that whatever is reported carries the field's path. */
+export class RuleScope {
+  constructor(
+    readonly rule: RuleState,
+    private readonly path = `rules[${rule.index}]`,
+  ) {}
+
+  at(field: string): RuleScope {
+    return new RuleScope(this.rule, `${this.path}.${field}`);
+  }
+
+  /** Compiles each item of the list at this path, and leaves out those that give nothing. */
+  each<I, O>(items: readonly I[] | undefined, compile: (scope: RuleScope, item: I) => O | undefined): O[] {
+    return (items ?? [])
+      .map((item, index) => compile(new RuleScope(this.rule, `${this.path}[${index}]`), item))
+      .filter((output) => output !== undefined);
+  }
+
+  reject(message: string, reason = 'UnsupportedValue'): undefined {
+    this.rule.rejections.push(at(this.path, { reason, message }));
+  }
+
+  /** `consequence` says what happens to traffic because of it. */
+  unresolved(problem: Problem, consequence: string): undefined {
+    this.rule.unresolved.push(at(this.path, { ...problem, message: `${problem.message} (${consequence})` }));
+  }
+}
