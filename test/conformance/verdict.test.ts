@@ -1,0 +1,53 @@
+import { describe, expect, test } from 'vitest';
+import { PROFILES, reportFaults, testFaults } from '../../conformance/verdict.mjs';
+
+const passed = { name: 'HTTPRouteWeight', outcome: 'PASS', output: [] };
+const skipped = (name, feature) => ({
+  name,
+  outcome: 'SKIP',
+  output: [`Skipping ${name}: suite does not support ${feature}`],
+});
+
+describe("a conformance run's tests", () => {
+  test('may skip only the mesh and the stated features', () => {
+    const tests = [passed, skipped('MeshBasic', 'Mesh'), skipped('GatewayInfrastructure', 'GatewayInfrastructure')];
+    expect(testFaults(tests)).toEqual([]);
+    expect(testFaults([...tests, skipped('HTTPRouteCORS', 'HTTPRouteCORS')])).toEqual([
+      'HTTPRouteCORS was skipped, because HTTPRouteCORS is not claimed.',
+    ]);
+  });
+
+  test.each(['FAIL', 'unfinished'])('fail with an outcome of %s', (outcome) => {
+    expect(testFaults([{ ...passed, outcome }])).toEqual(['HTTPRouteWeight failed.']);
+  });
+
+  test('fail if none ran', () => {
+    expect(testFaults([])).toEqual(['No test ran.']);
+  });
+});
+
+describe("a conformance run's report", () => {
+  const CORE = ['Gateway', 'ReferenceGrant', 'HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'];
+  const report = (extended, names = PROFILES) => ({
+    profiles: names.map((name) => ({
+      name,
+      core: { result: 'success' },
+      extended: { result: 'success', ...extended },
+    })),
+  });
+
+  test('passes when it agrees with the GatewayClass', () => {
+    const extended = { supportedFeatures: ['HTTPRouteCORS'], unsupportedFeatures: ['GatewayInfrastructure'] };
+    expect(reportFaults(report(extended), [...CORE, 'HTTPRouteCORS'])).toEqual([]);
+  });
+
+  test.each([
+    ['an unclaimed feature', report({ unsupportedFeatures: ['HTTPRouteCORS'] }), CORE, /HTTPRouteCORS is not claimed/],
+    ['a claim that the suite does not know', report({}), [...CORE, 'Teleport'], /Teleport is claimed/],
+    ['a core feature that the GatewayClass omits', report({}), CORE.slice(1), /Gateway is missing/],
+    ['a missing profile', report({}, PROFILES.slice(1)), CORE, /lacks GATEWAY-HTTP/],
+    ['a partial result', report({ result: 'partial' }), CORE, /extended: partial/],
+  ])('fails for %s', (_, given, claimed, fault) => {
+    expect(reportFaults(given, claimed)).toContainEqual(expect.stringMatching(fault));
+  });
+});
