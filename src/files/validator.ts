@@ -22,7 +22,7 @@ function linearRegExp(source: string) {
 function schemaOf({ kind, version }: Identity): Schema {
   const versions = CRD_SCHEMAS[kind] ?? {};
   const own = CORE_SCHEMAS[kind] ?? versions[version] ?? Object.values(versions)[0];
-  if (!own) throw new Error(`there is no schema for ${kind}; run scripts/generate-schemas.mjs`);
+  if (!own) throw new Error(`there is no schema for ${kind}; run "npm run schemas"`);
   return {
     ...own,
     properties: { apiVersion: {}, kind: {}, metadata: METADATA, status: {}, ...own.properties },

@@ -7,6 +7,8 @@ const MAX_DEPTH = 100;
 const MAX_EXPANSION = 20;
 const EXPANSION_ALLOWANCE = 100_000;
 
+const TEMPLATE_HINT = '; if this is a template, render it first';
+
 function scalar(tag: string, pattern: RegExp, construct?: (text: string) => unknown): Type {
   return new Type(`tag:yaml.org,2002:${tag}`, {
     kind: 'scalar',
@@ -32,6 +34,9 @@ const KUBECTL_SCHEMA = FAILSAFE_SCHEMA.extend({
   explicit: [scalar('binary', /^/, (text) => Buffer.from(text, 'base64').toString()), scalar('timestamp', /^/)],
 });
 
+/** A document marker, or the gap between two JSON objects that start their lines, as `jq` writes them. */
+const BOUNDARY = /(?<=^|\n)(?:(?:%YAML .*\n)?---|\.\.\.)(?=[ \t\n]|$)|(?<=\}\n)\n*(?=\{\s*")/g;
+
 export type Mapping = Record<string, unknown>;
 
 export function isMapping(value: unknown): value is Mapping {
@@ -47,7 +52,7 @@ export function* splitDocuments(stream: string): Generator<{ text: string; line:
   const text = stream.replace(/\r\n?/g, '\n').replace(/^\ufeff/gm, '');
   let start = 0;
   let line = 1;
-  for (const marker of text.matchAll(/(?<=^|\n)(?:(?:%(?:YAML|TAG) .*\n)*---|\.\.\.)(?=[ \t\n]|$)/g)) {
+  for (const marker of text.matchAll(BOUNDARY)) {
     yield { text: text.slice(start, marker.index), line };
     const end = marker.index + marker[0].length;
     for (let at = start; at < end; at++) if (text.charCodeAt(at) === 10) line++;
@@ -66,12 +71,16 @@ function parse(text: string, listener?: LoadOptions['listener']): unknown {
     // The exception's own message quotes the lines around the mistake, and those may be a Secret's.
     const lines = text.trimEnd().split('\n');
     const line = Math.min((error.mark?.line ?? 0) + 1, lines.length);
-    throw new UnreadableError(`not valid YAML or JSON: ${error.reason}${syntaxHint(lines[line - 1] ?? '')}`, line);
+    // So may a value that begins with * or !, which the reason names as an alias or a tag.
+    const reason = error.reason.replace(/(alias|tag|handle|characters|malformed):? ["!].*|: .*/s, '$1');
+    throw new UnreadableError(`not valid YAML or JSON: ${reason}${syntaxHint(reason, lines[line - 1] ?? '')}`, line);
   }
 }
 
-function syntaxHint(line: string): string {
-  if (line.includes('{{')) return '; if this is a template, render it first';
+function syntaxHint(reason: string, line: string): string {
+  if (reason.startsWith('duplicated') && /^(apiVersion|kind):/.test(line))
+    return '; separate objects with a line of ---';
+  if (line.includes('{{')) return TEMPLATE_HINT;
   if (/^\s*(- |[\w-]+: )\[?\*\./.test(line)) return '; put quotes around a wildcard hostname';
   if (/^ *\u00a0/.test(line)) return '; the line is indented with no-break spaces';
   return '';
@@ -86,17 +95,23 @@ export function parseDocument(text: string): unknown {
     if (depth > MAX_DEPTH) throw new UnreadableError(`this document nests more than ${MAX_DEPTH} levels deep`, 1);
     if (Array.isArray(value)) return value.map((item) => expand(item, depth + 1));
     if (!isMapping(value)) return value;
+    // `{{ name }}` is valid YAML: a mapping whose key is a mapping.
+    if ('[object Object]' in value) return templated(text);
     const fields = Object.entries(value).filter(([, field]) => field !== null);
     return Object.fromEntries(fields.map(([name, field]) => [name, expand(field, depth + 1)]));
   };
   return expand(parse(text), 0);
 }
 
+function templated(text: string): never {
+  const line = text.slice(0, Math.max(0, text.search(/^[^#\n]*\{\{/m))).split('\n').length;
+  throw new UnreadableError(`a mapping is used as a key${TEMPLATE_HINT}`, line);
+}
+
 interface Node {
   line: number;
-  value?: unknown;
-  isKey?: boolean;
-  children: Node[];
+  value: unknown;
+  isKey: boolean;
 }
 
 /**
@@ -105,11 +120,11 @@ interface Node {
  */
 export function locateFields(text: string): (path: FieldPath) => number {
   const lines = new WeakMap<object, Map<string | number, number>>();
-  const open: Node[] = [];
+  const open: { line: number; children: Node[] }[] = [];
   const colon = /[ \t]*:/y;
   const root = parse(text, (event, state) => {
     if (event === 'open') return void open.push({ line: state.line + 1, children: [] });
-    const { line, children } = open.pop() as Node;
+    const { line, children } = open.pop() ?? { line: 1, children: [] };
     const value: unknown = state.result;
     // An alias closes with a value that was seen before, whose lines are the anchor's.
     if (typeof value === 'object' && value !== null && !lines.has(value)) {
@@ -119,10 +134,11 @@ export function locateFields(text: string): (path: FieldPath) => number {
       lines.set(value, new Map<string | number, number>(entries));
     }
     colon.lastIndex = state.position;
-    open.at(-1)?.children.push({ line, value, isKey: colon.test(state.input), children: [] });
+    open.at(-1)?.children.push({ line, value, isKey: colon.test(state.input) });
   });
+  const start = firstLine(text);
   return (path) => {
-    let line = firstLine(text);
+    let line = start;
     let value = root;
     for (const step of path) {
       if (typeof value !== 'object' || value === null) break;
