@@ -1,5 +1,5 @@
 // Generates the schemas that manifests on disk are checked against, from the Gateway API's experimental CRDs and ours.
-// Usage: node scripts/generate-schemas.mjs
+// Usage: npm run schemas
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
