@@ -1,0 +1,95 @@
+import { comparablePath, trimPrefix } from './path.ts';
+import { compilePattern } from './pattern.ts';
+import type { Match, NamedMatch, Route, Rule, TextMatch } from './route.ts';
+
+/** What matching needs to know of a request. */
+export interface RequestFacts {
+  readonly method: string;
+  /** Lower case, without port or final dot. */
+  readonly hostname: string;
+  /** Without the query, and with dot segments resolved. */
+  readonly path: string;
+  readonly isGrpc: boolean;
+  header(lowerCaseName: string): string | undefined;
+  queryParameter(name: string): string | undefined;
+}
+
+/** Where an index files a candidate. Exact paths are tried first, then patterns, then prefixes from the longest. */
+export type Shelf = 'exact' | 'pattern' | 'prefix';
+
+type Check = (request: RequestFacts, path: string) => boolean;
+
+/** One match of one rule, ready to be tried. `T` is whatever the index's owner wants back. */
+export class Candidate<T> {
+  readonly shelf: Shelf;
+  /** The path or prefix under which it is filed. */
+  readonly key: string;
+  /** What is left to test once the index has led here. */
+  readonly #checks: Check[] | undefined;
+
+  constructor(
+    readonly route: Route,
+    readonly rule: Rule,
+    readonly match: Match,
+    readonly value: T,
+  ) {
+    const checks: Check[] = [];
+    [this.shelf, this.key] = place(match, checks);
+    const { method } = match;
+    if (method !== undefined) checks.push((request) => request.method === method);
+    for (const header of match.headers ?? []) checks.push(named(header, (request, name) => request.header(name)));
+    for (const query of match.query ?? []) checks.push(named(query, (request, name) => request.queryParameter(name)));
+    this.#checks = checks.length > 0 ? checks : undefined;
+  }
+
+  accepts(request: RequestFacts, path: string): boolean {
+    if (this.#checks) for (const check of this.#checks) if (!check(request, path)) return false;
+    return true;
+  }
+}
+
+const ANYTHING: Match = { path: { type: 'prefix', value: '/' } };
+
+export function candidatesOf<T>(route: Route, rule: Rule, value: T): Candidate<T>[] {
+  const matches = rule.matches.length > 0 ? rule.matches : [ANYTHING];
+  return matches.map((match) => new Candidate(route, rule, match, value));
+}
+
+function place({ path }: Match, checks: Check[]): [Shelf, string] {
+  switch (path.type) {
+    case 'exact':
+      return ['exact', comparablePath(path.value)];
+    case 'prefix':
+      return ['prefix', trimPrefix(comparablePath(path.value))];
+    case 'regex': {
+      const test = compilePattern(path.value);
+      checks.push((_request, text) => test(text));
+      return ['pattern', ''];
+    }
+    case 'grpc': {
+      const { service, method } = path;
+      if (service?.type === 'exact' && method?.type === 'exact') return ['exact', `/${service.value}/${method.value}`];
+      if (method) checks.push(segment(method, 2));
+      if (service?.type === 'exact') return ['prefix', `/${service.value}`];
+      if (service) checks.push(segment(service, 1));
+      return ['prefix', ''];
+    }
+  }
+}
+
+function compileText({ type, value }: TextMatch): (text: string) => boolean {
+  return type === 'regex' ? compilePattern(value) : (text) => text === value;
+}
+
+function segment(match: TextMatch, position: number): Check {
+  const test = compileText(match);
+  return (_request, path) => test(path.split('/', 3)[position] ?? '');
+}
+
+function named(match: NamedMatch, read: (request: RequestFacts, name: string) => string | undefined): Check {
+  const test = compileText(match);
+  return (request) => {
+    const text = read(request, match.name);
+    return text !== undefined && test(text);
+  };
+}

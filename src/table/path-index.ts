@@ -1,0 +1,81 @@
+import type { Candidate, RequestFacts, Shelf } from './candidate.ts';
+import { comparablePath } from './path.ts';
+import { comparePrecedence } from './precedence.ts';
+
+/** Lets a search go on past a match, by returning false. */
+export type Chooser<T> = (candidate: Candidate<T>) => boolean;
+
+/** The candidates of one hostname. A lookup costs one probe for each path segment, however many there are. */
+export class PathIndex<T> {
+  // Most hostnames use one shelf, and there may be tens of thousands of hostnames, so each is made when needed.
+  readonly #shelves: Record<Shelf, Map<string, Candidate<T>[]> | undefined> = {
+    exact: undefined,
+    pattern: undefined,
+    prefix: undefined,
+  };
+  /** No prefix is longer, so a request with a very long path costs no more probes. */
+  #longestPrefix = 0;
+  #size = 0;
+
+  get empty(): boolean {
+    return this.#size === 0;
+  }
+
+  add(candidate: Candidate<T>): void {
+    const shelf = this.#shelves[candidate.shelf] ?? new Map<string, Candidate<T>[]>();
+    this.#shelves[candidate.shelf] = shelf;
+    const row = shelf.get(candidate.key);
+    if (row) row.splice(insertionPoint(row, candidate), 0, candidate);
+    else shelf.set(candidate.key, [candidate]);
+    if (candidate.shelf === 'prefix') this.#longestPrefix = Math.max(this.#longestPrefix, candidate.key.length);
+    this.#size++;
+  }
+
+  remove(candidate: Candidate<T>): void {
+    const shelf = this.#shelves[candidate.shelf];
+    const row = shelf?.get(candidate.key);
+    const at = row?.indexOf(candidate) ?? -1;
+    if (!shelf || !row || at < 0) return;
+    row.splice(at, 1);
+    if (row.length === 0) shelf.delete(candidate.key);
+    this.#size--;
+  }
+
+  find(request: RequestFacts, choose?: Chooser<T>): Candidate<T> | undefined {
+    const { exact, pattern, prefix } = this.#shelves;
+    const path = comparablePath(request.path);
+    let found = first(exact?.get(path), request, path, choose) ?? first(pattern?.get(''), request, path, choose);
+    if (!prefix) return found;
+    let end = path.length <= this.#longestPrefix ? path.length : path.lastIndexOf('/', this.#longestPrefix);
+    while (found === undefined && end >= 0) {
+      found = first(prefix.get(path.slice(0, end)), request, path, choose);
+      end = end === 0 ? -1 : path.lastIndexOf('/', end - 1);
+    }
+    return found;
+  }
+}
+
+function first<T>(
+  row: Candidate<T>[] | undefined,
+  request: RequestFacts,
+  path: string,
+  choose: Chooser<T> | undefined,
+): Candidate<T> | undefined {
+  if (row) {
+    for (const candidate of row) {
+      if (candidate.accepts(request, path) && (choose === undefined || choose(candidate))) return candidate;
+    }
+  }
+  return undefined;
+}
+
+function insertionPoint<T>(row: Candidate<T>[], candidate: Candidate<T>): number {
+  let low = 0;
+  let high = row.length;
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (comparePrecedence(row[middle] as Candidate<T>, candidate) <= 0) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

@@ -1,0 +1,35 @@
+const DOT_SEGMENT = /\/(?:\.|%2e){1,2}(?:\/|$)/i;
+const ESCAPE = /%[0-9a-f]{2}/gi;
+const UNRESERVED = /[\w.~-]/;
+
+/** Removes `.` and `..` segments, however spelt (RFC 3986, 5.2.4), and keeps every other byte. */
+export function resolveDotSegments(path: string): string {
+  if (!DOT_SEGMENT.test(path)) return path;
+  const kept: string[] = [];
+  let endsInDots = false;
+  for (const segment of path.slice(1).split('/')) {
+    const plain = segment.replace(/%2e/gi, '.');
+    endsInDots = plain === '.' || plain === '..';
+    if (plain === '..') kept.pop();
+    else if (!endsInDots) kept.push(segment);
+  }
+  if (endsInDots) kept.push('');
+  return `/${kept.join('/')}`;
+}
+
+/**
+ * The spelling in which paths are compared (RFC 3986, 6.2.2). A backend reads `/%61dmin` as `/admin`, so it must
+ * not slip past a rule for `/admin`. Reserved characters stay escaped: `%2F` splits no segment.
+ */
+export function comparablePath(path: string): string {
+  if (!path.includes('%')) return path;
+  return path.replace(ESCAPE, (escaped) => {
+    const character = String.fromCharCode(Number.parseInt(escaped.slice(1), 16));
+    return UNRESERVED.test(character) ? character : escaped.toUpperCase();
+  });
+}
+
+/** A prefix without its trailing slash, which the spec ignores. The root is empty. */
+export function trimPrefix(prefix: string): string {
+  return prefix.endsWith('/') ? prefix.slice(0, -1) : prefix;
+}
