@@ -1,0 +1,19 @@
+import type { Logger } from '../telemetry/logger.ts';
+import type { Exchange } from './exchange/exchange.ts';
+import type { Limits } from './limits.ts';
+import type { Watchdog } from './watchdog.ts';
+
+export interface ExchangeObserver {
+  /** Runs once for every exchange, however it ended. */
+  finished(exchange: Exchange): void;
+}
+
+/** What all parts of one proxy thread share. */
+export interface ProxyContext {
+  readonly limits: Readonly<Limits>;
+  readonly watchdog: Watchdog;
+  readonly log: Logger;
+  readonly observers: readonly ExchangeObserver[];
+  /** Every HTTP/1.1 backend connection reads into this, and must be done with it before it returns. */
+  readonly readBuffer: Buffer;
+}

@@ -1,0 +1,267 @@
+import type { Listener } from '../../table/listener.ts';
+import type { ProxyContext } from '../context.ts';
+import type { LiveFilter, Verdict } from '../filters/filter.ts';
+import type { Connection } from '../listeners/connection.ts';
+import { CAUSE_STATUS, type Cause, type Failure } from '../message/failure.ts';
+import type { Headers } from '../message/headers.ts';
+import type { Response } from '../message/message.ts';
+import type { Downstream, DownstreamListener } from '../message/peers.ts';
+import { errorReply, type Reply, replyHead } from '../message/reply.ts';
+import type { Request } from '../message/request.ts';
+import type { LiveBackend, LiveRule } from '../routing/live-rule.ts';
+import type { Pin } from '../routing/sessions.ts';
+import type { LiveEndpoint } from '../upstreams/endpoint.ts';
+import type { Watched } from '../watchdog.ts';
+import { setForwarded } from './forwarded.ts';
+import { Forwarding } from './forwarding.ts';
+import { RequestBody } from './request-body.ts';
+
+/** A client that has stopped sending may be waiting or gone. It is served for as long as its answer keeps coming. */
+const HALF_CLOSED_IDLE = 1_000;
+/** nginx's status for a client that left before its answer, which log readers know. It is never sent. */
+const CLIENT_LEFT = 499;
+
+/** The phase that a chain of request filters leads to. */
+type Next = 'pick backend' | 'send';
+
+/**
+ * One request and its response, whatever the protocols. The phases are fixed: match, the rule's filters, pick a
+ * backend, its filters, send, response filters, stream, finish.
+ */
+export class Exchange implements DownstreamListener, Watched {
+  deadline = 0;
+  readonly startedAt = performance.now();
+  readonly body: RequestBody;
+  /** The path as it was matched, before any filter. */
+  readonly matchedPath: string;
+  matchedPrefix = '';
+  listener: Listener | undefined = undefined;
+  rule: LiveRule | undefined = undefined;
+  backend: LiveBackend | undefined = undefined;
+  endpoint: LiveEndpoint | undefined = undefined;
+  /** Zero until the response has begun. */
+  status = 0;
+  responseBytes = 0;
+  /** What went wrong, if anything did. */
+  cause: Cause | undefined = undefined;
+  detail: string | undefined = undefined;
+  #finished = false;
+  #pin: Pin | undefined;
+  #forwarding: Forwarding | undefined;
+  #idleTimeout: number;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    readonly request: Request,
+    readonly downstream: Downstream,
+    readonly connection: Connection,
+    readonly context: ProxyContext,
+  ) {
+    this.body = new RequestBody(context.limits.retryBufferBytes);
+    this.matchedPath = request.path;
+    this.#idleTimeout = context.limits.idleTimeout;
+  }
+
+  get scheme(): 'http' | 'https' {
+    return this.connection.serverName === undefined ? 'http' : 'https';
+  }
+
+  start(): void {
+    this.connection.exchanges++;
+    this.context.watchdog.watch(this);
+    try {
+      this.#match();
+    } catch (error) {
+      this.crash(error);
+    }
+    this.touch();
+  }
+
+  /** Notes that bytes have moved. */
+  touch(): void {
+    this.deadline = this.context.watchdog.now + this.#idleTimeout;
+  }
+
+  onData(chunk: Buffer): void {
+    this.touch();
+    if (!this.body.push(chunk)) this.downstream.pause();
+  }
+
+  onFlush(): void {
+    this.body.flush();
+  }
+
+  onEnd(trailers: Headers | undefined): void {
+    this.body.end(trailers);
+  }
+
+  onDrain(): void {
+    this.touch();
+    this.#forwarding?.resume();
+  }
+
+  onHalfClose(): void {
+    this.#idleTimeout = HALF_CLOSED_IDLE;
+    this.touch();
+  }
+
+  onMalformed(detail: string): void {
+    this.reply(errorReply(400, 'http_request_error', detail, detail));
+  }
+
+  onClose(): void {
+    this.status ||= CLIENT_LEFT;
+    this.detail ??= 'the client closed the connection';
+    this.#finish();
+  }
+
+  onDeadline(): void {
+    if (this.#idleTimeout === HALF_CLOSED_IDLE) {
+      this.downstream.abort();
+      this.onClose();
+    } else if (this.body.ended || this.#forwarding?.congested) {
+      this.fail({ cause: 'http_response_timeout', detail: `nothing moved for ${this.#idleTimeout} ms` });
+    } else {
+      this.reply(errorReply(408, 'http_request_error', 'the request body stalled', 'the body came too slowly'));
+    }
+  }
+
+  /** Begins the response, from a backend or from the proxy. */
+  respond(response: Response): void {
+    const { rule, backend, endpoint } = this;
+    if (rule) {
+      for (const filter of rule.filters) filter.onResponse?.(this, response);
+      if (backend?.state === 'resolved') for (const filter of backend.filters) filter.onResponse?.(this, response);
+      if (endpoint && !this.cause) rule.sessions?.stamp(response, endpoint, this.#pin, this.scheme === 'https');
+    }
+    if (response.headers.get('date') === undefined) response.headers.append('date', this.context.watchdog.date, 'Date');
+    if (response.status === 101) {
+      // What follows is no longer a request, so the rule's timeouts are over.
+      clearTimeout(this.#timer);
+      this.#idleTimeout = this.context.limits.tunnelIdleTimeout;
+    }
+    this.status = response.status;
+    this.touch();
+    this.downstream.respond(response);
+  }
+
+  write(chunk: Buffer): boolean {
+    this.touch();
+    this.responseBytes += chunk.length;
+    return this.downstream.write(chunk);
+  }
+
+  end(trailers?: Headers): void {
+    // First, because ending may start the connection's next exchange.
+    this.#finish();
+    this.downstream.end(trailers);
+  }
+
+  /** Answers from the proxy or, if a response has begun, cuts that one short. */
+  reply(reply: Reply): void {
+    if (this.#finished) return;
+    this.cause = reply.cause;
+    this.detail = reply.detail;
+    if (this.status !== 0) {
+      this.#finish();
+      this.downstream.abort();
+      return;
+    }
+    const response = replyHead(reply, this.request.method, this.request.isGrpc);
+    this.respond(response);
+    // A gRPC refusal travels as a 200, but is counted as what it is.
+    this.status = reply.status;
+    if (response.hasBody && reply.body) this.write(reply.body);
+    this.end();
+  }
+
+  fail({ cause, detail }: Failure): void {
+    this.reply(errorReply(CAUSE_STATUS[cause], cause, detail));
+  }
+
+  /** A fault of our own costs this request and no other. */
+  crash(error: unknown): void {
+    this.context.log.error({ err: error }, 'a request failed inside the proxy');
+    this.fail({ cause: 'proxy_internal_error', detail: String(error) });
+  }
+
+  #match(): void {
+    const { request, connection } = this;
+    const listener = connection.site.listeners.best(request.hostname);
+    if (listener && !connection.mayReach(listener)) {
+      this.reply(errorReply(421, 'http_request_error', 'the host belongs to another listener than the TLS name'));
+      return;
+    }
+    this.listener = listener?.spec;
+    setForwarded(request, connection, this.scheme);
+    const candidate = listener?.routes?.find(request);
+    if (!candidate) {
+      this.fail({
+        cause: 'destination_not_found',
+        detail: listener ? 'no route matches' : 'no listener has this host',
+      });
+      return;
+    }
+    this.rule = candidate.value;
+    this.matchedPrefix = candidate.key;
+    const { timeouts } = candidate.rule;
+    if (timeouts) this.#applyTimeouts(timeouts.request, timeouts.backendRequest);
+    this.#filter(this.rule.filters, 0, 'pick backend');
+  }
+
+  #applyTimeouts(request: number | undefined, backendRequest: number | undefined): void {
+    if ((request ?? backendRequest) !== undefined) this.#idleTimeout = Number.POSITIVE_INFINITY;
+    if (!request) return;
+    const detail = `timeouts.request of ${request} ms ran out`;
+    this.#timer = setTimeout(() => this.fail({ cause: 'http_response_timeout', detail }), request);
+  }
+
+  #filter(filters: readonly LiveFilter[], from: number, next: Next): void {
+    for (let i = from; i < filters.length; i++) {
+      const verdict = filters[i]?.onRequest?.(this);
+      if (verdict === undefined) continue;
+      if (verdict instanceof Promise) this.#await(verdict, filters, i + 1, next);
+      else this.reply(verdict);
+      return;
+    }
+    if (next === 'pick backend') this.#pickBackend();
+    else this.#send();
+  }
+
+  #await(pending: Promise<Verdict>, filters: readonly LiveFilter[], from: number, next: Next): void {
+    pending
+      .then((verdict) => {
+        if (this.#finished) return;
+        if (verdict) this.reply(verdict);
+        else this.#filter(filters, from, next);
+        this.body.flush();
+      })
+      .catch((error: unknown) => this.crash(error));
+  }
+
+  #pickBackend(): void {
+    this.#pin = this.rule?.sessions?.find(this.request);
+    const backend = this.#pin?.backend ?? this.rule?.nextBackend();
+    this.backend = backend;
+    if (backend?.state === 'resolved') this.#filter(backend.filters, 0, 'send');
+    else this.fail({ cause: 'proxy_configuration_error', detail: backend?.reason ?? 'the rule has no backend' });
+  }
+
+  #send(): void {
+    const { rule, backend, listener } = this;
+    if (!rule || !listener || backend?.state !== 'resolved') throw new Error('nothing was picked to send to');
+    this.#forwarding = new Forwarding(this, rule.spec, backend, listener);
+    this.#forwarding.attempt(this.#pin?.endpoint ?? backend.upstream.pick(), false);
+  }
+
+  #finish(): void {
+    if (this.#finished) return;
+    this.#finished = true;
+    this.connection.exchanges--;
+    if (this.#timer) clearTimeout(this.#timer);
+    this.context.watchdog.forget(this);
+    this.#forwarding?.cancel();
+    this.body.close();
+    for (const observer of this.context.observers) observer.finished(this);
+  }
+}

@@ -1,0 +1,35 @@
+import type { Filter } from '../../table/filter.ts';
+import { errorReply } from '../message/reply.ts';
+import { corsFilter } from './cors.ts';
+import type { FilterScope, LiveFilter } from './filter.ts';
+import { requestHeadersFilter, responseHeadersFilter } from './headers.ts';
+import { mirrorFilter } from './mirror.ts';
+import { redirectFilter, rewriteFilter } from './url.ts';
+
+const NONE: readonly LiveFilter[] = [];
+
+export function compileFilters(filters: readonly Filter[], scope: FilterScope): readonly LiveFilter[] {
+  if (filters.length === 0) return NONE;
+  // An unresolved filter goes first, so that no earlier one answers or mirrors a request that it was to guard.
+  const ordered = filters.toSorted((a, b) => Number(b.type === 'invalid') - Number(a.type === 'invalid'));
+  return ordered.map((filter) => compileFilter(filter, scope));
+}
+
+function compileFilter(filter: Filter, scope: FilterScope): LiveFilter {
+  switch (filter.type) {
+    case 'requestHeaders':
+      return requestHeadersFilter(filter);
+    case 'responseHeaders':
+      return responseHeadersFilter(filter);
+    case 'redirect':
+      return redirectFilter(filter);
+    case 'rewrite':
+      return rewriteFilter(filter);
+    case 'mirror':
+      return mirrorFilter(filter, scope);
+    case 'cors':
+      return corsFilter(filter);
+    case 'invalid':
+      return { onRequest: () => errorReply(500, 'proxy_configuration_error', `invalid filter: ${filter.reason}`) };
+  }
+}

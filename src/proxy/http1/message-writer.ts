@@ -1,0 +1,65 @@
+import type { Socket } from 'node:net';
+import type { Headers } from '../message/headers.ts';
+import { CHUNKED, type Framing } from './framing.ts';
+
+/** Up to this size, copying a chunk into the text around it is cheaper than a write of its own. */
+const INLINE_BYTES = 4096;
+
+/** Frames one message after another onto a socket, in as few writes as it can. */
+export class MessageWriter {
+  #text = '';
+  /** For a counted body, the bytes still owed. */
+  #framing: Framing = 0;
+
+  constructor(private readonly socket: Socket) {}
+
+  /** Whether the socket holds so much that a drain event will follow. */
+  get congested(): boolean {
+    return this.socket.writableLength > 0 && this.socket.writableNeedDrain;
+  }
+
+  start(head: string, framing: Framing): void {
+    this.#text += head;
+    this.#framing = framing;
+  }
+
+  write(chunk: Buffer): boolean {
+    const chunked = this.#framing === CHUNKED;
+    if (chunk.length === 0) return true;
+    if (this.#framing >= 0) {
+      // The peer would read the excess as another message.
+      if (chunk.length > this.#framing) return this.#giveUp();
+      this.#framing -= chunk.length;
+    }
+    if (chunked) this.#text += `${chunk.length.toString(16)}\r\n`;
+    if (chunk.length <= INLINE_BYTES) {
+      this.#text += chunked ? `${chunk.toString('latin1')}\r\n` : chunk.toString('latin1');
+    } else {
+      this.socket.cork();
+      this.flush();
+      this.socket.write(chunk);
+      if (chunked) this.socket.write('\r\n', 'latin1');
+      this.socket.uncork();
+    }
+    return !this.congested;
+  }
+
+  flush(): void {
+    if (this.#text === '') return;
+    this.socket.write(this.#text, 'latin1');
+    this.#text = '';
+  }
+
+  end(trailers: Headers | undefined): void {
+    if (this.#framing === CHUNKED) this.#text += `0\r\n${trailers?.toLines() ?? ''}\r\n`;
+    if (this.#framing > 0) this.#giveUp();
+    this.flush();
+  }
+
+  /** The body does not match the length that was promised, so the connection can carry nothing more. */
+  #giveUp(): false {
+    this.#text = '';
+    this.socket.destroy();
+    return false;
+  }
+}

@@ -1,0 +1,92 @@
+const HANDSHAKE_RECORD = 22;
+const CLIENT_HELLO = 1;
+const SERVER_NAME_EXTENSION = 0;
+const HOST_NAME = 0;
+const RECORD_HEADER = 5;
+const HANDSHAKE_HEADER = 4;
+const VERSION_AND_RANDOM = 34;
+/** Several times the largest hello that clients send, post-quantum keys included. */
+export const MAX_HELLO_BYTES = 32 * 1024;
+const SERVER_NAME = /^[\w.-]{1,255}$/;
+
+export type Hello = { state: 'incomplete' } | { state: 'invalid' } | { state: 'complete'; serverName: string };
+
+const INCOMPLETE: Hello = { state: 'incomplete' };
+const INVALID: Hello = { state: 'invalid' };
+
+/** Reads the server name from the first bytes of a TLS connection (RFC 8446, 4.1.2). It is empty if there is none. */
+export function readClientHello(bytes: Buffer): Hello {
+  // The message may be split over records, just as the records may be over reads.
+  const fragments: Buffer[] = [];
+  let gathered = 0;
+  let needed = Number.POSITIVE_INFINITY;
+  for (let at = 0; gathered < needed; ) {
+    if (at < bytes.length && bytes[at] !== HANDSHAKE_RECORD) return INVALID;
+    if (at + RECORD_HEADER > bytes.length) return INCOMPLETE;
+    const start = at + RECORD_HEADER;
+    at = start + bytes.readUInt16BE(at + 3);
+    if (at === start || at > MAX_HELLO_BYTES) return INVALID;
+    if (at > bytes.length) return INCOMPLETE;
+    fragments.push(bytes.subarray(start, at));
+    gathered += at - start;
+    if (needed === Number.POSITIVE_INFINITY && gathered >= HANDSHAKE_HEADER) {
+      const header = Buffer.concat(fragments, HANDSHAKE_HEADER);
+      needed = HANDSHAKE_HEADER + header.readUIntBE(1, 3);
+      if (header[0] !== CLIENT_HELLO || needed > MAX_HELLO_BYTES) return INVALID;
+    }
+  }
+  try {
+    return { state: 'complete', serverName: findServerName(Buffer.concat(fragments, needed)) };
+  } catch (error) {
+    if (error instanceof RangeError) return INVALID;
+    throw error;
+  }
+}
+
+function findServerName(message: Buffer): string {
+  const hello = new Cursor(message.subarray(HANDSHAKE_HEADER));
+  hello.take(VERSION_AND_RANDOM);
+  hello.vector(1); // session id
+  hello.vector(2); // cipher suites
+  hello.vector(1); // compression methods
+  if (hello.done) return '';
+  let name: string | undefined;
+  for (const extensions = hello.vector(2); !extensions.done; ) {
+    const type = extensions.number(2);
+    const data = extensions.vector(2);
+    if (type !== SERVER_NAME_EXTENSION) continue;
+    const list = data.vector(2);
+    const kind = list.number(1);
+    const text = list.take(list.number(2)).toString('latin1');
+    // With two names, we and a backend might each believe another.
+    if (name !== undefined || !list.done || kind !== HOST_NAME || !SERVER_NAME.test(text)) throw new RangeError();
+    name = text;
+  }
+  return (name ?? '').toLowerCase().replace(/\.$/, '');
+}
+
+/** Throws a `RangeError` on reading past the end. */
+class Cursor {
+  #at = 0;
+
+  constructor(private readonly bytes: Buffer) {}
+
+  get done(): boolean {
+    return this.#at === this.bytes.length;
+  }
+
+  take(length: number): Buffer {
+    if (this.#at + length > this.bytes.length) throw new RangeError();
+    this.#at += length;
+    return this.bytes.subarray(this.#at - length, this.#at);
+  }
+
+  number(size: number): number {
+    return this.take(size).readUIntBE(0, size);
+  }
+
+  /** A field that is preceded by its length. */
+  vector(lengthSize: number): Cursor {
+    return new Cursor(this.take(this.number(lengthSize)));
+  }
+}

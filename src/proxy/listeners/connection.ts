@@ -1,0 +1,117 @@
+import type { Socket } from 'node:net';
+import type { ProxyContext } from '../context.ts';
+import type { Watched } from '../watchdog.ts';
+import type { LiveListener } from './live-listener.ts';
+import type { Site } from './site.ts';
+
+/** The protocol that a connection turned out to speak. */
+export interface ConnectionHandler {
+  onDeadline(): void;
+  /** Asks the client to take its next requests elsewhere. */
+  drain(): void;
+  /** Follows `drain`: closes the connection once it is idle, without waiting for the client. */
+  shutdown(): void;
+}
+
+/** At shutdown, how long a new connection gets to say what it speaks. */
+const FIRST_BYTES_AT_SHUTDOWN = 1_000;
+const MAPPED_IPV4 = '::ffff:';
+
+export function plainAddress(address: string): string {
+  return address.startsWith(MAPPED_IPV4) ? address.slice(MAPPED_IPV4.length) : address;
+}
+
+/** A client's TCP connection, from its accept to its close. */
+export class Connection implements Watched {
+  deadline = 0;
+  readonly clientAddress: string;
+  /** Set once TLS is terminated: the name that the client asked for, which may be empty. */
+  serverName: string | undefined = undefined;
+  /** How many exchanges are under way. */
+  exchanges = 0;
+  draining = false;
+  stopping = false;
+  #handler: ConnectionHandler | undefined;
+  #moved = -1;
+
+  constructor(
+    /** Once TLS is terminated, the plaintext side. */
+    public socket: Socket,
+    readonly site: Site,
+    private readonly context: ProxyContext,
+  ) {
+    this.clientAddress = plainAddress(socket.remoteAddress ?? '');
+    this.expireIn(context.limits.headTimeout);
+    context.watchdog.watch(this);
+    socket.on('error', ignore);
+    socket.on('close', () => {
+      context.watchdog.forget(this);
+      site.forget(this);
+    });
+  }
+
+  secured(socket: Socket, serverName: string): void {
+    socket.on('error', () => socket.destroy());
+    this.socket = socket;
+    this.serverName = serverName;
+  }
+
+  handOver(handler: ConnectionHandler): void {
+    this.#handler = handler;
+    if (this.draining) handler.drain();
+  }
+
+  /** Whether the TLS name that this connection was made for leads to `listener`. If not, a request is misdirected. */
+  mayReach(listener: LiveListener): boolean {
+    if (this.serverName === undefined) return true;
+    return listener.spec.protocol === 'HTTPS' && this.site.listeners.best(this.serverName) === listener;
+  }
+
+  expireIn(milliseconds: number): void {
+    this.deadline = this.context.watchdog.now + milliseconds;
+  }
+
+  /** Like `expireIn`, but never later than was already set. */
+  expireWithin(milliseconds: number): void {
+    this.deadline = Math.min(this.deadline, this.context.watchdog.now + milliseconds);
+  }
+
+  /** Whether the socket's counts have changed since this was last asked. */
+  progressing(): boolean {
+    const { bytesRead, bytesWritten, writableLength } = this.socket;
+    const before = this.#moved;
+    this.#moved = bytesRead + bytesWritten - writableLength;
+    return this.#moved !== before;
+  }
+
+  onDeadline(): void {
+    if (this.#handler) this.#handler.onDeadline();
+    else this.socket.destroy();
+  }
+
+  drain(): void {
+    this.draining = true;
+    this.#handler?.drain();
+  }
+
+  shutdown(): void {
+    this.stopping = true;
+    this.drain();
+    if (this.#handler) this.#handler.shutdown();
+    else this.expireWithin(FIRST_BYTES_AT_SHUTDOWN);
+  }
+
+  /** Closes in a way that the client cannot take for the end of a message. */
+  reset(): void {
+    resetSocket(this.socket);
+  }
+}
+
+export function resetSocket(socket: Socket): void {
+  // A reset cannot be sent under TLS, before a connection is made, or once it is being shut down.
+  if ('encrypted' in socket || socket.destroyed || socket.connecting || socket.writableEnded) socket.destroy();
+  else socket.resetAndDestroy();
+}
+
+/** For `error` events whose `close` event says all that matters. */
+export function ignore(): void {}

@@ -1,0 +1,105 @@
+// Finds out what a new connection speaks, and hands it to that protocol.
+import type { Socket } from 'node:net';
+import type { TLSSocket } from 'node:tls';
+import type { ProxyContext } from '../context.ts';
+import { Http1Downstream } from '../http1/downstream.ts';
+import { Http2Session } from '../http2/downstream-session.ts';
+import { relay } from '../streams/relay.ts';
+import { readClientHello } from './client-hello.ts';
+import type { Connection } from './connection.ts';
+import type { LiveListener } from './live-listener.ts';
+
+/** Enough of HTTP/2's preface to tell it from every HTTP/1.1 method. */
+const HTTP2_MARK = 'PRI ';
+/** A fatal `unrecognized_name` alert (RFC 6066, 3). */
+const UNRECOGNIZED_NAME = Buffer.from([21, 3, 3, 0, 2, 2, 112]);
+
+export function dispatch(connection: Connection, context: ProxyContext): void {
+  switch (connection.site.opening) {
+    case 'http':
+      peek(connection.socket, (bytes) => openHttp(bytes, connection, context), context);
+      break;
+    case 'tls':
+      peek(connection.socket, (bytes) => openTls(bytes, connection, context), context);
+      break;
+    case 'raw':
+      relay(connection.socket, connection, connection.site.listeners.best(''), '', context);
+  }
+}
+
+/** Shows `decide` all the bytes so far, until it returns true. */
+function peek(socket: Socket, decide: (bytes: Buffer) => boolean, { log }: ProxyContext): void {
+  let seen: Buffer | undefined;
+  const giveUp = (): void => void socket.destroy();
+  const onData = (chunk: Buffer): void => {
+    seen = seen ? Buffer.concat([seen, chunk]) : chunk;
+    socket.off('end', giveUp);
+    try {
+      if (!decide(seen)) socket.once('data', onData).on('end', giveUp);
+    } catch (error) {
+      log.error({ err: error }, 'a connection could not be opened');
+      giveUp();
+    }
+  };
+  socket.once('data', onData).on('end', giveUp);
+}
+
+function putBack(socket: Socket, bytes: Buffer): void {
+  socket.pause();
+  socket.unshift(bytes);
+}
+
+function openHttp(bytes: Buffer, connection: Connection, context: ProxyContext): boolean {
+  const { socket } = connection;
+  const start = bytes.toString('latin1', 0, HTTP2_MARK.length);
+  if (start === HTTP2_MARK) {
+    putBack(socket, bytes);
+    connection.handOver(new Http2Session(socket, connection, context));
+    return true;
+  }
+  if (HTTP2_MARK.startsWith(start)) return false;
+  const http1 = new Http1Downstream(socket, connection, context);
+  connection.handOver(http1);
+  http1.receive(bytes);
+  return true;
+}
+
+function openTls(bytes: Buffer, connection: Connection, context: ProxyContext): boolean {
+  const { socket } = connection;
+  const hello = readClientHello(bytes);
+  if (hello.state === 'incomplete') return false;
+  if (hello.state === 'invalid') {
+    socket.destroy();
+    return true;
+  }
+  const { serverName } = hello;
+  const listener = connection.site.listeners.best(serverName);
+  if (!listener || listener.spec.tls?.mode === 'refuse') {
+    socket.end(UNRECOGNIZED_NAME);
+    return true;
+  }
+  putBack(socket, bytes);
+  if (listener.terminator) {
+    listener.terminator.handshake(socket, serverName, (secure) =>
+      onSecure(secure, serverName, listener, connection, context),
+    );
+  } else {
+    relay(socket, connection, listener, serverName, context);
+  }
+  return true;
+}
+
+function onSecure(
+  secure: TLSSocket,
+  serverName: string,
+  listener: LiveListener,
+  connection: Connection,
+  context: ProxyContext,
+): void {
+  // The CAs may have changed during the handshake.
+  if (!connection.site.listeners.best(serverName)?.admitsLike(listener)) connection.drain();
+  connection.secured(secure, serverName);
+  if (listener.spec.protocol === 'TLS') relay(secure, connection, listener, serverName, context);
+  else if (secure.alpnProtocol === 'h2') connection.handOver(new Http2Session(secure, connection, context));
+  else connection.handOver(new Http1Downstream(secure, connection, context));
+}

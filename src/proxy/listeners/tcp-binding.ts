@@ -1,0 +1,25 @@
+import { once } from 'node:events';
+import { createServer, type Socket } from 'node:net';
+import type { Logger } from '../../telemetry/logger.ts';
+import type { Binding, BindRequest } from './binding.ts';
+
+const BACKLOG = 4096;
+
+/** Rejects if any socket has the port. With `reusePort` a bind would succeed, and share a stranger's traffic. */
+export async function probeTcp({ address, port }: BindRequest): Promise<void> {
+  const probe = createServer((socket) => socket.destroy()).listen({ host: address, port });
+  await once(probe, 'listening');
+  await once(probe.close(), 'close');
+}
+
+export async function bindTcp(
+  { address, port }: BindRequest,
+  reusePort: boolean,
+  accept: (socket: Socket) => void,
+  log: Logger,
+): Promise<Binding> {
+  const server = createServer({ allowHalfOpen: true, noDelay: true }, accept);
+  await once(server.listen({ host: address, port, reusePort, backlog: BACKLOG }), 'listening');
+  server.on('error', (error) => log.warn({ port, detail: error.message }, 'a connection could not be accepted'));
+  return { close: () => void server.close() };
+}

@@ -1,0 +1,67 @@
+import { X509Certificate } from 'node:crypto';
+import type { Socket } from 'node:net';
+import { createServer, type Server, type TLSSocket } from 'node:tls';
+import type { KeyPair, ListenerTls } from '../../table/listener.ts';
+
+type Termination = Extract<ListenerTls, { mode: 'terminate' }>;
+
+/**
+ * Terminates TLS for one listener. It has a `tls.Server` of its own, since only a server checks client certificates
+ * and since its ticket keys must go when its CAs do: a session from another listener, or from before, cannot resume.
+ */
+export class Terminator {
+  /** By the key pairs that they offer. Made on first use, as there may be thousands of listeners. */
+  readonly #servers = new Map<string, Server>();
+  readonly #waiting = new WeakMap<Socket, (secure: TLSSocket) => void>();
+  #leaves: X509Certificate[] | undefined;
+
+  constructor(
+    readonly tls: Termination,
+    private readonly offersHttp: boolean,
+  ) {}
+
+  /** `socket` is paused, with its ClientHello put back. If the handshake fails, it is closed. */
+  handshake(socket: Socket, serverName: string, onSecure: (secure: TLSSocket) => void): void {
+    const chosen = this.#choose(serverName);
+    const key = chosen.join();
+    const server = this.#servers.get(key) ?? this.#createServer(this.tls.keyPairs.filter((_, i) => chosen.includes(i)));
+    this.#servers.set(key, server);
+    this.#waiting.set(socket, onSecure);
+    server.emit('connection', socket);
+  }
+
+  /** Of the certificates that name the server, or else of all, the first of each key type. */
+  #choose(serverName: string): number[] {
+    if (this.tls.keyPairs.length === 1) return [0];
+    this.#leaves ??= this.tls.keyPairs.map(({ certificate }) => new X509Certificate(certificate));
+    const all = [...this.#leaves.entries()];
+    const naming = all.filter(([, leaf]) => serverName !== '' && leaf.checkHost(serverName) !== undefined);
+    const byType = new Map<string | undefined, number>();
+    for (const [i, { publicKey }] of naming.length > 0 ? naming : all) {
+      if (!byType.has(publicKey.asymmetricKeyType)) byType.set(publicKey.asymmetricKeyType, i);
+    }
+    return [...byType.values()];
+  }
+
+  #createServer(keyPairs: KeyPair[]): Server {
+    const validation = this.tls.clientValidation;
+    const server = createServer({
+      cert: keyPairs.map(({ certificate }) => certificate),
+      key: keyPairs.map(({ key }) => key),
+      ca: validation?.authorities,
+      allowPartialTrustChain: true,
+      requestCert: validation !== undefined,
+      rejectUnauthorized: validation?.required ?? false,
+      ALPNProtocols: this.offersHttp ? ['h2', 'http/1.1', 'http/1.0'] : undefined,
+    });
+    server.on('secureConnection', (secure: TLSSocket & { _parent?: Socket }) => {
+      // A server has no documented way to tell which connection a handshake was for.
+      const onSecure = secure._parent && this.#waiting.get(secure._parent);
+      secure.disableRenegotiation();
+      if (onSecure) onSecure(secure);
+      else secure.destroy();
+    });
+    server.on('tlsClientError', (_error, secure) => secure.destroy());
+    return server;
+  }
+}

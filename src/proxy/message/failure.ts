@@ -1,0 +1,39 @@
+/** The kinds of cause in RFC 9209, each with the status that it gets. */
+export const CAUSE_STATUS = {
+  http_request_error: 400,
+  http_request_denied: 403,
+  destination_not_found: 404,
+  proxy_configuration_error: 500,
+  proxy_internal_error: 500,
+  connection_refused: 502,
+  connection_terminated: 502,
+  destination_ip_prohibited: 502,
+  destination_ip_unroutable: 502,
+  dns_error: 502,
+  http_protocol_error: 502,
+  tls_certificate_error: 502,
+  tls_protocol_error: 502,
+  connection_limit_reached: 503,
+  destination_unavailable: 503,
+  connection_timeout: 504,
+  http_response_timeout: 504,
+} as const;
+
+export type Cause = keyof typeof CAUSE_STATUS;
+
+/** Why the proxy could not relay a backend's answer. */
+export interface Failure {
+  cause: Cause;
+  /** For logs. It may name things in the cluster, so no client sees it. */
+  detail: string;
+}
+
+/** How far a failed request got, which decides whether it is safe to send again. */
+export type Progress =
+  /** No connection came about. */
+  | 'unsent'
+  /** An HTTP/2 backend said that it did not act on it, as one does while it goes away. */
+  | 'refused'
+  /** A pooled connection closed as it was reused. Most likely the backend never read the request. */
+  | 'stale'
+  | 'sent';

@@ -1,0 +1,28 @@
+import type { Headers } from './headers.ts';
+
+export const UNKNOWN_LENGTH = -1;
+
+/**
+ * The head of a message, in no protocol's terms. Fields that frame it or belong to one connection are never among
+ * its headers: each protocol writes its own from these properties.
+ */
+export interface Message {
+  headers: Headers;
+  /** The declared length. A reply to HEAD has one and yet no body. */
+  length: number;
+  hasBody: boolean;
+  mayHaveTrailers: boolean;
+  /** The protocol that a request asks to switch to, or that a 101 switches to. */
+  upgrade: string | undefined;
+}
+
+export interface Response extends Message {
+  status: number;
+  /** The reason phrase, if the backend gave one. */
+  phrase: string | undefined;
+}
+
+/** RFC 9110, 6.4.1. */
+export function allowsBody(method: string, status: number): boolean {
+  return status >= 200 && status !== 204 && status !== 304 && method !== 'HEAD';
+}

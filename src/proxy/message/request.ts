@@ -1,0 +1,81 @@
+import { METHODS } from 'node:http';
+import type { RequestFacts } from '../../table/candidate.ts';
+import { resolveDotSegments } from '../../table/path.ts';
+import type { Headers } from './headers.ts';
+import { type Message, UNKNOWN_LENGTH } from './message.ts';
+import { ProtocolError } from './protocol-error.ts';
+
+const KNOWN_METHODS: ReadonlySet<string> = new Set(METHODS.filter((method) => method !== 'CONNECT'));
+const IDEMPOTENT_METHODS: ReadonlySet<string> = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'PUT', 'DELETE', 'QUERY']);
+const AUTHORITY = /^(?:[\w.~-]{0,255}|\[[0-9a-f:.]{2,45}\])(?::\d{0,5})?$/i;
+/** Visible ASCII, without the fragment that only a client may know. */
+const ORIGIN_FORM = /^\/[!"$-~]*$/;
+const GRPC_CONTENT_TYPE = /^application\/grpc(?:$|[+;])/i;
+
+export type HttpVersion = '1.0' | '1.1' | '2';
+
+/** A request as filters see and change it, and as it is then sent. */
+export class Request implements Message, RequestFacts {
+  length = UNKNOWN_LENGTH;
+  hasBody = false;
+  mayHaveTrailers = false;
+  upgrade: string | undefined = undefined;
+  /** Whether the client sent `te: trailers`. */
+  acceptsTrailers = false;
+  /** Of the authority that the client asked for; a rewrite does not change it. */
+  readonly hostname: string;
+  path: string;
+  /** Empty, or starting with `?`. */
+  query: string;
+
+  /** Throws a `ProtocolError` for what no protocol version should carry. */
+  constructor(
+    readonly version: HttpVersion,
+    readonly method: string,
+    /** `Host` or `:authority`, which is not among the headers. */
+    public authority: string,
+    target: string,
+    readonly headers: Headers,
+  ) {
+    if (!KNOWN_METHODS.has(method)) throw new ProtocolError('the method is not supported', 501);
+    if (!AUTHORITY.test(authority)) throw new ProtocolError('the host is not valid');
+    if (!ORIGIN_FORM.test(target) && !(target === '*' && method === 'OPTIONS')) {
+      throw new ProtocolError('the request target is not valid');
+    }
+    const mark = target.indexOf('?');
+    this.hostname = hostnameOf(authority);
+    this.path = resolveDotSegments(mark < 0 ? target : target.slice(0, mark));
+    this.query = mark < 0 ? '' : target.slice(mark);
+  }
+
+  get isGrpc(): boolean {
+    return this.version === '2' && GRPC_CONTENT_TYPE.test(this.headers.get('content-type') ?? '');
+  }
+
+  get idempotent(): boolean {
+    return IDEMPOTENT_METHODS.has(this.method);
+  }
+
+  header(name: string): string | undefined {
+    return name === 'host' ? this.authority : this.headers.get(name);
+  }
+
+  /** The first value, decoded. */
+  queryParameter(name: string): string | undefined {
+    return new URLSearchParams(this.query).get(name) ?? undefined;
+  }
+
+  cookie(name: string): string | undefined {
+    for (const pair of this.headers.get('cookie')?.split(';') ?? []) {
+      const mark = pair.indexOf('=');
+      if (mark > 0 && pair.slice(0, mark).trim() === name) return pair.slice(mark + 1).trim();
+    }
+    return undefined;
+  }
+}
+
+function hostnameOf(authority: string): string {
+  const colon = authority.lastIndexOf(':');
+  const host = colon < 0 || authority.endsWith(']') ? authority : authority.slice(0, colon);
+  return (host.endsWith('.') ? host.slice(0, -1) : host).toLowerCase();
+}

@@ -1,0 +1,63 @@
+import type { TableChanges } from '../table/table.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import type { ExchangeObserver, ProxyContext } from './context.ts';
+import { DEFAULT_LIMITS, type Limits } from './limits.ts';
+import { type PortSettings, Ports } from './listeners/ports.ts';
+import { Router } from './routing/router.ts';
+import { Upstreams } from './upstreams/upstreams.ts';
+import { Watchdog } from './watchdog.ts';
+
+const READ_BUFFER_BYTES = 64 * 1024;
+
+export interface ProxyOptions extends Partial<PortSettings> {
+  bind: string;
+  log: Logger;
+  limits?: Partial<Limits>;
+  observers?: readonly ExchangeObserver[];
+}
+
+/** The proxy of one thread: it serves a route table, and follows changes to it without a pause. */
+export class ProxyServer {
+  readonly #context: ProxyContext;
+  readonly #upstreams: Upstreams;
+  readonly #router: Router;
+  readonly #ports: Ports;
+
+  constructor({ bind, log, limits, observers = [], role = 'only', onSocket = () => {} }: ProxyOptions) {
+    this.#context = {
+      limits: { ...DEFAULT_LIMITS, ...limits },
+      watchdog: new Watchdog(),
+      log,
+      observers,
+      readBuffer: Buffer.allocUnsafeSlow(READ_BUFFER_BYTES),
+    };
+    this.#upstreams = new Upstreams(this.#context);
+    this.#router = new Router(this.#upstreams, this.#context);
+    this.#ports = new Ports({ bind, role, onSocket }, this.#router, this.#context);
+  }
+
+  /** No request sees half a change. Resolves when new ports are open, or reported as failed. */
+  async apply({ listeners, routes, upstreams }: TableChanges): Promise<void> {
+    for (const [key, upstream] of upstreams ?? []) this.#upstreams.set(key, upstream);
+    for (const [key, route] of routes ?? []) this.#router.set(key, route);
+    if (!listeners?.length) return;
+    this.#ports.apply(listeners);
+    await this.#ports.open();
+  }
+
+  /** Names the TCP ports that the process holds already, which this thread may therefore share. */
+  share(held: readonly string[]): Promise<void> {
+    return this.#ports.open(new Set(held));
+  }
+
+  /** Keeps serving, but asks each client to take its next request elsewhere. */
+  drain(): void {
+    this.#ports.drain();
+  }
+
+  async close(graceMs: number): Promise<void> {
+    await this.#ports.close(graceMs);
+    this.#upstreams.close();
+    this.#context.watchdog.stop();
+  }
+}

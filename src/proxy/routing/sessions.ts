@@ -1,0 +1,75 @@
+import { createHash } from 'node:crypto';
+import type { Session } from '../../table/route.ts';
+import type { Response } from '../message/message.ts';
+import type { Request } from '../message/request.ts';
+import type { LiveEndpoint } from '../upstreams/endpoint.ts';
+import type { LiveBackend, ResolvedBackend } from './live-rule.ts';
+
+const TOKEN = /^([\w-]{22})\.([0-9a-z]{1,10})\.([0-9a-z]{1,10})$/;
+
+/** Where a request's session is, and since when. */
+export interface Pin {
+  backend: ResolvedBackend;
+  endpoint: LiveEndpoint;
+  started: number;
+}
+
+/**
+ * Session persistence with no state: the token is a hash of the endpoint, with the times of the session's start
+ * and last use. Every replica reads it alike. A forged one can choose only among the rule's own endpoints.
+ */
+export class Sessions {
+  readonly #byId = new WeakMap<readonly LiveEndpoint[], Map<string, LiveEndpoint>>();
+
+  constructor(
+    private readonly session: Session,
+    private readonly backends: readonly LiveBackend[],
+  ) {}
+
+  /** A session outranks weights, and stays with a backend whose weight has gone to zero. */
+  find(request: Request): Pin | undefined {
+    const { carrier, absoluteTimeout, idleTimeout } = this.session;
+    const token = carrier.type === 'cookie' ? request.cookie(carrier.name) : request.header(carrier.name.toLowerCase());
+    const [, id, startedText = '', usedText = ''] = TOKEN.exec(token ?? '') ?? [];
+    if (id === undefined) return undefined;
+    const started = Number.parseInt(startedText, 36);
+    const now = Date.now();
+    if (absoluteTimeout && now - started >= absoluteTimeout) return undefined;
+    if (idleTimeout && now - Number.parseInt(usedText, 36) >= idleTimeout) return undefined;
+    for (const backend of this.backends) {
+      if (backend.state === 'invalid') continue;
+      const endpoint = this.#endpointsById(backend.upstream.endpoints).get(id);
+      if (endpoint) return { backend, endpoint, started };
+    }
+    return undefined;
+  }
+
+  /** Gives the client a token for the endpoint that answered, unless the one that it has still serves. */
+  stamp(response: Response, endpoint: LiveEndpoint, pin: Pin | undefined, secure: boolean): void {
+    const { carrier, absoluteTimeout, idleTimeout } = this.session;
+    const kept = pin?.endpoint === endpoint;
+    if (kept && !idleTimeout) return;
+    const now = Date.now();
+    const started = kept ? pin.started : now;
+    const token = `${this.#idOf(endpoint)}.${started.toString(36)}.${now.toString(36)}`;
+    if (carrier.type === 'header') {
+      response.headers.set(carrier.name.toLowerCase(), token);
+      return;
+    }
+    const parts = [`${carrier.name}=${token}`, `Path=${carrier.path}`, 'HttpOnly', 'SameSite=Lax'];
+    if (secure) parts.push('Secure');
+    if (carrier.permanent && absoluteTimeout)
+      parts.push(`Max-Age=${Math.ceil((started + absoluteTimeout - now) / 1000)}`);
+    response.headers.append('set-cookie', parts.join('; '));
+  }
+
+  #endpointsById(endpoints: readonly LiveEndpoint[]): Map<string, LiveEndpoint> {
+    const byId = this.#byId.get(endpoints) ?? new Map(endpoints.map((endpoint) => [this.#idOf(endpoint), endpoint]));
+    this.#byId.set(endpoints, byId);
+    return byId;
+  }
+
+  #idOf({ address }: LiveEndpoint): string {
+    return createHash('sha256').update(`${this.session.salt} ${address}`).digest('base64url').slice(0, 22);
+  }
+}

@@ -1,0 +1,81 @@
+import type { Socket } from 'node:net';
+import type { ProxyContext } from '../context.ts';
+import { CONNECT_TRIES } from '../exchange/forwarding.ts';
+import { type Connection, type ConnectionHandler, resetSocket } from '../listeners/connection.ts';
+import type { LiveListener } from '../listeners/live-listener.ts';
+import type { LiveEndpoint } from '../upstreams/endpoint.ts';
+import type { LiveUpstream } from '../upstreams/upstream.ts';
+
+/** Joins a client to a backend of a TCPRoute or TLSRoute. An invalid backend's share of connections is reset. */
+export function relay(
+  client: Socket,
+  connection: Connection,
+  listener: LiveListener | undefined,
+  serverName: string,
+  context: ProxyContext,
+): void {
+  const backend = listener?.routes?.findByName(serverName)?.value.nextBackend();
+  if (!listener || backend?.state !== 'resolved') connection.reset();
+  else connection.handOver(new Relay(client, connection, listener, backend.upstream, context));
+}
+
+class Relay implements ConnectionHandler {
+  readonly #tried: LiveEndpoint[] = [];
+  #backend: Socket | undefined;
+
+  constructor(
+    private readonly client: Socket,
+    private readonly connection: Connection,
+    private readonly listener: LiveListener,
+    private readonly upstream: LiveUpstream,
+    private readonly context: ProxyContext,
+  ) {
+    connection.expireIn(context.limits.tunnelIdleTimeout);
+    client.on('close', () => {
+      // After a clean end of both directions, the backend's socket may still have bytes to send.
+      if (this.#backend && !endedCleanly(client)) resetSocket(this.#backend);
+    });
+    this.#connect();
+  }
+
+  onDeadline(): void {
+    if (this.connection.progressing()) this.connection.expireIn(this.context.limits.tunnelIdleTimeout);
+    else this.connection.reset();
+  }
+
+  // A stream of bytes has no point at which a client could be asked to leave.
+  drain(): void {}
+  shutdown(): void {}
+
+  #connect(): void {
+    const { client, upstream, listener } = this;
+    const endpoint = this.#tried.length < CONNECT_TRIES ? upstream.pick(this.#tried) : undefined;
+    // A BackendTLSPolicy applies only to what we have decrypted.
+    const link = endpoint && (listener.terminator ? upstream.link(endpoint, listener.spec) : endpoint.link(undefined));
+    if (!link) {
+      this.connection.reset();
+      return;
+    }
+    this.#tried.push(endpoint);
+    let connected = false;
+    const backend = link.dialer.dial({}, () => {
+      connected = true;
+      client.pipe(backend);
+      backend.pipe(client);
+    });
+    this.#backend = backend;
+    backend.on('error', (error) => {
+      this.context.log.debug({ endpoint: endpoint.address, detail: error.message }, 'a backend connection failed');
+      backend.destroy();
+    });
+    backend.on('close', () => {
+      if (client.destroyed) return;
+      if (!connected) this.#connect();
+      else if (!endedCleanly(backend)) this.connection.reset();
+    });
+  }
+}
+
+function endedCleanly(socket: Socket): boolean {
+  return socket.readableEnded && socket.writableFinished;
+}

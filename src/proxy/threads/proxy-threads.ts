@@ -1,0 +1,92 @@
+import { SECTIONS, type Section, type TableChanges } from '../../table/table.ts';
+import { createLineOutput } from '../../telemetry/line-output.ts';
+import type { Logger } from '../../telemetry/logger.ts';
+import type { PortRole, SocketState } from '../listeners/ports.ts';
+import type { Command, ProxySettings } from './messages.ts';
+import { SupervisedThread, type Supervisor } from './supervised-thread.ts';
+
+export interface ProxyThreadsOptions {
+  /** The built `thread.ts`. */
+  entry: URL;
+  threads: number;
+  settings: ProxySettings;
+  log: Logger;
+  /** A port could not be opened, or its failure is over. */
+  onSocket(key: string, failure: string | undefined): void;
+}
+
+/** The proxy as the main thread sees it. It keeps the current table, for any thread that has to be replaced. */
+export class ProxyThreads {
+  readonly #table = new Map<Section, Map<string, unknown>>(SECTIONS.map((section) => [section, new Map()]));
+  readonly #held = new Set<string>();
+  readonly #threads: SupervisedThread[];
+  #sharing: Promise<unknown> = Promise.resolve();
+  #draining = false;
+
+  constructor(private readonly options: ProxyThreadsOptions) {
+    const { entry, settings, log } = options;
+    const count = canSharePorts() ? options.threads : 1;
+    if (count < options.threads) log.warn('several threads need Node 22.12 or later on Linux; running one');
+    const writeAccessLog = settings.accessLog ? createLineOutput(log) : undefined;
+    this.#threads = Array.from({ length: count }, (_, i) => {
+      const role: PortRole = count === 1 ? 'only' : i === 0 ? 'first' : 'further';
+      const supervisor: Supervisor = {
+        catchUp: () => this.#catchUp(),
+        onReport: (report) => {
+          if (report.type === 'access') writeAccessLog?.(report.lines);
+          else if (role !== 'further') this.#onSocket(report.key, report.socket);
+        },
+      };
+      return new SupervisedThread(entry, { ...settings, role }, supervisor, log);
+    });
+  }
+
+  /** Resolves when the changes are live on every thread. */
+  async apply(changes: TableChanges): Promise<void> {
+    for (const [section, entries] of this.#table) {
+      for (const [key, value] of changes[section] ?? []) {
+        if (value === undefined) entries.delete(key);
+        else entries.set(key, value);
+      }
+    }
+    await this.#broadcast({ type: 'apply', changes });
+    await this.#sharing;
+  }
+
+  drain(): void {
+    this.#draining = true;
+    void this.#broadcast({ type: 'drain' });
+  }
+
+  async close(graceMs: number): Promise<void> {
+    await Promise.all(this.#threads.map((thread) => thread.stop(graceMs)));
+  }
+
+  #broadcast(command: Command): Promise<unknown> {
+    return Promise.all(this.#threads.map((thread) => thread.send(command)));
+  }
+
+  #catchUp(): Command[] {
+    const changes: TableChanges = Object.fromEntries(
+      [...this.#table].map(([section, entries]) => [section, [...entries]]),
+    );
+    const commands: Command[] = [{ type: 'share', held: [...this.#held] }];
+    if (this.#draining) commands.push({ type: 'drain' });
+    return [...commands, { type: 'apply', changes }];
+  }
+
+  #onSocket(key: string, socket: SocketState): void {
+    if (socket.state === 'open') this.#held.add(key);
+    else this.#held.delete(key);
+    if (this.#threads.length > 1 && socket.state !== 'failed') {
+      this.#sharing = this.#broadcast({ type: 'share', held: [...this.#held] });
+    }
+    this.options.onSocket(key, socket.state === 'failed' ? socket.cause : undefined);
+  }
+}
+
+/** Older versions accept `reusePort` and ignore it. */
+function canSharePorts(): boolean {
+  const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
+  return process.platform === 'linux' && (major > 23 || (major === 23 && minor >= 1) || (major === 22 && minor >= 12));
+}

@@ -1,0 +1,85 @@
+import { Worker } from 'node:worker_threads';
+import type { Logger } from '../../telemetry/logger.ts';
+import type { Command, Report, ThreadData } from './messages.ts';
+
+/** A thread that ends sooner than this after its start is replaced only after as long again. */
+const RESTART_PAUSE = 1_000;
+
+export interface Supervisor {
+  /** The commands that bring a new thread up to date. */
+  catchUp(): Command[];
+  onReport(report: Exclude<Report, { type: 'done' }>): void;
+}
+
+/** One proxy thread, replaced whenever it ends unasked. */
+export class SupervisedThread {
+  #worker: Worker | undefined;
+  /** For each command that is not yet done, whom to tell. */
+  #waiting: (() => void)[] = [];
+  /** Waiting for commands that went to a thread that died. Its successor's catching up stands in for them. */
+  #orphans: (() => void)[] = [];
+  #restart: NodeJS.Timeout | undefined;
+  #stopping = false;
+
+  constructor(
+    private readonly entry: URL,
+    private readonly data: ThreadData,
+    private readonly supervisor: Supervisor,
+    private readonly log: Logger,
+  ) {
+    this.#start();
+  }
+
+  send(command: Command): Promise<void> {
+    return new Promise((resolve) => {
+      if (this.#worker) {
+        this.#waiting.push(resolve);
+        this.#worker.postMessage(command);
+      } else if (this.#stopping) {
+        resolve();
+      } else {
+        this.#orphans.push(resolve);
+      }
+    });
+  }
+
+  async stop(graceMs: number): Promise<void> {
+    this.#stopping = true;
+    clearTimeout(this.#restart);
+    const worker = this.#worker;
+    // A thread that is stuck cannot keep its own time.
+    const timer = setTimeout(() => void worker?.terminate(), graceMs + RESTART_PAUSE);
+    await this.send({ type: 'close', graceMs });
+    clearTimeout(timer);
+    await worker?.terminate();
+  }
+
+  #start(): void {
+    const startedAt = performance.now();
+    const worker = new Worker(this.entry, { workerData: this.data });
+    worker.on('message', (report: Report) => {
+      if (report.type === 'done') this.#waiting.shift()?.();
+      else this.supervisor.onReport(report);
+    });
+    worker.on('error', (error) => this.log.error({ err: error }, 'a proxy thread crashed'));
+    worker.on('exit', () => this.#onExit(performance.now() - startedAt));
+    this.#worker = worker;
+    const orphans = this.#orphans.splice(0);
+    void Promise.all(this.supervisor.catchUp().map((command) => this.send(command))).then(() => release(orphans));
+  }
+
+  #onExit(lifetime: number): void {
+    this.#worker = undefined;
+    this.#orphans.push(...this.#waiting.splice(0));
+    if (this.#stopping) {
+      release(this.#orphans.splice(0));
+      return;
+    }
+    this.log.warn('replacing a proxy thread');
+    this.#restart = setTimeout(() => this.#start(), lifetime < RESTART_PAUSE ? RESTART_PAUSE : 0);
+  }
+}
+
+function release(waiting: (() => void)[]): void {
+  for (const resolve of waiting) resolve();
+}
