@@ -4,6 +4,7 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { addRuntimeOptions } from './options.ts';
+import { addRunOptions } from './run-options.ts';
 
 const program = new Command('headgate')
   .description(manifest.description)
@@ -12,9 +13,22 @@ const program = new Command('headgate')
     'after',
     `
 Examples:
+  headgate run --expose host    Serve the current cluster's Gateways from this machine
   headgate serve manifests/     Proxy traffic from files, with no cluster
   headgate serve --help         Show one command's flags`,
   );
+
+addRunOptions(program.command('run'))
+  .summary("serve a cluster's Gateways")
+  .description("Serve a cluster's Gateways. Every replica proxies; the holder of the Lease writes status and Services.")
+  .addHelpText(
+    'after',
+    `
+Examples:
+  headgate run                                   In a Pod, with a Service for each Gateway
+  headgate run --expose host --bind 127.0.0.1    On this machine, against the current kubeconfig context`,
+  )
+  .action(async (options) => (await import('./run.ts')).run(options));
 
 addRuntimeOptions(program.command('serve'), { bind: '127.0.0.1', drainDelay: '0s' })
   .summary('proxy traffic from manifests on disk, with no cluster')

@@ -35,9 +35,7 @@ export class Cluster {
   readonly #served = new Map<Kind, Served>();
   /** The uid and generation of each kind's CRD. */
   readonly #definitions = new Map<Kind, string>();
-  readonly #loaders: { stop(): void }[];
   readonly #rediscover = new Alarm();
-  readonly #stopping = new AbortController();
   #onSynced: (() => void) | undefined;
   #missing = '';
 
@@ -48,11 +46,8 @@ export class Cluster {
     private readonly log: Logger,
   ) {
     const context = { client, graph, gate: new LoadGate(graph), log };
-    const secrets = new OnDemand('Secret', store.Secret, context);
-    const configMaps = new OnDemand('ConfigMap', store.ConfigMap, context);
-    this.#loaders = [secrets, configMaps];
-    this.mirror('Secret', secrets);
-    this.mirror('ConfigMap', configMaps);
+    this.mirror('Secret', new OnDemand('Secret', store.Secret, context));
+    this.mirror('ConfigMap', new OnDemand('ConfigMap', store.ConfigMap, context));
     this.mirror(CRD, this.#definitionMirror());
     for (const kind of KIND_NAMES) {
       if (!this.#mirrors.has(kind)) this.mirror(kind, this.#storeMirror(kind));
@@ -69,12 +64,6 @@ export class Cluster {
   start(onSynced: () => void): void {
     this.#onSynced = onSynced;
     this.#follow(CRD, { version: 'v1', definition: undefined });
-  }
-
-  stop(): void {
-    this.#stopping.abort();
-    this.#rediscover.ring();
-    for (const part of [...this.#informers.values(), ...this.#loaders]) part.stop();
   }
 
   served(kind: Kind): Served | undefined {
@@ -131,14 +120,12 @@ export class Cluster {
 
   /** Discovery trails a CRD's event by a moment, so after each event it is asked again at growing intervals. */
   async #keepDiscovering(): Promise<void> {
-    const { signal } = this.#stopping;
-    for (let round = 1; !signal.aborted; round++) {
+    for (let round = 1; ; round++) {
       let delay = backoffMs(round, MAX_DISCOVERY_INTERVAL_MS);
       try {
-        const versions = await discover(this.client, signal);
-        if (!signal.aborted) this.#adopt(versions);
+        this.#adopt(await discover(this.client));
       } catch (error) {
-        if (!signal.aborted) this.log.warn({ cause: messageOf(error) }, 'cannot discover the served kinds; retrying');
+        this.log.warn({ cause: messageOf(error) }, 'cannot discover the served kinds; retrying');
         delay = retryAfterMs(error) + backoffMs(round, MAX_DISCOVERY_BACKOFF_MS);
       }
       if (await this.#rediscover.sleep(delay)) round = 0;

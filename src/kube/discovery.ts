@@ -3,17 +3,17 @@ import type { KubeClient } from './client.ts';
 import { hasCode } from './errors.ts';
 
 /** Whether every cluster serves the kind, in the one version that we know. */
-export function isBuiltIn(kind: Kind): boolean {
+function isBuiltIn(kind: Kind): boolean {
   const { optional, versions } = KINDS[kind];
   return !optional && versions.length === 1;
 }
 
 /** The best version that the API server serves, for each kind that it serves at all. */
-export async function discover(client: KubeClient, signal: AbortSignal): Promise<Map<Kind, string>> {
+export async function discover(client: KubeClient): Promise<Map<Kind, string>> {
   const asked = new Map<string, Promise<string[]>>();
   const serves = async (kind: Kind, version: string): Promise<boolean> => {
     const { group, plural } = KINDS[kind];
-    const plurals = asked.get(`${group}/${version}`) ?? pluralsOf(client, group, version, signal);
+    const plurals = asked.get(`${group}/${version}`) ?? pluralsOf(client, group, version);
     asked.set(`${group}/${version}`, plurals);
     return (await plurals).includes(plural);
   };
@@ -28,13 +28,9 @@ export async function discover(client: KubeClient, signal: AbortSignal): Promise
   return served;
 }
 
-async function pluralsOf(client: KubeClient, group: string, version: string, signal: AbortSignal): Promise<string[]> {
+async function pluralsOf(client: KubeClient, group: string, version: string): Promise<string[]> {
   try {
-    const list = await client.call<{ resources?: { name: string }[] }>(
-      'get',
-      { group, version, plural: '' },
-      { signal },
-    );
+    const list = await client.call<{ resources?: { name: string }[] }>('get', { group, version, plural: '' });
     return list.resources?.map(({ name }) => name) ?? [];
   } catch (error) {
     if (hasCode(error, 404)) return [];

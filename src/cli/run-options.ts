@@ -1,0 +1,55 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { DesiredService } from '../resources/gateway-service.ts';
+import { addRuntimeOptions, type RuntimeOptions } from './options.ts';
+
+export interface RunOptions extends RuntimeOptions {
+  kubeconfig?: string;
+  namespace?: string;
+  expose: 'service' | 'host';
+  serviceType: DesiredService['type'];
+  podSelector: Record<string, string>;
+  allowExternalName?: boolean;
+}
+
+const DEFAULT_SELECTOR = 'app.kubernetes.io/name=headgate';
+
+export function addRunOptions(command: Command): Command {
+  command
+    .option('--kubeconfig <file>', "default: $KUBECONFIG, ~/.kube/config, then the Pod's service account")
+    .option(
+      '--namespace <name>',
+      "where the Lease and generated Services live (default: the Pod's, the kubeconfig's, then default)",
+      parseNamespace,
+    )
+    .addOption(
+      new Option('--expose <mode>', "make a Service for each Gateway, or open listeners' own ports on this host")
+        .choices(['service', 'host'])
+        .default('service'),
+    )
+    .addOption(
+      new Option('--service-type <type>', 'type of the generated Services')
+        .choices(['LoadBalancer', 'NodePort', 'ClusterIP'])
+        .default('LoadBalancer'),
+    )
+    .addOption(
+      new Option('--pod-selector <key=value,...>', "labels of Headgate's Pods, for generated Services to select")
+        .argParser(parseSelector)
+        .default(parseSelector(DEFAULT_SELECTOR), DEFAULT_SELECTOR),
+    )
+    .option('--allow-external-name', 'let routes use Services of type ExternalName');
+  return addRuntimeOptions(command, { drainDelay: '5s' });
+}
+
+function parseNamespace(text: string): string {
+  if (/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(text)) return text;
+  throw new InvalidArgumentError('Give up to 63 lower-case letters, digits and hyphens.');
+}
+
+function parseSelector(text: string): Record<string, string> {
+  const pairs = text.split(',').map((pair) => {
+    const [, key, value = ''] = /^([\w./-]+)=([\w.-]*)$/.exec(pair.trim()) ?? [];
+    if (!key) throw new InvalidArgumentError('Give labels as key=value, separated by commas.');
+    return [key, value];
+  });
+  return Object.fromEntries(pairs);
+}

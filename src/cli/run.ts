@@ -1,0 +1,72 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import { Gauge, type Registry } from 'prom-client';
+import { KubeClient } from '../kube/client.ts';
+import { Cluster } from '../kube/cluster.ts';
+import { Credentials } from '../kube/credentials.ts';
+import { LeaderElection } from '../kube/leader.ts';
+import { Provisioner } from '../provision/provisioner.ts';
+import { KIND_NAMES } from '../resources/kinds.ts';
+import { StatusWriter } from '../status/writer.ts';
+import { hostAddresses } from './addresses.ts';
+import type { RunOptions } from './run-options.ts';
+import { Runtime } from './runtime.ts';
+
+const LEASE_NAME = 'headgate';
+
+export async function run(options: RunOptions): Promise<void> {
+  const credentials = await Credentials.load(options.kubeconfig);
+  const namespace = options.namespace ?? credentials.namespace ?? 'default';
+  const runtime = await Runtime.start(options, {
+    exposure:
+      options.expose === 'service'
+        ? { mode: 'service', namespace, serviceType: options.serviceType }
+        : { mode: 'host', addresses: hostAddresses(options.bind) },
+    allowExternalName: options.allowExternalName ?? false,
+  });
+  const { graph, store, reconciler, log } = runtime;
+  const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
+  log.info({ server: credentials.server.origin, namespace, identity }, 'connecting to the API server');
+
+  const client = new KubeClient(credentials);
+  const cluster = new Cluster(client, graph, store, log);
+  const leadership = new LeaderElection(client, { namespace, name: LEASE_NAME, identity }, log);
+  const shared = { client, cluster, leadership, graph, log };
+  const writers: { stop(): Promise<void> }[] = [new StatusWriter({ ...shared, store, statuses: reconciler.statuses })];
+  if (options.expose === 'service') {
+    const { services } = reconciler;
+    const ownPorts = options.metrics ? [options.metrics.port] : [];
+    writers.push(new Provisioner({ ...shared, services, namespace, selector: options.podSelector, ownPorts }));
+  }
+  addGauges(runtime.registry, cluster, leadership);
+
+  // A replica that has no table yet must not keep the Lease from one that has.
+  runtime.onLive(() => leadership.start());
+  // The informers run on, as the proxy follows changes while it drains.
+  runtime.onShutdown(async () => {
+    await Promise.all(writers.map((writer) => writer.stop()));
+    await leadership.stop();
+  });
+  cluster.start(() => graph.start());
+}
+
+function addGauges(registry: Registry, cluster: Cluster, leadership: LeaderElection): void {
+  new Gauge({
+    name: 'headgate_leader',
+    help: 'Whether this replica holds the Lease.',
+    registers: [registry],
+    collect() {
+      this.set(Number(leadership.held()));
+    },
+  });
+  new Gauge({
+    name: 'headgate_watch_healthy',
+    help: 'Whether the watch of a served kind is open.',
+    labelNames: ['kind'],
+    registers: [registry],
+    collect() {
+      this.reset();
+      for (const kind of KIND_NAMES) if (cluster.served(kind)) this.set({ kind }, Number(cluster.healthy(kind)));
+    },
+  });
+}
