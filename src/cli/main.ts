@@ -30,7 +30,7 @@ Examples:
   )
   .action(async (options) => (await import('./run.ts')).run(options));
 
-addRuntimeOptions(program.command('serve'), { bind: '127.0.0.1', drainDelay: '0s' })
+addRuntimeOptions(program.command('serve'), { bind: '127.0.0.1', drainDelay: '1s' })
   .summary('proxy traffic from manifests on disk, with no cluster')
   .description("Proxy traffic from manifests on disk. Follows edits, and prints each object's conditions.")
   .argument('<path...>', 'YAML or JSON files, or folders of them')

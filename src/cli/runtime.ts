@@ -119,7 +119,8 @@ export class Runtime {
     this.log.info({ signal }, 'stopping');
     this.#proxy.drain();
     const hooks = Promise.all(this.#shutdownHooks.map((hook) => this.#runHook(hook)));
-    await sleep(drainDelay);
+    // Whoever presses Ctrl-C is waiting, and has no load balancer to wait for.
+    if (signal === 'SIGTERM') await sleep(drainDelay);
     this.graph.stop();
     await Promise.all([this.#proxy.close(drainTimeout), Promise.race([hooks, sleep(drainTimeout)])]);
     this.log.info('stopped');

@@ -1,5 +1,4 @@
 import {
-  constants,
   type IncomingHttpHeaders,
   performServerHandshake,
   type ServerHttp2Session,
@@ -11,15 +10,13 @@ import type { Connection, ConnectionHandler } from '../listeners/connection.ts';
 import { Http2Downstream } from './downstream.ts';
 import { SESSION_WINDOW, sessionOptions } from './session-options.ts';
 
-const HIGHEST_STREAM_ID = 2 ** 31 - 1;
-/** Between the warning GOAWAY and the final one, for streams that are already on their way. */
-const LAST_CALL = 500;
+/** How long a client gets to close its side. Closing first could reset the end of a response that it is reading. */
+const LINGER = 5_000;
 
 /** An HTTP/2 connection from a client. */
 export class Http2Session implements ConnectionHandler {
   readonly #session: ServerHttp2Session;
   #streams = 0;
-  #warned = false;
 
   constructor(
     socket: Socket,
@@ -36,6 +33,8 @@ export class Http2Session implements ConnectionHandler {
       connection.expireIn(context.limits.idleTimeout);
       stream.on('close', () => this.#onStreamClose());
       new Http2Downstream(stream).serve(fields, raw, connection, context);
+      // Not at once, so that the streams that came with this one are taken too.
+      if (connection.stopping) setImmediate(() => this.drain());
     });
     this.#session = session;
   }
@@ -48,26 +47,25 @@ export class Http2Session implements ConnectionHandler {
     } else if (session.closed || session.destroyed || this.#streams > 0) {
       this.connection.reset();
     } else {
-      session.close();
-      this.connection.expireIn(LAST_CALL);
+      this.drain();
     }
   }
 
-  /** RFC 9113, 6.8: a first GOAWAY that refuses no stream, so that none is lost in a race with it. */
+  /**
+   * One GOAWAY, which refuses the streams still on their way, so that the client may send them again (RFC 9113, 8.7).
+   * The warning GOAWAY of 6.8 would lose them: after any GOAWAY sent through Node, new streams are ignored.
+   */
   drain(): void {
-    if (this.#warned || this.#session.closed || this.#session.destroyed) return;
-    this.#warned = true;
-    this.#session.goaway(constants.NGHTTP2_NO_ERROR, HIGHEST_STREAM_ID);
-    // A client that ignores the warning gets the final GOAWAY.
-    setTimeout(() => this.#session.close(), LAST_CALL).unref();
+    this.#session.close();
+    if (this.#streams === 0) this.connection.expireIn(LINGER);
   }
 
   shutdown(): void {
-    if (this.#streams === 0) this.connection.expireIn(LAST_CALL);
+    // After its GOAWAY, the session closes with its last stream.
   }
 
   #onStreamClose(): void {
     if (--this.#streams > 0) return;
-    this.connection.expireIn(this.#warned ? LAST_CALL : this.context.limits.keepAliveTimeout);
+    this.connection.expireIn(this.#session.closed ? LINGER : this.context.limits.keepAliveTimeout);
   }
 }

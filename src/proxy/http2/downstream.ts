@@ -60,8 +60,13 @@ export class Http2Downstream extends StreamPeer<ServerHttp2Stream, DownstreamLis
     stream.once('finish', () => setImmediate(() => this.#stopUpload()));
   }
 
+  abort(): void {
+    this.listener = undefined;
+    this.stream.destroy(new Error('the response was cut short'));
+  }
+
   protected bodyEnded(trailers: Headers | undefined): void {
-    if (!this.stream.aborted) this.listener?.onEnd(trailers);
+    this.listener?.onEnd(trailers);
   }
 
   #stopUpload(): void {

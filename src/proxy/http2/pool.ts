@@ -21,12 +21,16 @@ const ASSUMED_STREAMS = 100;
 /** Well short of where stream identifiers run out. */
 const STREAMS_IN_A_LIFE = 2 ** 29;
 
+/** How many streams an endpoint allows on a session. Its sessions share this, so that a new one need not guess. */
+interface Capacity {
+  streams: number;
+}
+
 class BackendSession implements StreamOwner, Watched {
   deadline = Number.POSITIVE_INFINITY;
   readonly #session: ClientHttp2Session;
   #connected = false;
   #error: Error | undefined;
-  #capacity = ASSUMED_STREAMS;
   #open = 0;
   #finished = 0;
   /** After a GOAWAY, the last stream that the backend may have acted on. */
@@ -35,6 +39,7 @@ class BackendSession implements StreamOwner, Watched {
   constructor(
     private readonly dialer: Dialer,
     private readonly context: ProxyContext,
+    private readonly capacity: Capacity,
     onClose: () => void,
   ) {
     const socket = dialer.dial({ alpn: 'h2' }, () => {
@@ -49,7 +54,7 @@ class BackendSession implements StreamOwner, Watched {
     session.on('error', note);
     session.on('connect', () => session.destroyed || session.setLocalWindowSize(SESSION_WINDOW));
     session.on('remoteSettings', ({ maxConcurrentStreams }) => {
-      this.#capacity = Math.max(1, Math.min(maxConcurrentStreams ?? ASSUMED_STREAMS, context.limits.streams));
+      capacity.streams = Math.max(1, Math.min(maxConcurrentStreams ?? ASSUMED_STREAMS, context.limits.streams));
     });
     session.on('goaway', (_code: number, lastStreamId: number) => {
       this.#lastAccepted = lastStreamId;
@@ -64,7 +69,7 @@ class BackendSession implements StreamOwner, Watched {
 
   get available(): boolean {
     const { closed, destroyed } = this.#session;
-    return !closed && !destroyed && this.#open < this.#capacity && this.#finished < STREAMS_IN_A_LIFE;
+    return !closed && !destroyed && this.#open < this.capacity.streams && this.#finished < STREAMS_IN_A_LIFE;
   }
 
   send(request: Request, listener: UpstreamListener): Peer {
@@ -93,10 +98,14 @@ class BackendSession implements StreamOwner, Watched {
     if (!this.#connected) return [connectFailure(error), 'unsent'];
     const failure: Failure = { cause: 'connection_terminated', detail: error.message };
     // RFC 9113, 8.7.
-    if (stream.rstCode === constants.NGHTTP2_REFUSED_STREAM || (stream.id ?? 0) > this.#lastAccepted) {
+    if (
+      stream.id === undefined ||
+      stream.id > this.#lastAccepted ||
+      stream.rstCode === constants.NGHTTP2_REFUSED_STREAM
+    ) {
       return [failure, 'refused'];
     }
-    return [failure, this.#finished > 0 && !this.available ? 'stale' : 'sent'];
+    return [failure, this.#finished > 0 && this.#session.destroyed ? 'stale' : 'sent'];
   }
 
   onDeadline(): void {
@@ -114,6 +123,7 @@ class BackendSession implements StreamOwner, Watched {
 /** The HTTP/2 sessions to one endpoint: one, and more only while its streams do not suffice. */
 export class Http2Pool {
   readonly #sessions = new Set<BackendSession>();
+  readonly #capacity: Capacity = { streams: ASSUMED_STREAMS };
 
   constructor(
     private readonly dialer: Dialer,
@@ -122,7 +132,9 @@ export class Http2Pool {
 
   send(request: Request, listener: UpstreamListener, fresh: boolean): Peer {
     if (!fresh) for (const session of this.#sessions) if (session.available) return session.send(request, listener);
-    const session: BackendSession = new BackendSession(this.dialer, this.context, () => this.#sessions.delete(session));
+    const session: BackendSession = new BackendSession(this.dialer, this.context, this.#capacity, () =>
+      this.#sessions.delete(session),
+    );
     this.#sessions.add(session);
     return session.send(request, listener);
   }

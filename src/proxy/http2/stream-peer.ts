@@ -1,4 +1,4 @@
-import { constants, type Http2Stream } from 'node:http2';
+import type { Http2Stream } from 'node:http2';
 import type { Headers } from '../message/headers.ts';
 import type { Peer, PeerListener } from '../message/peers.ts';
 import { readFields, sendFields } from './fields.ts';
@@ -8,12 +8,15 @@ export abstract class StreamPeer<Stream extends Http2Stream, Listener extends Pe
   protected listener: Listener | undefined;
   protected error: Error | undefined;
   #incomingTrailers: Headers | undefined;
+  /** Whether the peer has sent END_STREAM. */
+  #whole = false;
 
   constructor(protected readonly stream: Stream) {
     stream.on('error', (error: Error) => {
       this.error = error;
     });
     stream.on('drain', () => this.listener?.onDrain());
+    if (!stream.endAfterHeaders) this.#watchEnd();
   }
 
   write(chunk: Buffer): boolean {
@@ -27,28 +30,20 @@ export abstract class StreamPeer<Stream extends Http2Stream, Listener extends Pe
   end(trailers?: Headers): void {
     const { stream } = this;
     if (!stream.writable) return;
-    stream.once('wantTrailers', () => {
-      if (trailers) sendFields({}, trailers, (fields) => stream.sendTrailers(fields));
-      else stream.sendTrailers({});
-    });
+    if (trailers) stream.once('wantTrailers', () => sendFields({}, trailers, (fields) => stream.sendTrailers(fields)));
     stream.end();
   }
 
   pause(): void {
-    this.stream.pause();
+    if (!this.#whole) this.stream.pause();
   }
 
   resume(): void {
     this.stream.resume();
   }
 
-  abort(): void {
-    this.listener = undefined;
-    // close() would first end an open body, and the peer would take the part for the whole.
-    if (this.stream.writableEnded) this.stream.close(constants.NGHTTP2_CANCEL);
-    else this.stream.destroy(new Error('aborted'));
-    this.stream.resume();
-  }
+  /** Not with `close()`, which first ends an open body, so that the peer would take the part for the whole. */
+  abstract abort(): void;
 
   protected readBody(): void {
     const { stream } = this;
@@ -60,8 +55,7 @@ export abstract class StreamPeer<Stream extends Http2Stream, Listener extends Pe
       this.#incomingTrailers = readFields(raw);
     });
     stream.on('end', () => {
-      // Node ends the readable side of a stream that was reset, too.
-      if (!stream.rstCode) this.bodyEnded(this.#incomingTrailers);
+      if (this.#whole) this.bodyEnded(this.#incomingTrailers);
     });
   }
 
@@ -71,5 +65,26 @@ export abstract class StreamPeer<Stream extends Http2Stream, Listener extends Pe
     const { listener } = this;
     this.listener = undefined;
     return listener;
+  }
+
+  /**
+   * Node ends the readable side alike for END_STREAM and for a reset with NO_ERROR. Only the order tells them apart:
+   * a body is whole if its end is pushed while the stream is still open.
+   */
+  #watchEnd(): void {
+    const { stream } = this;
+    const { push } = stream;
+    stream.push = (chunk: Buffer | null) => {
+      if (chunk === null && !this.#whole) this.#onInputEnd();
+      return push.call(stream, chunk);
+    };
+  }
+
+  #onInputEnd(): void {
+    const { stream } = this;
+    this.#whole = !stream.closed;
+    if (!this.#whole) stream.destroy();
+    // What a paused stream holds is at most one window, and would be lost if its connection closed now.
+    else if (stream.isPaused()) stream.resume();
   }
 }

@@ -1,4 +1,5 @@
 import { type ClientHttp2Stream, constants, type IncomingHttpHeaders, type IncomingHttpStatusHeader } from 'node:http2';
+import { addAbortSignal } from 'node:stream';
 import type { Failure, Progress } from '../message/failure.ts';
 import type { Headers } from '../message/headers.ts';
 import { allowsBody, type Response, UNKNOWN_LENGTH } from '../message/message.ts';
@@ -42,6 +43,12 @@ export class Http2Upstream extends StreamPeer<ClientHttp2Stream, UpstreamListene
       const [failure, progress] = owner.diagnose(stream, this.error);
       this.release()?.onFailure(failure, this.#heard ? 'sent' : progress);
     });
+  }
+
+  abort(): void {
+    this.listener = undefined;
+    // A signal makes the reset a CANCEL, where any other error would make it an INTERNAL_ERROR.
+    addAbortSignal(AbortSignal.abort(), this.stream);
   }
 
   protected bodyEnded(trailers: Headers | undefined): void {

@@ -7,6 +7,8 @@ const HANDSHAKE_HEADER = 4;
 const VERSION_AND_RANDOM = 34;
 /** Several times the largest hello that clients send, post-quantum keys included. */
 export const MAX_HELLO_BYTES = 32 * 1024;
+/** The records are walked again on every read, so a hello in tiny ones would cost the square of its size. */
+const MAX_RECORDS = 64;
 const SERVER_NAME = /^[\w.-]{1,255}$/;
 
 export type Hello = { state: 'incomplete' } | { state: 'invalid' } | { state: 'complete'; serverName: string };
@@ -25,7 +27,7 @@ export function readClientHello(bytes: Buffer): Hello {
     if (at + RECORD_HEADER > bytes.length) return INCOMPLETE;
     const start = at + RECORD_HEADER;
     at = start + bytes.readUInt16BE(at + 3);
-    if (at === start || at > MAX_HELLO_BYTES) return INVALID;
+    if (at === start || at > MAX_HELLO_BYTES || fragments.length === MAX_RECORDS) return INVALID;
     if (at > bytes.length) return INCOMPLETE;
     fragments.push(bytes.subarray(start, at));
     gathered += at - start;

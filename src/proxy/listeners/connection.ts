@@ -56,9 +56,9 @@ export class Connection implements Watched {
     this.serverName = serverName;
   }
 
+  /** A new handler is not told of an earlier `drain`: a client that is sent away unserved would only come back. */
   handOver(handler: ConnectionHandler): void {
     this.#handler = handler;
-    if (this.draining) handler.drain();
   }
 
   /** Whether the TLS name that this connection was made for leads to `listener`. If not, a request is misdirected. */

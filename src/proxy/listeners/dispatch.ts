@@ -97,7 +97,7 @@ function onSecure(
   context: ProxyContext,
 ): void {
   // The CAs may have changed during the handshake.
-  if (!connection.site.listeners.best(serverName)?.admitsLike(listener)) connection.drain();
+  if (!connection.site.listeners.best(serverName)?.admitsLike(listener)) connection.shutdown();
   connection.secured(secure, serverName);
   if (listener.spec.protocol === 'TLS') relay(secure, connection, listener, serverName, context);
   else if (secure.alpnProtocol === 'h2') connection.handOver(new Http2Session(secure, connection, context));

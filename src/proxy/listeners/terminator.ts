@@ -5,6 +5,18 @@ import type { KeyPair, ListenerTls } from '../../table/listener.ts';
 
 type Termination = Extract<ListenerTls, { mode: 'terminate' }>;
 
+const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
+/** OpenSSL's trust settings in DER, with the one purpose `clientAuth`. */
+const TRUSTED_FOR_CLIENTS = Buffer.from('300c300a06082b06010505070302', 'hex');
+
+/** Marks each certificate as trusted in itself, or only roots would be: a server ignores `allowPartialTrustChain`. */
+function clientAnchors(bundle: string): string[] {
+  return (bundle.match(CERTIFICATE) ?? []).map((pem) => {
+    const text = Buffer.concat([new X509Certificate(pem).raw, TRUSTED_FOR_CLIENTS]).toString('base64');
+    return `-----BEGIN TRUSTED CERTIFICATE-----\n${text.match(/.{1,64}/g)?.join('\n')}\n-----END TRUSTED CERTIFICATE-----\n`;
+  });
+}
+
 /**
  * Terminates TLS for one listener. It has a `tls.Server` of its own, since only a server checks client certificates
  * and since its ticket keys must go when its CAs do: a session from another listener, or from before, cannot resume.
@@ -48,8 +60,7 @@ export class Terminator {
     const server = createServer({
       cert: keyPairs.map(({ certificate }) => certificate),
       key: keyPairs.map(({ key }) => key),
-      ca: validation?.authorities,
-      allowPartialTrustChain: true,
+      ca: validation?.authorities.flatMap(clientAnchors),
       requestCert: validation !== undefined,
       rejectUnauthorized: validation?.required ?? false,
       ALPNProtocols: this.offersHttp ? ['h2', 'http/1.1', 'http/1.0'] : undefined,
