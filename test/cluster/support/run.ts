@@ -1,0 +1,109 @@
+// `headgate run` as a process, and the objects that tests give it.
+import { onTestFinished } from 'vitest';
+import { KINDS } from '../../../src/resources/kinds.ts';
+import { CONTROLLER_NAME, GATEWAY_GROUP } from '../../../src/resources/names.ts';
+import { CLI, startProcess, tempFolder, unusedPort } from '../../support/serve.ts';
+import { GATEWAY_API } from './api-server.ts';
+import { startRelay } from './relay.ts';
+
+export const RBAC = '/apis/rbac.authorization.k8s.io/v1';
+
+const rule = (group, resources, ...verbs) => ({ apiGroups: [group], resources, verbs });
+const withStatus = Object.values(KINDS).filter(
+  ({ group, plural }) => group === GATEWAY_GROUP && plural !== 'referencegrants',
+);
+
+export const RULES = [
+  ...Object.values(KINDS).map(({ group, plural }) => rule(group, [plural], 'list', 'watch')),
+  ...withStatus.map(({ group, plural }) => rule(group, [`${plural}/status`], 'patch')),
+  rule('', ['secrets', 'configmaps'], 'get'),
+  rule('', ['services'], 'create', 'patch', 'delete'),
+  rule('apiextensions.k8s.io', ['customresourcedefinitions'], 'get'),
+  rule('coordination.k8s.io', ['leases'], 'create'),
+  { ...rule('coordination.k8s.io', ['leases'], 'get', 'list', 'watch', 'update'), resourceNames: ['headgate'] },
+];
+
+export async function grantRights(api) {
+  const metadata = { name: 'headgate' };
+  await api.create(`${RBAC}/clusterroles`, { metadata, rules: RULES });
+  const binding = { roleRef: { kind: 'ClusterRole', ...metadata }, subjects: [{ kind: 'User', ...metadata }] };
+  await api.create(`${RBAC}/clusterrolebindings`, { metadata, ...binding });
+}
+
+export function createClass(api, name = 'headgate', controllerName = CONTROLLER_NAME) {
+  const object = {
+    apiVersion: `${GATEWAY_GROUP}/v1`,
+    kind: 'GatewayClass',
+    metadata: { name },
+    spec: { controllerName },
+  };
+  return api.create(`${GATEWAY_API}/gatewayclasses`, object);
+}
+
+export const condition = (holder, type) => holder?.conditions?.find((candidate) => candidate.type === type);
+
+/** An API server refuses endpoints on loopback, so routes answer by themselves. */
+export const REDIRECT = { filters: [{ type: 'RequestRedirect', requestRedirect: { hostname: 'moved.test' } }] };
+
+/** A new namespace, which also holds the Lease and the Services of the replicas that are started from it. */
+export async function createScene(api) {
+  const { name: namespace } = (await api.create('/api/v1/namespaces', { metadata: { generateName: 'test-' } }))
+    .metadata;
+  const root = `${GATEWAY_API}/namespaces/${namespace}`;
+  const create = (kind, name, spec) =>
+    api.create(`${root}/${KINDS[kind].plural}`, { apiVersion: `${GATEWAY_GROUP}/v1`, kind, metadata: { name }, spec });
+  // Every replica serves all namespaces, so these would be work for the next test's.
+  onTestFinished(() => Promise.allSettled(['gateways', 'httproutes'].map((plural) => api.delete(`${root}/${plural}`))));
+  return {
+    namespace,
+    root,
+    core: `/api/v1/namespaces/${namespace}`,
+    create,
+    /** Resolves to the port of its one listener. */
+    async gateway(name, listener = {}, spec = {}) {
+      const listeners = [{ name: 'web', protocol: 'HTTP', port: await unusedPort(), ...listener }];
+      await create('Gateway', name, { gatewayClassName: 'headgate', listeners, ...spec });
+      return listeners[0].port;
+    },
+    route: (name, parent, rule = REDIRECT) =>
+      create('HTTPRoute', name, { parentRefs: [{ name: parent }], rules: [rule] }),
+    status: async (path) => (await api.get(`${root}/${path}`)).status,
+    parents: async (name) => (await api.get(`${root}/httproutes/${name}`)).status?.parents,
+    start: (options) => startRun(api, namespace, options),
+  };
+}
+
+/** Goes through a relay of its own, unless `direct`. */
+async function startRun(api, namespace, { expose = 'host', flags = [], direct = false, prepare } = {}) {
+  const relay = direct ? undefined : await startRelay(api);
+  prepare?.(relay);
+  const cluster = relay
+    ? { server: relay.url, 'insecure-skip-tls-verify': true }
+    : { server: api.url, 'certificate-authority-data': Buffer.from(api.ca).toString('base64') };
+  const config = JSON.stringify({
+    clusters: [{ name: 'test', cluster }],
+    users: [{ name: 'test', user: { token: api.token } }],
+    contexts: [{ name: 'test', context: { cluster: 'test', user: 'test', namespace } }],
+    'current-context': 'test',
+  });
+  const running = startProcess(process.execPath, [
+    ...[CLI, 'run', '--kubeconfig', `${tempFolder({ config }).path}/config`, '--expose', expose],
+    ...['--bind', '127.0.0.1', '--metrics', '127.0.0.1:0', '--drain-delay', '0s', ...flags],
+  ]);
+  const logged = (pattern) => running.waitFor(pattern, 'stderr');
+  const [, address] = await logged(/"address":"([^"]+)","msg":"serving metrics/);
+  return {
+    ...running,
+    relay,
+    logged,
+    leading: () => logged('acquired the Lease'),
+    ready: async () => (await fetch(`http://${address}/readyz`)).ok,
+    metrics: async () => (await fetch(`http://${address}/metrics`)).text(),
+  };
+}
+
+export async function statusCode(port, path = '/') {
+  const response = await fetch(`http://127.0.0.1:${port}${path}`, { redirect: 'manual' });
+  await response.arrayBuffer();
+  return response.status;
+}
