@@ -14,6 +14,10 @@ replicas: 2
 # Proxy threads in each replica. Give each about one CPU at peak.
 threads: 2
 
+crds:
+  # Install and upgrade Headgate's own CRDs. Uninstalling keeps them, and so the objects of their kinds.
+  install: true
+
 gatewayClass:
   create: true
   name: headgate

@@ -8,8 +8,9 @@ import type {
   Service,
 } from './core.ts';
 import type { BackendTLSPolicy, Gateway, GatewayClass, ListenerSet, ReferenceGrant } from './gateway.ts';
-import { GATEWAY_GROUP } from './names.ts';
+import { GATEWAY_GROUP, HEADGATE_GROUP } from './names.ts';
 import type { GRPCRouteRule, HTTPRouteRule, RouteObject } from './routes.ts';
+import type { UpstreamObject } from './upstream.ts';
 
 /** Every kind that the reconciler reads. The store is one source for each, keyed by `objectKey`. */
 export interface Resources {
@@ -23,6 +24,7 @@ export interface Resources {
   UDPRoute: RouteObject;
   ReferenceGrant: ReferenceGrant;
   BackendTLSPolicy: BackendTLSPolicy;
+  Upstream: UpstreamObject;
   Service: Service;
   EndpointSlice: EndpointSlice;
   Secret: Secret;
@@ -67,6 +69,7 @@ export const KINDS: Readonly<Record<Kind, KindInfo>> = {
   UDPRoute: optional(GATEWAY_GROUP, 'udproutes', 'v1', 'v1alpha2'),
   ReferenceGrant: optional(GATEWAY_GROUP, 'referencegrants', 'v1', 'v1beta1', 'v1alpha2'),
   BackendTLSPolicy: optional(GATEWAY_GROUP, 'backendtlspolicies', 'v1', 'v1alpha3'),
+  Upstream: optional(HEADGATE_GROUP, 'upstreams', 'v1alpha1'),
   Service: required('', 'services', 'v1'),
   EndpointSlice: required('discovery.k8s.io', 'endpointslices', 'v1'),
   Secret: required('', 'secrets', 'v1'),

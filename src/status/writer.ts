@@ -53,6 +53,7 @@ const NO_PARENTS: StatusShare = { shape: 'parents', parents: [] };
 const STATUS_KINDS = new Map<Kind, StatusShare | undefined>([
   ['GatewayClass', undefined],
   ['Gateway', undefined],
+  ['Upstream', undefined],
   ['ListenerSet', undefined],
   ['HTTPRoute', NO_PARENTS],
   ['GRPCRoute', NO_PARENTS],

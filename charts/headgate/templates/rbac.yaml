@@ -1,4 +1,5 @@
 {{- $name := include "headgate.name" . }}
+{{- $own := list "upstreams" }}
 {{- $withStatus := list "gatewayclasses" "gateways" "listenersets" "httproutes" "grpcroutes" "tlsroutes" "tcproutes" "udproutes" "backendtlspolicies" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -14,10 +15,22 @@ rules:
       {{- end }}
       - referencegrants
     verbs: [list, watch]
+  - apiGroups: [headgate.dev]
+    resources:
+      {{- range $own }}
+      - {{ . }}
+      {{- end }}
+    verbs: [list, watch]
   # The only writes outside Headgate's own namespace.
   - apiGroups: [gateway.networking.k8s.io]
     resources:
       {{- range $withStatus }}
+      - {{ . }}/status
+      {{- end }}
+    verbs: [patch]
+  - apiGroups: [headgate.dev]
+    resources:
+      {{- range $own }}
       - {{ . }}/status
       {{- end }}
     verbs: [patch]

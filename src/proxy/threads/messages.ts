@@ -2,6 +2,7 @@ import type { TableChanges } from '../../table/table.ts';
 import type { LogLevel } from '../../telemetry/logger.ts';
 import type { Limits } from '../limits.ts';
 import type { PortRole, SocketState } from '../listeners/ports.ts';
+import type { Question } from './questions.ts';
 
 export interface ProxySettings {
   bind: string;
@@ -21,6 +22,16 @@ export type Command =
   | { type: 'drain' }
   | { type: 'close'; graceMs: number };
 
+/** From the main thread too, but answered at once, ahead of any commands that wait. */
+export interface Ask {
+  type: 'ask';
+  id: number;
+  question: Question;
+}
+
 /** To the main thread. */
 export type Report =
-  { type: 'done' } | { type: 'socket'; key: string; socket: SocketState } | { type: 'access'; lines: string };
+  | { type: 'done' }
+  | { type: 'answer'; id: number; answer: unknown }
+  | { type: 'socket'; key: string; socket: SocketState }
+  | { type: 'access'; lines: string };

@@ -3,6 +3,7 @@ import { createLineOutput } from '../../telemetry/line-output.ts';
 import type { Logger } from '../../telemetry/logger.ts';
 import type { PortRole, SocketState } from '../listeners/ports.ts';
 import type { Command, ProxySettings } from './messages.ts';
+import type { Answers, Question } from './questions.ts';
 import { SupervisedThread, type Supervisor } from './supervised-thread.ts';
 
 export interface ProxyThreadsOptions {
@@ -51,6 +52,11 @@ export class ProxyThreads {
     }
     await this.#broadcast({ type: 'apply', changes });
     await this.#sharing;
+  }
+
+  /** Each thread's answer, in a fixed order. A thread that is stuck, or being replaced, has none. */
+  ask<Q extends Question>(question: Q): Promise<(Answers[Q] | undefined)[]> {
+    return Promise.all(this.#threads.map((thread) => thread.ask(question)));
   }
 
   drain(): void {

@@ -1,14 +1,16 @@
 import { Worker } from 'node:worker_threads';
 import type { Logger } from '../../telemetry/logger.ts';
-import type { Command, Report, ThreadData } from './messages.ts';
+import type { Ask, Command, Report, ThreadData } from './messages.ts';
+import type { Answers, Question } from './questions.ts';
 
 /** A thread that ends sooner than this after its start is replaced only after as long again. */
 const RESTART_PAUSE = 1_000;
+const ANSWER_TIMEOUT = 1_000;
 
 export interface Supervisor {
   /** The commands that bring a new thread up to date. */
   catchUp(): Command[];
-  onReport(report: Exclude<Report, { type: 'done' }>): void;
+  onReport(report: Exclude<Report, { type: 'done' | 'answer' }>): void;
 }
 
 /** One proxy thread, replaced whenever it ends unasked. */
@@ -18,6 +20,8 @@ export class SupervisedThread {
   #waiting: (() => void)[] = [];
   /** Waiting for commands that went to a thread that died. Its successor's catching up stands in for them. */
   #orphans: (() => void)[] = [];
+  readonly #asked = new Map<number, (answer: unknown) => void>();
+  #lastAsked = 0;
   #restart: NodeJS.Timeout | undefined;
   #stopping = false;
 
@@ -43,6 +47,23 @@ export class SupervisedThread {
     });
   }
 
+  /** Gives nothing if the thread is being replaced, or is too slow. */
+  ask<Q extends Question>(question: Q): Promise<Answers[Q] | undefined> {
+    const worker = this.#worker;
+    if (!worker) return Promise.resolve(undefined);
+    const id = ++this.#lastAsked;
+    return new Promise((resolve) => {
+      const settle = (answer: unknown): void => {
+        clearTimeout(timer);
+        this.#asked.delete(id);
+        resolve(answer as Answers[Q] | undefined);
+      };
+      const timer = setTimeout(settle, ANSWER_TIMEOUT);
+      this.#asked.set(id, settle);
+      worker.postMessage({ type: 'ask', id, question } satisfies Ask);
+    });
+  }
+
   async stop(graceMs: number): Promise<void> {
     this.#stopping = true;
     clearTimeout(this.#restart);
@@ -59,6 +80,7 @@ export class SupervisedThread {
     const worker = new Worker(this.entry, { workerData: this.data });
     worker.on('message', (report: Report) => {
       if (report.type === 'done') this.#waiting.shift()?.();
+      else if (report.type === 'answer') this.#asked.get(report.id)?.(report.answer);
       else this.supervisor.onReport(report);
     });
     worker.on('error', (error) => this.log.error({ err: error }, 'a proxy thread crashed'));

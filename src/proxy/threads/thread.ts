@@ -3,7 +3,8 @@ import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { createLogger } from '../../telemetry/logger.ts';
 import { AccessLog } from '../access-log.ts';
 import { ProxyServer } from '../proxy.ts';
-import type { Command, Report, ThreadData } from './messages.ts';
+import type { Ask, Command, Report, ThreadData } from './messages.ts';
+import type { Answerers } from './questions.ts';
 
 function serve(main: MessagePort, { bind, role, limits, logLevel, accessLog: logging }: ThreadData): void {
   const report = (message: Report): void => main.postMessage(message);
@@ -16,6 +17,10 @@ function serve(main: MessagePort, { bind, role, limits, logLevel, accessLog: log
     observers: accessLog ? [accessLog] : [],
     onSocket: (key, socket) => report({ type: 'socket', key, socket }),
   });
+
+  const answerers: Answerers = {
+    ejections: () => [],
+  };
 
   async function obey(command: Command): Promise<void> {
     switch (command.type) {
@@ -33,8 +38,9 @@ function serve(main: MessagePort, { bind, role, limits, logLevel, accessLog: log
 
   // A command that fails ends the thread, which is then replaced.
   let queue = Promise.resolve();
-  main.on('message', (command: Command) => {
-    queue = queue.then(() => obey(command)).then(() => report({ type: 'done' }));
+  main.on('message', (message: Command | Ask) => {
+    if (message.type === 'ask') report({ type: 'answer', id: message.id, answer: answerers[message.question]() });
+    else queue = queue.then(() => obey(message)).then(() => report({ type: 'done' }));
   });
 }
 
