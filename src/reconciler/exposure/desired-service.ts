@@ -21,6 +21,14 @@ export function serviceName(gatewayKey: string): string {
   return cutAndHash(`headgate-${gatewayKey.replace(/[^a-z0-9]/g, '-')}`, gatewayKey);
 }
 
+/** A Gateway that asks for cluster addresses alone must not be exposed any wider. */
+export function serviceTypeFor(
+  requests: readonly AddressRequest[],
+  usualType: DesiredService['type'],
+): DesiredService['type'] {
+  return wantsUsual(requests) ? usualType : 'ClusterIP';
+}
+
 /**
  * A Gateway that cannot be served gets no Service, but keeps the one that it has, so that a passing mistake does not
  * release its load balancer's address.
@@ -32,12 +40,11 @@ export function desiredService(
 ): DesiredService | undefined {
   const { metadata, spec, gatewayClass, rejection } = gateway;
   const requests = spec.addresses ?? [];
-  const wantsUsual = requests.length === 0 || requests.some(takesUsualAddress);
   const wantsCluster = requests.some(({ routability }) => routability === CLUSTER_SCOPE);
-  if (!existing && (rejection || ports.length === 0 || !(wantsUsual || wantsCluster))) return undefined;
+  if (!existing && (rejection || ports.length === 0 || !(wantsUsual(requests) || wantsCluster))) return undefined;
 
   const key = objectKey(metadata);
-  const type = wantsUsual ? usualType : 'ClusterIP';
+  const type = serviceTypeFor(requests, usualType);
   const balanced = type === 'LoadBalancer';
   const wantedPorts = ports.map(({ transport, port }) => ({ protocol: transport, port }));
   return {
@@ -58,6 +65,10 @@ export function desiredService(
     ),
     gatewayClass,
   };
+}
+
+function wantsUsual(requests: readonly AddressRequest[]): boolean {
+  return requests.length === 0 || requests.some(takesUsualAddress);
 }
 
 function servicePort({ protocol, port }: { protocol: string; port: number }): DesiredService['ports'][number] {

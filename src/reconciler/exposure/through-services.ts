@@ -15,7 +15,7 @@ import type { Plan, PlannedPort } from '../gateways/plans.ts';
 import { portKey } from '../listeners/conflicts.ts';
 import type { ServiceExposure } from '../options.ts';
 import { assignAddresses, CLUSTER_SCOPE, type Offer, statusAddress } from './addresses.ts';
-import { desiredService, serviceName } from './desired-service.ts';
+import { desiredService, serviceName, serviceTypeFor } from './desired-service.ts';
 import type { Binding, Exposed } from './placement.ts';
 
 /** Asks for one Service for each Gateway, and reads back from it the Gateway's addresses and the ports to bind. */
@@ -46,7 +46,8 @@ export function exposeThroughServices(
   const placements = graph.derive('placements', plans, ({ gateway, ports }, fetch, key) => {
     const service = serviceOf(key, fetch);
     const name = serviceKey(key);
-    const assignment = assignAddresses(gateway.spec.addresses ?? [], offerOf(name, service, serviceType));
+    const requests = gateway.spec.addresses ?? [];
+    const assignment = assignAddresses(requests, offerOf(name, service, serviceTypeFor(requests, serviceType)));
     const bindings: Record<string, Binding> = {};
     if (assignment.servable && !gateway.rejection) {
       for (const port of ports) {
