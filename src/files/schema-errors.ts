@@ -19,6 +19,16 @@ const FORMATS: Readonly<Record<string, string>> = {
   ipv4: 'must be an IP address',
 };
 
+const DNS_NAME = 'be a name of lower-case letters, digits, "-" and ".", with a letter or digit at each end';
+
+/** Keyed by pattern, with L for one label. */
+const DNS_FORMS: Readonly<Record<string, string>> = {
+  '^L$': 'be a name of lower-case letters, digits and "-", with a letter or digit at each end',
+  '^L(\\.L)*$': DNS_NAME,
+  '^L([.:]L)*$': DNS_NAME,
+  '^(\\*\\.)?L(\\.L)*$': 'be a hostname in lower case with no scheme or port, which may start with "*."',
+};
+
 export function describeErrors(errors: readonly ErrorObject[], document: Mapping): Fault[] {
   // Of the errors in a choice between schemas, only a bad IP address tells the user anything.
   const telling = errors.filter(
@@ -60,10 +70,16 @@ function describe(error: ErrorObject, path: FieldPath): Fault | [] {
     case 'format':
       return { path, message: FORMATS[params.format] ?? `must be a valid ${params.format}` };
     case 'pattern':
-      return { path, message: `must match ${params.pattern}` };
+      return { path, message: `must ${inWords(params.pattern)}` };
     default:
       return { path, message: (error.message ?? 'is not valid').replace('NOT', 'not') };
   }
+}
+
+/** Nearly every pattern that people trip over is some form of DNS name. */
+function inWords(pattern: string): string {
+  const form = pattern.replaceAll('[a-z0-9]([-a-z0-9]*[a-z0-9])?', 'L').replace(/^\^\$\|/, '');
+  return DNS_FORMS[form] ?? `match ${pattern}`;
 }
 
 function wrongType(wanted: string[], value: unknown): string {

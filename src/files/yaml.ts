@@ -8,6 +8,13 @@ const MAX_EXPANSION = 20;
 const EXPANSION_ALLOWANCE = 100_000;
 
 const TEMPLATE_HINT = '; if this is a template, render it first';
+const SYNTAX_HINTS: readonly (readonly [RegExp, string])[] = [
+  [/\{\{/, TEMPLATE_HINT],
+  [/^ *(- |[\w-]+: )\[?\*\./m, '; put quotes around a wildcard hostname'],
+  [/\u00a0/, '; replace the no-break spaces here with plain ones'],
+  [/^```/m, '; remove the Markdown fence'],
+  [/^[ \t]*\/[/*]/m, '; only # starts a comment'],
+];
 
 function scalar(tag: string, pattern: RegExp, construct?: (text: string) => unknown): Type {
   return new Type(`tag:yaml.org,2002:${tag}`, {
@@ -69,21 +76,21 @@ function parse(text: string, listener?: LoadOptions['listener']): unknown {
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     // The exception's own message quotes the lines around the mistake, and those may be a Secret's.
+    // So does its reason, for a value that begins with * or ! and is taken for an alias or a tag.
+    const reason = error.reason.replace(/(alias|tag|handle|characters|malformed):? ["!].*|: .*/s, '$1');
     const lines = text.trimEnd().split('\n');
     const line = Math.min((error.mark?.line ?? 0) + 1, lines.length);
-    // So may a value that begins with * or !, which the reason names as an alias or a tag.
-    const reason = error.reason.replace(/(alias|tag|handle|characters|malformed):? ["!].*|: .*/s, '$1');
-    throw new UnreadableError(`not valid YAML or JSON: ${reason}${syntaxHint(reason, lines[line - 1] ?? '')}`, line);
+    throw new UnreadableError(`not valid YAML or JSON: ${reason}${syntaxHint(reason, lines.slice(0, line))}`, line);
   }
 }
 
-function syntaxHint(reason: string, line: string): string {
-  if (reason.startsWith('duplicated') && /^(apiVersion|kind):/.test(line))
-    return '; separate objects with a line of ---';
-  if (line.includes('{{')) return TEMPLATE_HINT;
-  if (/^\s*(- |[\w-]+: )\[?\*\./.test(line)) return '; put quotes around a wildcard hostname';
-  if (/^ *\u00a0/.test(line)) return '; the line is indented with no-break spaces';
-  return '';
+/** The parser may notice a mistake a few lines late, so the last few of the lines that it read are searched. */
+function syntaxHint(reason: string, lines: readonly string[]): string {
+  if (reason.startsWith('duplicated')) {
+    return /^(apiVersion|kind):/.test(lines.at(-1) ?? '') ? '; separate objects with a line of ---' : '';
+  }
+  const recent = lines.slice(-3).join('\n');
+  return SYNTAX_HINTS.find(([pattern]) => pattern.test(recent))?.[1] ?? '';
 }
 
 /** One document as a tree: aliases are expanded, and null fields are dropped as an API server drops them. */
