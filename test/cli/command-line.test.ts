@@ -1,0 +1,50 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { CLI, startProcess, tempFolder } from '../support/serve.ts';
+
+async function headgate(...args) {
+  const { exited, printed } = startProcess(process.execPath, [CLI, ...args], { cwd: tempFolder().path });
+  return { code: await exited, ...printed };
+}
+
+test("--version prints the package's version", async () => {
+  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+  expect(await headgate('--version')).toEqual({ code: 0, stdout: `${version}\n`, stderr: '' });
+});
+
+test.each([[[]], [['serve']], [['run']]])('the help for %j has examples', async (command) => {
+  expect(await headgate(...command, '--help')).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(new RegExp(`^Usage: headgate ${command}.*Examples:\n  headgate ${command}`, 's')),
+  });
+});
+
+test.each(['serve', 'run'])('the manual names every flag of %s', async (command) => {
+  const manual = readFileSync(new URL('../../docs/cli.md', import.meta.url), 'utf8');
+  const flags = (await headgate(command, '--help')).stdout.match(/(?<=^ {2})--[\w-]+/gm);
+  expect(flags.filter((flag) => !manual.includes(`\`${flag}`))).toEqual([]);
+});
+
+test.each([
+  [['serv'], 'serve'],
+  [['serve', '.', '--thread', '2'], '--threads'],
+])('%j gets a suggestion', async (args, meant) => {
+  expect(await headgate(...args)).toMatchObject({ code: 1, stderr: expect.stringContaining(`Did you mean ${meant}?`) });
+});
+
+test.each([
+  [[], "missing required argument 'path'"],
+  [['nowhere'], 'nowhere: no such file or folder'],
+  [['-'], 'cannot read standard input'],
+  [['.', '--threads', '0'], 'a whole number from 1'],
+  [['.', '--drain-delay', '5'], 'a duration with its unit'],
+  [['.', '--bind', '127.0.0.1:80'], 'an IP address with no port'],
+  [['.', '--bind', '192.0.2.1'], 'this machine has no such address'],
+  [['.', '--metrics', '127.0.0.1:99999'], 'an address and a port'],
+  [['.', '--log-level', 'loud'], 'debug, info, warn'],
+])('serve %j is refused in one line', async (args, cause) => {
+  const { code, stdout, stderr } = await headgate('serve', ...args);
+  expect({ code, stdout }).toEqual({ code: 1, stdout: '' });
+  expect(stderr).toMatch(/^error: .*\n$/);
+  expect(stderr).toContain(cause);
+});

@@ -1,0 +1,95 @@
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
+import { get } from 'node:https';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import { Client, credentials } from '@grpc/grpc-js';
+import { expect, onTestFinished, test } from 'vitest';
+import { startProcess, tempFolder, unusedPort } from '../support/serve.ts';
+
+const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+
+/** The examples as they are, except that each port of the demo's is swapped for a free one. */
+async function copyExamples() {
+  const ports = {};
+  const files = {};
+  const local = /(?<=port: )8\d{3}\b/g;
+  for (const name of readdirSync(join(ROOT, 'examples')).filter((file) => file.endsWith('.yaml'))) {
+    const yaml = readFileSync(join(ROOT, 'examples', name), 'utf8');
+    for (const port of yaml.match(local) ?? []) ports[port] ??= await unusedPort();
+    files[`examples/${name}`] = yaml.replace(local, (port) => ports[port]);
+  }
+  return { ports, files, folder: tempFolder(files) };
+}
+
+async function httpsText(port, servername, ca) {
+  const [response] = await once(
+    get({ host: '127.0.0.1', port, servername, ca, headers: { host: servername } }),
+    'response',
+  );
+  return text(response);
+}
+
+function checkHealth(port) {
+  const client = new Client(`127.0.0.1:${port}`, credentials.createInsecure(), {
+    'grpc.default_authority': 'grpc.localhost',
+    'grpc.enable_http_proxy': 0,
+  });
+  const same = (bytes) => bytes;
+  return new Promise((resolve, reject) => {
+    client.makeUnaryRequest('/grpc.health.v1.Health/Check', same, same, Buffer.alloc(0), (error, reply) =>
+      error ? reject(error) : resolve([...reply]),
+    );
+  }).finally(() => client.close());
+}
+
+async function udpAnswer(port, message) {
+  const socket = createSocket('udp4');
+  onTestFinished(() => void socket.close());
+  socket.send(message, port, '127.0.0.1');
+  return String((await once(socket, 'message'))[0]);
+}
+
+async function countFailures(url) {
+  let failures = 0;
+  for (let i = 0; i < 100; i++) {
+    const response = await fetch(url);
+    await response.text();
+    expect([200, 500]).toContain(response.status);
+    if (response.status === 500) failures++;
+  }
+  return failures;
+}
+
+test('the demo carries traffic through every example, follows the suggested edit, and stops on Ctrl-C', async () => {
+  const { ports, files, folder } = await copyExamples();
+  const demo = startProcess(process.execPath, [join(ROOT, 'scripts/demo/start.mjs'), '--metrics', '127.0.0.1:0'], {
+    cwd: folder.path,
+  });
+  await demo.waitFor(`curl -i http://localhost:${ports[8080]}/`);
+  await demo.waitFor(/BackendNotFound: .*shop-canary/);
+  await demo.waitFor(/UDPRoute .*\n.*\n/);
+  expect(demo.printed.stdout.match(/\w+(?==False)/g).filter((type) => type !== 'Conflicted')).toEqual(['ResolvedRefs']);
+  const url = `http://127.0.0.1:${ports[8080]}`;
+  const ca = readFileSync(join(folder.path, '.headgate/demo/certificate.pem'));
+
+  const hello = await fetch(url);
+  expect([await hello.text(), hello.headers.get('x-served-by')]).toEqual(['hello answered GET /\n', 'headgate']);
+  expect(await httpsText(ports[8443], 'localhost', ca)).toBe('hello answered GET /\n');
+  expect(await checkHealth(ports[8080])).toEqual([0x08, 0x01]);
+  expect(await httpsText(ports[8444], 'vault.localhost', ca)).toBe('vault answered GET /\n');
+  expect(await text(connect(ports[8700], '127.0.0.1'))).toMatch(/^daytime answered/);
+  expect(await udpAnswer(ports[8700], 'ping')).toBe('ping');
+
+  expect(await countFailures(`${url}/shop`)).toBe(10);
+  const [active, commented] = files['examples/canary.yaml'].split(/(?=^# ---)/m);
+  folder.write('examples/canary.yaml', active + commented.replace(/^# /gm, ''));
+  await demo.waitFor(/HTTPRoute default\/shop .*\n.*ResolvedRefs=True/);
+  expect(await countFailures(`${url}/shop`)).toBe(0);
+
+  expect(await demo.stop('SIGINT')).toBe(0);
+  expect(demo.printed.stderr).toBe('');
+});

@@ -1,0 +1,65 @@
+import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, existsSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { expect, onTestFinished, test } from 'vitest';
+import { gatewayYaml, routeYaml, serviceYaml, startServe, tempFolder, unusedPort } from '../support/serve.ts';
+
+const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+
+const run = async (cwd, program, ...args) => (await promisify(execFile)(program, args, { cwd })).stdout;
+
+/** A repository of the working tree as it is now, with nothing built or installed. */
+async function freshRepository() {
+  const { path } = tempFolder();
+  const files = await run(ROOT, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
+  for (const file of files.split('\0').filter((name) => name && existsSync(join(ROOT, name)))) {
+    cpSync(join(ROOT, file), join(path, file));
+  }
+  await run(path, 'git', 'init');
+  await run(path, 'git', 'add', '.');
+  await run(
+    path,
+    'git',
+    '-c',
+    'user.name=test',
+    '-c',
+    'user.email=test@example.com',
+    'commit',
+    '--no-gpg-sign',
+    '-m',
+    'Test',
+  );
+  return path;
+}
+
+async function tarball() {
+  const repository = await freshRepository();
+  await run(repository, 'npm', 'ci', '--ignore-scripts', '--no-audit');
+  return join(repository, (await run(repository, 'npm', 'pack', '--silent')).trim());
+}
+
+test.each([
+  ['npm pack', tarball],
+  ['a git URL', async () => `git+file://${await freshRepository()}`],
+])('installed from %s in an empty folder, `headgate serve` proxies a request', async (_name, source) => {
+  const { path } = tempFolder();
+  await run(path, 'npm', 'install', '--no-audit', '--prefix', path, await source());
+
+  const backend = createServer((_request, response) => response.end('installed')).listen(0, '127.0.0.1');
+  onTestFinished(() => void backend.close());
+  await once(backend, 'listening');
+  const port = await unusedPort();
+  const manifests = [gatewayYaml(port), routeYaml('app', 'app'), serviceYaml('app', backend.address().port)];
+  const serve = await startServe(
+    { 'all.yaml': manifests.join('---\n') },
+    [],
+    [join(path, 'node_modules/.bin/headgate')],
+  );
+
+  expect(await (await fetch(`http://127.0.0.1:${port}`)).text()).toBe('installed');
+  expect(await serve.stop()).toBe(0);
+});
