@@ -78,7 +78,7 @@ Headgate is serving examples/. In another terminal, from this folder:
     --data-binary @- http://grpc.localhost:${port.http}/grpc.health.v1.Health/Check
   curl --cacert ${CERTIFICATE} https://vault.localhost:${port.tls}/
   curl -s telnet://localhost:${port.tcp} </dev/null
-  echo hello | nc -u -w 1 127.0.0.1 ${port.udp}
+  node -e 's = dgram.createSocket("udp4", (m) => { console.log(String(m)); s.close() }); s.send("hello", ${port.udp})'
 
 Then uncomment the Service at the end of examples/canary.yaml, save, and try the split again. Ctrl-C stops.
 `);
