@@ -5,10 +5,13 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { gatewayYaml, routeYaml, serviceYaml, startServe, tempFolder, unusedPort } from '../support/serve.ts';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+
+// Each test installs every development dependency, in order to build.
+vi.setConfig({ testTimeout: 900_000 });
 
 const run = async (cwd, program, ...args) => (await promisify(execFile)(program, args, { cwd })).stdout;
 
