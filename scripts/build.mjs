@@ -6,6 +6,16 @@ import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 
+// KubeConfig takes two names from this index, which would bring in 700 model classes and 5 MiB of memory.
+const withoutKubernetesModels = {
+  name: 'without-kubernetes-models',
+  setup(bundler) {
+    bundler.onLoad({ filter: /client-node.dist.gen.index\.js$/ }, () => ({
+      contents: "export * from './configuration.js'; export * from './servers.js';",
+    }));
+  },
+};
+
 await rm(`${root}dist`, { recursive: true, force: true });
 await build({
   absWorkingDir: root,
@@ -16,6 +26,7 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20',
+  plugins: [withoutKubernetesModels],
   legalComments: 'linked',
   // Bundled CommonJS packages call require() for Node's own modules.
   banner: {

@@ -13,6 +13,7 @@ import { WorkQueue } from './work-queue.ts';
 interface Wanted {
   /** Of the content in the store. */
   resourceVersion?: string;
+  /** What the watch last said. Absent if it has said nothing since the key was wanted. */
   deleted?: boolean;
 }
 
@@ -60,7 +61,8 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
 
   /** An object that came and went while the watch was broken is in no event and no list, but we may have read it. */
   listed(): void {
-    for (const [key, wanted] of this.#wanted) if (wanted.deleted === undefined) this.#queue.add(key);
+    for (const [key, wanted] of this.#wanted)
+      if (wanted.resourceVersion && wanted.deleted !== false) this.#queue.add(key);
   }
 
   stop(): void {

@@ -83,8 +83,11 @@ export class StatusWriter {
       concurrency: CONCURRENCY,
       work: (id) => this.#sync(id),
       urgent: (id) => isParent(this.#observed.get(id)?.kind),
-      failed: (object, error, failures) =>
-        log[failures === 1 ? 'warn' : 'debug']({ object, cause: messageOf(error) }, 'cannot write status; retrying'),
+      failed: (object, error, failures) => {
+        // The first 404 or 422 is usually a deletion or an edit that the watch is about to show.
+        const level = failures === (hasCode(error, 404, 422) ? 2 : 1) ? 'warn' : 'debug';
+        log[level]({ object, cause: messageOf(error) }, 'cannot write status; retrying');
+      },
     });
     for (const kind of STATUS_KINDS.keys()) {
       store[kind].observe((key) => this.#uncompiled.add(statusKey(kind, key)));
