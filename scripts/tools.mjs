@@ -19,6 +19,8 @@ const GROUPS = {
   pods: {
     debian: ['containerd', 'runc', 'containernetworking-plugins', 'iptables', 'conntrack', 'iproute2', 'curl'],
   },
+  /** The benchmark's peers and load generators. */
+  bench: { conda: ['traefik=3.7', 'nginx'], debian: ['haproxy', 'wrk', 'nghttp2-client'] },
   /** Builds and runs images where there is no Docker. */
   podman: { debian: ['buildah', 'podman', 'netavark', 'runc', 'iptables', 'iproute2'] },
 };

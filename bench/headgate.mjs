@@ -1,0 +1,19 @@
+// The built product, on the Node version of its image.
+import { fileURLToPath } from 'node:url';
+import { CORES, freePorts, start } from './processes.mjs';
+
+const CLI = fileURLToPath(new URL('../dist/cli.js', import.meta.url));
+
+/** Resolves once it is ready. `args` begin with the command. */
+export async function startHeadgate(tools, args, { cores = CORES.proxy, ...options } = {}) {
+  const { metrics } = await freePorts('metrics');
+  const flags = ['--bind', '127.0.0.1', '--metrics', `127.0.0.1:${metrics}`];
+  const running = start(cores, tools.path('node'), [CLI, ...args, ...flags], options);
+  const ready = () =>
+    fetch(`http://127.0.0.1:${metrics}/readyz`).then(
+      ({ ok }) => ok,
+      () => false,
+    );
+  await running.until(ready);
+  return { ...running, metricsUrl: `http://127.0.0.1:${metrics}/metrics` };
+}

@@ -1,0 +1,50 @@
+// Measures the built product beside its peers, and prints a table of medians and ratios. See docs/performance.md.
+//
+//   npm run bench -- [--rounds N] [--seconds N] [SCENARIO...]
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { cpus, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { selfSigned } from '../scripts/demo/certificate.mjs';
+import { installTools } from '../scripts/tools.mjs';
+import { startBackend } from './data-plane/backend.mjs';
+import { TLS_NAME } from './data-plane/loads.mjs';
+import { DATA_PLANE } from './data-plane/scenarios.mjs';
+
+const SCENARIOS = { ...DATA_PLANE };
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { rounds: { type: 'string', default: '5' }, seconds: { type: 'string', default: '2' } },
+});
+const chosen = positionals.length > 0 ? positionals : Object.keys(SCENARIOS);
+const unknown = chosen.find((name) => !Object.hasOwn(SCENARIOS, name));
+if (unknown) throw new Error(`There is no scenario "${unknown}". They are: ${Object.keys(SCENARIOS).join(', ')}.`);
+if (cpus().length < 2) throw new Error('The benchmark needs two cores: one for the proxy and one for its load.');
+
+const folder = mkdtempSync(join(tmpdir(), 'headgate-bench-'));
+process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+
+const tools = installTools('bench', 'node24');
+const backend = await startBackend({ tools, folder });
+const bench = {
+  tools,
+  folder,
+  upstream: backend.ports,
+  keyPair: await selfSigned([TLS_NAME]),
+  rounds: Number(values.rounds),
+  seconds: Number(values.seconds),
+  warmUp: 2,
+};
+
+const node = execFileSync(tools.path('node'), ['--version'], { encoding: 'utf8' }).trim();
+console.log(`${cpus().length} cores of ${cpus()[0].model}, Node ${node}, medians of ${bench.rounds} rounds\n`);
+console.log('| What | Measured | Result | Target | Met |\n|---|---|---|---|---|');
+for (const name of chosen) {
+  for (const { what, measured, result, target, met } of await SCENARIOS[name](bench)) {
+    console.log(`| ${[what, measured, result, target, met ? 'yes' : '**no**'].join(' | ')} |`);
+  }
+}
+await backend.stop();

@@ -1,0 +1,19 @@
+export function percentile(values, share) {
+  const sorted = values.toSorted((a, b) => a - b);
+  return sorted[Math.min(sorted.length - 1, Math.floor(share * sorted.length))];
+}
+
+export function median(values) {
+  return percentile(values, 0.5);
+}
+
+/** Three significant digits, with no exponent. */
+export function figure(value) {
+  return Number(value.toPrecision(3)).toLocaleString('en-US', { maximumFractionDigits: 3 });
+}
+
+/** A measured ratio or amount beside its target, as the last two cells of a row. */
+export function verdict(value, { atLeast, atMost }) {
+  const met = atLeast === undefined ? value <= atMost : value >= atLeast;
+  return { target: atLeast === undefined ? `≤ ${atMost}` : `≥ ${atLeast}`, met };
+}
