@@ -14,7 +14,7 @@ export async function startNginx(cores, { tools, folder }, name, port, http) {
   const temporary = ['client_body', 'proxy', 'fastcgi', 'scgi', 'uwsgi'].map((use) => `${use}_temp_path ${folder};`);
   writeFileSync(
     file,
-    `daemon off; master_process off; pid ${file}.pid;
+    `${process.getuid() === 0 ? 'user root;' : ''} daemon off; master_process off; pid ${file}.pid;
     events { worker_connections 8192; }
     http { access_log off; keepalive_requests 1000000000; ${temporary.join(' ')} ${http} }`,
   );

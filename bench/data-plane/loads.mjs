@@ -8,7 +8,7 @@ import { get as getHttps } from 'node:https';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { CORES, runOn } from '../processes.mjs';
-import { LARGE, MESSAGE, SMALL } from './backend.mjs';
+import { MESSAGE, SMALL } from './backend.mjs';
 
 export const TLS_NAME = 'app-0.bench.test';
 const CONNECTIONS = 64;
