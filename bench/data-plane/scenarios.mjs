@@ -39,6 +39,7 @@ async function inTurns({ rounds }, proxies, measure) {
 async function cost(bench, proxy, load) {
   const before = cpuSeconds(proxy.pid);
   const requests = await load.run(bench, proxy, bench.seconds);
+  if (requests === 0) throw new Error('no request was answered');
   return ((cpuSeconds(proxy.pid) - before) * 1e6) / requests;
 }
 
