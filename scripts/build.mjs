@@ -27,6 +27,8 @@ await build({
   platform: 'node',
   target: 'node20',
   plugins: [withoutKubernetesModels],
+  // node-fetch's fallback for Nodes that have no URL. It loads punycode, which prints a warning among our JSON logs.
+  alias: { 'whatwg-url': 'node:url' },
   legalComments: 'linked',
   // Bundled CommonJS packages call require() for Node's own modules.
   banner: {
