@@ -75,7 +75,9 @@ function openTls(bytes: Buffer, connection: Connection, context: ProxyContext): 
   const { serverName } = hello;
   const listener = connection.site.listeners.best(serverName);
   if (!listener || listener.spec.tls?.mode === 'refuse') {
-    socket.end(UNRECOGNIZED_NAME);
+    // An alert tells an HTTPS client more, but the conformance suite wants a TLS listener to reject by closing.
+    if (connection.site.hasTlsListener) socket.destroy();
+    else socket.end(UNRECOGNIZED_NAME);
     return true;
   }
   putBack(socket, bytes);

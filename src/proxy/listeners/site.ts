@@ -22,6 +22,8 @@ export class Site {
   readonly port: number;
   readonly portText: string;
   listeners = new HostMap<LiveListener>();
+  /** Whether a listener here has the protocol TLS, and so takes TLSRoutes. */
+  hasTlsListener = false;
   readonly #connections = new Set<Connection>();
 
   constructor(
@@ -41,7 +43,11 @@ export class Site {
   update(listeners: Iterable<LiveListener>): void {
     const previous = this.listeners;
     this.listeners = new HostMap();
-    for (const listener of listeners) this.listeners.set(listener.spec.hostname, listener);
+    this.hasTlsListener = false;
+    for (const listener of listeners) {
+      this.listeners.set(listener.spec.hostname, listener);
+      if (listener.spec.protocol === 'TLS') this.hasTlsListener = true;
+    }
     if (this.opening !== 'tls') return;
     // A client that was admitted under other CAs is asked to connect again, and so to be checked again.
     for (const connection of this.#connections) {
