@@ -69,6 +69,8 @@ export class Terminator {
       // A server has no documented way to tell which connection a handshake was for.
       const onSecure = secure._parent && this.#waiting.get(secure._parent);
       secure.disableRenegotiation();
+      // A bad signature leaves an error in OpenSSL's queue, which would fail the next read. This call empties it.
+      if (validation && !secure.authorized) secure.getPeerCertificate();
       if (onSecure) onSecure(secure);
       else secure.destroy();
     });
