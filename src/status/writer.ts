@@ -84,8 +84,8 @@ export class StatusWriter {
       work: (id) => this.#sync(id),
       urgent: (id) => isParent(this.#observed.get(id)?.kind),
       failed: (object, error, failures) => {
-        // The first 404 or 422 is usually a deletion or an edit that the watch is about to show.
-        const level = failures === (hasCode(error, 404, 422) ? 2 : 1) ? 'warn' : 'debug';
+        // A 404 or 422 is usually a deletion or an edit that the watch is about to show, so it gets a second or two.
+        const level = failures === (hasCode(error, 404, 422) ? 5 : 1) ? 'warn' : 'debug';
         log[level]({ object, cause: messageOf(error) }, 'cannot write status; retrying');
       },
     });
