@@ -84,7 +84,9 @@ function flags(reportFile) {
     // They go with the cluster, and a cluster that stays can use them again.
     'cleanup-base-resources': false,
     'test.timeout': '20m',
-    // The default is the number of CPUs, but these tests mostly wait.
+    // Side by side, one test's ReferenceGrant allows the very reference that another expects to be refused.
+    'disable-parallel-tests': true,
+    // This is for a test's own subtests. The default is the number of CPUs, but they mostly wait.
     'test.parallel': 8,
     ...(options.quick && {
       'timeout-config-overrides': [

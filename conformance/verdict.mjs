@@ -10,8 +10,18 @@ export const UNCLAIMED = [
   'GatewayListenerFilters',
 ];
 
-/** Claimed features that the report cannot list as extended: the profiles' core, and those of no profile. */
-const UNLISTED = ['Gateway', 'ReferenceGrant', 'HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'];
+/** Features that must be claimed, though no report lists them: the profiles' core, and two that are in no profile. */
+export const UNLISTED = [
+  'Gateway',
+  'ReferenceGrant',
+  'HTTPRoute',
+  'GRPCRoute',
+  'TLSRoute',
+  'TCPRoute',
+  'UDPRoute',
+  'GRPCRouteNamedRouteRule',
+  'GRPCRouteRequestHeaderModifier',
+];
 
 export function isMeshTest({ name }) {
   return name.startsWith('Mesh');

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { PROFILES, reportFaults, testFaults } from '../../conformance/verdict.mjs';
+import { PROFILES, reportFaults, testFaults, UNLISTED } from '../../conformance/verdict.mjs';
 
 const passed = { name: 'HTTPRouteWeight', outcome: 'PASS', output: [] };
 const skipped = (name, feature) => ({
@@ -27,7 +27,6 @@ describe("a conformance run's tests", () => {
 });
 
 describe("a conformance run's report", () => {
-  const CORE = ['Gateway', 'ReferenceGrant', 'HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'];
   const report = (extended, names = PROFILES) => ({
     profiles: names.map((name) => ({
       name,
@@ -38,15 +37,20 @@ describe("a conformance run's report", () => {
 
   test('passes when it agrees with the GatewayClass', () => {
     const extended = { supportedFeatures: ['HTTPRouteCORS'], unsupportedFeatures: ['GatewayInfrastructure'] };
-    expect(reportFaults(report(extended), [...CORE, 'HTTPRouteCORS'])).toEqual([]);
+    expect(reportFaults(report(extended), [...UNLISTED, 'HTTPRouteCORS'])).toEqual([]);
   });
 
   test.each([
-    ['an unclaimed feature', report({ unsupportedFeatures: ['HTTPRouteCORS'] }), CORE, /HTTPRouteCORS is not claimed/],
-    ['a claim that the suite does not know', report({}), [...CORE, 'Teleport'], /Teleport is claimed/],
-    ['a core feature that the GatewayClass omits', report({}), CORE.slice(1), /Gateway is missing/],
-    ['a missing profile', report({}, PROFILES.slice(1)), CORE, /lacks GATEWAY-HTTP/],
-    ['a partial result', report({ result: 'partial' }), CORE, /extended: partial/],
+    [
+      'an unclaimed feature',
+      report({ unsupportedFeatures: ['HTTPRouteCORS'] }),
+      UNLISTED,
+      /HTTPRouteCORS is not claimed/,
+    ],
+    ['a claim that the suite does not know', report({}), [...UNLISTED, 'Teleport'], /Teleport is claimed/],
+    ['a core feature that the GatewayClass omits', report({}), UNLISTED.slice(1), /Gateway is missing/],
+    ['a missing profile', report({}, PROFILES.slice(1)), UNLISTED, /lacks GATEWAY-HTTP/],
+    ['a partial result', report({ result: 'partial' }), UNLISTED, /extended: partial/],
   ])('fails for %s', (_, given, claimed, fault) => {
     expect(reportFaults(given, claimed)).toContainEqual(expect.stringMatching(fault));
   });
