@@ -46,6 +46,7 @@ export class Exchange implements DownstreamListener, Watched {
   cause: Cause | undefined = undefined;
   detail: string | undefined = undefined;
   #finished = false;
+  #halfClosed = false;
   #pin: Pin | undefined;
   #forwarding: Forwarding | undefined;
   #idleTimeout: number;
@@ -101,6 +102,7 @@ export class Exchange implements DownstreamListener, Watched {
   }
 
   onHalfClose(): void {
+    this.#halfClosed = true;
     this.#idleTimeout = HALF_CLOSED_IDLE;
     this.touch();
   }
@@ -116,10 +118,10 @@ export class Exchange implements DownstreamListener, Watched {
   }
 
   onDeadline(): void {
-    if (this.#idleTimeout === HALF_CLOSED_IDLE) {
+    if (this.#halfClosed) {
       this.downstream.abort();
       this.onClose();
-    } else if (this.body.ended || this.#forwarding?.congested) {
+    } else if (this.#forwarding?.awaitsBackend ?? true) {
       this.fail({ cause: 'http_response_timeout', detail: `nothing moved for ${this.#idleTimeout} ms` });
     } else {
       this.reply(errorReply(408, 'http_request_error', 'the request body stalled', 'the body came too slowly'));

@@ -19,7 +19,7 @@ export class Forwarding implements UpstreamListener {
   #tried: LiveEndpoint[] | undefined;
   #retries = 0;
   #resent = false;
-  #congested = false;
+  #continued = false;
   /** Limits the attempt under way, or waits for the next. */
   #timer: NodeJS.Timeout | undefined;
 
@@ -30,9 +30,11 @@ export class Forwarding implements UpstreamListener {
     private readonly listener: Listener,
   ) {}
 
-  /** Whether the backend has yet to take what it was given. */
-  get congested(): boolean {
-    return this.#congested;
+  /** Whether the next move is the backend's: to answer, to take more of the body, or to ask for it. */
+  get awaitsBackend(): boolean {
+    const { body, request } = this.exchange;
+    if (body.ended || body.blocked) return true;
+    return body.bytes === 0 && !this.#continued && request.headers.get('expect') !== undefined;
   }
 
   attempt(endpoint: LiveEndpoint | undefined, fresh: boolean): void {
@@ -50,8 +52,8 @@ export class Forwarding implements UpstreamListener {
     this.#peer = link.send(exchange.request, backend.protocol, this, fresh);
     const limit = this.rule.timeouts?.backendRequest;
     if (limit) this.#timer = setTimeout(() => this.#onTimeout(limit), limit);
-    this.#congested = !exchange.body.attach(this.#peer);
-    if (!this.#congested && !exchange.body.ended) exchange.downstream.resume();
+    exchange.body.attach(this.#peer);
+    if (!exchange.body.blocked && !exchange.body.ended) exchange.downstream.resume();
   }
 
   resume(): void {
@@ -65,6 +67,7 @@ export class Forwarding implements UpstreamListener {
   }
 
   onInterim(response: Response): void {
+    this.#continued ||= response.status === 100;
     this.exchange.downstream.interim(response);
   }
 
@@ -98,7 +101,7 @@ export class Forwarding implements UpstreamListener {
   }
 
   onDrain(): void {
-    this.#congested = false;
+    this.exchange.body.blocked = false;
     this.exchange.touch();
     this.exchange.downstream.resume();
   }

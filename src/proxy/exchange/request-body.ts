@@ -7,12 +7,17 @@ export interface BodyTap extends BodySink {
   abort(): void;
 }
 
+/** Each chunk that is kept pins its framing too, so a body in tiny chunks must not count by its bytes alone. */
+const MAX_KEPT_CHUNKS = 1024;
+
 /** A request's body on its way to a backend. The start is kept, so that another attempt can have it too. */
 export class RequestBody {
   ended = false;
   bytes = 0;
   /** False once a part has been passed on and forgotten. */
   replayable = true;
+  /** Whether the client was asked to pause, because no backend has taken what it sent. */
+  blocked = false;
   #kept: Buffer[] | undefined;
   #trailers: Headers | undefined;
   #sink: BodySink | undefined;
@@ -23,13 +28,14 @@ export class RequestBody {
   /** False asks the client to pause: the sink is full, or there is none yet. */
   push(chunk: Buffer): boolean {
     this.bytes += chunk.length;
-    if (this.#sink && this.bytes > this.keepBytes) this.forget();
+    if (this.#sink && (this.bytes > this.keepBytes || (this.#kept?.length ?? 0) >= MAX_KEPT_CHUNKS)) this.forget();
     if (this.replayable) {
       this.#kept ??= [];
       this.#kept.push(chunk);
     }
     if (this.#taps) for (const tap of this.#taps) tap.write(chunk);
-    return this.#sink?.write(chunk) ?? false;
+    this.blocked = !this.#sink?.write(chunk);
+    return !this.blocked;
   }
 
   flush(): void {
@@ -45,10 +51,10 @@ export class RequestBody {
     this.#sink?.end(trailers);
   }
 
-  /** Gives `sink` the body so far and from now on. Returns false if the sink is already full. */
-  attach(sink: BodySink): boolean {
+  /** Gives `sink` the body so far and from now on. */
+  attach(sink: BodySink): void {
     this.#sink = sink;
-    return this.#replay(sink);
+    this.blocked = !this.#replay(sink);
   }
 
   detach(): void {

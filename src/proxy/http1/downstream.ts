@@ -220,7 +220,8 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
     this.#writer.start(formatResponse(response, ''), UNTIL_CLOSE);
     this.#body.start(UNTIL_CLOSE);
     this.#input = 'body';
-    this.#readOn();
+    if (this.#inputEnded && !this.#held) this.#onInputEnd();
+    else this.#readOn();
   }
 
   #onInputEnd(): void {
@@ -245,7 +246,9 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
     } else if (this.#input === 'head') {
       this.context.log.debug({ client: this.connection.clientAddress, status }, `refused a request: ${message}`);
       const reply = errorReply(status, 'http_request_error', message, message);
-      this.respond(replyHead(reply, 'GET', false));
+      const response = replyHead(reply, 'GET', false);
+      response.headers.append('date', this.context.watchdog.date, 'Date');
+      this.respond(response);
       if (reply.body) this.write(reply.body);
       this.end();
     } else {
