@@ -55,7 +55,8 @@ export abstract class StreamPeer<Stream extends Http2Stream, Listener extends Pe
       this.#incomingTrailers = readFields(raw);
     });
     stream.on('end', () => {
-      if (this.#whole) this.bodyEnded(this.#incomingTrailers);
+      // A connection's first read may end a stream before it is handed to us.
+      if (this.#whole || !stream.closed) this.bodyEnded(this.#incomingTrailers);
     });
   }
 
@@ -83,7 +84,8 @@ export abstract class StreamPeer<Stream extends Http2Stream, Listener extends Pe
   #onInputEnd(): void {
     const { stream } = this;
     this.#whole = !stream.closed;
-    if (!this.#whole) stream.destroy();
+    // Later, because Node is not done with the stream yet.
+    if (!this.#whole) process.nextTick(() => stream.destroy());
     // What a paused stream holds is at most one window, and would be lost if its connection closed now.
     else if (stream.isPaused()) stream.resume();
   }
