@@ -1,6 +1,6 @@
 // Bundles the product into dist/. A bundle starts faster and takes less memory than its packages do,
 // and the image needs no node_modules.
-import { rm } from 'node:fs/promises';
+import { copyFile, rm } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
@@ -36,3 +36,5 @@ await build({
   },
   logLevel: 'warning',
 });
+await copyFile(`${root}node_modules/wasmoon/dist/glue.wasm`, `${root}dist/lua.wasm`);
+await copyFile(`${root}node_modules/wasmoon/LICENSE`, `${root}dist/lua.wasm.LEGAL.txt`);

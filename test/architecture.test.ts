@@ -10,17 +10,18 @@ const MAY_IMPORT = {
   resources: [],
   collections: [],
   table: [],
+  lua: [],
   'plugin-api': [],
   telemetry: [],
   kube: ['resources', 'collections', 'telemetry'],
   files: ['resources', 'collections', 'telemetry'],
-  reconciler: ['resources', 'collections', 'table', 'plugin-api'],
+  reconciler: ['lua', 'resources', 'collections', 'table', 'plugin-api'],
   status: ['resources', 'collections', 'kube', 'telemetry'],
   provision: ['resources', 'collections', 'kube', 'telemetry'],
-  proxy: ['table', 'plugin-api', 'telemetry'],
+  proxy: ['lua', 'table', 'plugin-api', 'telemetry'],
   plugins: ['plugin-api', 'telemetry'],
-  admin: ['resources', 'collections', 'table', 'reconciler', 'plugin-api', 'plugins', 'telemetry'],
-  webhook: ['resources', 'collections', 'table', 'reconciler', 'plugin-api', 'plugins', 'telemetry'],
+  admin: ['lua', 'resources', 'collections', 'table', 'reconciler', 'plugin-api', 'plugins', 'telemetry'],
+  webhook: ['lua', 'resources', 'collections', 'table', 'reconciler', 'plugin-api', 'plugins', 'telemetry'],
 };
 
 const folderOf = (file) => file.split(sep)[0];

@@ -10,6 +10,7 @@ import type {
 import type { BackendTLSPolicy, Gateway, GatewayClass, ListenerSet, ReferenceGrant } from './gateway.ts';
 import { GATEWAY_GROUP, HEADGATE_GROUP } from './names.ts';
 import type { GRPCRouteRule, HTTPRouteRule, RouteObject } from './routes.ts';
+import type { ScriptObject } from './script.ts';
 import type { UpstreamObject } from './upstream.ts';
 
 /** Every kind that the reconciler reads. The store is one source for each, keyed by `objectKey`. */
@@ -25,6 +26,7 @@ export interface Resources {
   ReferenceGrant: ReferenceGrant;
   BackendTLSPolicy: BackendTLSPolicy;
   Upstream: UpstreamObject;
+  Script: ScriptObject;
   Service: Service;
   EndpointSlice: EndpointSlice;
   Secret: Secret;
@@ -70,6 +72,7 @@ export const KINDS: Readonly<Record<Kind, KindInfo>> = {
   ReferenceGrant: optional(GATEWAY_GROUP, 'referencegrants', 'v1', 'v1beta1', 'v1alpha2'),
   BackendTLSPolicy: optional(GATEWAY_GROUP, 'backendtlspolicies', 'v1', 'v1alpha3'),
   Upstream: optional(HEADGATE_GROUP, 'upstreams', 'v1alpha1'),
+  Script: optional(HEADGATE_GROUP, 'scripts', 'v1alpha1'),
   Service: required('', 'services', 'v1'),
   EndpointSlice: required('discovery.k8s.io', 'endpointslices', 'v1'),
   Secret: required('', 'secrets', 'v1'),

@@ -54,6 +54,7 @@ const STATUS_KINDS = new Map<Kind, StatusShare | undefined>([
   ['GatewayClass', undefined],
   ['Gateway', undefined],
   ['Upstream', undefined],
+  ['Script', undefined],
   ['ListenerSet', undefined],
   ['HTTPRoute', NO_PARENTS],
   ['GRPCRoute', NO_PARENTS],

@@ -1,0 +1,131 @@
+import { addFunction, instantiateLua } from './binary.ts';
+
+/** What the allocator keeps for itself at the end of memory. */
+const SLACK_BYTES = 16 * 1024;
+/** The allocator's note on the free space, which lies just before that space, and its links, just inside it. */
+const HEADER_BYTES = 16;
+const LUA_OK = 0;
+
+/** Code that does not compile, fails as it runs, or does not fit. */
+export class LuaError extends Error {}
+
+/** All the memory that a machine had in use at one moment. */
+export interface Image {
+  readonly statics: Buffer;
+  readonly heap: Buffer;
+}
+
+/**
+ * One Lua state in a memory of fixed size. Going back to an image undoes everything since, whatever Lua did and
+ * however it ended, for the price of one small copy. In every string here, one character is one byte.
+ */
+export class LuaMachine {
+  readonly #lua = instantiateLua();
+  readonly #memory = Buffer.from(this.#lua.memory.buffer);
+  // Memory holds static data, then the C stack, which is empty between calls, then the heap.
+  readonly #staticsEnd = this.#lua.emscripten_stack_get_end();
+  readonly #heapStart = this.#lua.emscripten_stack_get_base();
+  readonly #lengthOut: number;
+  readonly #state: number;
+
+  constructor() {
+    // From here on the allocator owns all memory, and what is not in use is one free block at its end.
+    this.#lua.free(this.#allocate(this.#memory.length - this.#heapStart - SLACK_BYTES));
+    this.#lengthOut = this.#allocate(4);
+    this.#state = this.#lua.luaL_newstate();
+  }
+
+  openLibraries(): void {
+    this.#lua.luaL_openlibs(this.#state);
+  }
+
+  /** Pushes `code` as a function. Only text is taken: crafted bytecode can break out of Lua. */
+  load(name: string, code: string): void {
+    const label = `=${name}\0`;
+    const at = this.#store(`t\0${label}${code}`);
+    const status = this.#lua.luaL_loadbufferx(this.#state, at + 2 + label.length, code.length, at + 2, at);
+    this.#lua.free(at);
+    this.#check(status);
+  }
+
+  /** Pushes a function from two strings to one. If it throws, Lua is abandoned on the spot, past any `pcall`. */
+  pushFunction(callback: (first: string, second: string) => string): void {
+    const pointer = addFunction(this.#lua, (state) => {
+      this.#push(state, callback(this.#read(state, 1), this.#read(state, 2)));
+      return 1;
+    });
+    this.#lua.lua_pushcclosure(this.#state, pointer, 0);
+  }
+
+  pushString(text: string): void {
+    this.#push(this.#state, text);
+  }
+
+  /** Pushes the value at `index` again. */
+  pushCopy(index: number): void {
+    this.#lua.lua_pushvalue(this.#state, index);
+  }
+
+  /** Calls the function that lies below `args` values, and leaves `results` values in their place. */
+  call(args: number, results: number): void {
+    this.#check(this.#lua.lua_pcallk(this.#state, args, results, 0, 0, 0));
+  }
+
+  topString(): string {
+    return this.#read(this.#state, -1);
+  }
+
+  capture(): Image {
+    const { length } = this.#memory;
+    const heapEnd = this.#allocate(length / 2);
+    this.#lua.free(heapEnd);
+    // This fails if the block was only a gap, with something in use behind it.
+    this.#lua.free(this.#allocate(length - heapEnd - 2 * SLACK_BYTES));
+    return {
+      statics: Buffer.from(this.#memory.subarray(0, this.#staticsEnd)),
+      heap: Buffer.from(this.#memory.subarray(this.#heapStart, heapEnd + HEADER_BYTES)),
+    };
+  }
+
+  restore({ statics, heap }: Image): void {
+    this.#memory.set(statics, 0);
+    this.#memory.set(heap, this.#heapStart);
+    this.#lua.stackRestore(this.#heapStart);
+  }
+
+  #check(status: number): void {
+    if (status !== LUA_OK) throw new LuaError(this.topString());
+  }
+
+  #push(state: number, text: string): void {
+    const at = this.#store(text);
+    this.#lua.lua_pushlstring(state, at, text.length);
+    this.#lua.free(at);
+  }
+
+  #read(state: number, index: number): string {
+    const at = this.#lua.lua_tolstring(state, index, this.#lengthOut);
+    return at === 0 ? '' : this.#memory.toString('latin1', at, at + this.#memory.readUInt32LE(this.#lengthOut));
+  }
+
+  #store(text: string): number {
+    const at = this.#allocate(text.length);
+    this.#memory.write(text, at, 'latin1');
+    return at;
+  }
+
+  #allocate(bytes: number): number {
+    const at = this.#lua.malloc(bytes);
+    if (at === 0) throw new LuaError('not enough memory');
+    return at;
+  }
+}
+
+/** Text as Lua sees it: one character for each byte of its UTF-8. */
+export function toBytes(text: string): string {
+  return Buffer.from(text).toString('latin1');
+}
+
+export function fromBytes(bytes: string): string {
+  return Buffer.from(bytes, 'latin1').toString();
+}

@@ -1,0 +1,17 @@
+import { HEADGATE_GROUP } from './names.ts';
+import type { NamespacedObject } from './object.ts';
+
+/** A ConfigMap with this label, whatever its value, holds settings for the scripts of its namespace. */
+export const SCRIPT_CONFIG_LABEL = `${HEADGATE_GROUP}/script-config`;
+
+export interface ScriptObject extends NamespacedObject {
+  spec: {
+    /** The live code. Without it the Script runs nowhere. */
+    source?: string;
+    /** Code that waits to be made live. */
+    staged?: string;
+    hostnames?: string[];
+    /** The NAME of `require("modules.NAME")`, which can hold characters that an object's name cannot. */
+    module?: string;
+  };
+}
