@@ -1,10 +1,16 @@
 // Bundles the product into dist/. A bundle starts faster and takes less memory than its packages do,
 // and the image needs no node_modules.
-import { copyFile, rm } from 'node:fs/promises';
+import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { copyFile, readdir, rm } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
+const BUNDLED_PLUGINS = join(root, 'src/plugins/bundled');
 
 // KubeConfig takes two names from this index, which would bring in 700 model classes and 5 MiB of memory.
 const withoutKubernetesModels = {
@@ -16,17 +22,12 @@ const withoutKubernetesModels = {
   },
 };
 
-await rm(`${root}dist`, { recursive: true, force: true });
-await build({
+const settings = {
   absWorkingDir: root,
-  entryPoints: { cli: 'src/cli/main.ts', 'proxy-thread': 'src/proxy/threads/thread.ts' },
-  outdir: 'dist',
   bundle: true,
-  splitting: true,
   format: 'esm',
   platform: 'node',
   target: 'node20',
-  plugins: [withoutKubernetesModels],
   // node-fetch's fallback for Nodes that have no URL. It loads punycode, which prints a warning among our JSON logs.
   alias: { 'whatwg-url': 'node:url' },
   legalComments: 'linked',
@@ -35,6 +36,50 @@ await build({
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
   logLevel: 'warning',
-});
+};
+
+function buildProduct() {
+  return build({
+    ...settings,
+    entryPoints: {
+      cli: 'src/cli/main.ts',
+      'proxy-thread': 'src/proxy/threads/thread.ts',
+      'config-schema': 'src/files/config-schema.ts',
+      // In the same build, so that plugins get the very modules that the host uses.
+      plugin: 'src/plugin-api/index.ts',
+      'shared-pino': 'src/plugins/shared/pino.ts',
+    },
+    outdir: 'dist',
+    splitting: true,
+    plugins: [withoutKubernetesModels],
+  });
+}
+
+/** Apart from the product, which uses a twentieth of the client and would otherwise load it all. */
+function buildSharedClient() {
+  const entryPoints = { 'shared-kubernetes': 'src/plugins/shared/kubernetes.ts' };
+  return build({ ...settings, entryPoints, outdir: 'dist', minifyWhitespace: true });
+}
+
+/** Each NAME/VERSION folder becomes a package like any other, with its own copy of what it depends on. */
+async function buildBundledPlugins() {
+  const files = existsSync(BUNDLED_PLUGINS) ? await readdir(BUNDLED_PLUGINS, { recursive: true }) : [];
+  const folders = files.filter((file) => /^[^/\\]+[/\\][^/\\]+[/\\]package\.json$/.test(file)).map(dirname);
+  for (const folder of folders) {
+    const [source, outdir] = [join(BUNDLED_PLUGINS, folder), join(root, 'dist/plugins', folder)];
+    const entryPoints = ['index.ts', 'worker.ts'].map((name) => join(source, name)).filter(existsSync);
+    await build({ ...settings, entryPoints, outdir });
+    await copyFile(join(source, 'package.json'), join(outdir, 'package.json'));
+  }
+}
+
+function emitPluginTypes() {
+  const tsc = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc');
+  const flags = '--ignoreConfig --noCheck --declaration --emitDeclarationOnly --module nodenext --outDir dist/types';
+  return promisify(execFile)(process.execPath, [tsc, ...flags.split(' '), 'src/plugin-api/index.ts'], { cwd: root });
+}
+
+await rm(join(root, 'dist'), { recursive: true, force: true });
+await Promise.all([buildProduct(), buildSharedClient(), buildBundledPlugins(), emitPluginTypes()]);
 await copyFile(`${root}node_modules/wasmoon/dist/glue.wasm`, `${root}dist/lua.wasm`);
 await copyFile(`${root}node_modules/wasmoon/LICENSE`, `${root}dist/lua.wasm.LEGAL.txt`);

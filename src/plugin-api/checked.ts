@@ -1,0 +1,30 @@
+// Between the manager and the reconciler. This is no part of `headgate/plugin`.
+import type { SecretKey } from './filter.ts';
+
+export interface FilterSpec {
+  plugin: string;
+  version?: string;
+  config?: unknown;
+}
+
+export interface CheckedFilter {
+  plugin: string;
+  version: string;
+  /** With the schema's defaults. */
+  config: unknown;
+  secrets: SecretKey[];
+  memoryBytes: number;
+}
+
+export interface FilterProblem {
+  reason: 'PluginNotFound' | 'InvalidVersion' | 'VersionNotInstalled' | 'PluginFailed' | 'InvalidConfig';
+  /** Starts with the field at fault, such as `spec.config.limit`. */
+  message: string;
+}
+
+export type FilterCheck = { value: CheckedFilter; problem?: undefined } | { value?: undefined; problem: FilterProblem };
+
+export interface FilterChecker {
+  /** The same spec always gives the same result. */
+  checkFilter(spec: FilterSpec): FilterCheck;
+}

@@ -1,0 +1,14 @@
+// `headgate/plugin`. Released plugins are written against these types: add to them, and never change or remove one.
+import type { PluginFactory } from './plugin.ts';
+
+export type * from './control.ts';
+export type * from './filter.ts';
+export type * from './http.ts';
+export type * from './plugin.ts';
+
+/** Returns its argument. It gives a plugin that is written in JavaScript its types. */
+export function definePlugin<Config = unknown, State = unknown>(
+  factory: PluginFactory<Config, State>,
+): PluginFactory<Config, State> {
+  return factory;
+}
