@@ -99,7 +99,7 @@ spec:
                   type: object
                   default: {}
                   x-kubernetes-validations:
-                    - rule: (self.type == 'ConsistentHash') == has(self.hashBy)
+                    - rule: (has(self.type) && self.type == 'ConsistentHash') == has(self.hashBy)
                       message: type ConsistentHash needs hashBy, and no other type takes it
                   properties:
                     type:
