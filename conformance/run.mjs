@@ -33,7 +33,7 @@ if (!options.buildOnly) {
     ? (Cluster.find(options.cluster) ?? (await Cluster.start(options.cluster)))
     : await Cluster.start(`conformance-${process.pid}`, { owner: process.pid });
   try {
-    const faults = await conform(cluster);
+    const faults = await conform(cluster).catch((error) => [error.message]);
     for (const fault of faults) console.error(fault);
     process.exitCode = faults.length > 0 ? 1 : 0;
   } finally {
