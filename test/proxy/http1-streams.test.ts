@@ -100,16 +100,32 @@ test('a backend that stops reading an upload gets the blame', async () => {
   outgoing.destroy();
 });
 
-test('a refusal is relayed though the backend resets at once and the upload still flows', async () => {
-  const backend = await rawBackend();
-  const client = await (await startProxy(singleRule(backend))).connect();
-  client.send(head('PUT /', 'Content-Length: 100'));
-  const upstream = await backend.next();
-  await upstream.head();
-  // The proxy hears from the client first, so its write fails while the answer lies unread.
-  client.send('more');
-  upstream.send('HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno').socket.resetAndDestroy();
-  expect(await client.message()).toMatchObject({ status: 413, body: 'no' });
+describe('a backend that resets while the upload still flows', () => {
+  async function resetAfter(answer) {
+    const backend = await rawBackend();
+    const client = await (await startProxy(singleRule(backend))).connect();
+    client.send(head('PUT /', 'Content-Length: 100'));
+    const upstream = await backend.next();
+    await upstream.head();
+    // The proxy hears from the client first, so its write fails while the answer lies unread.
+    client.send('more');
+    upstream.send(answer).socket.resetAndDestroy();
+    return client;
+  }
+
+  test('has its refusal relayed', async () => {
+    const client = await resetAfter('HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno');
+    expect(await client.message()).toMatchObject({ status: 413, body: 'no' });
+  });
+
+  test('gives 502 if it said nothing', async () => {
+    expect((await (await resetAfter('')).message()).status).toBe(502);
+  });
+
+  test('does not have an unframed answer passed off as whole', async () => {
+    const client = await resetAfter('HTTP/1.1 200 OK\r\n\r\npart');
+    await expect(client.message()).rejects.toThrow(/It closed/);
+  });
 });
 
 test('server-sent events arrive one by one, after a head that waits for none', async () => {

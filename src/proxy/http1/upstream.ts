@@ -8,6 +8,7 @@ import type { Request } from '../message/request.ts';
 import { connectFailure, type Dialer } from '../upstreams/dialer.ts';
 import type { Watched } from '../watchdog.ts';
 import { type BodyConsumer, BodyReader } from './body-reader.ts';
+import { outliveBrokenWrites } from './broken-writes.ts';
 import { UNTIL_CLOSE } from './framing.ts';
 import { EMPTY_HEAD, HeadScanner } from './head-scanner.ts';
 import { formatRequest, parseResponse, requestFraming } from './heads.ts';
@@ -37,6 +38,8 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
   #requestEnded = false;
   #persistent = false;
   #paused = false;
+  /** Only a connection that carries a body pays for being `guarded` against a failed write. */
+  #writes: 'plain' | 'guarded' | 'broken' = 'plain';
   #idleTimeout: number;
   #keepAliveHint: string | undefined;
 
@@ -75,6 +78,7 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
     this.#upgrading = request.upgrade !== undefined;
     this.#heard = false;
     this.#requestEnded = false;
+    if (request.hasBody && this.#writes === 'plain') this.#guardWrites();
     this.#writer.start(formatRequest(request), requestFraming(request));
   }
 
@@ -118,6 +122,13 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
     const chunk = Buffer.allocUnsafe(end - start);
     buffer.copy(chunk, 0, start, end);
     this.#listener?.onData(chunk);
+  }
+
+  #guardWrites(): void {
+    this.#writes = 'guarded';
+    outliveBrokenWrites(this.#socket, () => {
+      this.#writes = 'broken';
+    });
   }
 
   #receive(buffer: Buffer, end: number): void {
@@ -177,7 +188,7 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
 
   #endResponse(listener: UpstreamListener, clean: boolean): void {
     const { trailers } = this.#body;
-    if (clean && this.#persistent && this.#requestEnded && !this.#socket.destroyed) {
+    if (clean && this.#persistent && this.#requestEnded && this.#writes !== 'broken' && !this.#socket.destroyed) {
       this.#listener = undefined;
       this.#inBody = false;
       this.#reused = true;
@@ -191,7 +202,9 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
   }
 
   #onInputEnd(): void {
-    if (this.#listener && this.#inBody && this.#body.endsAtClose) this.#endResponse(this.#listener, false);
+    // A broken write has used up the news of a reset, so what looks like a clean end is none.
+    const complete = this.#inBody && this.#body.endsAtClose && this.#writes !== 'broken';
+    if (this.#listener && complete) this.#endResponse(this.#listener, false);
     else this.#onLoss(new Error('the backend closed the connection'));
   }
 
