@@ -4,7 +4,7 @@ import type { Fetch } from '../collections/derived.ts';
 import type { BackendTLSPolicy, ReferenceGrant } from '../resources/gateway.ts';
 import type { Kind, Resources } from '../resources/kinds.ts';
 import { indexPolicyTargets } from './backends/policy-targets.ts';
-import type { ReconcilerOptions } from './options.ts';
+import type { ReconcilerOptions, Trust } from './options.ts';
 import { indexGrants } from './references/grants.ts';
 
 /** What references are resolved against. */
@@ -14,6 +14,7 @@ export interface Inputs {
   grants: Index<ReferenceGrant>;
   tlsPoliciesByTarget: Index<BackendTLSPolicy>;
   allowExternalName: boolean;
+  trustUnseen?: Trust;
 }
 
 /** The object that makes a reference, and its means to follow one. */
@@ -24,11 +25,12 @@ export interface Referrer {
   fetch: Fetch;
 }
 
-export function createInputs(store: Sources<Resources>, { allowExternalName }: ReconcilerOptions): Inputs {
+export function createInputs(store: Sources<Resources>, { allowExternalName, trustUnseen }: ReconcilerOptions): Inputs {
   return {
     store,
     grants: indexGrants(store.ReferenceGrant),
     tlsPoliciesByTarget: indexPolicyTargets(store.BackendTLSPolicy),
     allowExternalName,
+    trustUnseen,
   };
 }

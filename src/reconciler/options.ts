@@ -14,8 +14,18 @@ export interface HostExposure {
   addresses: string[];
 }
 
+/** Nothing is served: `check` and `explain` ask what would be. */
+export interface AssumedExposure {
+  mode: 'assumed';
+}
+
+/** Whether an object that is not in the store should count as sound, because the store's source could not see it. */
+export type Trust = (kind: 'Secret' | 'ConfigMap' | 'ClusterTrustBundle', key: string) => boolean;
+
 export interface ReconcilerOptions {
-  exposure: ServiceExposure | HostExposure;
+  exposure: ServiceExposure | HostExposure | AssumedExposure;
+  /** Only for a table that is never served, since such an object's content is left empty. */
+  trustUnseen?: Trust;
   /** Whether backends may be DNS names, which can lead anywhere that the proxy can reach. */
   allowExternalName: boolean;
   /** Why the proxy could not open a socket, by `socketKey`. */

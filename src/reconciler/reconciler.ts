@@ -9,12 +9,14 @@ import { deriveTlsPolicies } from './backends/tls-policies.ts';
 import { deriveTlsPolicyStatuses } from './backends/tls-policy-status.ts';
 import { deriveUpstreams } from './backends/upstreams.ts';
 import { deriveClasses, deriveClassStatuses } from './classes/gateway-classes.ts';
+import { assumeExposed } from './exposure/assumed.ts';
 import { exposeOnHost } from './exposure/on-host.ts';
+import type { Exposed } from './exposure/placement.ts';
 import { exposeThroughServices } from './exposure/through-services.ts';
 import { deriveOutcomes, deriveTableListeners } from './gateways/outcomes.ts';
 import { deriveOwnerStatuses } from './gateways/owner-status.ts';
 import { deriveOwners } from './gateways/owners.ts';
-import { derivePlans } from './gateways/plans.ts';
+import { derivePlans, type Plan } from './gateways/plans.ts';
 import { createInputs } from './inputs.ts';
 import type { ReconcilerOptions } from './options.ts';
 import { deriveParents } from './routes/parents.ts';
@@ -37,10 +39,7 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
   const classes = deriveClasses(graph, store);
   const { gateways, owners } = deriveOwners(graph, store, classes);
   const plans = derivePlans(graph, inputs, gateways, owners);
-  const { placements, services } =
-    options.exposure.mode === 'host'
-      ? exposeOnHost(graph, plans, options.exposure)
-      : exposeThroughServices(graph, store, plans, options.exposure);
+  const { placements, services } = expose(graph, store, plans, options);
   const outcomes = deriveOutcomes(graph, plans, placements, options.unavailableSockets);
 
   // Routes see listeners through `parents` alone, so no certificate, address or count ever recompiles one.
@@ -61,4 +60,20 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
     ]),
     services,
   };
+}
+
+function expose(
+  graph: Graph,
+  store: Sources<Resources>,
+  plans: Collection<Plan>,
+  { exposure }: ReconcilerOptions,
+): Exposed {
+  switch (exposure.mode) {
+    case 'host':
+      return exposeOnHost(graph, plans, exposure);
+    case 'service':
+      return exposeThroughServices(graph, store, plans, exposure);
+    case 'assumed':
+      return assumeExposed(graph, plans);
+  }
 }

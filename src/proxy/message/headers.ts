@@ -1,3 +1,5 @@
+import { valueSeparator } from '../../table/request-facts.ts';
+
 const STRIDE = 3;
 
 /** A message's fields in their order. Names are passed in lower case; one character of a value is one byte. */
@@ -25,7 +27,7 @@ export class Headers {
     let joined: string | undefined;
     for (let i = 0; i < fields.length; i += STRIDE) {
       if (fields[i] !== name) continue;
-      joined = joined === undefined ? fields[i + 2] : `${joined}${name === 'cookie' ? '; ' : ', '}${fields[i + 2]}`;
+      joined = joined === undefined ? fields[i + 2] : `${joined}${valueSeparator(name)}${fields[i + 2]}`;
     }
     return joined;
   }

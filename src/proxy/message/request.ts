@@ -1,16 +1,11 @@
-import { METHODS } from 'node:http';
 import type { RequestFacts } from '../../table/candidate.ts';
 import { resolveDotSegments } from '../../table/path.ts';
+import { hostnameOf, isGrpcContentType, queryParameterOf, refusalOf } from '../../table/request-facts.ts';
 import type { Headers } from './headers.ts';
 import { type Message, UNKNOWN_LENGTH } from './message.ts';
 import { ProtocolError } from './protocol-error.ts';
 
-const KNOWN_METHODS: ReadonlySet<string> = new Set(METHODS.filter((method) => method !== 'CONNECT'));
 const IDEMPOTENT_METHODS: ReadonlySet<string> = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'PUT', 'DELETE', 'QUERY']);
-const AUTHORITY = /^(?:[\w.~-]{0,255}|\[[0-9a-f:.]{2,45}\])(?::\d{0,5})?$/i;
-/** Visible ASCII, without the fragment that only a client may know. */
-const ORIGIN_FORM = /^\/[!"$-~]*$/;
-const GRPC_CONTENT_TYPE = /^application\/grpc(?:$|[+;])/i;
 
 export type HttpVersion = '1.0' | '1.1' | '2';
 
@@ -37,11 +32,8 @@ export class Request implements Message, RequestFacts {
     target: string,
     readonly headers: Headers,
   ) {
-    if (!KNOWN_METHODS.has(method)) throw new ProtocolError('the method is not supported', 501);
-    if (!AUTHORITY.test(authority)) throw new ProtocolError('the host is not valid');
-    if (!ORIGIN_FORM.test(target) && !(target === '*' && method === 'OPTIONS')) {
-      throw new ProtocolError('the request target is not valid');
-    }
+    const refusal = refusalOf(method, authority, target);
+    if (refusal) throw new ProtocolError(refusal.message, refusal.status);
     const mark = target.indexOf('?');
     this.hostname = hostnameOf(authority);
     this.path = resolveDotSegments(mark < 0 ? target : target.slice(0, mark));
@@ -49,7 +41,7 @@ export class Request implements Message, RequestFacts {
   }
 
   get isGrpc(): boolean {
-    return this.version === '2' && GRPC_CONTENT_TYPE.test(this.headers.get('content-type') ?? '');
+    return this.version === '2' && isGrpcContentType(this.headers.get('content-type'));
   }
 
   get idempotent(): boolean {
@@ -57,12 +49,13 @@ export class Request implements Message, RequestFacts {
   }
 
   header(name: string): string | undefined {
-    return name === 'host' ? this.authority : this.headers.get(name);
+    if (name === 'host') return this.authority;
+    // Routes commonly send WebSockets elsewhere by this field.
+    return name === 'upgrade' ? this.upgrade : this.headers.get(name);
   }
 
-  /** The first value, decoded. */
   queryParameter(name: string): string | undefined {
-    return new URLSearchParams(this.query).get(name) ?? undefined;
+    return queryParameterOf(this.query, name);
   }
 
   cookie(name: string): string | undefined {
@@ -72,10 +65,4 @@ export class Request implements Message, RequestFacts {
     }
     return undefined;
   }
-}
-
-function hostnameOf(authority: string): string {
-  const colon = authority.lastIndexOf(':');
-  const host = colon < 0 || authority.endsWith(']') ? authority : authority.slice(0, colon);
-  return (host.endsWith('.') ? host.slice(0, -1) : host).toLowerCase();
 }

@@ -16,6 +16,7 @@ export function resolveAuthority(referrer: Referrer, ref: Reference, unknownKind
     const source = `ClusterTrustBundle ${ref.name}`;
     if (ref.namespace) return failure(INVALID_REF, `${source} is cluster-scoped; remove the namespace`);
     const bundle = fetch.get(inputs.store.ClusterTrustBundle, ref.name);
+    if (!bundle && inputs.trustUnseen?.('ClusterTrustBundle', ref.name)) return { value: '' };
     return bundle ? parseBundle(bundle.spec.trustBundle, source, 'trustBundle') : missing(source);
   }
   if (ref.group !== '' || ref.kind !== 'ConfigMap') {
@@ -25,6 +26,7 @@ export function resolveAuthority(referrer: Referrer, ref: Reference, unknownKind
   if (problem) return { problem };
   const configMap = fetch.get(inputs.store.ConfigMap, key);
   const source = `ConfigMap ${key}`;
+  if (!configMap && inputs.trustUnseen?.('ConfigMap', key)) return { value: '' };
   return configMap ? parseBundle(configMap.data?.['ca.crt'] ?? '', source, 'ca.crt') : missing(source);
 }
 

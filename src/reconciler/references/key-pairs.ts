@@ -15,6 +15,7 @@ export function resolveKeyPair(referrer: Referrer, ref: Reference, reason: strin
     return failure(reason, `kind ${kindName(ref)} is not supported; name a Secret`);
   }
   const secret = referrer.fetch.get(referrer.inputs.store.Secret, key);
+  if (!secret && referrer.inputs.trustUnseen?.('Secret', key)) return { value: { certificate: '', key: '' } };
   if (!secret) return failure(reason, `Secret ${key} does not exist; create it or correct the name`);
 
   const pair = { certificate: decode(secret.data?.['tls.crt']), key: decode(secret.data?.['tls.key']) };

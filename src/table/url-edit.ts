@@ -1,0 +1,34 @@
+import type { Filter, PathEdit } from './filter.ts';
+import { trimPrefix } from './path.ts';
+
+const WELL_KNOWN_PORT = { http: 80, https: 443 } as const;
+
+/** A request's path before any filter, and the prefix by which its rule took it. */
+export interface Matched {
+  matchedPath: string;
+  matchedPrefix: string;
+}
+
+export function editPath({ matchedPath, matchedPrefix }: Matched, { type, value }: PathEdit): string {
+  const path = type === 'full' ? value : trimPrefix(value) + afterPrefix(matchedPath, matchedPrefix);
+  return path.startsWith('/') ? path : `/${path}`;
+}
+
+/** The scheme and authority that a redirect leads to, from those that the client used. */
+export function redirectOrigin(
+  filter: Extract<Filter, { type: 'redirect' }>,
+  from: { scheme: 'http' | 'https'; hostname: string; port: number },
+): string {
+  const { scheme = from.scheme, hostname = from.hostname } = filter;
+  const port = filter.port ?? (filter.scheme ? WELL_KNOWN_PORT[scheme] : from.port);
+  return port === WELL_KNOWN_PORT[scheme] ? `${scheme}://${hostname}` : `${scheme}://${hostname}:${port}`;
+}
+
+/** Counts segments, because the path may spell the prefix with other escapes. */
+function afterPrefix(path: string, prefix: string): string {
+  let at = 0;
+  for (let slash = prefix.indexOf('/'); slash >= 0 && at >= 0; slash = prefix.indexOf('/', slash + 1)) {
+    at = path.indexOf('/', at + 1);
+  }
+  return at < 0 ? '' : path.slice(at);
+}
