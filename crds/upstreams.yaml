@@ -104,8 +104,8 @@ spec:
                   properties:
                     type:
                       type: string
-                      enum: [WeightedRoundRobin, LeastRequest, ConsistentHash]
-                      default: WeightedRoundRobin
+                      enum: [LeastRequest, WeightedRoundRobin, ConsistentHash]
+                      default: LeastRequest
                     hashBy:
                       description: What is hashed. Traffic that lacks it goes to a less busy server.
                       type: object

@@ -9,6 +9,7 @@ export interface RunOptions extends RuntimeOptions {
   serviceType: DesiredService['type'];
   podSelector: Record<string, string>;
   allowExternalName?: boolean;
+  allowLocalUpstreams?: boolean;
 }
 
 const DEFAULT_SELECTOR = 'app.kubernetes.io/name=headgate';
@@ -36,7 +37,8 @@ export function addRunOptions(command: Command): Command {
         .argParser(parseSelector)
         .default(parseSelector(DEFAULT_SELECTOR), DEFAULT_SELECTOR),
     )
-    .option('--allow-external-name', 'let routes use Services of type ExternalName');
+    .option('--allow-external-name', 'let routes use Services of type ExternalName')
+    .option('--allow-local-upstreams', 'let Upstreams and DNS names lead to loopback and link-local addresses');
   return addRuntimeOptions(command, { drainDelay: '5s' });
 }
 

@@ -23,6 +23,7 @@ export async function run(options: RunOptions): Promise<void> {
         ? { mode: 'service', namespace, serviceType: options.serviceType }
         : { mode: 'host', addresses: hostAddresses(options.bind) },
     allowExternalName: options.allowExternalName ?? false,
+    allowLocalUpstreams: options.allowLocalUpstreams ?? false,
   });
   const { graph, store, reconciler, log } = runtime;
   const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;

@@ -1,19 +1,23 @@
 import type { AddressInfo } from 'node:net';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { collectDefaultMetrics, Registry } from 'prom-client';
+import type { HealthView } from '../admin/health-view.ts';
 import { startMetricsServer } from '../admin/metrics-server.ts';
 import { createSources, Source } from '../collections/collection.ts';
 import { Graph } from '../collections/graph.ts';
+import { Monitor } from '../proxy/health/monitor.ts';
 import { ProxyThreads } from '../proxy/threads/proxy-threads.ts';
 import { createReconciler, type Reconciler, type ReconcilerOptions } from '../reconciler/reconciler.ts';
 import { KIND_NAMES, type Resources } from '../resources/kinds.ts';
+import type { UpstreamServer } from '../resources/upstream.ts';
 import type { TableChanges } from '../table/table.ts';
 import { createLogger, type Logger } from '../telemetry/logger.ts';
 import { formatAddress, listenCause, resolveBind } from './addresses.ts';
+import { createHealthView } from './health.ts';
 import { DEFAULT_METRICS_PORT, type RuntimeOptions } from './options.ts';
 import { onStopSignal } from './signals.ts';
 
-export interface RuntimeSettings extends Omit<ReconcilerOptions, 'unavailableSockets'> {
+export interface RuntimeSettings extends Omit<ReconcilerOptions, 'unavailableSockets' | 'suppliedServers'> {
   /** Go on with a warning if the default metrics port is taken. One that the user chose is always required. */
   metricsOptional?: boolean;
 }
@@ -24,11 +28,14 @@ export interface RuntimeSettings extends Omit<ReconcilerOptions, 'unavailableSoc
  */
 export class Runtime {
   readonly store = createSources<Resources>(KIND_NAMES);
+  readonly suppliedServers = new Source<UpstreamServer[]>();
   readonly registry = new Registry();
   readonly log: Logger;
   readonly graph: Graph;
   readonly reconciler: Reconciler;
+  readonly health: HealthView;
   readonly #proxy: ProxyThreads;
+  readonly #monitor: Monitor;
   readonly #liveListeners: (() => void)[] = [];
   readonly #shutdownHooks: (() => unknown)[] = [];
   #phase: 'starting' | 'ready' | 'stopping' = 'starting';
@@ -44,14 +51,20 @@ export class Runtime {
 
   private constructor(
     private readonly options: RuntimeOptions,
-    { exposure, allowExternalName }: RuntimeSettings,
+    { exposure, allowExternalName, allowLocalUpstreams = false }: RuntimeSettings,
     bind: string,
   ) {
     const { threads, accessLog = false, logLevel } = options;
     const unavailableSockets = new Source<string>();
     this.log = createLogger(logLevel);
     this.graph = new Graph((err, stage, key) => this.log.error({ err, stage, key }, 'could not compile an object'));
-    this.reconciler = createReconciler(this.graph, this.store, { exposure, allowExternalName, unavailableSockets });
+    this.reconciler = createReconciler(this.graph, this.store, {
+      exposure,
+      allowExternalName,
+      allowLocalUpstreams,
+      suppliedServers: this.suppliedServers,
+      unavailableSockets,
+    });
     this.#proxy = new ProxyThreads({
       // The build puts every chunk in one folder with the thread's entry.
       entry: new URL('./proxy-thread.js', import.meta.url),
@@ -63,6 +76,12 @@ export class Runtime {
         else unavailableSockets.set(key, failure);
       },
     });
+    this.#monitor = new Monitor({
+      apply: (it) => this.#proxy.apply(it),
+      allowLocal: allowLocalUpstreams,
+      log: this.log,
+    });
+    this.health = createHealthView(this.#monitor, () => this.#proxy.ask('ejections'));
     const { table } = this.reconciler;
     const [listeners, routes, upstreams] = [table.listeners.feed(), table.routes.feed(), table.upstreams.feed()];
     this.graph.onSettled(() => {
@@ -85,7 +104,7 @@ export class Runtime {
   async #apply(changes: TableChanges): Promise<void> {
     this.#applying++;
     if (Object.values(changes).some((section) => section.length > 0) || this.#phase === 'starting') {
-      await this.#proxy.apply(changes);
+      await this.#monitor.apply(changes);
     }
     // A port that failed to open has scheduled another flush, which must come first.
     await nextTurn();
@@ -122,6 +141,7 @@ export class Runtime {
     // Whoever presses Ctrl-C is waiting, and has no load balancer to wait for.
     if (signal === 'SIGTERM') await sleep(drainDelay);
     this.graph.stop();
+    this.#monitor.stop();
     await Promise.all([this.#proxy.close(drainTimeout), Promise.race([hooks, sleep(drainTimeout)])]);
     this.log.info('stopped');
     process.exit(0);

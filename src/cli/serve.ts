@@ -20,6 +20,7 @@ export async function serve(paths: string[], options: ServeOptions): Promise<voi
   const runtime = await Runtime.start(options, {
     exposure: { mode: 'host', addresses: hostAddresses(options.bind) },
     allowExternalName: options.allowExternalName ?? false,
+    allowLocalUpstreams: true,
     metricsOptional: true,
   });
   const source = new FileSource(paths, runtime.store);

@@ -50,6 +50,10 @@ export class ProxyServer {
     return this.#ports.open(new Set(held));
   }
 
+  ejections(): [upstream: string, address: string][] {
+    return this.#upstreams.ejections();
+  }
+
   /** Keeps serving, but asks each client to take its next request elsewhere. */
   drain(): void {
     this.#ports.drain();

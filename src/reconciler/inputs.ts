@@ -1,9 +1,10 @@
-import type { Sources } from '../collections/collection.ts';
+import type { Collection, Sources } from '../collections/collection.ts';
 import type { Index } from '../collections/collection-index.ts';
 import type { Fetch } from '../collections/derived.ts';
 import type { BackendTLSPolicy, ReferenceGrant } from '../resources/gateway.ts';
 import type { Kind, Resources } from '../resources/kinds.ts';
 import { indexPolicyTargets } from './backends/policy-targets.ts';
+import { outlineUpstreams, type UpstreamOutline } from './backends/upstream-backend.ts';
 import type { ReconcilerOptions, Trust } from './options.ts';
 import { indexGrants } from './references/grants.ts';
 
@@ -13,6 +14,8 @@ export interface Inputs {
   store: Sources<Resources>;
   grants: Index<ReferenceGrant>;
   tlsPoliciesByTarget: Index<BackendTLSPolicy>;
+  upstreamOutlines: Collection<UpstreamOutline>;
+  suppliedServers: ReconcilerOptions['suppliedServers'];
   allowExternalName: boolean;
   trustUnseen?: Trust;
 }
@@ -25,12 +28,14 @@ export interface Referrer {
   fetch: Fetch;
 }
 
-export function createInputs(store: Sources<Resources>, { allowExternalName, trustUnseen }: ReconcilerOptions): Inputs {
+export function createInputs(store: Sources<Resources>, options: ReconcilerOptions): Inputs {
   return {
     store,
     grants: indexGrants(store.ReferenceGrant),
     tlsPoliciesByTarget: indexPolicyTargets(store.BackendTLSPolicy),
-    allowExternalName,
-    trustUnseen,
+    upstreamOutlines: outlineUpstreams(store.Upstream, options.allowLocalUpstreams ?? false),
+    suppliedServers: options.suppliedServers,
+    allowExternalName: options.allowExternalName,
+    trustUnseen: options.trustUnseen,
   };
 }

@@ -1,5 +1,6 @@
 import type { Collection } from '../collections/collection.ts';
 import type { DesiredService } from '../resources/gateway-service.ts';
+import type { UpstreamServer } from '../resources/upstream.ts';
 
 /** Each Gateway gets a Service in `namespace`, which says where its listeners bind. */
 export interface ServiceExposure {
@@ -28,6 +29,10 @@ export interface ReconcilerOptions {
   trustUnseen?: Trust;
   /** Whether backends may be DNS names, which can lead anywhere that the proxy can reach. */
   allowExternalName: boolean;
+  /** Whether an Upstream may list loopback and link-local addresses. */
+  allowLocalUpstreams?: boolean;
+  /** Servers found elsewhere, by their Upstream's key in the store. They take the place of its `servers`. */
+  suppliedServers?: Collection<UpstreamServer[]>;
   /** Why the proxy could not open a socket, by `socketKey`. */
   unavailableSockets: Collection<string>;
 }

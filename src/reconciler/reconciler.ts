@@ -7,6 +7,7 @@ import type { DesiredStatus } from '../resources/status.ts';
 import type { Section, Sections } from '../table/table.ts';
 import { deriveTlsPolicies } from './backends/tls-policies.ts';
 import { deriveTlsPolicyStatuses } from './backends/tls-policy-status.ts';
+import { deriveUpstreamStatuses } from './backends/upstream-status.ts';
 import { deriveUpstreams } from './backends/upstreams.ts';
 import { deriveClasses, deriveClassStatuses } from './classes/gateway-classes.ts';
 import { assumeExposed } from './exposure/assumed.ts';
@@ -56,6 +57,7 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
       routes.statuses,
       deriveClassStatuses(graph, store, classes),
       deriveOwnerStatuses(graph, owners, outcomes, routes.acceptedByListener),
+      deriveUpstreamStatuses(graph, inputs),
       deriveTlsPolicyStatuses(graph, inputs, routes.backendUses, tlsPolicies),
     ]),
     services,

@@ -55,6 +55,19 @@ export function endpointSlice(id: string, backend, { index = 0, protocol = undef
   return manifest('discovery.k8s.io/v1', 'EndpointSlice', `${id}-${index}`, fields, { labels });
 }
 
+/** An Upstream of backends on loopback, each with any further fields of a server. It has no checks unless `spec` does. */
+export function upstream(id: string, backends: object[] | undefined, spec = {}) {
+  const servers = backends?.map(({ host = '127.0.0.1', port, weight, maxFails, failTimeout, backup }) => {
+    return { host, port, weight, maxFails, failTimeout, backup };
+  });
+  const fields = { spec: { servers, healthCheck: { enabled: false }, ...spec } };
+  return manifest('headgate.dev/v1alpha1', 'Upstream', id, fields);
+}
+
+export function upstreamRef(id: string, fields = {}) {
+  return ref(id, { group: 'headgate.dev', kind: 'Upstream', port: undefined, ...fields });
+}
+
 /** Lets one kind in the namespace `default` refer to another kind in the grant's own. */
 export function referenceGrant(id: string, fromKind = 'HTTPRoute', toKind = 'Service') {
   const from = [{ group: 'gateway.networking.k8s.io', kind: fromKind, namespace: 'default' }];

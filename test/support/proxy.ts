@@ -1,11 +1,14 @@
 // A proxy in the test's own process, fed from manifests through the real loader and reconciler.
 import { pino } from 'pino';
 import { expect, onTestFinished } from 'vitest';
+import { createHealthView } from '../../src/cli/health.ts';
 import { createSources, Source } from '../../src/collections/collection.ts';
 import { Graph } from '../../src/collections/graph.ts';
 import { storeObject } from '../../src/files/manifest.ts';
 import { ManifestReader } from '../../src/files/manifest-reader.ts';
 import { formatProblem } from '../../src/files/problem.ts';
+import type { Lookup } from '../../src/proxy/health/dns.ts';
+import { Monitor } from '../../src/proxy/health/monitor.ts';
 import type { Limits } from '../../src/proxy/limits.ts';
 import { ProxyServer } from '../../src/proxy/proxy.ts';
 import { createReconciler } from '../../src/reconciler/reconciler.ts';
@@ -25,6 +28,9 @@ export interface ProxySettings {
   /** Skips the CRDs' validation, for what only another version of them admits. */
   lenient?: boolean;
   allowExternalName?: boolean;
+  /** True by default, as under `serve`. */
+  allowLocalUpstreams?: boolean;
+  lookup?: Lookup;
 }
 
 /**
@@ -35,14 +41,18 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
   const logs = [];
   const exchanges = [];
   const failedSockets = new Set<string>();
+  const log = pino({ level: 'debug' }, { write: (line) => logs.push(JSON.parse(line)) });
   const server = new ProxyServer({
     bind: '127.0.0.1',
-    log: pino({ level: 'debug' }, { write: (line) => logs.push(JSON.parse(line)) }),
+    log,
     limits: settings.limits,
     observers: [{ finished: (exchange) => exchanges.push(exchange) }],
     onSocket: (key, { state }) => (state === 'failed' ? failedSockets.add(key) : failedSockets.delete(key)),
   });
+  const { allowLocalUpstreams = true, lookup } = settings;
+  const monitor = new Monitor({ apply: (it) => server.apply(it), allowLocal: allowLocalUpstreams, log, lookup });
   onTestFinished(async () => {
+    monitor.stop();
     await server.close(0);
     expect(logs.filter(({ level }) => level >= pino.levels.values.error)).toEqual([]);
   });
@@ -56,7 +66,7 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
       listeners.set(key, listener && { ...listener, bindPort: bindPorts.get(listener.port) });
       placed.push([key, listeners.get(key)]);
     }
-    await server.apply({ ...changes, listeners: placed });
+    await monitor.apply({ ...changes, listeners: placed });
     // Another test file may take a port between its choice and its opening.
     const lost = [...listeners.values()].filter((listener) => listener && failedSockets.has(socketKey(listener)));
     for (const { port } of lost) bindPorts.delete(port);
@@ -71,6 +81,7 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
   const { table, statuses } = createReconciler(graph, store, {
     exposure: { mode: 'host', addresses: ['127.0.0.1'] },
     allowExternalName: settings.allowExternalName ?? false,
+    allowLocalUpstreams,
     unavailableSockets: new Source<string>(),
   });
   const feeds = Object.entries(table).map(([section, collection]) => [section, collection.feed()]);
@@ -84,6 +95,7 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
   const port = (listenerPort = [...listeners.values()].find(Boolean)?.port): number => bindPorts.get(listenerPort);
   const proxy = {
     server,
+    health: createHealthView(monitor, async () => [server.ejections()]),
     /** Log entries, and the exchanges that have finished. */
     logs,
     exchanges,

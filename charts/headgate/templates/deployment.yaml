@@ -48,6 +48,9 @@ spec:
             {{- if .Values.accessLog }}
             - --access-log
             {{- end }}
+            {{- if .Values.allowLocalUpstreams }}
+            - --allow-local-upstreams
+            {{- end }}
             {{- if .Values.allowExternalName }}
             - --allow-external-name
             {{- end }}

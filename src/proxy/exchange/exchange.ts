@@ -253,7 +253,7 @@ export class Exchange implements DownstreamListener, Watched {
     const { rule, backend, listener } = this;
     if (!rule || !listener || backend?.state !== 'resolved') throw new Error('nothing was picked to send to');
     this.#forwarding = new Forwarding(this, rule.spec, backend, listener);
-    this.#forwarding.attempt(this.#pin?.endpoint ?? backend.upstream.pick(), false);
+    this.#forwarding.start(this.#pin?.endpoint);
   }
 
   #finish(): void {

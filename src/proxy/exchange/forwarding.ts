@@ -1,22 +1,28 @@
 import type { Listener } from '../../table/listener.ts';
 import type { Retry, Rule } from '../../table/route.ts';
-import type { Failure, Progress } from '../message/failure.ts';
+import type { Cause, Failure, Progress } from '../message/failure.ts';
 import type { Headers } from '../message/headers.ts';
 import type { Response } from '../message/message.ts';
 import type { Peer, UpstreamListener } from '../message/peers.ts';
 import type { ResolvedBackend } from '../routing/live-rule.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
+import { Failover } from '../upstreams/failover.ts';
+import type { LiveUpstream } from '../upstreams/upstream.ts';
 import type { Exchange } from './exchange.ts';
 
-/** How many endpoints a request without a retry policy tries to connect to. */
-export const CONNECT_TRIES = 3;
 const DEFAULT_BACKOFF = 25;
 const MAX_BACKOFF_FACTOR = 10;
 
 /** Gets one request to its backend, in as many attempts as are safe and allowed, and relays the answer. */
 export class Forwarding implements UpstreamListener {
+  readonly #upstream: LiveUpstream;
+  /** For a consistent hash. */
+  #key: string | undefined;
   #peer: Peer | undefined;
-  #tried: LiveEndpoint[] | undefined;
+  /** The endpoint of the attempt under way, which counts it as load. */
+  #loaded: LiveEndpoint | undefined;
+  #failover: Failover | undefined;
+  #deferred = false;
   #retries = 0;
   #resent = false;
   #continued = false;
@@ -28,7 +34,9 @@ export class Forwarding implements UpstreamListener {
     private readonly rule: Rule,
     private readonly backend: ResolvedBackend,
     private readonly listener: Listener,
-  ) {}
+  ) {
+    this.#upstream = backend.upstream.forHost(exchange.request.hostname);
+  }
 
   /** Whether the next move is the backend's: to answer, to take more of the body, or to ask for it. */
   get awaitsBackend(): boolean {
@@ -37,19 +45,40 @@ export class Forwarding implements UpstreamListener {
     return body.bytes === 0 && !this.#continued && request.headers.get('expect') !== undefined;
   }
 
-  attempt(endpoint: LiveEndpoint | undefined, fresh: boolean): void {
-    const { exchange, backend } = this;
+  /** `pinned` is a session's endpoint. If that is unwell the session moves, but within its backend. */
+  start(pinned: LiveEndpoint | undefined): void {
+    const { exchange } = this;
+    const upstream = this.#upstream;
+    this.#key = upstream.keyOf(exchange.request, exchange.connection.clientAddress);
+    const endpoint = pinned && upstream.admits(pinned) ? pinned : upstream.pick(this.#key);
+    if (endpoint || !this.#defer()) this.#attempt(endpoint, false);
+  }
+
+  #defer(): boolean {
+    this.#deferred = this.#upstream.defer(() => {
+      if (this.#deferred && !this.#defer()) this.#attemptAgain(this.#upstream.pick(this.#key), false);
+    });
+    return this.#deferred;
+  }
+
+  #attempt(endpoint: LiveEndpoint | undefined, fresh: boolean): void {
+    const { exchange } = this;
+    const upstream = this.#upstream;
     exchange.endpoint = endpoint;
-    const link = endpoint && backend.upstream.link(endpoint, this.listener);
-    if (!link) {
-      exchange.fail(
-        endpoint
-          ? { cause: 'proxy_configuration_error', detail: "the backend's TLS settings are invalid" }
-          : { cause: 'destination_unavailable', detail: 'the backend has no ready endpoint' },
-      );
+    if (!endpoint) {
+      exchange.fail(upstream.vacancy);
       return;
     }
-    this.#peer = link.send(exchange.request, backend.protocol, this, fresh);
+    const link = upstream.link(endpoint, this.listener);
+    const protocol = upstream.protocolFor(this.backend.protocol);
+    if (!link || !protocol) {
+      const detail = link ? "the backend's appProtocol cannot be spoken" : "the backend's TLS settings are invalid";
+      exchange.fail({ cause: 'proxy_configuration_error', detail });
+      return;
+    }
+    this.#peer = link.send(exchange.request, protocol, this, fresh);
+    this.#loaded = endpoint;
+    endpoint.active++;
     const limit = this.rule.timeouts?.backendRequest;
     if (limit) this.#timer = setTimeout(() => this.#onTimeout(limit), limit);
     exchange.body.attach(this.#peer);
@@ -62,6 +91,7 @@ export class Forwarding implements UpstreamListener {
 
   cancel(): void {
     const peer = this.#peer;
+    this.#deferred = false;
     this.#release();
     peer?.abort();
   }
@@ -73,6 +103,7 @@ export class Forwarding implements UpstreamListener {
 
   onResponse(response: Response): void {
     const { retry } = this.rule;
+    this.#loaded?.succeeded();
     if (retry?.codes.includes(response.status) && this.#mayRetry(retry)) {
       this.cancel();
       this.#retry(retry);
@@ -107,42 +138,47 @@ export class Forwarding implements UpstreamListener {
   }
 
   onFailure(failure: Failure, progress: Progress): void {
+    const { exchange } = this;
+    const endpoint = this.#loaded;
     this.#release();
-    if (!this.#recover(progress)) this.exchange.fail(failure);
+    // A healthy backend closes idle connections, and refuses streams while it goes away.
+    if (progress !== 'stale' && progress !== 'refused' && exchange.status === 0) endpoint?.failed(failure);
+    if (!endpoint || !this.#recover(endpoint, failure.cause, progress)) exchange.fail(failure);
   }
 
   /** Starts another attempt if the backend cannot have acted on this one, or acting twice does no harm. */
-  #recover(progress: Progress): boolean {
+  #recover(failed: LiveEndpoint, cause: Cause, progress: Progress): boolean {
     const { exchange } = this;
     const { retry } = this.rule;
+    const upstream = this.#upstream;
     if (progress === 'sent' || retry?.attempts === 0 || !exchange.body.replayable) return false;
-    if (progress === 'stale' && !exchange.request.idempotent) return false;
-    if (progress !== 'unsent' && !this.#resent) {
+    if ((progress === 'stale' || progress === 'unanswered') && !exchange.request.idempotent) return false;
+    if ((progress === 'stale' || progress === 'refused') && !this.#resent) {
       // The fault lies with the connection, so this does not count as a retry.
       this.#resent = true;
-      this.#attemptAgain(
-        exchange.endpoint?.retired ? this.backend.upstream.pick() : exchange.endpoint,
-        progress === 'stale',
-      );
+      this.#attemptAgain(upstream.admits(failed) ? failed : upstream.pick(this.#key), progress === 'stale');
       return true;
     }
-    if (progress === 'stale') return false;
     if (retry) {
       if (!this.#mayRetry(retry)) return false;
       this.#retry(retry);
       return true;
     }
-    const next = ++this.#retries < CONNECT_TRIES ? this.#untried() : undefined;
+    const next = this.#search().after(failed, cause);
     if (next) this.#attemptAgain(next, false);
     return next !== undefined;
   }
 
   #onTimeout(limit: number): void {
+    const { exchange } = this;
     const { retry } = this.rule;
+    const detail = `timeouts.backendRequest of ${limit} ms ran out`;
+    const failure: Failure = { cause: 'http_response_timeout', detail };
+    // A client that is slow to send or to read is not the endpoint's fault.
+    if (exchange.status === 0 && this.awaitsBackend) this.#loaded?.failed(failure);
     this.cancel();
     if (retry && this.#mayRetry(retry)) this.#retry(retry);
-    else
-      this.exchange.fail({ cause: 'http_response_timeout', detail: `timeouts.backendRequest of ${limit} ms ran out` });
+    else exchange.fail(failure);
   }
 
   #mayRetry({ attempts }: Retry): boolean {
@@ -152,18 +188,17 @@ export class Forwarding implements UpstreamListener {
   /** Waits the base interval, doubled for each earlier retry, with up to a quarter more as jitter. */
   #retry({ backoff = DEFAULT_BACKOFF }: Retry): void {
     const delay = backoff * Math.min(2 ** this.#retries++, MAX_BACKOFF_FACTOR) * (1 + Math.random() / 4);
-    this.#timer = setTimeout(() => this.#attemptAgain(this.#untried() ?? this.backend.upstream.pick(), false), delay);
+    this.#timer = setTimeout(() => this.#attemptAgain(this.#search().forRetry(this.exchange.endpoint), false), delay);
   }
 
-  #untried(): LiveEndpoint | undefined {
-    this.#tried ??= [];
-    if (this.exchange.endpoint) this.#tried.push(this.exchange.endpoint);
-    return this.backend.upstream.pick(this.#tried);
+  #search(): Failover {
+    this.#failover ??= new Failover(this.#upstream, this.#key);
+    return this.#failover;
   }
 
   #attemptAgain(endpoint: LiveEndpoint | undefined, fresh: boolean): void {
     try {
-      this.attempt(endpoint, fresh);
+      this.#attempt(endpoint, fresh);
       this.#peer?.flush();
     } catch (error) {
       this.exchange.crash(error);
@@ -172,6 +207,8 @@ export class Forwarding implements UpstreamListener {
 
   #release(): void {
     if (this.#timer) clearTimeout(this.#timer);
+    if (this.#loaded) this.#loaded.active--;
+    this.#loaded = undefined;
     this.#peer = undefined;
     this.exchange.body.detach();
   }

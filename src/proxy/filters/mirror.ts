@@ -1,10 +1,11 @@
 import type { Filter } from '../../table/filter.ts';
 import type { ProxyContext } from '../context.ts';
 import type { BodyTap } from '../exchange/request-body.ts';
-import type { Failure } from '../message/failure.ts';
+import type { Failure, Progress } from '../message/failure.ts';
 import type { Headers } from '../message/headers.ts';
 import type { Peer, UpstreamListener } from '../message/peers.ts';
 import { Shares } from '../routing/shares.ts';
+import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import type { Watched } from '../watchdog.ts';
 import type { FilterScope, LiveFilter } from './filter.ts';
 
@@ -14,15 +15,19 @@ const IDLE_TIMEOUT = 30_000;
 /** Copies the request as it stands at this filter. A copy that cannot keep up is dropped. */
 export function mirrorFilter(filter: Extract<Filter, { type: 'mirror' }>, scope: FilterScope): LiveFilter {
   const { context } = scope;
-  const upstream = scope.upstream(filter.target.upstream);
+  const target = scope.upstream(filter.target.upstream);
   const shares = new Shares([filter.numerator, Math.max(0, filter.denominator - filter.numerator)]);
   const copies = new Set<Copy>();
   return {
-    onRequest({ request, listener, body }) {
+    onRequest({ request, listener, body, connection }) {
       if (shares.next() !== 0 || request.upgrade !== undefined) return undefined;
-      const endpoint = copies.size < context.limits.mirrorRequests ? upstream.pick() : undefined;
+      if (copies.size >= context.limits.mirrorRequests) return undefined;
+      const upstream = target.forHost(request.hostname);
+      const protocol = upstream.protocolFor(filter.target.protocol);
+      const endpoint = upstream.pick(upstream.keyOf(request, connection.clientAddress));
       const link = endpoint && listener && upstream.link(endpoint, listener);
-      if (link) body.tap(new Copy((copy) => link.send(request, filter.target.protocol, copy, false), copies, context));
+      if (!link || !protocol) return undefined;
+      body.tap(new Copy((copy) => link.send(request, protocol, copy, false), endpoint, copies, context));
       return undefined;
     },
   };
@@ -36,12 +41,14 @@ class Copy implements BodyTap, UpstreamListener, Watched {
 
   constructor(
     send: (listener: UpstreamListener) => Peer,
+    private readonly endpoint: LiveEndpoint,
     private readonly copies: Set<Copy>,
     private readonly context: ProxyContext,
   ) {
     this.#peer = send(this);
     this.#touch();
     copies.add(this);
+    endpoint.active++;
     context.watchdog.watch(this);
   }
 
@@ -73,19 +80,23 @@ class Copy implements BodyTap, UpstreamListener, Watched {
     this.#backlog = 0;
   }
 
+  onResponse(): void {
+    this.endpoint.succeeded();
+  }
+
   onInterim(): void {}
-  onResponse(): void {}
   onData(): void {}
   onFlush(): void {}
 
   onEnd(): void {
     this.#peer = undefined;
-    this.copies.delete(this);
+    if (this.copies.delete(this)) this.endpoint.active--;
     this.context.watchdog.forget(this);
   }
 
-  onFailure({ cause, detail }: Failure): void {
-    this.context.log.debug({ cause, detail }, 'a mirrored request failed');
+  onFailure(failure: Failure, progress: Progress): void {
+    if (progress === 'unsent' || progress === 'unanswered') this.endpoint.failed(failure);
+    this.context.log.debug(failure, 'a mirrored request failed');
     this.onEnd();
   }
 

@@ -213,7 +213,7 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
     else
       this.#fail(
         { cause: 'connection_terminated', detail: error.message },
-        this.#reused && !this.#heard ? 'stale' : 'sent',
+        this.#heard ? 'sent' : this.#reused ? 'stale' : 'unanswered',
       );
   }
 

@@ -105,7 +105,8 @@ class BackendSession implements StreamOwner, Watched {
     ) {
       return [failure, 'refused'];
     }
-    return [failure, this.#finished > 0 && this.#session.destroyed ? 'stale' : 'sent'];
+    if (!this.#session.destroyed) return [failure, 'sent'];
+    return [failure, this.#finished > 0 ? 'stale' : 'unanswered'];
   }
 
   onDeadline(): void {

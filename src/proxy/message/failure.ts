@@ -36,4 +36,6 @@ export type Progress =
   | 'refused'
   /** A pooled connection closed as it was reused. Most likely the backend never read the request. */
   | 'stale'
+  /** A connection died before any byte of the response. The backend may have acted on the request. */
+  | 'unanswered'
   | 'sent';

@@ -38,7 +38,7 @@ export class Sessions {
     if (idleTimeout && now - Number.parseInt(usedText, 36) >= idleTimeout) return undefined;
     for (const backend of this.backends) {
       if (backend.state === 'invalid') continue;
-      const endpoint = this.#endpointsById(backend.upstream.endpoints).get(id);
+      const endpoint = this.#endpointsById(backend.upstream.forHost(request.hostname).endpoints).get(id);
       if (endpoint) return { backend, endpoint, started };
     }
     return undefined;

@@ -1,9 +1,11 @@
 import { createSocket, type RemoteInfo, type Socket } from 'node:dgram';
 import { isIPv6 } from 'node:net';
 import type { ProxyContext } from '../context.ts';
-import { ignore } from '../listeners/connection.ts';
+import { ignore, plainAddress } from '../listeners/connection.ts';
 import type { LiveRule } from '../routing/live-rule.ts';
+import { connectFailure } from '../upstreams/dialer.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
+import type { LiveUpstream } from '../upstreams/upstream.ts';
 import type { Watched } from '../watchdog.ts';
 
 /** Datagrams that may wait for a flow's socket to connect. */
@@ -17,6 +19,7 @@ class Flow implements Watched {
 
   constructor(
     private readonly rule: LiveRule,
+    private readonly upstream: LiveUpstream | undefined,
     private readonly endpoint: LiveEndpoint | undefined,
     answer: (datagram: Buffer) => void,
     readonly onDeadline: () => void,
@@ -26,9 +29,13 @@ class Flow implements Watched {
     const { host, port } = endpoint.endpoint;
     const backend = createSocket(isIPv6(host) ? 'udp6' : 'udp4');
     // The client's next datagram starts a new flow, perhaps to a better endpoint.
-    backend.on('error', onDeadline);
+    backend.on('error', (error) => {
+      endpoint.failed(connectFailure(error));
+      onDeadline();
+    });
     backend.on('message', (datagram) => {
       this.#touch();
+      endpoint.succeeded();
       answer(datagram);
     });
     backend.once('connect', () => {
@@ -37,13 +44,14 @@ class Flow implements Watched {
     });
     backend.connect(port, host);
     this.#backend = backend;
+    endpoint.active++;
   }
 
-  /** Whether the flow may go on now that `rule` decides. It keeps its endpoint for as long as the rule leads there. */
+  /** Whether the flow may go on now that `rule` decides. It keeps a healthy endpoint while the rule leads there. */
   holdsUnder(rule: LiveRule): boolean {
     const { endpoint } = this;
     if (!endpoint) return rule === this.rule;
-    if (endpoint.retired) return false;
+    if (!this.upstream?.admits(endpoint)) return false;
     if (rule === this.rule) return true;
     return rule.backends.some(
       (backend) => backend.state === 'resolved' && backend.upstream.endpoints.includes(endpoint),
@@ -58,7 +66,8 @@ class Flow implements Watched {
   }
 
   close(): void {
-    this.#backend?.off('error', this.onDeadline).on('error', ignore).close();
+    if (this.endpoint) this.endpoint.active--;
+    this.#backend?.removeAllListeners('error').on('error', ignore).close();
   }
 
   #touch(): void {
@@ -80,7 +89,8 @@ export class Flows {
       this.#flows.delete(key);
     } else {
       this.#expire(key);
-      flow = rule && this.#open(key, rule, (answer) => socket.send(answer, client.port, client.address, ignore));
+      flow =
+        rule && this.#open(key, client, rule, (answer) => socket.send(answer, client.port, client.address, ignore));
     }
     if (!flow) return;
     this.#flows.set(key, flow);
@@ -91,14 +101,15 @@ export class Flows {
     for (const key of this.#flows.keys()) this.#expire(key);
   }
 
-  #open(key: string, rule: LiveRule, answer: (datagram: Buffer) => void): Flow | undefined {
+  #open(key: string, client: RemoteInfo, rule: LiveRule, answer: (datagram: Buffer) => void): Flow | undefined {
     const backend = rule.nextBackend();
-    const endpoint = backend?.state === 'resolved' ? backend.upstream.pick() : undefined;
+    const upstream = backend?.state === 'resolved' ? backend.upstream : undefined;
+    const endpoint = upstream?.pick(upstream.keyOf(undefined, plainAddress(client.address)));
     // Endpoints come without a change to the rule, so the lack of one is not remembered.
-    if (backend?.state === 'resolved' && !endpoint) return undefined;
+    if (upstream && !endpoint) return undefined;
     const [oldest] = this.#flows.size >= this.context.limits.flows ? this.#flows.keys() : [];
     if (oldest !== undefined) this.#expire(oldest);
-    const flow = new Flow(rule, endpoint, answer, () => this.#expire(key), this.context);
+    const flow = new Flow(rule, upstream, endpoint, answer, () => this.#expire(key), this.context);
     this.context.watchdog.watch(flow);
     return flow;
   }

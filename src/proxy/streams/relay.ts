@@ -1,9 +1,10 @@
 import type { Socket } from 'node:net';
 import type { ProxyContext } from '../context.ts';
-import { CONNECT_TRIES } from '../exchange/forwarding.ts';
 import { type Connection, type ConnectionHandler, resetSocket } from '../listeners/connection.ts';
 import type { LiveListener } from '../listeners/live-listener.ts';
+import { connectFailure } from '../upstreams/dialer.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
+import { Failover } from '../upstreams/failover.ts';
 import type { LiveUpstream } from '../upstreams/upstream.ts';
 
 /** Joins a client to a backend of a TCPRoute or TLSRoute. An invalid backend's share of connections is reset. */
@@ -16,11 +17,11 @@ export function relay(
 ): void {
   const backend = listener?.routes?.findByName(serverName)?.value.nextBackend();
   if (!listener || backend?.state !== 'resolved') connection.reset();
-  else connection.handOver(new Relay(client, connection, listener, backend.upstream, context));
+  else connection.handOver(new Relay(client, connection, listener, backend.upstream.forHost(serverName), context));
 }
 
 class Relay implements ConnectionHandler {
-  readonly #tried: LiveEndpoint[] = [];
+  #failover: Failover | undefined;
   #backend: Socket | undefined;
 
   constructor(
@@ -35,7 +36,7 @@ class Relay implements ConnectionHandler {
       // After a clean end of both directions, the backend's socket may still have bytes to send.
       if (this.#backend && !endedCleanly(client)) resetSocket(this.#backend);
     });
-    this.#connect();
+    this.#start();
   }
 
   onDeadline(): void {
@@ -47,32 +48,51 @@ class Relay implements ConnectionHandler {
   drain(): void {}
   shutdown(): void {}
 
-  #connect(): void {
+  get #key(): string | undefined {
+    return this.upstream.keyOf(undefined, this.connection.clientAddress);
+  }
+
+  #start(): void {
+    if (!this.client.destroyed && !this.upstream.defer(() => this.#start()))
+      this.#connect(this.upstream.pick(this.#key));
+  }
+
+  #connect(endpoint: LiveEndpoint | undefined): void {
     const { client, upstream, listener } = this;
-    const endpoint = this.#tried.length < CONNECT_TRIES ? upstream.pick(this.#tried) : undefined;
     // A BackendTLSPolicy applies only to what we have decrypted.
     const link = endpoint && (listener.terminator ? upstream.link(endpoint, listener.spec) : endpoint.link(undefined));
     if (!link) {
       this.connection.reset();
       return;
     }
-    this.#tried.push(endpoint);
+    endpoint.active++;
+    let lastError: Error | undefined;
     let connected = false;
     const backend = link.dialer.dial({}, () => {
       connected = true;
+      endpoint.succeeded();
       client.pipe(backend);
       backend.pipe(client);
     });
     this.#backend = backend;
     backend.on('error', (error) => {
       this.context.log.debug({ endpoint: endpoint.address, detail: error.message }, 'a backend connection failed');
+      lastError ??= error;
       backend.destroy();
     });
     backend.on('close', () => {
+      endpoint.active--;
       if (client.destroyed) return;
-      if (!connected) this.#connect();
+      if (!connected) this.#moveOn(endpoint, lastError ?? new Error('the connection closed'));
       else if (!endedCleanly(backend)) this.connection.reset();
     });
+  }
+
+  #moveOn(failed: LiveEndpoint, error: Error): void {
+    const failure = connectFailure(error);
+    failed.failed(failure);
+    this.#failover ??= new Failover(this.upstream, this.#key);
+    this.#connect(this.#failover.after(failed, failure.cause));
   }
 }
 

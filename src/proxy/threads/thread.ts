@@ -19,7 +19,7 @@ function serve(main: MessagePort, { bind, role, limits, logLevel, accessLog: log
   });
 
   const answerers: Answerers = {
-    ejections: () => [],
+    ejections: () => proxy.ejections(),
   };
 
   async function obey(command: Command): Promise<void> {

@@ -1,26 +1,80 @@
 import type { ConnectionOptions } from 'node:tls';
-import type { Endpoint } from '../../table/upstream.ts';
+import { addressOf, ENDPOINT_DEFAULTS, type Endpoint, settingsOf } from '../../table/upstream.ts';
+import type { Member } from '../balancing/balancer.ts';
 import type { ProxyContext } from '../context.ts';
+import type { Failure } from '../message/failure.ts';
 import { Dialer } from './dialer.ts';
 import { Link } from './link.ts';
 
-export function addressOf({ host, port }: Endpoint): string {
-  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
+export interface EndpointOwner {
+  readonly key: string;
+  readonly context: ProxyContext;
+  onHealthChange(): void;
 }
 
-/** One endpoint of one upstream, with the connections that outlive changes to the table. */
-export class LiveEndpoint {
+/** One endpoint of one upstream, with the connections and the health that outlive changes to the table. */
+export class LiveEndpoint implements Member {
   readonly address: string;
   /** Whether the table has dropped it. Work under way goes on, and no new work comes. */
   retired = false;
+  weight = ENDPOINT_DEFAULTS.weight;
+  backup = ENDPOINT_DEFAULTS.backup;
+  active = 0;
+  /** Failures in a row. The end of an ejection does not clear them, so the next one ejects it again. */
+  fails = 0;
+  #maxFails = ENDPOINT_DEFAULTS.maxFails;
+  #failTimeout = ENDPOINT_DEFAULTS.failTimeout;
+  #down = false;
+  #ejection: NodeJS.Timeout | undefined;
   #plain: Link | undefined;
   #secure: Map<ConnectionOptions, Link> | undefined;
 
   constructor(
     readonly endpoint: Endpoint,
-    private readonly context: ProxyContext,
+    private readonly owner: EndpointOwner,
   ) {
     this.address = addressOf(endpoint);
+  }
+
+  get ejected(): boolean {
+    return this.#ejection !== undefined;
+  }
+
+  get usable(): boolean {
+    return !this.#down && !this.ejected;
+  }
+
+  configure(endpoint: Endpoint): void {
+    const { weight, backup, maxFails, failTimeout } = settingsOf(endpoint);
+    const down = endpoint.down === true;
+    // A server that passes its checks again need not sit out its ejection.
+    if ((this.#down && !down) || maxFails === 0 || failTimeout === 0) this.succeeded();
+    this.weight = weight;
+    this.backup = backup;
+    this.#maxFails = maxFails;
+    this.#failTimeout = failTimeout;
+    this.#down = down;
+  }
+
+  /** It answered, whatever the answer. */
+  succeeded(): void {
+    if (this.fails === 0) return;
+    this.fails = 0;
+    if (this.ejected) this.#readmit();
+  }
+
+  /** It could not be reached, or gave no answer. */
+  failed({ cause, detail }: Failure): void {
+    // Running out of sockets is our own fault.
+    if (cause === 'connection_limit_reached') return;
+    this.fails++;
+    if (this.#maxFails === 0 || this.#failTimeout === 0) return;
+    if (this.fails < this.#maxFails || this.ejected || this.retired) return;
+    const { owner } = this;
+    this.#ejection = setTimeout(() => this.#readmit(), this.#failTimeout).unref();
+    owner.onHealthChange();
+    const level = this.fails === this.#maxFails ? 'warn' : 'debug';
+    owner.context.log[level]({ upstream: owner.key, endpoint: this.address, cause, detail }, 'ejecting an endpoint');
   }
 
   link(tls: ConnectionOptions | undefined): Link {
@@ -44,10 +98,18 @@ export class LiveEndpoint {
 
   retire(): void {
     this.retired = true;
+    clearTimeout(this.#ejection);
     this.dropLinks();
   }
 
+  #readmit(): void {
+    clearTimeout(this.#ejection);
+    this.#ejection = undefined;
+    this.owner.onHealthChange();
+  }
+
   #createLink(tls: ConnectionOptions | undefined): Link {
-    return new Link(new Dialer(this.endpoint, tls, this.context.limits.connectTimeout), this.context);
+    const { context } = this.owner;
+    return new Link(new Dialer(this.endpoint, tls, context.limits.connectTimeout), context);
   }
 }

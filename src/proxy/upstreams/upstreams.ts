@@ -1,4 +1,4 @@
-import type { Upstream } from '../../table/upstream.ts';
+import { ANY_HOST, type Upstream } from '../../table/upstream.ts';
 import type { ProxyContext } from '../context.ts';
 import { LiveUpstream } from './upstream.ts';
 
@@ -33,14 +33,31 @@ export class Upstreams {
     this.#collect(key, entry);
   }
 
+  ejections(): [upstream: string, address: string][] {
+    const found: [string, string][] = [];
+    for (const [key, { live }] of this.#entries) {
+      for (const { ejected, address } of live.endpoints) if (ejected) found.push([key, address]);
+    }
+    return found;
+  }
+
   close(): void {
     for (const { live } of this.#entries.values()) live.update(undefined);
   }
 
   #entry(key: string): Entry {
-    const entry = this.#entries.get(key) ?? { live: new LiveUpstream(this.context), inTable: false, holders: 0 };
+    const entry = this.#entries.get(key) ?? { live: this.#create(key), inTable: false, holders: 0 };
     this.#entries.set(key, entry);
     return entry;
+  }
+
+  #create(key: string): LiveUpstream {
+    if (!key.endsWith(`/${ANY_HOST}`)) return new LiveUpstream(key, this.context, undefined);
+    const prefix = key.slice(0, -ANY_HOST.length);
+    return new LiveUpstream(key, this.context, (host) => {
+      const entry = this.#entries.get(prefix + host);
+      return entry?.inTable ? entry.live : undefined;
+    });
   }
 
   #collect(key: string, { inTable, holders }: Entry): void {

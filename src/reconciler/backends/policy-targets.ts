@@ -3,14 +3,17 @@ import { Index } from '../../collections/collection-index.ts';
 import type { Fetch } from '../../collections/derived.ts';
 import type { ServicePort } from '../../resources/core.ts';
 import type { BackendTLSPolicy } from '../../resources/gateway.ts';
+import { HEADGATE_GROUP } from '../../resources/names.ts';
 import { compareAge, objectKey } from '../../resources/object.ts';
+import { type UpstreamId, upstreamKey } from './upstream-keys.ts';
 
 export interface PolicyTarget {
   /** Its place in `targetRefs`. */
   index: number;
   key: string;
-  /** The Service's key in the store. */
-  service: string;
+  kind: UpstreamId['kind'];
+  /** The object's key in the store. */
+  object: string;
   portName?: string;
 }
 
@@ -20,16 +23,17 @@ export function indexPolicyTargets(policies: Collection<BackendTLSPolicy>): Inde
 
 /** Targets of other kinds are for other controllers: no route of ours can use one. */
 export function targetsOf({ metadata, spec }: BackendTLSPolicy): PolicyTarget[] {
-  return spec.targetRefs.flatMap(({ group, kind, name, sectionName: portName }, index) => {
-    if (group !== '' || kind !== 'Service') return [];
-    const service = objectKey({ namespace: metadata.namespace, name });
-    return [{ index, key: targetKey(service, portName), service, portName }];
+  return spec.targetRefs.flatMap(({ group, kind, name, sectionName: portName }, index): PolicyTarget[] => {
+    const ours = (group === '' && kind === 'Service') || (group === HEADGATE_GROUP && kind === 'Upstream');
+    if (!ours) return [];
+    const object = objectKey({ namespace: metadata.namespace, name });
+    return [{ index, key: targetKey(kind, object, portName), kind, object, portName }];
   });
 }
 
 /** The targets that cover a port, the more specific first. */
 export function targetKeysOfPort(service: string, { name }: ServicePort): string[] {
-  return name ? [targetKey(service, name), service] : [service];
+  return (name ? [name, undefined] : [undefined]).map((portName) => targetKey('Service', service, portName));
 }
 
 /** The key of a target's oldest policy. It wins even if it is invalid, so a mistake never hands over to another. */
@@ -38,6 +42,6 @@ export function winningPolicy(byTarget: Index<BackendTLSPolicy>, target: string,
   return oldest && objectKey(oldest.metadata);
 }
 
-function targetKey(service: string, portName: string | undefined): string {
-  return portName ? `${service}#${portName}` : service;
+function targetKey(kind: UpstreamId['kind'], object: string, portName: string | undefined): string {
+  return `${upstreamKey({ kind, object })}${portName ? `#${portName}` : ''}`;
 }

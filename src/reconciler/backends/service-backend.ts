@@ -7,12 +7,19 @@ import { dialect, type Traffic } from './app-protocol.ts';
 import { targetKeysOfPort } from './policy-targets.ts';
 import { upstreamKey } from './upstream-keys.ts';
 
+/** An Upstream that wraps the Service: its key, and what it says of the protocol. */
+interface Wrapper {
+  upstream: string;
+  appProtocol?: string;
+}
+
 /** Reads the Service but not its endpoints, which are bound later. */
 export function resolveService(
   { kind, inputs, fetch }: Referrer,
   key: string,
   port: number | undefined,
   traffic: Traffic,
+  wrapper?: Wrapper,
 ): Result<Target> {
   const title = `Service ${key}`;
   const service = fetch.get(inputs.store.Service, key);
@@ -27,17 +34,19 @@ export function resolveService(
   const servicePort = findPort(service, port, transport);
   if (!servicePort) return missingPort(title, service, port, transport);
 
-  const { appProtocol } = servicePort;
+  const appProtocol = wrapper?.appProtocol ?? servicePort.appProtocol;
   const spoken = dialect(traffic, appProtocol);
   const declared = (): string => `port ${port} of ${title} has appProtocol ${quote(appProtocol ?? '')}`;
   if (!spoken) {
     return failure('UnsupportedProtocol', `${declared()}, which ${kind}s cannot speak; use http or kubernetes.io/h2c`);
   }
   const hasPolicy = (target: string): boolean => fetch.count(inputs.tlsPoliciesByTarget, target) > 0;
-  if (spoken.needsTls && !targetKeysOfPort(key, servicePort).some(hasPolicy)) {
+  const targets = [...targetKeysOfPort(key, servicePort), ...(wrapper ? [wrapper.upstream] : [])];
+  if (spoken.needsTls && !targets.some(hasPolicy)) {
     return failure('UnsupportedProtocol', `${declared()}, but nothing says how to verify it; add a BackendTLSPolicy`);
   }
-  return { value: { upstream: upstreamKey({ service: key, port, transport }), protocol: spoken.protocol } };
+  const upstream = upstreamKey({ kind: 'Service', object: key, port, transport });
+  return { value: { upstream, protocol: spoken.protocol } };
 }
 
 /** An ExternalName Service need not list its ports. */

@@ -3,29 +3,48 @@ import { Index } from '../../collections/collection-index.ts';
 import type { Fetch } from '../../collections/derived.ts';
 import type { Graph } from '../../collections/graph.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
+import { objectKey } from '../../resources/object.ts';
 import type { ParentRef } from '../../resources/routes.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
+import { ANY_HOST } from '../../table/upstream.ts';
 import type { Inputs } from '../inputs.ts';
 import { desiredStatus, observed, resolvedRefs, summarize, unless } from '../status/conditions.ts';
 import { at, type Problem } from '../status/problem.ts';
 import { type PolicyTarget, targetsOf, winningPolicy } from './policy-targets.ts';
 import type { TlsPolicy } from './tls-policies.ts';
-import { parseBackendUse } from './upstream-keys.ts';
+import { parseBackendUse, upstreamKey } from './upstream-keys.ts';
 
 const MAX_STATUS_ANCESTORS = 16;
 
-/** A policy's ancestors are the Gateways that send traffic to its Services. With none, it has no status of ours. */
+/** A policy's ancestors are the Gateways that send traffic to its targets. With none, it has no status of ours. */
 export function deriveTlsPolicyStatuses(
   graph: Graph,
   inputs: Inputs,
   backendUses: Collection<string>,
   policies: Collection<TlsPolicy>,
 ): Collection<DesiredStatus> {
-  const usesByService = new Index(backendUses, (use) => [parseBackendUse(use).service]);
+  const usesByBackend = new Index(backendUses, (use) => [parseBackendUse(use).backend]);
+  const wrappersByService = new Index(inputs.store.Upstream, ({ metadata: { namespace }, spec: { service } }) =>
+    service ? [objectKey({ namespace, name: service.name })] : [],
+  );
+
+  /** Traffic reaches a Service through any Upstream that wraps it too, and an Upstream through a catch-all ref. */
+  function gatewaysOf(fetch: Fetch, namespace: string, { kind, object }: PolicyTarget): string[] {
+    const wrappers = kind === 'Service' ? fetch.lookup(wrappersByService, object) : [];
+    const upstreams = wrappers.map(({ metadata }) => objectKey(metadata));
+    if (kind === 'Upstream' || upstreams.length > 0) upstreams.push(objectKey({ namespace, name: ANY_HOST }));
+    const backends = [
+      upstreamKey({ kind, object }),
+      ...upstreams.map((it) => upstreamKey({ kind: 'Upstream', object: it })),
+    ];
+    return backends
+      .flatMap((backend) => fetch.lookup(usesByBackend, backend))
+      .map((use) => parseBackendUse(use).gateway);
+  }
 
   return graph.deriveMany('TLS policy statuses', inputs.store.BackendTLSPolicy, (policy, fetch, key) => {
     const targets = targetsOf(policy).map((target) => ({
-      gateways: fetch.lookup(usesByService, target.service).map((use) => parseBackendUse(use).gateway),
+      gateways: gatewaysOf(fetch, policy.metadata.namespace, target),
       problems: targetProblems(inputs, fetch, key, target),
     }));
     const gateways = [...new Set(targets.flatMap((target) => target.gateways))].sort();
@@ -44,10 +63,14 @@ export function deriveTlsPolicyStatuses(
 }
 
 function targetProblems(inputs: Inputs, fetch: Fetch, policy: string, target: PolicyTarget): Problem[] {
-  const { index, key, service, portName } = target;
+  const { index, key, kind, object, portName } = target;
   const path = `targetRefs[${index}]`;
-  if (portName && !fetch.get(inputs.store.Service, service)?.spec.ports?.some(({ name }) => name === portName)) {
-    const message = `Service ${service} has no port named "${portName}"; correct sectionName`;
+  if (kind === 'Upstream' && !fetch.get(inputs.upstreamOutlines, object)) {
+    return [at(path, { reason: 'TargetNotFound', message: `Upstream ${object} does not exist; correct the name` })];
+  }
+  const ports = kind === 'Service' && portName ? fetch.get(inputs.store.Service, object)?.spec.ports : [];
+  if (portName && !ports?.some(({ name }) => name === portName)) {
+    const message = `${kind} ${object} has no port named "${portName}"; correct sectionName`;
     return [at(path, { reason: 'TargetNotFound', message })];
   }
   const winner = winningPolicy(inputs.tlsPoliciesByTarget, key, fetch);

@@ -1,0 +1,91 @@
+import { type Addressed, Rendezvous } from './rendezvous.ts';
+import { Rotation } from './rotation.ts';
+
+export interface Member extends Addressed {
+  readonly backup: boolean;
+  /** Neither ejected nor failing its checks. */
+  readonly usable: boolean;
+  /** The requests, connections and flows that this thread has on it. */
+  readonly active: number;
+}
+
+/** Usable main members come first, then usable backups, and then the others in the same order. */
+function rankOf({ usable, backup }: Member): number {
+  return (usable ? 0 : 2) + (backup ? 1 : 0);
+}
+
+/** Chooses among one upstream's endpoints. A first choice never walks them; only a change, or a failure, does. */
+export class Balancer<T extends Member> {
+  #members: readonly T[] = [];
+  #heedsLoad = true;
+  /** The members of the best rank that has any. Worked out on demand, so that a burst of changes costs one pass. */
+  #serving: readonly T[] | undefined;
+  readonly #rotation = new Rotation<T>();
+  #rendezvous: Rendezvous<T> | undefined;
+
+  update(members: readonly T[], heedsLoad: boolean): void {
+    this.#members = members;
+    this.#heedsLoad = heedsLoad;
+    this.reconsider();
+  }
+
+  /** A member's health has changed. */
+  reconsider(): void {
+    this.#serving = undefined;
+    this.#rendezvous = undefined;
+  }
+
+  pick(key: string | undefined): T | undefined {
+    const serving = this.#serving ?? this.#rank();
+    if (serving.length < 2) return serving[0];
+    if (key !== undefined) {
+      this.#rendezvous ??= new Rendezvous(serving);
+      return this.#rendezvous.find(key);
+    }
+    // The one whose turn it is takes it unless a random rival is less busy. So idle members get their exact shares.
+    const next = this.#rotation.next();
+    if (next.active === 0 || !this.#heedsLoad) return next;
+    const drawn = serving[Math.floor(Math.random() * (serving.length - 1))] as T;
+    return lessBusy(next, drawn === next ? (serving[serving.length - 1] as T) : drawn);
+  }
+
+  /** The best that is left after `tried`. It takes nobody's turn, or a failing member would get every first try. */
+  pickOther(key: string | undefined, tried: readonly T[]): T | undefined {
+    const left = bestRanked(this.#members.filter((member) => !tried.includes(member)));
+    if (left.length < 2) return left[0];
+    if (key !== undefined) return new Rendezvous(left).findOnce(key);
+    return lessBusy(drawByWeight(left), drawByWeight(left));
+  }
+
+  /** Whether traffic that is tied to `member` may stay there. A weight of zero keeps only new traffic away. */
+  admits(member: T): boolean {
+    const [best] = this.#serving ?? this.#rank();
+    return !best || rankOf(member) <= rankOf(best);
+  }
+
+  #rank(): readonly T[] {
+    this.#serving = bestRanked(this.#members);
+    this.#rotation.reset(this.#serving);
+    return this.#serving;
+  }
+}
+
+function bestRanked<T extends Member>(members: readonly T[]): T[] {
+  const weighted = members.filter(({ weight }) => weight > 0);
+  const best = weighted.reduce((rank, member) => Math.min(rank, rankOf(member)), Number.POSITIVE_INFINITY);
+  return weighted.filter((member) => rankOf(member) === best);
+}
+
+/** By the load that each would have with one more, for its weight. A tie goes to the first. */
+function lessBusy<T extends Member>(first: T, second: T): T {
+  return (second.active + 1) * first.weight < (first.active + 1) * second.weight ? second : first;
+}
+
+function drawByWeight<T extends Member>(members: readonly T[]): T {
+  let point = Math.random() * members.reduce((sum, { weight }) => sum + weight, 0);
+  for (const member of members) {
+    point -= member.weight;
+    if (point < 0) return member;
+  }
+  return members[0] as T;
+}

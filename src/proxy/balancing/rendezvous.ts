@@ -1,0 +1,64 @@
+import type { Weighted } from './rotation.ts';
+
+export interface Addressed extends Weighted {
+  readonly address: string;
+}
+
+/** Keys are hashed to slots, and slots to items, so that a choice can be remembered in bounded memory. */
+const SLOTS = 1 << 14;
+
+/**
+ * Consistent hashing by weighted rendezvous: each item draws a score for a slot, and the best one has it. The draw
+ * depends on nothing but the slot and the item's address, so replicas agree, and a key moves only to an item that
+ * came or from one that went. A slot is drawn when it is first used, so there is no ring to build on a change.
+ */
+export class Rendezvous<T extends Addressed> {
+  readonly #seeds: number[];
+  /** One more than the index of each slot's item. */
+  #owners: Uint32Array | undefined;
+
+  constructor(private readonly items: readonly T[]) {
+    this.#seeds = items.map(({ address }) => hash(address));
+  }
+
+  find(key: string): T | undefined {
+    const slot = hash(key) % SLOTS;
+    this.#owners ??= new Uint32Array(SLOTS);
+    this.#owners[slot] ||= this.#draw(slot) + 1;
+    return this.items[(this.#owners[slot] as number) - 1];
+  }
+
+  /** The same answer, for a caller that asks only once. */
+  findOnce(key: string): T | undefined {
+    return this.items[this.#draw(hash(key) % SLOTS)];
+  }
+
+  #draw(slot: number): number {
+    const salt = mix(slot + 1);
+    let winner = -1;
+    let best = Number.NEGATIVE_INFINITY;
+    for (let i = 0; i < this.items.length; i++) {
+      const item = this.items[i] as T;
+      const score = Math.log((mix((this.#seeds[i] as number) ^ salt) + 0.5) / 2 ** 32) / item.weight;
+      if (score > best) {
+        best = score;
+        winner = i;
+      }
+    }
+    return winner;
+  }
+}
+
+/** FNV-1a, mixed so that its low bits are usable. Changing it would move every key during an upgrade. */
+function hash(text: string): number {
+  let state = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) state = Math.imul(state ^ text.charCodeAt(i), 0x01000193);
+  return mix(state);
+}
+
+/** MurmurHash3's finaliser. */
+function mix(value: number): number {
+  let state = Math.imul(value ^ (value >>> 16), 0x85ebca6b);
+  state = Math.imul(state ^ (state >>> 13), 0xc2b2ae35);
+  return (state ^ (state >>> 16)) >>> 0;
+}
