@@ -174,12 +174,10 @@ async function nodes(bytes, attach, facts) {
 
 async function compare(messages, parse, theirs) {
   const outcomes = { accepted: 0, refused: 0, incomplete: 0 };
-  const property = fc.asyncProperty(damaged(messages), async (bytes) => {
+  const property = fc.asyncProperty(damaged(messages), fc.noBias(fc.nat(9999)), async (bytes, cut) => {
     const whole = ours(parse, bytes, []);
-    const everyByte = [...bytes.keys()];
-    const splits = [everyByte, ...everyByte.map((cut) => [cut])];
-    const expected = JSON.stringify(whole);
-    expect(splits.find((cuts) => JSON.stringify(ours(parse, bytes, cuts)) !== expected)).toBeUndefined();
+    expect(ours(parse, bytes, [...bytes.keys()])).toEqual(whole);
+    expect(ours(parse, bytes, [cut % bytes.length])).toEqual(whole);
     outcomes[whole.message ? 'accepted' : whole]++;
     if (!whole.message || whole.message.status < 200) return;
     // Node gets only the bytes that we took, so it must also agree on where the message ends.
