@@ -6,8 +6,6 @@ export const PROFILES = ['GATEWAY-HTTP', 'GATEWAY-GRPC', 'GATEWAY-TLS', 'GATEWAY
 export const UNCLAIMED = [
   // Its test needs proxies in the Gateway's own namespace, and Headgate's are shared.
   'GatewayInfrastructure',
-  // Headgate has no filter that a listener could name.
-  'GatewayListenerFilters',
 ];
 
 /** Features that must be claimed, though no report lists them: the profiles' core, and two that are in no profile. */

@@ -43,7 +43,7 @@ function buildProduct() {
     ...settings,
     entryPoints: {
       cli: 'src/cli/main.ts',
-      'proxy-thread': 'src/proxy/threads/thread.ts',
+      'proxy-thread': 'src/cli/proxy-thread.ts',
       'config-schema': 'src/files/config-schema.ts',
       // In the same build, so that plugins get the very modules that the host uses.
       plugin: 'src/plugin-api/index.ts',

@@ -69,7 +69,7 @@ test.each([
   { name: 'run', entries: ['cli/main.ts', 'cli/run.ts'], needs: 'prom-client', never: /^ajv|^files\/|\/schemas\// },
   {
     name: 'a proxy thread',
-    entries: ['proxy/threads/thread.ts'],
+    entries: ['cli/proxy-thread.ts'],
     needs: 'node:net',
     never: /^@kubernetes|^ajv|^prom-client/,
   },

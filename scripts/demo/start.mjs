@@ -10,6 +10,7 @@ import { selfSigned } from './certificate.mjs';
 
 const GATEWAY = join('examples', 'gateway.yaml');
 const ENDPOINTS = join('examples', 'local-endpoints.yaml');
+const PLUGINS = join('examples', 'plugins');
 const GENERATED = join('.headgate', 'demo');
 const CERTIFICATE = join(GENERATED, 'certificate.pem');
 const SECRET = join(GENERATED, 'secret.json');
@@ -52,10 +53,11 @@ for (const { metadata, ports } of documents(ENDPOINTS)) {
   await startBackend(metadata.name, ports[0].port, keyPair).catch(refuse(ports[0].port, ENDPOINTS));
 }
 
-// Subfolders hold examples that need a cluster.
+// Other subfolders hold examples that need a cluster.
 const manifests = readdirSync('examples').filter((name) => name.endsWith('.yaml'));
 // The command runs in this process, so that it and the backends stop together however they are stopped.
 process.argv.splice(2, 0, 'serve', ...manifests.map((name) => join('examples', name)), SECRET, '--log-level', 'warn');
+process.argv.splice(3, 0, '--plugins', PLUGINS, join(PLUGINS, 'routes.yaml'));
 await import('../../dist/cli.js');
 
 // The conditions are printed as the ports open, and these lines should come last.
@@ -72,6 +74,9 @@ Headgate is serving examples/. In another terminal, from this folder:
 
   # A 90/10 split whose canary is missing: exactly one request in ten gets 500
   curl -s -o /dev/null -w '%{http_code}\\n' 'http://localhost:${port.http}/shop/[1-10]'
+
+  # Two versions of one plugin, side by side
+  curl -s -o /dev/null -w '%header{x-stamp}\\n' 'http://localhost:${port.http}/stamp/v[1-2]'
 
   # gRPC (a health check), TLS passthrough, TCP and UDP
   printf '\\0\\0\\0\\0\\0' | curl -s -D - -o /dev/null --http2-prior-knowledge -H 'content-type: application/grpc' \\

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // Each command's code is imported when it runs, so that none pays for another's: `serve` never loads the Kubernetes
 // client, nor `run` the schemas.
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { addRuntimeOptions } from './options.ts';
 import { addRunOptions } from './run-options.ts';
@@ -44,6 +44,21 @@ Examples:
   headgate serve manifests/ --bind 0.0.0.0     Accept clients from other machines`,
   )
   .action(async (paths, options) => (await import('./serve.ts')).serve(paths, options));
+
+program
+  .command('plugins')
+  .summary('list the installed plugins')
+  .description('List every plugin version with the points that it serves. Exits with 1 if one fails to load.')
+  .option('--plugins <dir>', 'folder of plugin packages, beside the bundled ones')
+  .addOption(new Option('-o, --output <format>', 'how to print the list').choices(['text', 'json']).default('text'))
+  .addHelpText(
+    'after',
+    `
+Examples:
+  headgate plugins
+  headgate plugins --plugins examples/plugins`,
+  )
+  .action(async (options) => (await import('./list-plugins.ts')).listPlugins(options));
 
 try {
   await program.parseAsync();

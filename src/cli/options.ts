@@ -13,6 +13,7 @@ export interface RuntimeOptions {
   bind?: string;
   threads: number;
   accessLog?: boolean;
+  plugins?: string;
   /** An absent host is that of `bind`. */
   metrics?: { host?: string; port: number };
   logLevel: LogLevel;
@@ -26,6 +27,7 @@ export function addRuntimeOptions(command: Command, defaults: { bind?: string; d
   return command
     .option('--bind <address>', bindHelp, parseAddress, defaults.bind)
     .option('--threads <n>', 'proxy threads; more than one needs Node 22.12', parseThreads, 1)
+    .option('--plugins <dir>', 'folder of plugin packages, beside the bundled ones')
     .option('--access-log', 'write a JSON line for each request to standard output')
     .option(
       '--metrics <address:port>',

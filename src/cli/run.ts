@@ -22,6 +22,7 @@ export async function run(options: RunOptions): Promise<void> {
       options.expose === 'service'
         ? { mode: 'service', namespace, serviceType: options.serviceType }
         : { mode: 'host', addresses: hostAddresses(options.bind) },
+    kubeConfig: credentials.kubeConfig,
     allowExternalName: options.allowExternalName ?? false,
     allowLocalUpstreams: options.allowLocalUpstreams ?? false,
   });

@@ -4,22 +4,27 @@ import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { HealthView } from '../admin/health-view.ts';
 import { startMetricsServer } from '../admin/metrics-server.ts';
 import { createSources, Source } from '../collections/collection.ts';
+import { equal } from '../collections/equal.ts';
 import { Graph } from '../collections/graph.ts';
+import type { PluginManager } from '../plugins/manager.ts';
+import { Suspensions } from '../plugins/suspensions.ts';
 import { Monitor } from '../proxy/health/monitor.ts';
 import { ProxyThreads } from '../proxy/threads/proxy-threads.ts';
 import { createReconciler, type Reconciler, type ReconcilerOptions } from '../reconciler/reconciler.ts';
 import { KIND_NAMES, type Resources } from '../resources/kinds.ts';
 import type { UpstreamServer } from '../resources/upstream.ts';
-import type { TableChanges } from '../table/table.ts';
+import { SECTIONS, type TableChanges } from '../table/table.ts';
 import { createLogger, type Logger } from '../telemetry/logger.ts';
 import { formatAddress, listenCause, resolveBind } from './addresses.ts';
 import { createHealthView } from './health.ts';
+import { openPlugins, type PluginSettings } from './open-plugins.ts';
 import { DEFAULT_METRICS_PORT, type RuntimeOptions } from './options.ts';
 import { onStopSignal } from './signals.ts';
 
 export interface RuntimeSettings extends Omit<ReconcilerOptions, 'unavailableSockets' | 'suppliedServers'> {
   /** Go on with a warning if the default metrics port is taken. One that the user chose is always required. */
   metricsOptional?: boolean;
+  kubeConfig?: PluginSettings['kubeConfig'];
 }
 
 /**
@@ -30,7 +35,6 @@ export class Runtime {
   readonly store = createSources<Resources>(KIND_NAMES);
   readonly suppliedServers = new Source<UpstreamServer[]>();
   readonly registry = new Registry();
-  readonly log: Logger;
   readonly graph: Graph;
   readonly reconciler: Reconciler;
   readonly health: HealthView;
@@ -43,7 +47,9 @@ export class Runtime {
 
   static async start(options: RuntimeOptions, settings: RuntimeSettings): Promise<Runtime> {
     const bind = await resolveBind(options.bind);
-    const runtime = new Runtime(options, settings, bind);
+    const log = createLogger(options.logLevel);
+    const plugins = await openPlugins({ folder: options.plugins, log, kubeConfig: settings.kubeConfig });
+    const runtime = new Runtime(options, settings, bind, log, plugins);
     onStopSignal((signal) => runtime.#shutDown(signal).catch((error) => runtime.#fail(error, 'shutdown failed')));
     await runtime.#serveMetrics(bind, settings);
     return runtime;
@@ -53,10 +59,14 @@ export class Runtime {
     private readonly options: RuntimeOptions,
     { exposure, allowExternalName, allowLocalUpstreams = false }: RuntimeSettings,
     bind: string,
+    readonly log: Logger,
+    readonly plugins: PluginManager,
   ) {
     const { threads, accessLog = false, logLevel } = options;
     const unavailableSockets = new Source<string>();
-    this.log = createLogger(logLevel);
+    const suspendedFilters = new Source<string>();
+    const suspensions = new Suspensions(suspendedFilters, log);
+    this.store.Filter.observe((key, before, after) => equal(before?.spec, after?.spec) || suspensions.pardon(key));
     this.graph = new Graph((err, stage, key) => this.log.error({ err, stage, key }, 'could not compile an object'));
     this.reconciler = createReconciler(this.graph, this.store, {
       exposure,
@@ -64,13 +74,16 @@ export class Runtime {
       allowLocalUpstreams,
       suppliedServers: this.suppliedServers,
       unavailableSockets,
+      plugins,
+      suspendedFilters,
     });
     this.#proxy = new ProxyThreads({
       // The build puts every chunk in one folder with the thread's entry.
       entry: new URL('./proxy-thread.js', import.meta.url),
       threads,
-      settings: { bind, accessLog, logLevel },
+      settings: { catalogue: plugins.forThreads(), bind, accessLog, logLevel },
       log: this.log,
+      onBlocked: (key, filter) => suspensions.onBlocked(key, filter),
       onSocket: (key, failure) => {
         if (failure === undefined) unavailableSockets.delete(key);
         else unavailableSockets.set(key, failure);
@@ -83,9 +96,9 @@ export class Runtime {
     });
     this.health = createHealthView(this.#monitor, () => this.#proxy.ask('ejections'));
     const { table } = this.reconciler;
-    const [listeners, routes, upstreams] = [table.listeners.feed(), table.routes.feed(), table.upstreams.feed()];
+    const feeds = SECTIONS.map((section) => [section, table[section].feed()] as const);
     this.graph.onSettled(() => {
-      this.#apply({ listeners: listeners(), routes: routes(), upstreams: upstreams() }).catch((error) =>
+      this.#apply(Object.fromEntries(feeds.map(([section, feed]) => [section, feed()]))).catch((error) =>
         this.#fail(error, 'the proxy did not take the route table'),
       );
     });

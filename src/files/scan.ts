@@ -38,8 +38,9 @@ function isHidden(name: string): boolean {
   return name.startsWith('.') || name === 'node_modules';
 }
 
+/** A plugin may be kept beside the manifests that use it. */
 export function isManifestName(name: string): boolean {
-  return /\.(ya?ml|json)$/i.test(name);
+  return /\.(ya?ml|json)$/i.test(name) && !/^package(-lock)?\.json$/.test(name);
 }
 
 export function stateOf({ ino, size, mtimeMs, ctimeMs }: Stats): FileState {

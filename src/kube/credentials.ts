@@ -55,6 +55,10 @@ export class Credentials {
     this.#anonymous = anonymous;
   }
 
+  get kubeConfig(): KubeConfig {
+    return this.#config ?? this.#read();
+  }
+
   /** TLS settings and headers for a call in our own name. */
   own(): Promise<RequestOptions> {
     if (this.#cached && performance.now() < this.#cached.until) return this.#cached.options;

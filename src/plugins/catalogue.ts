@@ -27,6 +27,13 @@ export interface Catalogue {
   rejects: { folder: string; failure: string }[];
 }
 
+/** What the manager found. No thread looks at the plugins' folder again. */
+export interface ThreadCatalogue {
+  packages: Package[];
+  /** The URL of the built product's folder. */
+  built: string;
+}
+
 export function packageId({ name, version }: Pick<Package, 'name' | 'version'>): string {
   return `${name}@${version}`;
 }

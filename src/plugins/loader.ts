@@ -76,14 +76,17 @@ export class Loader {
     process.on('uncaughtException', this.#onStrayError);
   }
 
-  /** An error from a plugin's timer or forgotten promise is that plugin's alone. Any other still ends the thread. */
+  /**
+   * An error from a plugin's timer, socket or forgotten promise is that plugin's alone, though its stack may not say
+   * so. One that passed through the product's code and no plugin's still ends the thread.
+   */
   readonly #onStrayError = (err: unknown): void => {
     const stack = String(Object(err).stack);
     const culprit = this.options.packages.find(
       ({ folder }) => stack.includes(folder + sep) || stack.includes(`${pathToFileURL(folder).href}/`),
     );
-    if (!culprit) throw err;
-    this.options.log.error({ err, plugin: culprit.name, version: culprit.version }, 'a plugin left an error uncaught');
+    if (!culprit && stack.includes(this.options.built)) throw err;
+    this.options.log.error({ err, plugin: culprit?.name, version: culprit?.version }, 'an error was left uncaught');
   };
 }
 

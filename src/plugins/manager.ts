@@ -2,7 +2,15 @@ import { fileURLToPath } from 'node:url';
 import type { FilterCheck, FilterChecker, FilterSpec } from '../plugin-api/checked.ts';
 import type { Admission, Host, Manifest, Plugin } from '../plugin-api/index.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { type Catalogue, isExactVersion, isStable, type Package, packageId, scanPlugins } from './catalogue.ts';
+import {
+  type Catalogue,
+  isExactVersion,
+  isStable,
+  type Package,
+  packageId,
+  scanPlugins,
+  type ThreadCatalogue,
+} from './catalogue.ts';
 import { checkConfig, refuse, type SchemaCheck } from './filter-check.ts';
 import { Guard, messageOf, within } from './guard.ts';
 import { Loader, POINTS, type Point } from './loader.ts';
@@ -56,6 +64,10 @@ export class PluginManager implements FilterChecker {
       log,
       guard: (call) => this.#guard.run(call),
     });
+  }
+
+  forThreads(): ThreadCatalogue {
+    return { packages: this.catalogue.packages, built: this.options.built.href };
   }
 
   /** Loads every plugin. */

@@ -3,6 +3,7 @@ import type { Logger } from '../telemetry/logger.ts';
 import type { ExchangeObserver, ProxyContext } from './context.ts';
 import { DEFAULT_LIMITS, type Limits } from './limits.ts';
 import { type PortSettings, Ports } from './listeners/ports.ts';
+import { Instances } from './plugins/instances.ts';
 import { Router } from './routing/router.ts';
 import { Upstreams } from './upstreams/upstreams.ts';
 import { Watchdog } from './watchdog.ts';
@@ -13,6 +14,7 @@ export interface ProxyOptions extends Partial<PortSettings> {
   bind: string;
   log: Logger;
   limits?: Partial<Limits>;
+  plugins?: Instances;
   observers?: readonly ExchangeObserver[];
 }
 
@@ -23,11 +25,20 @@ export class ProxyServer {
   readonly #router: Router;
   readonly #ports: Ports;
 
-  constructor({ bind, log, limits, observers = [], role = 'only', onSocket = () => {} }: ProxyOptions) {
+  constructor({
+    bind,
+    log,
+    limits,
+    plugins = new Instances(log),
+    observers = [],
+    role = 'only',
+    onSocket = () => {},
+  }: ProxyOptions) {
     this.#context = {
       limits: { ...DEFAULT_LIMITS, ...limits },
       watchdog: new Watchdog(),
       log,
+      plugins,
       observers,
       readBuffer: Buffer.allocUnsafeSlow(READ_BUFFER_BYTES),
     };
@@ -37,8 +48,9 @@ export class ProxyServer {
   }
 
   /** No request sees half a change. Resolves when new ports are open, or reported as failed. */
-  async apply({ listeners, routes, upstreams }: TableChanges): Promise<void> {
+  async apply({ listeners, routes, filters, upstreams }: TableChanges): Promise<void> {
     for (const [key, upstream] of upstreams ?? []) this.#upstreams.set(key, upstream);
+    for (const [key, filter] of filters ?? []) this.#context.plugins.set(key, filter);
     for (const [key, route] of routes ?? []) this.#router.set(key, route);
     if (!listeners?.length) return;
     this.#ports.apply(listeners);
@@ -61,6 +73,7 @@ export class ProxyServer {
 
   async close(graceMs: number): Promise<void> {
     await this.#ports.close(graceMs);
+    await this.#context.plugins.close();
     this.#upstreams.close();
     this.#context.watchdog.stop();
   }

@@ -6,6 +6,7 @@ import type { Kind, Resources } from '../resources/kinds.ts';
 import { indexPolicyTargets } from './backends/policy-targets.ts';
 import { outlineUpstreams, type UpstreamOutline } from './backends/upstream-backend.ts';
 import type { ReconcilerOptions, Trust } from './options.ts';
+import type { FilterState } from './plugins/filters.ts';
 import { indexGrants } from './references/grants.ts';
 
 /** What references are resolved against. */
@@ -16,6 +17,7 @@ export interface Inputs {
   tlsPoliciesByTarget: Index<BackendTLSPolicy>;
   upstreamOutlines: Collection<UpstreamOutline>;
   suppliedServers: ReconcilerOptions['suppliedServers'];
+  filters: Collection<FilterState>;
   allowExternalName: boolean;
   trustUnseen?: Trust;
 }
@@ -28,8 +30,13 @@ export interface Referrer {
   fetch: Fetch;
 }
 
-export function createInputs(store: Sources<Resources>, options: ReconcilerOptions): Inputs {
+export function createInputs(
+  store: Sources<Resources>,
+  options: ReconcilerOptions,
+  filters: Inputs['filters'],
+): Inputs {
   return {
+    filters,
     store,
     grants: indexGrants(store.ReferenceGrant),
     tlsPoliciesByTarget: indexPolicyTargets(store.BackendTLSPolicy),

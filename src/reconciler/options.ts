@@ -1,4 +1,5 @@
 import type { Collection } from '../collections/collection.ts';
+import type { FilterChecker } from '../plugin-api/checked.ts';
 import type { DesiredService } from '../resources/gateway-service.ts';
 import type { UpstreamServer } from '../resources/upstream.ts';
 
@@ -35,4 +36,8 @@ export interface ReconcilerOptions {
   suppliedServers?: Collection<UpstreamServer[]>;
   /** Why the proxy could not open a socket, by `socketKey`. */
   unavailableSockets: Collection<string>;
+  /** Without it, every Filter is invalid. */
+  plugins?: FilterChecker;
+  /** Why a Filter has been taken out of service, by its key. */
+  suspendedFilters?: Collection<string>;
 }

@@ -19,7 +19,9 @@ import { deriveOwnerStatuses } from './gateways/owner-status.ts';
 import { deriveOwners } from './gateways/owners.ts';
 import { derivePlans, type Plan } from './gateways/plans.ts';
 import { createInputs } from './inputs.ts';
+import { withListenerUpstreams } from './listeners/listener-filters.ts';
 import type { ReconcilerOptions } from './options.ts';
+import { deriveFilters } from './plugins/filters.ts';
 import { deriveParents } from './routes/parents.ts';
 import { deriveRoutes } from './routes/routes.ts';
 
@@ -35,7 +37,8 @@ export interface Reconciler {
 
 /** Adds the stages that turn resources into a route table, status and Services. Each reads only those above it. */
 export function createReconciler(graph: Graph, store: Sources<Resources>, options: ReconcilerOptions): Reconciler {
-  const inputs = createInputs(store, options);
+  const filters = deriveFilters(graph, store, options);
+  const inputs = createInputs(store, options, filters.states);
 
   const classes = deriveClasses(graph, store);
   const { gateways, owners } = deriveOwners(graph, store, classes);
@@ -45,16 +48,20 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
 
   // Routes see listeners through `parents` alone, so no certificate, address or count ever recompiles one.
   const routes = deriveRoutes(graph, inputs, deriveParents(owners));
+  const listeners = deriveTableListeners(graph, outcomes);
+  const upstreamsInUse = withListenerUpstreams(graph, listeners, routes.upstreamsInUse);
   const tlsPolicies = deriveTlsPolicies(graph, inputs);
 
   return {
     table: {
-      listeners: deriveTableListeners(graph, outcomes),
+      listeners,
+      filters: filters.table,
       routes: routes.table,
-      upstreams: deriveUpstreams(graph, inputs, routes.upstreamsInUse, tlsPolicies),
+      upstreams: deriveUpstreams(graph, inputs, upstreamsInUse, tlsPolicies),
     },
     statuses: new Merged([
       routes.statuses,
+      filters.statuses,
       deriveClassStatuses(graph, store, classes),
       deriveOwnerStatuses(graph, owners, outcomes, routes.acceptedByListener),
       deriveUpstreamStatuses(graph, inputs),

@@ -1,6 +1,7 @@
 // Objects as the API server stores them, with the CRDs' defaults applied. Enumerations are plain strings,
 // because a newer CRD may admit values that we do not know, and those must be reported.
 import type { ClusterObject, LabelSelector, LocalReference, NamespacedObject, Reference } from './object.ts';
+import type { RouteFilter } from './routes.ts';
 
 export interface GatewayClass extends ClusterObject {
   spec: { controllerName: string; parametersRef?: Reference; description?: string };
@@ -18,7 +19,7 @@ export interface ListenerSpec {
   protocol: string;
   tls?: { mode?: string; certificateRefs?: Reference[]; options?: Record<string, string> };
   allowedRoutes?: { namespaces?: NamespaceRule; kinds?: { group: string; kind: string }[] };
-  filters?: { requests?: { type: string; extensionRef?: LocalReference }[] };
+  filters?: { requests?: RouteFilter[] };
 }
 
 export interface FrontendTls {

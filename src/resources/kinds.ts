@@ -7,6 +7,7 @@ import type {
   Secret,
   Service,
 } from './core.ts';
+import type { FilterObject } from './filter.ts';
 import type { BackendTLSPolicy, Gateway, GatewayClass, ListenerSet, ReferenceGrant } from './gateway.ts';
 import { GATEWAY_GROUP, HEADGATE_GROUP } from './names.ts';
 import type { GRPCRouteRule, HTTPRouteRule, RouteObject } from './routes.ts';
@@ -27,6 +28,7 @@ export interface Resources {
   BackendTLSPolicy: BackendTLSPolicy;
   Upstream: UpstreamObject;
   Script: ScriptObject;
+  Filter: FilterObject;
   Service: Service;
   EndpointSlice: EndpointSlice;
   Secret: Secret;
@@ -73,6 +75,7 @@ export const KINDS: Readonly<Record<Kind, KindInfo>> = {
   BackendTLSPolicy: optional(GATEWAY_GROUP, 'backendtlspolicies', 'v1', 'v1alpha3'),
   Upstream: optional(HEADGATE_GROUP, 'upstreams', 'v1alpha1'),
   Script: optional(HEADGATE_GROUP, 'scripts', 'v1alpha1'),
+  Filter: optional(HEADGATE_GROUP, 'filters', 'v1alpha1'),
   Service: required('', 'services', 'v1'),
   EndpointSlice: required('discovery.k8s.io', 'endpointslices', 'v1'),
   Secret: required('', 'secrets', 'v1'),

@@ -55,6 +55,7 @@ const STATUS_KINDS = new Map<Kind, StatusShare | undefined>([
   ['Gateway', undefined],
   ['Upstream', undefined],
   ['Script', undefined],
+  ['Filter', undefined],
   ['ListenerSet', undefined],
   ['HTTPRoute', NO_PARENTS],
   ['GRPCRoute', NO_PARENTS],

@@ -33,6 +33,8 @@ export type Filter =
   | { type: 'rewrite'; hostname?: string; path?: PathEdit }
   | { type: 'mirror'; target: Target; numerator: number; denominator: number }
   | ({ type: 'cors' } & Cors)
+  /** `key` is in the table's `filters`. */
+  | { type: 'plugin'; key: string }
   /** A filter that could not be resolved is never skipped: its requests get 500. `reason` is the condition's. */
   | { type: 'invalid'; reason: string };
 

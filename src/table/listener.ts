@@ -1,3 +1,5 @@
+import type { Filter } from './filter.ts';
+
 /** PEM text. The key is a secret: never log or dump it. */
 export interface KeyPair {
   certificate: string;
@@ -34,6 +36,8 @@ export interface Listener {
   hostname: string;
   /** Present for HTTPS and TLS. */
   tls?: ListenerTls;
+  /** They run in order, before a route is matched. */
+  filters?: Filter[];
   /** The Gateway's certificate towards TLS backends. If it is invalid, connections to those backends fail. */
   backendIdentity?: KeyPair | 'invalid';
 }

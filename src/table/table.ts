@@ -1,5 +1,6 @@
 // The route table: plain data, and all that the controller and the proxy share.
 import type { Listener } from './listener.ts';
+import type { PluginFilter } from './plugin-filter.ts';
 import type { Route } from './route.ts';
 import type { Upstream } from './upstream.ts';
 
@@ -10,11 +11,13 @@ export interface Sections {
   routes: Route;
   /** Apart from the routes, so that Pod churn touches none of them. */
   upstreams: Upstream;
+  /** Keyed `namespace/name`. */
+  filters: PluginFilter;
 }
 
 export type Section = keyof Sections;
 
-export const SECTIONS: readonly Section[] = ['listeners', 'routes', 'upstreams'];
+export const SECTIONS: readonly Section[] = ['listeners', 'routes', 'upstreams', 'filters'];
 
 /** Applied as one step. An `undefined` value removes its key. */
 export type TableChanges = { [S in Section]?: readonly (readonly [key: string, value: Sections[S] | undefined])[] };

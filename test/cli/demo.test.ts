@@ -1,6 +1,6 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { get } from 'node:https';
 import { connect } from 'node:net';
 import { join } from 'node:path';
@@ -22,7 +22,9 @@ async function copyExamples() {
     for (const port of yaml.match(local) ?? []) ports[port] ??= await unusedPort();
     files[`examples/${name}`] = yaml.replace(local, (port) => ports[port]);
   }
-  return { ports, files, folder: tempFolder(files) };
+  const folder = tempFolder(files);
+  cpSync(join(ROOT, 'examples/plugins'), join(folder.path, 'examples/plugins'), { recursive: true });
+  return { ports, files, folder };
 }
 
 async function httpsText(port, servername, ca) {
@@ -79,6 +81,8 @@ test('the demo carries traffic through every example, follows the suggested edit
   const hello = await fetch(url);
   expect([await hello.text(), hello.headers.get('x-served-by')]).toEqual(['hello answered GET /\n', 'headgate']);
   expect(await httpsText(ports[8443], 'localhost', ca)).toBe('hello answered GET /\n');
+  const stamps = await Promise.all(['v1', 'v2'].map((name) => fetch(`${url}/stamp/${name}`)));
+  expect(stamps.map(({ headers }) => headers.get('x-stamp'))).toEqual(['1.0.0', '2.0.0']);
   expect(await checkHealth(ports[8080])).toEqual([0x08, 0x01]);
   expect(await httpsText(ports[8444], 'vault.localhost', ca)).toBe('vault answered GET /\n');
   expect(await text(connect(ports[8700], '127.0.0.1'))).toMatch(/^daytime answered/);

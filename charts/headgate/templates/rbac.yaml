@@ -1,5 +1,5 @@
 {{- $name := include "headgate.name" . }}
-{{- $own := list "upstreams" "scripts" }}
+{{- $own := list "upstreams" "scripts" "filters" }}
 {{- $withStatus := list "gatewayclasses" "gateways" "listenersets" "httproutes" "grpcroutes" "tlsroutes" "tcproutes" "udproutes" "backendtlspolicies" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,10 +1,11 @@
 import type { Listener } from '../../table/listener.ts';
 import type { ProxyContext } from '../context.ts';
-import type { LiveFilter, Verdict } from '../filters/filter.ts';
+import { type LiveFilter, NO_FILTERS, type Verdict } from '../filters/filter.ts';
 import type { Connection } from '../listeners/connection.ts';
+import type { LiveListener } from '../listeners/live-listener.ts';
 import { CAUSE_STATUS, type Cause, type Failure } from '../message/failure.ts';
 import type { Headers } from '../message/headers.ts';
-import type { Response } from '../message/message.ts';
+import { continueResponse, type Response } from '../message/message.ts';
 import type { Downstream, DownstreamListener } from '../message/peers.ts';
 import { errorReply, type Reply, replyHead } from '../message/reply.ts';
 import type { Request } from '../message/request.ts';
@@ -12,6 +13,7 @@ import type { LiveBackend, LiveRule } from '../routing/live-rule.ts';
 import type { Pin } from '../routing/sessions.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import type { Watched } from '../watchdog.ts';
+import type { Detour } from './detour.ts';
 import { setForwarded } from './forwarded.ts';
 import { Forwarding } from './forwarding.ts';
 import { RequestBody } from './request-body.ts';
@@ -22,18 +24,19 @@ const HALF_CLOSED_IDLE = 1_000;
 const CLIENT_LEFT = 499;
 
 /** The phase that a chain of request filters leads to. */
-type Next = 'pick backend' | 'send';
+type Next = 'match' | 'pick backend' | 'send';
 
 /**
- * One request and its response, whatever the protocols. The phases are fixed: match, the rule's filters, pick a
- * backend, its filters, send, response filters, stream, finish.
+ * One request and its response, whatever the protocols. The phases are fixed: the listener's filters, match, the
+ * rule's filters, pick a backend, its filters, send, response filters, stream, finish.
  */
 export class Exchange implements DownstreamListener, Watched {
   deadline = 0;
   readonly startedAt = performance.now();
-  readonly body: RequestBody;
-  /** The path as it was matched, before any filter. */
-  readonly matchedPath: string;
+  /** As the backend will get it. A filter that transforms the body puts a new one here. */
+  body: RequestBody;
+  /** The path as it was matched, before any filter of the rule. */
+  matchedPath: string;
   matchedPrefix = '';
   listener: Listener | undefined = undefined;
   rule: LiveRule | undefined = undefined;
@@ -45,6 +48,13 @@ export class Exchange implements DownstreamListener, Watched {
   /** What went wrong, if anything did. */
   cause: Cause | undefined = undefined;
   detail: string | undefined = undefined;
+  detour: Detour | undefined = undefined;
+  /** The body as the client sends it. */
+  readonly #intake: RequestBody;
+  #liveListener: LiveListener | undefined;
+  #authority = '';
+  /** The proxy's own answer. A detour may hold it back, so the exchange need not be over. */
+  #reply: Reply | undefined;
   #finished = false;
   #halfClosed = false;
   #pin: Pin | undefined;
@@ -58,7 +68,8 @@ export class Exchange implements DownstreamListener, Watched {
     readonly connection: Connection,
     readonly context: ProxyContext,
   ) {
-    this.body = new RequestBody(context.limits.retryBufferBytes);
+    this.body = new RequestBody(context.limits.retryBufferBytes, downstream);
+    this.#intake = this.body;
     this.matchedPath = request.path;
     this.#idleTimeout = context.limits.idleTimeout;
   }
@@ -67,11 +78,15 @@ export class Exchange implements DownstreamListener, Watched {
     return this.connection.serverName === undefined ? 'http' : 'https';
   }
 
+  get listenerFilters(): readonly LiveFilter[] {
+    return this.#liveListener?.filters ?? NO_FILTERS;
+  }
+
   start(): void {
     this.connection.exchanges++;
     this.context.watchdog.watch(this);
     try {
-      this.#match();
+      this.#enter();
     } catch (error) {
       this.crash(error);
     }
@@ -85,20 +100,21 @@ export class Exchange implements DownstreamListener, Watched {
 
   onData(chunk: Buffer): void {
     this.touch();
-    if (!this.body.push(chunk)) this.downstream.pause();
+    if (!this.#intake.push(chunk)) this.downstream.pause();
   }
 
   onFlush(): void {
-    this.body.flush();
+    this.#intake.flush();
   }
 
   onEnd(trailers: Headers | undefined): void {
-    this.body.end(trailers);
+    this.#intake.end(trailers);
   }
 
   onDrain(): void {
     this.touch();
-    this.#forwarding?.resume();
+    if (this.detour) this.detour.onDrain();
+    else this.resumeResponse();
   }
 
   onHalfClose(): void {
@@ -121,39 +137,73 @@ export class Exchange implements DownstreamListener, Watched {
     if (this.#halfClosed) {
       this.downstream.abort();
       this.onClose();
-    } else if (this.#forwarding?.awaitsBackend ?? true) {
+    } else if (this.#forwarding?.awaitsBackend ?? !this.body.awaited) {
       this.fail({ cause: 'http_response_timeout', detail: `nothing moved for ${this.#idleTimeout} ms` });
     } else {
       this.reply(errorReply(408, 'http_request_error', 'the request body stalled', 'the body came too slowly'));
     }
   }
 
-  /** Begins the response, from a backend or from the proxy. */
-  respond(response: Response): void {
-    const { rule, backend, endpoint } = this;
+  /** For a request filter: the first `maxBytes` of the body, or all of a shorter one. It consumes nothing. */
+  readBody(maxBytes: number): Promise<Buffer> {
+    const { request } = this;
+    // The backend, whose 100 we would pass on, will not be asked until the body is here.
+    if (request.hasBody && request.headers.get('expect')?.toLowerCase() === '100-continue') {
+      request.headers.remove('expect');
+      this.downstream.interim(continueResponse());
+    }
+    return this.body.prefix(maxBytes);
+  }
+
+  /** Begins the response, from a backend or from the proxy. `counted` is its status in logs and metrics. */
+  respond(response: Response, counted = response.status): void {
+    const { rule, backend, detour } = this;
+    if (detour) {
+      detour.respond(response, counted);
+      return;
+    }
     if (rule) {
       for (const filter of rule.filters) filter.onResponse?.(this, response);
       if (backend?.state === 'resolved') for (const filter of backend.filters) filter.onResponse?.(this, response);
-      if (endpoint && !this.cause) rule.sessions?.stamp(response, endpoint, this.#pin, this.scheme === 'https');
     }
+    for (const filter of this.listenerFilters) filter.onResponse?.(this, response);
+    this.sendHead(response, counted);
+  }
+
+  write(chunk: Buffer): boolean {
+    return this.detour ? this.detour.write(chunk) : this.sendChunk(chunk);
+  }
+
+  end(trailers?: Headers): void {
+    if (this.detour) this.detour.end(trailers);
+    else this.sendEnd(trailers);
+  }
+
+  resumeResponse(): void {
+    this.#forwarding?.resume();
+  }
+
+  sendHead(response: Response, counted: number): void {
+    const { rule, endpoint } = this;
+    if (endpoint && !this.cause) rule?.sessions?.stamp(response, endpoint, this.#pin, this.scheme === 'https');
     if (response.headers.get('date') === undefined) response.headers.append('date', this.context.watchdog.date, 'Date');
     if (response.status === 101) {
       // What follows is no longer a request, so the rule's timeouts are over.
       clearTimeout(this.#timer);
       this.#idleTimeout = this.context.limits.tunnelIdleTimeout;
     }
-    this.status = response.status;
+    this.status = counted;
     this.touch();
     this.downstream.respond(response);
   }
 
-  write(chunk: Buffer): boolean {
+  sendChunk(chunk: Buffer): boolean {
     this.touch();
     this.responseBytes += chunk.length;
     return this.downstream.write(chunk);
   }
 
-  end(trailers?: Headers): void {
+  sendEnd(trailers: Headers | undefined): void {
     // First, because ending may start the connection's next exchange.
     this.#finish();
     this.downstream.end(trailers);
@@ -170,9 +220,12 @@ export class Exchange implements DownstreamListener, Watched {
       return;
     }
     const response = replyHead(reply, this.request.method, this.request.isGrpc);
-    this.respond(response);
+    this.#reply = reply;
+    this.#forwarding?.cancel();
     // A gRPC refusal travels as a 200, but is counted as what it is.
-    this.status = reply.status;
+    this.respond(response, reply.status);
+    // A response filter may have answered in its place.
+    if (this.#reply !== reply) return;
     if (response.hasBody && reply.body) this.write(reply.body);
     this.end();
   }
@@ -187,15 +240,26 @@ export class Exchange implements DownstreamListener, Watched {
     this.fail({ cause: 'proxy_internal_error', detail: String(error) });
   }
 
-  #match(): void {
+  #enter(): void {
     const { request, connection } = this;
     const listener = connection.site.listeners.best(request.hostname);
     if (listener && !connection.mayReach(listener)) {
       this.reply(errorReply(421, 'http_request_error', 'the host belongs to another listener than the TLS name'));
       return;
     }
+    this.#liveListener = listener;
     this.listener = listener?.spec;
     setForwarded(request, connection, this.scheme);
+    this.#authority = request.authority;
+    this.#filter(this.listenerFilters, 0, 'match');
+  }
+
+  #match(): void {
+    const { request } = this;
+    const listener = this.#liveListener;
+    // The host chose the listener, so the listener's filters may not change it.
+    request.authority = this.#authority;
+    this.matchedPath = request.path;
     const candidate = listener?.routes?.find(request);
     if (!candidate) {
       this.fail({
@@ -219,21 +283,23 @@ export class Exchange implements DownstreamListener, Watched {
   }
 
   #filter(filters: readonly LiveFilter[], from: number, next: Next): void {
-    for (let i = from; i < filters.length; i++) {
+    for (let i = from; i < filters.length && !this.#reply; i++) {
       const verdict = filters[i]?.onRequest?.(this);
       if (verdict === undefined) continue;
       if (verdict instanceof Promise) this.#await(verdict, filters, i + 1, next);
       else this.reply(verdict);
       return;
     }
-    if (next === 'pick backend') this.#pickBackend();
+    if (this.#reply) return;
+    if (next === 'match') this.#match();
+    else if (next === 'pick backend') this.#pickBackend();
     else this.#send();
   }
 
   #await(pending: Promise<Verdict>, filters: readonly LiveFilter[], from: number, next: Next): void {
     pending
       .then((verdict) => {
-        if (this.#finished) return;
+        if (this.#finished || this.#reply) return;
         if (verdict) this.reply(verdict);
         else this.#filter(filters, from, next);
         this.body.flush();
@@ -264,6 +330,7 @@ export class Exchange implements DownstreamListener, Watched {
     this.context.watchdog.forget(this);
     this.#forwarding?.cancel();
     this.body.close();
+    this.detour?.close();
     for (const observer of this.context.observers) observer.finished(this);
   }
 }

@@ -82,7 +82,7 @@ export class Forwarding implements UpstreamListener {
     const limit = this.rule.timeouts?.backendRequest;
     if (limit) this.#timer = setTimeout(() => this.#onTimeout(limit), limit);
     exchange.body.attach(this.#peer);
-    if (!exchange.body.blocked && !exchange.body.ended) exchange.downstream.resume();
+    if (!exchange.body.blocked && !exchange.body.ended) exchange.body.resume();
   }
 
   resume(): void {
@@ -134,7 +134,7 @@ export class Forwarding implements UpstreamListener {
   onDrain(): void {
     this.exchange.body.blocked = false;
     this.exchange.touch();
-    this.exchange.downstream.resume();
+    this.exchange.body.resume();
   }
 
   onFailure(failure: Failure, progress: Progress): void {

@@ -23,7 +23,31 @@ export class RequestBody {
   #sink: BodySink | undefined;
   #taps: BodyTap[] | undefined;
 
-  constructor(private readonly keepBytes: number) {}
+  #readers: { bytes: number; resolve(prefix: Buffer): void }[] | undefined;
+
+  /** `source` is the client, or the transform that this body comes out of. */
+  constructor(
+    private readonly keepBytes: number,
+    private readonly source: { resume(): void },
+  ) {}
+
+  /** Whether a filter is waiting for more of it. */
+  get awaited(): boolean {
+    return this.#readers !== undefined;
+  }
+
+  resume(): void {
+    this.source.resume();
+  }
+
+  /** Reads ahead, before there is a sink. It never settles if the exchange ends first. */
+  prefix(bytes: number): Promise<Buffer> {
+    return new Promise((resolve) => {
+      this.#readers = [...(this.#readers ?? []), { bytes, resolve }];
+      this.#serveReaders();
+      if (this.awaited) this.resume();
+    });
+  }
 
   /** False asks the client to pause: the sink is full, or there is none yet. */
   push(chunk: Buffer): boolean {
@@ -34,7 +58,8 @@ export class RequestBody {
       this.#kept.push(chunk);
     }
     if (this.#taps) for (const tap of this.#taps) tap.write(chunk);
-    this.blocked = !this.#sink?.write(chunk);
+    if (this.#readers) this.#serveReaders();
+    this.blocked = !(this.#sink?.write(chunk) ?? this.awaited);
     return !this.blocked;
   }
 
@@ -46,6 +71,7 @@ export class RequestBody {
   end(trailers: Headers | undefined): void {
     this.ended = true;
     this.#trailers = trailers;
+    if (this.#readers) this.#serveReaders();
     if (this.#taps) for (const tap of this.#taps) tap.end(trailers);
     this.#taps = undefined;
     this.#sink?.end(trailers);
@@ -77,6 +103,17 @@ export class RequestBody {
     if (this.#taps) for (const tap of this.#taps) tap.abort();
     this.#taps = undefined;
     this.#sink = undefined;
+  }
+
+  #serveReaders(): void {
+    const kept = this.#kept;
+    if (kept && kept.length >= MAX_KEPT_CHUNKS) kept.push(Buffer.concat(kept.splice(0)));
+    const unserved = this.#readers?.filter(({ bytes, resolve }) => {
+      if (this.bytes < bytes && !this.ended) return true;
+      resolve(Buffer.concat(kept ?? [], Math.min(bytes, this.bytes)));
+      return false;
+    });
+    this.#readers = unserved?.length ? unserved : undefined;
   }
 
   #replay(sink: BodySink): boolean {

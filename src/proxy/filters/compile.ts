@@ -1,15 +1,14 @@
 import type { Filter } from '../../table/filter.ts';
 import { errorReply } from '../message/reply.ts';
+import { pluginFilter } from '../plugins/plugin-filter.ts';
 import { corsFilter } from './cors.ts';
-import type { FilterScope, LiveFilter } from './filter.ts';
+import { type FilterScope, type LiveFilter, NO_FILTERS } from './filter.ts';
 import { requestHeadersFilter, responseHeadersFilter } from './headers.ts';
 import { mirrorFilter } from './mirror.ts';
 import { redirectFilter, rewriteFilter } from './url.ts';
 
-const NONE: readonly LiveFilter[] = [];
-
 export function compileFilters(filters: readonly Filter[], scope: FilterScope): readonly LiveFilter[] {
-  if (filters.length === 0) return NONE;
+  if (filters.length === 0) return NO_FILTERS;
   // An unresolved filter goes first, so that no earlier one answers or mirrors a request that it was to guard.
   const ordered = filters.toSorted((a, b) => Number(b.type === 'invalid') - Number(a.type === 'invalid'));
   return ordered.map((filter) => compileFilter(filter, scope));
@@ -29,6 +28,8 @@ function compileFilter(filter: Filter, scope: FilterScope): LiveFilter {
       return mirrorFilter(filter, scope);
     case 'cors':
       return corsFilter(filter);
+    case 'plugin':
+      return pluginFilter(filter.key);
     case 'invalid':
       return { onRequest: () => errorReply(500, 'proxy_configuration_error', `invalid filter: ${filter.reason}`) };
   }

@@ -15,6 +15,8 @@ export interface LiveFilter {
   onResponse?(exchange: Exchange, response: Response): void;
 }
 
+export const NO_FILTERS: readonly LiveFilter[] = [];
+
 /** What a route's filters and backends may draw on. */
 export interface FilterScope {
   context: ProxyContext;

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Listener } from '../../table/listener.ts';
 import type { RouteIndex } from '../../table/route-index.ts';
+import type { LiveFilter } from '../filters/filter.ts';
 import type { LiveRule } from '../routing/live-rule.ts';
 import type { Router } from '../routing/router.ts';
 import { Terminator } from './terminator.ts';
@@ -8,6 +9,9 @@ import { Terminator } from './terminator.ts';
 export class LiveListener {
   /** Present if the listener terminates TLS. */
   readonly terminator: Terminator | undefined;
+  readonly filters: readonly LiveFilter[];
+  /** To be called once it has left the table. */
+  readonly release: () => void;
 
   /** `previous` is the listener that this one replaces. Its TLS sessions stay valid only if nothing about TLS changed. */
   constructor(
@@ -17,6 +21,7 @@ export class LiveListener {
     previous: LiveListener | undefined,
   ) {
     const { tls, protocol } = spec;
+    ({ filters: this.filters, release: this.release } = router.holdFilters(spec.filters ?? []));
     if (previous?.spec.protocol === protocol && isDeepStrictEqual(previous.spec.tls, tls)) {
       this.terminator = previous.terminator;
     } else {

@@ -55,6 +55,7 @@ export class Ports {
       } else {
         this.#listeners.delete(key);
       }
+      previous?.release();
     }
     for (const [key, port] of touched) this.#refresh(key, port);
   }

@@ -1,4 +1,4 @@
-import type { Headers } from './headers.ts';
+import { Headers } from './headers.ts';
 
 export const UNKNOWN_LENGTH = -1;
 
@@ -20,6 +20,11 @@ export interface Response extends Message {
   status: number;
   /** The reason phrase, if the backend gave one. */
   phrase: string | undefined;
+}
+
+export function continueResponse(): Response {
+  const empty = { length: UNKNOWN_LENGTH, hasBody: false, mayHaveTrailers: false, upgrade: undefined };
+  return { status: 100, phrase: undefined, headers: new Headers(), ...empty };
 }
 
 /** RFC 9110, 6.4.1. */

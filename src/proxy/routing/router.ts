@@ -1,8 +1,10 @@
 import { type Candidate, candidatesOf } from '../../table/candidate.ts';
+import type { Filter } from '../../table/filter.ts';
 import type { Route } from '../../table/route.ts';
 import { RouteIndex } from '../../table/route-index.ts';
 import type { ProxyContext } from '../context.ts';
-import type { FilterScope } from '../filters/filter.ts';
+import { compileFilters } from '../filters/compile.ts';
+import type { FilterScope, LiveFilter } from '../filters/filter.ts';
 import type { Upstreams } from '../upstreams/upstreams.ts';
 import { LiveRule } from './live-rule.ts';
 
@@ -39,15 +41,28 @@ export class Router {
     if (previous) this.#withdraw(previous);
   }
 
-  #compile(route: Route, previous: LiveRoute | undefined): LiveRoute {
+  /** For filters that belong to no route. `release` lets go of the upstreams that they call. */
+  holdFilters(specs: readonly Filter[]): { filters: readonly LiveFilter[]; release(): void } {
     const held: string[] = [];
-    const scope: FilterScope = {
+    const release = (): void => {
+      for (const key of held) this.upstreams.release(key);
+    };
+    return { filters: compileFilters(specs, this.#scope(held)), release };
+  }
+
+  #scope(held: string[]): FilterScope {
+    return {
       context: this.context,
       upstream: (key) => {
         held.push(key);
         return this.upstreams.hold(key);
       },
     };
+  }
+
+  #compile(route: Route, previous: LiveRoute | undefined): LiveRoute {
+    const held: string[] = [];
+    const scope = this.#scope(held);
     const candidates = route.rules.flatMap((rule) => {
       const replaced = previous?.candidates.find((candidate) => candidate.rule.index === rule.index)?.value;
       return candidatesOf(route, rule, new LiveRule(route, rule, scope, replaced));

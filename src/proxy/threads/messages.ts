@@ -8,11 +8,15 @@ export interface ProxySettings {
   bind: string;
   accessLog: boolean;
   logLevel: LogLevel;
+  /** For the thread's entry point, which loads plugins from it. */
+  catalogue?: unknown;
   limits?: Partial<Limits>;
 }
 
 export interface ThreadData extends ProxySettings {
   role: PortRole;
+  /** Where the thread shows which Filter it is running. */
+  marks?: SharedArrayBuffer;
 }
 
 /** From the main thread. Each is answered with `done`, in order. */

@@ -1,7 +1,9 @@
+import type { PluginFilter } from '../../table/plugin-filter.ts';
 import { SECTIONS, type Section, type TableChanges } from '../../table/table.ts';
 import { createLineOutput } from '../../telemetry/line-output.ts';
 import type { Logger } from '../../telemetry/logger.ts';
 import type { PortRole, SocketState } from '../listeners/ports.ts';
+import { FilterShares } from './filter-shares.ts';
 import type { Command, ProxySettings } from './messages.ts';
 import type { Answers, Question } from './questions.ts';
 import { SupervisedThread, type Supervisor } from './supervised-thread.ts';
@@ -14,11 +16,14 @@ export interface ProxyThreadsOptions {
   log: Logger;
   /** A port could not be opened, or its failure is over. */
   onSocket(key: string, failure: string | undefined): void;
+  /** A Filter has blocked a thread, which is being replaced. */
+  onBlocked?(key: string, filter: PluginFilter): void;
 }
 
 /** The proxy as the main thread sees it. It keeps the current table, for any thread that has to be replaced. */
 export class ProxyThreads {
   readonly #table = new Map<Section, Map<string, unknown>>(SECTIONS.map((section) => [section, new Map()]));
+  readonly #shares = new FilterShares();
   readonly #held = new Set<string>();
   readonly #threads: SupervisedThread[];
   #sharing: Promise<unknown> = Promise.resolve();
@@ -33,6 +38,7 @@ export class ProxyThreads {
       const role: PortRole = count === 1 ? 'only' : i === 0 ? 'first' : 'further';
       const supervisor: Supervisor = {
         catchUp: () => this.#catchUp(),
+        onBlocked: (mark, certain) => this.#onBlocked(mark, certain),
         onReport: (report) => {
           if (report.type === 'access') writeAccessLog?.(report.lines);
           else if (role !== 'further') this.#onSocket(report.key, report.socket);
@@ -43,7 +49,8 @@ export class ProxyThreads {
   }
 
   /** Resolves when the changes are live on every thread. */
-  async apply(changes: TableChanges): Promise<void> {
+  async apply(given: TableChanges): Promise<void> {
+    const changes = this.#shares.attach(given);
     for (const [section, entries] of this.#table) {
       for (const [key, value] of changes[section] ?? []) {
         if (value === undefined) entries.delete(key);
@@ -79,6 +86,20 @@ export class ProxyThreads {
     const commands: Command[] = [{ type: 'share', held: [...this.#held] }];
     if (this.#draining) commands.push({ type: 'drain' });
     return [...commands, { type: 'apply', changes }];
+  }
+
+  #onBlocked(mark: number, certain: boolean): void {
+    const { log, onBlocked } = this.options;
+    const blamed = this.#shares.marked(mark);
+    if (!blamed) {
+      log.error('a plugin blocked a proxy thread; its Filter has changed since');
+      return;
+    }
+    const { namespace, name, plugin, version } = blamed;
+    const filter = `${namespace}/${name}`;
+    const message = certain ? 'a plugin blocked a proxy thread' : 'a proxy thread is blocked, and this plugin ran last';
+    log.error({ plugin, version, filter }, message);
+    onBlocked?.(filter, blamed);
   }
 
   #onSocket(key: string, socket: SocketState): void {

@@ -1,5 +1,6 @@
 import { Worker } from 'node:worker_threads';
 import type { Logger } from '../../telemetry/logger.ts';
+import { BlockWatch, type OnBlocked } from './block-watch.ts';
 import type { Ask, Command, Report, ThreadData } from './messages.ts';
 import type { Answers, Question } from './questions.ts';
 
@@ -10,10 +11,11 @@ const ANSWER_TIMEOUT = 1_000;
 export interface Supervisor {
   /** The commands that bring a new thread up to date. */
   catchUp(): Command[];
+  onBlocked: OnBlocked;
   onReport(report: Exclude<Report, { type: 'done' | 'answer' }>): void;
 }
 
-/** One proxy thread, replaced whenever it ends unasked. */
+/** One proxy thread, replaced whenever it ends unasked or a plugin blocks it. */
 export class SupervisedThread {
   #worker: Worker | undefined;
   /** For each command that is not yet done, whom to tell. */
@@ -77,13 +79,19 @@ export class SupervisedThread {
 
   #start(): void {
     const startedAt = performance.now();
-    const worker = new Worker(this.entry, { workerData: this.data });
+    const watch = new BlockWatch((mark, certain) => {
+      this.supervisor.onBlocked(mark, certain);
+      // A turn later, so that a suspension is in the table before the next thread starts.
+      setImmediate(() => void worker.terminate());
+    });
+    const worker = new Worker(this.entry, { workerData: { ...this.data, marks: watch.memory } });
     worker.on('message', (report: Report) => {
       if (report.type === 'done') this.#waiting.shift()?.();
       else if (report.type === 'answer') this.#asked.get(report.id)?.(report.answer);
       else this.supervisor.onReport(report);
     });
     worker.on('error', (error) => this.log.error({ err: error }, 'a proxy thread crashed'));
+    worker.on('exit', () => watch.stop());
     worker.on('exit', () => this.#onExit(performance.now() - startedAt));
     this.#worker = worker;
     const orphans = this.#orphans.splice(0);

@@ -1,19 +1,27 @@
-// The entry point of a proxy thread.
-import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
-import { createLogger } from '../../telemetry/logger.ts';
+import type { MessagePort } from 'node:worker_threads';
+import { createLogger, type Logger } from '../../telemetry/logger.ts';
 import { AccessLog } from '../access-log.ts';
+import { Instances, type PluginAccess } from '../plugins/instances.ts';
 import { ProxyServer } from '../proxy.ts';
 import type { Ask, Command, Report, ThreadData } from './messages.ts';
 import type { Answerers } from './questions.ts';
 
-function serve(main: MessagePort, { bind, role, limits, logLevel, accessLog: logging }: ThreadData): void {
+/** Runs a proxy on the calling thread, under the orders of `main`. */
+export function serveThread(
+  main: MessagePort,
+  data: ThreadData,
+  plugins: (log: Logger) => PluginAccess | undefined,
+): void {
+  const { bind, role, limits, logLevel, accessLog: logging } = data;
+  const log = createLogger(logLevel);
   const report = (message: Report): void => main.postMessage(message);
   const accessLog = logging ? new AccessLog((lines) => report({ type: 'access', lines })) : undefined;
   const proxy = new ProxyServer({
     bind,
     role,
     limits,
-    log: createLogger(logLevel),
+    log,
+    plugins: new Instances(log, plugins(log), data.marks),
     observers: accessLog ? [accessLog] : [],
     onSocket: (key, socket) => report({ type: 'socket', key, socket }),
   });
@@ -43,5 +51,3 @@ function serve(main: MessagePort, { bind, role, limits, logLevel, accessLog: log
     else queue = queue.then(() => obey(message)).then(() => report({ type: 'done' }));
   });
 }
-
-if (parentPort) serve(parentPort, workerData);

@@ -67,10 +67,10 @@ export function listenerOutcome(listener: PlannedListener, site: Site): Listener
 
 /** An invalid listener keeps its hostname, so that its clients never reach a wider listener's routes. */
 function tableEntry(listener: PlannedListener, bindPort: number, site: Site): ListenerOutcome['entry'] {
-  const { key, name, protocol, port, hostname, tls } = listener;
+  const { key, name, protocol, port, hostname, tls, filters } = listener;
   if (!protocol) return undefined;
   const place = { gateway: site.gateway, name, protocol: protocol.name, port, bindPort, hostname };
-  if (isServable(listener)) return [key, { ...place, tls, backendIdentity: site.backendIdentity }];
+  if (isServable(listener)) return [key, { ...place, tls, filters, backendIdentity: site.backendIdentity }];
   if (protocol.opening === 'handshake') return [key, { ...place, tls: { mode: 'refuse' } }];
   // No route names this key, so every request gets 404.
   return protocol.opening === 'request' ? [`${key}#closed`, place] : undefined;

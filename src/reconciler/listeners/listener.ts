@@ -1,4 +1,5 @@
 import type { ListenerSpec } from '../../resources/gateway.ts';
+import type { Filter } from '../../table/filter.ts';
 import type { ListenerTls } from '../../table/listener.ts';
 import type { RouteKind } from '../../table/route.ts';
 import type { Referrer } from '../inputs.ts';
@@ -6,6 +7,7 @@ import { resolveKeyPair } from '../references/key-pairs.ts';
 import { admissionFault } from '../references/namespaces.ts';
 import { quote } from '../status/messages.ts';
 import { type Problem, resolveEach } from '../status/problem.ts';
+import { compileListenerFilters } from './listener-filters.ts';
 import { hostnameOf, type Protocol, protocolOf, routeKindsOf } from './protocols.ts';
 
 /** A listener on its way to the table. Later stages copy it and add what they find. */
@@ -19,6 +21,7 @@ export interface DraftListener {
   kinds: RouteKind[];
   /** Absent in cleartext, and where no certificate can be used. */
   tls?: ListenerTls;
+  filters?: Filter[];
   /** Why it is not accepted. */
   rejections: Problem[];
   unresolved: Problem[];
@@ -29,6 +32,7 @@ export function draftListener(referrer: Referrer, key: string, spec: ListenerSpe
   const protocol = protocolOf(spec);
   const { kinds, problems } = routeKindsOf(spec);
   const { tls, unresolved = [] } = protocol?.opening === 'handshake' ? resolveTls(referrer, spec) : {};
+  const filtering = compileListenerFilters(referrer, key, spec);
   return {
     key,
     name: spec.name,
@@ -37,8 +41,11 @@ export function draftListener(referrer: Referrer, key: string, spec: ListenerSpe
     protocol,
     kinds,
     tls,
-    rejections: protocol ? unsupportedValues(spec, protocol) : [unsupportedProtocol(spec)],
-    unresolved: [...unresolved, ...problems],
+    filters: filtering.filters,
+    rejections: protocol
+      ? [...unsupportedValues(spec, protocol), ...filtering.rejections]
+      : [unsupportedProtocol(spec)],
+    unresolved: [...unresolved, ...problems, ...filtering.unresolved],
   };
 }
 
@@ -66,7 +73,7 @@ function unsupportedProtocol({ protocol }: ListenerSpec): Problem {
   return { reason: 'UnsupportedProtocol', message };
 }
 
-function unsupportedValues({ tls, filters, allowedRoutes }: ListenerSpec, protocol: Protocol): Problem[] {
+function unsupportedValues({ tls, allowedRoutes }: ListenerSpec, protocol: Protocol): Problem[] {
   const messages: string[] = [];
   const modes = protocol.name === 'TLS' ? ['Terminate', 'Passthrough'] : ['Terminate'];
   if (tls && protocol.opening !== 'handshake') {
@@ -77,7 +84,6 @@ function unsupportedValues({ tls, filters, allowedRoutes }: ListenerSpec, protoc
   for (const option of Object.keys(tls?.options ?? {}).sort()) {
     messages.push(`tls.options: ${quote(option)} is not supported; remove it`);
   }
-  if (filters?.requests?.length) messages.push('filters: listener filters are not supported; remove them');
   const fault = admissionFault(allowedRoutes?.namespaces ?? {});
   if (fault) messages.push(`allowedRoutes.namespaces: ${fault}`);
   return messages.map((message) => ({ reason: 'UnsupportedValue', message }));

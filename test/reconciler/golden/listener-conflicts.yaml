@@ -22,15 +22,23 @@ spec:
 --- # Expected
 listeners:
   web/edge/any: {gateway: web/edge, name: any, protocol: HTTP, port: 80, bindPort: 80, hostname: ''}
-  web/edge/filtered#closed: {gateway: web/edge, name: filtered, protocol: HTTP, port: 80, bindPort: 80, hostname: b.test}
+  web/edge/filtered:
+    gateway: web/edge
+    name: filtered
+    protocol: HTTP
+    port: 80
+    bindPort: 80
+    hostname: b.test
+    filters: [{type: invalid, reason: InvalidKind}]
   web/edge/twin-a#closed: {gateway: web/edge, name: twin-a, protocol: HTTP, port: 80, bindPort: 80, hostname: a.test}
 routes:
   HTTPRoute/web/all: {attachments: [{listener: web/edge/filtered}], rules: [{index: 0, matches: [{path: {type: prefix, value: /}}]}]}
 statuses:
   Gateway/web/edge:
     conditions:
-      - Programmed ResolvedRefs AddressesAssigned
-      - 'Accepted=True ListenersNotValid: These listeners are not valid: twin-a, twin-b, filtered, web, raw, odd; see their conditions'
+      - Programmed AddressesAssigned
+      - 'Accepted=True ListenersNotValid: These listeners are not valid: twin-a, twin-b, web, raw, odd; see their conditions'
+      - 'ResolvedRefs=False ListenersNotResolved: These listeners have unresolved references: filtered; see their conditions'
     addresses: [IPAddress 192.0.2.1]
     any (HTTPRoute GRPCRoute) x0: [Accepted Programmed ResolvedRefs]
     twin-a (HTTPRoute GRPCRoute) x0:
@@ -44,9 +52,8 @@ statuses:
       - 'Programmed=False HostnameConflict: hostname: listener "twin-a" has the same hostname on port 80; choose another hostname or port'
       - 'Conflicted=True HostnameConflict: hostname: listener "twin-a" has the same hostname on port 80; choose another hostname or port'
     filtered (HTTPRoute GRPCRoute) x1:
-      - ResolvedRefs
-      - 'Accepted=False UnsupportedValue: filters: listener filters are not supported; remove them'
-      - 'Programmed=False Invalid: filters: listener filters are not supported; remove them'
+      - Accepted Programmed
+      - 'ResolvedRefs=False InvalidKind: filters.requests[0].extensionRef: kind Waf.example.com is not supported; remove the filter (every request that it would see fails)'
     web (HTTPRoute GRPCRoute) x0:
       - ResolvedRefs
       - 'Accepted=False ProtocolConflict: port: listener "raw" uses 81 for a protocol that cannot share it with HTTP; choose another port'

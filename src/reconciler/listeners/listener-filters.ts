@@ -1,0 +1,49 @@
+import type { Collection } from '../../collections/collection.ts';
+import { Index } from '../../collections/collection-index.ts';
+import type { Graph } from '../../collections/graph.ts';
+import { Merged } from '../../collections/merged.ts';
+import type { ListenerSpec } from '../../resources/gateway.ts';
+import type { Filter } from '../../table/filter.ts';
+import type { Listener } from '../../table/listener.ts';
+import type { Referrer } from '../inputs.ts';
+import { compileFilters } from '../rules/filters.ts';
+import { RuleScope, type RuleState } from '../rules/rule-scope.ts';
+import { quote } from '../status/messages.ts';
+import type { Problem } from '../status/problem.ts';
+
+const TYPES: ReadonlySet<string> = new Set(['ExternalAuth', 'ExtensionRef']);
+
+export interface ListenerFilters {
+  filters?: Filter[];
+  rejections: Problem[];
+  unresolved: Problem[];
+}
+
+/** They compile as a rule's do, so one that cannot be resolved fails every request of the listener. */
+export function compileListenerFilters(referrer: Referrer, key: string, spec: ListenerSpec): ListenerFilters {
+  const found: ListenerFilters = { rejections: [], unresolved: [] };
+  const specs = spec.filters?.requests ?? [];
+  if (specs.length === 0) return found;
+
+  const state: RuleState = { ...found, routeKey: key, index: 0, referrer, traffic: 'http', matchesByPrefix: false };
+  const list = new RuleScope(state, 'filters.requests');
+  if (spec.protocol !== 'HTTP' && spec.protocol !== 'HTTPS') {
+    list.reject(`protocol ${spec.protocol} has no requests to filter; remove the field, or use HTTP or HTTPS`);
+  }
+  list.each(specs, (scope, { type }) =>
+    TYPES.has(type) ? undefined : scope.reject(`type ${quote(type)} is not supported on a listener; remove the filter`),
+  );
+  return found.rejections.length > 0 ? found : { ...found, filters: compileFilters(list, specs) };
+}
+
+/** Adds the upstreams that listeners' filters call to those that routes use. */
+export function withListenerUpstreams(
+  graph: Graph,
+  listeners: Collection<Listener>,
+  ofRoutes: Collection<string>,
+): Collection<string> {
+  const ofListeners = graph.deriveMany('listener upstreams', listeners, ({ filters = [] }, _fetch, key) =>
+    filters.flatMap((filter, i) => ('target' in filter ? [[`${key} ${i}`, filter.target.upstream] as const] : [])),
+  );
+  return new Index(new Merged([ofRoutes, ofListeners]), (upstream) => [upstream]).keys;
+}

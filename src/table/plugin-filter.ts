@@ -1,0 +1,18 @@
+/** A valid Filter resource. */
+export interface PluginFilter {
+  namespace: string;
+  name: string;
+  plugin: string;
+  version: string;
+  /** It has passed the plugin's checks, and has its defaults. */
+  config: unknown;
+  /** In base64, by `secretId`. Never log or dump them. */
+  secrets: Record<string, string>;
+  memoryBytes: number;
+  /** Added on the way to the proxy threads, which must all get the same. */
+  shared?: { mark: number; memory: SharedArrayBuffer };
+}
+
+export function secretId({ name, key }: { name: string; key: string }): string {
+  return `${name}/${key}`;
+}
