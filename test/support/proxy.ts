@@ -24,6 +24,7 @@ export * from './manifests.ts';
 const readers = { strict: new ManifestReader(), lenient: new ManifestReader({ lenient: true }) };
 
 export interface ProxySettings {
+  bind?: string;
   limits?: Partial<Limits>;
   /** Skips the CRDs' validation, for what only another version of them admits. */
   lenient?: boolean;
@@ -43,7 +44,7 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
   const failedSockets = new Set<string>();
   const log = pino({ level: 'debug' }, { write: (line) => logs.push(JSON.parse(line)) });
   const server = new ProxyServer({
-    bind: '127.0.0.1',
+    bind: settings.bind ?? '127.0.0.1',
     log,
     limits: settings.limits,
     observers: [{ finished: (exchange) => exchanges.push(exchange) }],
