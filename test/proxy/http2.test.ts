@@ -277,23 +277,26 @@ describe('backends', () => {
     ['speaks HTTP/1.1', () => echoBackend()],
     ['resets the stream', () => framesBackend((wire) => wire.send(reset(1, constants.NGHTTP2_INTERNAL_ERROR)))],
     ['resets it with NO_ERROR', () => framesBackend((wire) => wire.send(reset(1, constants.NGHTTP2_NO_ERROR)))],
-    [
-      'sends no status',
-      () =>
-        framesBackend(async (wire) => {
-          await nextFrame(wire.send(headersFrame(1, [['a', 'b']], END_STREAM)), FRAME.goaway);
-          wire.socket.end();
-        }),
-    ],
+    ['sends no status', () => framesBackend((wire) => wire.send(headersFrame(1, [['a', 'b']], END_STREAM)))],
   ])('one that %s gives 502', async (_, start) => {
     expect((await (await toHttp2(await start())).request()).status).toBe(502);
   });
 
-  test('one that sends garbage and stays open gives 504, and no connection is left', async () => {
+  test('one that sends garbage and stays open gives 502, and no connection is left', async () => {
     const backend = await framesBackend((wire) => wire.send('\xff'.repeat(100)));
-    const proxy = await toHttp2(backend, { timeouts: { request: '100ms' } }, { limits: { poolIdleTimeout: 1 } });
-    expect((await proxy.request()).status).toBe(504);
+    expect((await (await toHttp2(backend)).request()).status).toBe(502);
     await expect.poll(() => backend.open.size).toBe(0);
+  });
+
+  test('one that is only quiet keeps its stream, though it is checked', async () => {
+    const backend = await http2Backend(async ({ stream: { session } }, response) => {
+      for (const part of ['a', 'b']) {
+        response.write(part);
+        await once(session, 'remoteSettings');
+      }
+      response.end();
+    });
+    expect((await (await toHttp2(backend)).request()).text).toBe('ab');
   });
 
   test('a POST passes over an endpoint that is not there', async () => {

@@ -14,6 +14,7 @@ import { connectFailure, type Dialer } from '../upstreams/dialer.ts';
 import type { Watched } from '../watchdog.ts';
 import { sendFields } from './fields.ts';
 import { SESSION_WINDOW, sessionOptions } from './session-options.ts';
+import { SilentEndCheck } from './silent-end.ts';
 import { Http2Upstream, type StreamOwner } from './upstream.ts';
 
 /** Until the backend says otherwise: the least that RFC 9113, 6.5.2 recommends. */
@@ -59,11 +60,14 @@ class BackendSession implements StreamOwner, Watched {
     session.on('goaway', (_code: number, lastStreamId: number) => {
       this.#lastAccepted = lastStreamId;
     });
+    const check = new SilentEndCheck(session, socket, context.watchdog);
     session.on('close', () => {
+      context.watchdog.forget(check);
       context.watchdog.forget(this);
       onClose();
     });
     context.watchdog.watch(this);
+    context.watchdog.watch(check);
     this.#session = session;
   }
 
