@@ -1,7 +1,7 @@
 import type { Kind, Resources } from './kinds.ts';
 
 /** The kinds that the admin API writes. */
-export const EDITABLE_KINDS = ['Upstream'] as const satisfies readonly Kind[];
+export const EDITABLE_KINDS = ['Upstream', 'Script'] as const satisfies readonly Kind[];
 export type EditableKind = (typeof EDITABLE_KINDS)[number];
 
 export interface ObjectId<K extends EditableKind = EditableKind> {

@@ -1,0 +1,34 @@
+import { describeId, type Editor, type ObjectId, Refusal } from '../resources/editor.ts';
+
+const LIVE_TIMEOUT_MS = 10_000;
+
+/** Takes the edits of one object in turn, and holds back each answer until the proxy runs on its result. */
+export class LiveEdits {
+  readonly #last = new Map<string, Promise<unknown>>();
+
+  /** `caughtUp` resolves once all that the store holds at the time of the call is live. */
+  constructor(private readonly caughtUp: () => Promise<void>) {}
+
+  through(editor: Editor): Editor {
+    return {
+      save: (id, edit) => this.#run(id, () => editor.save(id, edit)),
+      remove: (id, check) => this.#run(id, () => editor.remove(id, check)),
+    };
+  }
+
+  async #run(id: ObjectId, write: () => Promise<void>): Promise<void> {
+    const key = describeId(id);
+    const turn = (this.#last.get(key) ?? Promise.resolve()).then(write, write);
+    this.#last.set(key, turn);
+    try {
+      await turn;
+    } finally {
+      if (this.#last.get(key) === turn) this.#last.delete(key);
+    }
+    await new Promise<void>((resolve, reject) => {
+      const late = () => reject(new Refusal(504, `the change to ${key} is stored, but not live on this replica yet`));
+      const timer = setTimeout(late, LIVE_TIMEOUT_MS);
+      void this.caughtUp().then(resolve, reject).finally(() => clearTimeout(timer));
+    });
+  }
+}

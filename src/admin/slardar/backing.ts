@@ -1,0 +1,17 @@
+import type { Sources } from '../../collections/collection.ts';
+import type { Editor } from '../../resources/editor.ts';
+import type { Resources } from '../../resources/kinds.ts';
+import type { HealthView } from '../health-view.ts';
+
+/** What stands behind Slardar's routes. */
+export interface Backing {
+  store: Sources<Resources>;
+  health: HealthView;
+  version: string;
+  confHash: string | undefined;
+  /** Edits in the name of whoever sent this Authorization header, and resolves each edit once it is live. */
+  editorFor(authorization: string | undefined): Editor;
+  checkLua(source: string): { message: string } | undefined;
+  /** The only namespaces whose scripts run, if the operator has to name them. */
+  scriptNamespaces: readonly string[] | undefined;
+}
