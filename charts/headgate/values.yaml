@@ -31,6 +31,8 @@ allowLocalUpstreams: false
 
 accessLog: true
 logLevel: info
+# A label of your choice, such as a commit, which the admin API's /status repeats as conf_hash.
+confHash: ""
 
 shutdown:
   # How long a stopping replica still accepts connections. It must outlast the time that

@@ -28,7 +28,9 @@ export class LiveEdits {
     await new Promise<void>((resolve, reject) => {
       const late = () => reject(new Refusal(504, `the change to ${key} is stored, but not live on this replica yet`));
       const timer = setTimeout(late, LIVE_TIMEOUT_MS);
-      void this.caughtUp().then(resolve, reject).finally(() => clearTimeout(timer));
+      void this.caughtUp()
+        .then(resolve, reject)
+        .finally(() => clearTimeout(timer));
     });
   }
 }

@@ -34,6 +34,7 @@ addRuntimeOptions(program.command('serve'), { bind: '127.0.0.1', drainDelay: '1s
   .summary('proxy traffic from manifests on disk, with no cluster')
   .description("Proxy traffic from manifests on disk. Follows edits, and prints each object's conditions.")
   .argument('<path...>', 'YAML or JSON files, or folders of them')
+  .option('--state <dir>', 'where writes to the admin API are kept', '.headgate')
   .option('--allow-external-name', 'let routes use Services of type ExternalName')
   .addHelpText(
     'after',

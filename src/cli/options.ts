@@ -4,6 +4,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { LOG_LEVELS, type LogLevel } from '../telemetry/logger.ts';
 
 export const DEFAULT_METRICS_PORT = 9090;
+export const DEFAULT_ADMIN_PORT = 1995;
 const MAX_THREADS = 256;
 const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 const MAX_DURATION_MS = 24 * 3_600_000;
@@ -16,6 +17,9 @@ export interface RuntimeOptions {
   plugins?: string;
   /** An absent host is that of `bind`. */
   metrics?: { host?: string; port: number };
+  /** An absent host is loopback. */
+  admin?: { host?: string; port: number } | 'off';
+  confHash?: string;
   logLevel: LogLevel;
   /** Both in milliseconds. */
   drainDelay: number;
@@ -34,6 +38,12 @@ export function addRuntimeOptions(command: Command, defaults: { bind?: string; d
       `where to serve /metrics, /healthz and /readyz (default: port ${DEFAULT_METRICS_PORT} of the --bind address)`,
       parseAddressAndPort,
     )
+    .option(
+      '--admin <address:port>',
+      `where to serve the admin API, or "off" (default: 127.0.0.1:${DEFAULT_ADMIN_PORT})`,
+      (text) => (text === 'off' ? text : parseAddressAndPort(text)),
+    )
+    .option('--conf-hash <label>', "a label for this configuration, which the admin API's /status repeats")
     .addOption(new Option('--log-level <level>', 'least severe level to log').choices(LOG_LEVELS).default('info'))
     .addOption(duration('--drain-delay', 'on SIGTERM, how long to keep accepting while unready', defaults.drainDelay))
     .addOption(duration('--drain-timeout', 'then, how long to wait for open requests', '20s'));

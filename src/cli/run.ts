@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { Gauge, type Registry } from 'prom-client';
+import { callerEditors } from '../kube/caller-editor.ts';
 import { KubeClient } from '../kube/client.ts';
 import { Cluster } from '../kube/cluster.ts';
 import { Credentials } from '../kube/credentials.ts';
@@ -9,6 +10,7 @@ import { Provisioner } from '../provision/provisioner.ts';
 import { KIND_NAMES } from '../resources/kinds.ts';
 import { StatusWriter } from '../status/writer.ts';
 import { hostAddresses } from './addresses.ts';
+import { addAdminApi } from './admin-api.ts';
 import type { RunOptions } from './run-options.ts';
 import { Runtime } from './runtime.ts';
 
@@ -41,6 +43,8 @@ export async function run(options: RunOptions): Promise<void> {
     writers.push(new Provisioner({ ...shared, services, namespace, selector: options.podSelector, ownPorts }));
   }
   addGauges(runtime.registry, cluster, leadership);
+  const editorFor = callerEditors(client, cluster, store);
+  addAdminApi(runtime, { confHash: options.confHash, editorFor, scriptNamespaces: undefined });
 
   // A replica that has no table yet must not keep the Lease from one that has.
   runtime.onLive(() => leadership.start());

@@ -3,6 +3,7 @@ import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promi
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { HealthView } from '../admin/health-view.ts';
 import { startMetricsServer } from '../admin/metrics-server.ts';
+import type { AdminServer } from '../admin/server.ts';
 import { createSources, Source } from '../collections/collection.ts';
 import { equal } from '../collections/equal.ts';
 import { Graph } from '../collections/graph.ts';
@@ -17,6 +18,7 @@ import { SECTIONS, type TableChanges } from '../table/table.ts';
 import { createLogger, type Logger } from '../telemetry/logger.ts';
 import { formatAddress, listenCause, resolveBind } from './addresses.ts';
 import { createHealthView } from './health.ts';
+import { openAdmin } from './open-admin.ts';
 import { openPlugins, type PluginSettings } from './open-plugins.ts';
 import { DEFAULT_METRICS_PORT, type RuntimeOptions } from './options.ts';
 import { onStopSignal } from './signals.ts';
@@ -43,15 +45,19 @@ export class Runtime {
   readonly #liveListeners: (() => void)[] = [];
   readonly #shutdownHooks: (() => unknown)[] = [];
   #phase: 'starting' | 'ready' | 'stopping' = 'starting';
-  #applying = 0;
+  readonly #applying = new Set<Promise<void>>();
+  readonly #awaitingFlush: (() => void)[] = [];
 
   static async start(options: RuntimeOptions, settings: RuntimeSettings): Promise<Runtime> {
     const bind = await resolveBind(options.bind);
     const log = createLogger(options.logLevel);
     const plugins = await openPlugins({ folder: options.plugins, log, kubeConfig: settings.kubeConfig });
-    const runtime = new Runtime(options, settings, bind, log, plugins);
+    // Before the proxy, which has to know which socket to keep away from.
+    const { admin, announce } = await openAdmin(options.admin, log);
+    const runtime = new Runtime(options, settings, bind, log, admin, plugins);
     onStopSignal((signal) => runtime.#shutDown(signal).catch((error) => runtime.#fail(error, 'shutdown failed')));
     await runtime.#serveMetrics(bind, settings);
+    announce();
     return runtime;
   }
 
@@ -60,6 +66,7 @@ export class Runtime {
     { exposure, allowExternalName, allowLocalUpstreams = false }: RuntimeSettings,
     bind: string,
     readonly log: Logger,
+    readonly admin: AdminServer,
     readonly plugins: PluginManager,
   ) {
     const { threads, accessLog = false, logLevel } = options;
@@ -81,7 +88,7 @@ export class Runtime {
       // The build puts every chunk in one folder with the thread's entry.
       entry: new URL('./proxy-thread.js', import.meta.url),
       threads,
-      settings: { catalogue: plugins.forThreads(), bind, accessLog, logLevel },
+      settings: { catalogue: plugins.forThreads(), bind, reserved: admin.socket, accessLog, logLevel },
       log: this.log,
       onBlocked: (key, filter) => suspensions.onBlocked(key, filter),
       onSocket: (key, failure) => {
@@ -92,6 +99,7 @@ export class Runtime {
     this.#monitor = new Monitor({
       apply: (it) => this.#proxy.apply(it),
       allowLocal: allowLocalUpstreams,
+      reserved: admin.socket,
       log: this.log,
     });
     this.health = createHealthView(this.#monitor, () => this.#proxy.ask('ejections'));
@@ -101,6 +109,7 @@ export class Runtime {
       this.#apply(Object.fromEntries(feeds.map(([section, feed]) => [section, feed()]))).catch((error) =>
         this.#fail(error, 'the proxy did not take the route table'),
       );
+      for (const resolve of this.#awaitingFlush.splice(0)) resolve();
     });
   }
 
@@ -109,24 +118,33 @@ export class Runtime {
     this.#liveListeners.push(listener);
   }
 
+  /** Resolves once all that the store holds now is live. Unlike `onLive`, it does not wait for later changes. */
+  async caughtUp(): Promise<void> {
+    const flushed = new Promise<void>((resolve) => this.#awaitingFlush.push(resolve));
+    this.graph.schedule();
+    await flushed;
+    await Promise.all(this.#applying);
+  }
+
   /** Called at the start of shutdown, while the proxy drains. The process waits for what the hook returns. */
   onShutdown(hook: () => unknown): void {
     this.#shutdownHooks.push(hook);
   }
 
   async #apply(changes: TableChanges): Promise<void> {
-    this.#applying++;
-    if (Object.values(changes).some((section) => section.length > 0) || this.#phase === 'starting') {
-      await this.#monitor.apply(changes);
-    }
+    const needed = Object.values(changes).some((section) => section.length > 0) || this.#phase === 'starting';
+    const applied = needed ? this.#monitor.apply(changes) : Promise.resolve();
+    this.#applying.add(applied);
+    await applied;
     // A port that failed to open has scheduled another flush, which must come first.
     await nextTurn();
-    this.#applying--;
+    this.#applying.delete(applied);
     if (this.#phase === 'starting') {
       this.#phase = 'ready';
+      this.admin.ready = true;
       this.log.info('ready');
     }
-    if (this.#applying === 0) for (const listener of this.#liveListeners) listener();
+    if (this.#applying.size === 0) for (const listener of this.#liveListeners) listener();
   }
 
   async #serveMetrics(bind: string, { metricsOptional }: RuntimeSettings): Promise<void> {

@@ -1,13 +1,16 @@
 import { FileSource } from '../files/file-source.ts';
 import { formatProblem } from '../files/problem.ts';
 import { scan } from '../files/scan.ts';
+import { StateEditor, stateFolders } from '../files/state-editor.ts';
 import { DEFAULT_GATEWAY_CLASS } from '../resources/names.ts';
 import { hostAddresses } from './addresses.ts';
+import { addAdminApi } from './admin-api.ts';
 import type { RuntimeOptions } from './options.ts';
 import { Runtime } from './runtime.ts';
 import { ServeOutput } from './serve-output.ts';
 
 export interface ServeOptions extends RuntimeOptions {
+  state: string;
   allowExternalName?: boolean;
 }
 
@@ -23,7 +26,9 @@ export async function serve(paths: string[], options: ServeOptions): Promise<voi
     allowLocalUpstreams: true,
     metricsOptional: true,
   });
-  const source = new FileSource(paths, runtime.store);
+  const source = new FileSource(paths, runtime.store, { state: stateFolders(options.state) });
+  const editor = new StateEditor(options.state, source);
+  addAdminApi(runtime, { confHash: options.confHash, editorFor: () => editor, scriptNamespaces: undefined });
   const output = new ServeOutput(source, process.stdout, runtime.log);
   const statusChanges = runtime.reconciler.statuses.feed();
   runtime.onLive(() => output.statuses(statusChanges()));

@@ -16,7 +16,7 @@ export class Graph {
   #holds = 0;
 
   constructor(onError: (error: unknown, stage: string, key: string) => void) {
-    this.#host = { schedule: () => this.#schedule(), ran: () => this.transforms++, failed: onError };
+    this.#host = { schedule: () => this.schedule(), ran: () => this.transforms++, failed: onError };
   }
 
   /** At most one output for each input, under the input's key. */
@@ -61,8 +61,13 @@ export class Graph {
     this.#holds++;
     return () => {
       this.#holds--;
-      this.#schedule();
+      this.schedule();
     };
+  }
+
+  /** Asks for a flush on the next turn of the event loop, as any change does. */
+  schedule(): void {
+    if (this.#started) this.#scheduled ??= setImmediate(() => this.flush());
   }
 
   flush(): void {
@@ -73,10 +78,6 @@ export class Graph {
 
   #firstDirty(): Stage | undefined {
     return this.#stages.find((stage) => stage.dirty);
-  }
-
-  #schedule(): void {
-    if (this.#started) this.#scheduled ??= setImmediate(() => this.flush());
   }
 
   #unschedule(): void {

@@ -20,6 +20,12 @@ export interface Patience {
   poll: number;
 }
 
+export interface FileSourceOptions {
+  /** Folders that this process writes to, one object to a file. An object that `paths` define too is theirs. */
+  state?: readonly string[];
+  patience?: Patience;
+}
+
 const PATIENCE: Patience = { written: 30, deleted: 300, emptied: 3000, poll: 2000 };
 /** Polling a large tree slows down until it takes no more than one part in this many of the time. */
 const POLL_DUTY = 50;
@@ -30,7 +36,9 @@ const POLL_DUTY = 50;
  */
 export class FileSource {
   readonly manifests: ManifestSet;
-  readonly #reader = new ManifestReader();
+  readonly reader = new ManifestReader();
+  readonly #state: readonly string[];
+  readonly #patience: Patience;
   readonly #stamps = new Map<string, string>();
   readonly #pending = new Map<string, { stamp: string | undefined; due: number }>();
   readonly #broken = new Map<string, Problem[]>();
@@ -43,9 +51,11 @@ export class FileSource {
   constructor(
     private readonly paths: readonly string[],
     store: Sources<Resources>,
-    private readonly patience = PATIENCE,
+    { state = [], patience = PATIENCE }: FileSourceOptions = {},
   ) {
-    this.manifests = new ManifestSet(store);
+    this.#state = state;
+    this.#patience = patience;
+    this.manifests = new ManifestSet(store, (file) => this.#isState(file));
   }
 
   /** Everything that is wrong at present. */
@@ -55,8 +65,18 @@ export class FileSource {
 
   /** Reads every file, once. */
   load(): void {
-    const found = scan(this.paths);
-    this.#commit([...found.files.keys()], found);
+    const found = scan(this.paths, this.#state);
+    this.#commit([...found.files.keys()], found.files);
+    this.#notePaths(found);
+  }
+
+  /** Takes in a file of the state at once, as it is now. Such files are replaced whole, so need no patience. */
+  refresh(file: string): void {
+    const { files } = scan([file]);
+    if (files.get(file)?.stamp === this.#stamps.get(file)) return;
+    this.#pending.delete(file);
+    this.#commit([file], files);
+    this.#onChange();
   }
 
   /** Follows edits from now on. `onChange` is called whenever the store or the problems may have changed. */
@@ -64,7 +84,7 @@ export class FileSource {
     this.#onChange = onChange;
     const named = new Set(this.paths.map((path) => basename(path)));
     this.#watch = new FolderWatch((name, renamed) => {
-      if (renamed || !name || isManifestName(name) || named.has(name)) this.#lookIn(this.patience.written);
+      if (renamed || !name || isManifestName(name) || named.has(name)) this.#lookIn(this.#patience.written);
     });
     this.#look();
   }
@@ -85,14 +105,15 @@ export class FileSource {
   #look(): void {
     this.#nextLook = Number.POSITIVE_INFINITY;
     const start = performance.now();
-    const found = scan(this.paths);
+    const found = scan(this.paths, this.#state);
     this.#watch?.follow(found.folders);
     const now = performance.now();
     this.#notice(found, now);
     const ready = [...this.#pending].filter(([, { due }]) => due <= start).map(([file]) => file);
     for (const file of ready) this.#pending.delete(file);
-    this.#commit(ready, found);
-    this.#lookIn(Math.max(this.patience.poll, (now - start) * POLL_DUTY));
+    this.#commit(ready, found.files);
+    this.#notePaths(found);
+    this.#lookIn(Math.max(this.#patience.poll, (now - start) * POLL_DUTY));
     for (const { due } of this.#pending.values()) this.#lookIn(Math.max(0, due - performance.now()));
     this.#onChange();
   }
@@ -108,7 +129,7 @@ export class FileSource {
       else if (!pending || pending.stamp !== stamp) changed.push(file);
     }
     // Files that change along with a deletion wait as long as it does, so that a rename is one step.
-    const { written, deleted, emptied } = this.patience;
+    const { written, deleted, emptied } = this.#patience;
     const wait = changed.some((file) => !files.has(file)) ? deleted : written;
     for (const file of changed) {
       const state = files.get(file);
@@ -116,10 +137,10 @@ export class FileSource {
     }
   }
 
-  #commit(files: readonly string[], found: Scan): void {
+  #commit(files: readonly string[], found: Scan['files']): void {
     const contents = new Map<string, readonly Manifest[]>();
     for (const file of files) {
-      const state = found.files.get(file);
+      const state = found.get(file);
       const read = state ? this.#read(file, state) : { manifests: [], problems: [] };
       if (!read) continue;
       if (state) this.#stamps.set(file, state.stamp);
@@ -132,7 +153,14 @@ export class FileSource {
       }
     }
     this.manifests.update(contents);
-    this.#pathProblems = [...found.blocked, ...found.missing.filter(({ file }) => !this.#pending.has(file))];
+  }
+
+  #notePaths({ blocked, missing }: Scan): void {
+    this.#pathProblems = [...blocked, ...missing.filter(({ file }) => !this.#pending.has(file))];
+  }
+
+  #isState(file: string): boolean {
+    return this.#state.some((folder) => file.startsWith(join(folder, '/')));
   }
 
   #read(file: string, state: FileState): ReadResult | undefined {
@@ -140,7 +168,10 @@ export class FileSource {
       const text = readText(file, state);
       // A write that began since the scan may have been caught half done. The next look will see it.
       if (this.#watch && stateOf(statSync(file)).stamp !== state.stamp) return undefined;
-      return this.#reader.read(file, text, this.manifests.inFile(file));
+      const read = this.reader.read(file, text, this.manifests.inFile(file));
+      const empty = read.manifests.length === 0 && read.problems.length === 0;
+      if (empty && this.#isState(file)) throw new UnreadableError('holds no object; write it again, or remove it');
+      return read;
     } catch (error) {
       // Whatever goes wrong with one file must not end the process that serves the others.
       const line = error instanceof UnreadableError ? error.line : undefined;

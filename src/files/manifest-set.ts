@@ -32,7 +32,11 @@ export class ManifestSet {
   readonly #claims = new Map<string, Manifest[]>();
   readonly #contested = new Set<string>();
 
-  constructor(private readonly store: Sources<Resources>) {
+  /** A file that `yields` comes after all that do not. */
+  constructor(
+    private readonly store: Sources<Resources>,
+    private readonly yields: (file: string) => boolean = () => false,
+  ) {
     this.#publish({ kind: 'GatewayClass', key: DEFAULT_GATEWAY_CLASS });
   }
 
@@ -65,7 +69,8 @@ export class ManifestSet {
       }
     }
     for (const [id, manifest] of touched) {
-      const claims = this.#claims.get(id)?.sort(byPlace) ?? [];
+      const claims = this.#claims.get(id) ?? [];
+      claims.sort((a, b) => Number(this.yields(a.file)) - Number(this.yields(b.file)) || byPlace(a, b));
       if (claims.length === 0) this.#claims.delete(id);
       if (claims.length > 1) this.#contested.add(id);
       else this.#contested.delete(id);

@@ -47,8 +47,11 @@ export function stateOf({ ino, size, mtimeMs, ctimeMs }: Stats): FileState {
   return { size, stamp: [ino, size, mtimeMs, ctimeMs].join() };
 }
 
-/** Finds the manifests under `paths`, following links. A file that is reached by two ways is listed once. */
-export function scan(paths: readonly string[]): Scan {
+/**
+ * Finds the manifests under `paths`, following links. A file that is reached by two ways is listed once.
+ * The `state` folders come first, so their files keep those names. They need not exist.
+ */
+export function scan(paths: readonly string[], state: readonly string[] = []): Scan {
   const result: Scan = { files: new Map(), folders: new Set(), missing: [], blocked: [] };
   const seen = new Set<string>();
 
@@ -79,6 +82,9 @@ export function scan(paths: readonly string[]): Scan {
     }
   };
 
+  for (const folder of state) visit(folder, false);
+  // Whoever writes there says so, and a watch would only turn each write into a scan.
+  result.folders.clear();
   for (const path of paths) {
     result.folders.add(dirname(resolve(path)));
     visit(path, true);

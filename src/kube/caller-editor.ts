@@ -104,7 +104,8 @@ function ifMissing(error: unknown): undefined {
 
 /** In the API server's own words: an `ApiError`'s message gives advice about our rights, not the caller's. */
 function relayed(error: unknown): unknown {
-  if (error instanceof ConnectionError) return new Refusal(502, `${error.message}; the change may or may not be stored`);
+  if (error instanceof ConnectionError)
+    return new Refusal(502, `${error.message}; the change may or may not be stored`);
   if (!(error instanceof ApiError)) return error;
   const words = error.code === 401 ? 'the token is not valid' : (error.status.message ?? error.status.reason ?? '');
   return new Refusal(error.code >= 400 && error.code < 500 ? error.code : 502, `the API server refused: ${words}`);

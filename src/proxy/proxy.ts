@@ -5,6 +5,7 @@ import { DEFAULT_LIMITS, type Limits } from './limits.ts';
 import { type PortSettings, Ports } from './listeners/ports.ts';
 import { Instances } from './plugins/instances.ts';
 import { Router } from './routing/router.ts';
+import type { ReservedSocket } from './upstreams/reserved-socket.ts';
 import { Upstreams } from './upstreams/upstreams.ts';
 import { Watchdog } from './watchdog.ts';
 
@@ -13,6 +14,7 @@ const READ_BUFFER_BYTES = 64 * 1024;
 export interface ProxyOptions extends Partial<PortSettings> {
   bind: string;
   log: Logger;
+  reserved?: ReservedSocket;
   limits?: Partial<Limits>;
   plugins?: Instances;
   observers?: readonly ExchangeObserver[];
@@ -28,6 +30,7 @@ export class ProxyServer {
   constructor({
     bind,
     log,
+    reserved,
     limits,
     plugins = new Instances(log),
     observers = [],
@@ -38,6 +41,7 @@ export class ProxyServer {
       limits: { ...DEFAULT_LIMITS, ...limits },
       watchdog: new Watchdog(),
       log,
+      reserved,
       plugins,
       observers,
       readBuffer: Buffer.allocUnsafeSlow(READ_BUFFER_BYTES),

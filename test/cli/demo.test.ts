@@ -68,9 +68,13 @@ async function countFailures(url) {
 
 test('the demo carries traffic through every example, follows the suggested edit, and stops on Ctrl-C', async () => {
   const { ports, files, folder } = await copyExamples();
-  const demo = startProcess(process.execPath, [join(ROOT, 'scripts/demo/start.mjs'), '--metrics', '127.0.0.1:0'], {
-    cwd: folder.path,
-  });
+  const demo = startProcess(
+    process.execPath,
+    [join(ROOT, 'scripts/demo/start.mjs'), '--metrics', '127.0.0.1:0', '--admin', '127.0.0.1:0'],
+    {
+      cwd: folder.path,
+    },
+  );
   await demo.waitFor(`curl -i http://localhost:${ports[8080]}/`);
   await demo.waitFor(/BackendNotFound: .*shop-canary/);
   await demo.waitFor(/UDPRoute .*\n.*\n/);

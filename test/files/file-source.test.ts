@@ -17,7 +17,7 @@ function follow(folder, { paths = ['.'], ...patience } = {}) {
   const source = new FileSource(
     paths.map((path) => join(folder.path, path)),
     store,
-    { written: 5, deleted: 20, emptied: 20, poll: NEVER, ...patience },
+    { patience: { written: 5, deleted: 20, emptied: 20, poll: NEVER, ...patience } },
   );
   source.load();
   source.follow(() => {});

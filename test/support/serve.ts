@@ -87,17 +87,18 @@ export function startProcess(command: string, args: string[], options = {}) {
 }
 
 /** Starts `headgate serve` on a new folder of `files`, and waits until it is ready. Call it inside a test. */
-export async function startServe(
-  files: Record<string, string>,
-  flags: string[] = [],
-  command = [process.execPath, CLI],
-) {
-  const folder = tempFolder(files);
-  const [program, ...args] = [...command, 'serve', '.', '--metrics', '127.0.0.1:0', ...flags];
+export function startServe(files: Record<string, string>, flags: string[] = [], command = [process.execPath, CLI]) {
+  return serveFolder(tempFolder(files), flags, command);
+}
+
+/** The same on a folder that exists, as after a restart. */
+export async function serveFolder(folder, flags: string[] = [], command = [process.execPath, CLI]) {
+  const [program, ...args] = [...command, 'serve', '.', '--metrics', '127.0.0.1:0', '--admin', '127.0.0.1:0', ...flags];
   const running = startProcess(program, args, { cwd: folder.path });
   const [, address] = await running.waitFor(/"address":"([^"]+)","msg":"serving metrics/, 'stderr');
   await running.waitFor('"msg":"ready"', 'stderr');
-  return { ...running, ...folder, metrics: `http://${address}` };
+  const adminPort = Number(/:(\d+)","msg":"serving the admin API/.exec(running.printed.stderr)?.[1]);
+  return { ...running, ...folder, metrics: `http://${address}`, adminPort };
 }
 
 /** A Gateway named `web` with one HTTP listener. */

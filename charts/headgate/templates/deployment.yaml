@@ -54,6 +54,9 @@ spec:
             {{- if .Values.allowExternalName }}
             - --allow-external-name
             {{- end }}
+            {{- with .Values.confHash }}
+            - {{ printf "--conf-hash=%s" . | quote }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -42,7 +42,11 @@ export function objectNameOf(name: LuaName, namespace: string, scripts: Collecti
 function ownName({ hostname, module }: LuaName): string {
   const plain = hostname ?? MODULE_PREFIX + module;
   if (isObjectName(plain) && !hostname?.startsWith(MODULE_PREFIX)) return plain;
-  const words = plain.toLowerCase().slice(0, 200).match(/[a-z0-9]+/g) ?? [];
+  const words =
+    plain
+      .toLowerCase()
+      .slice(0, 200)
+      .match(/[a-z0-9]+/g) ?? [];
   const hash = createHash('sha256').update(hostname ? `script.${plain}` : plain);
   return [...words, hash.digest('hex').slice(0, 10)].join('-');
 }

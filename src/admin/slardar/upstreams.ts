@@ -1,4 +1,4 @@
-import { parseDuration } from '../../reconciler/rules/timing.ts';
+import { durationMs } from '../../reconciler/rules/timing.ts';
 import { describeId, type ObjectId, Refusal } from '../../resources/editor.ts';
 import { objectKey } from '../../resources/object.ts';
 import type { UpstreamObject } from '../../resources/upstream.ts';
@@ -61,7 +61,7 @@ function describe({ servers, service, healthCheck }: UpstreamObject['spec']): ob
       port,
       weight,
       max_fails: maxFails,
-      fail_timeout: parseDuration(failTimeout) / 1000,
+      fail_timeout: durationMs(failTimeout) / 1000,
       backup: backup || undefined,
     })),
     service,

@@ -4,6 +4,7 @@ import type { ConnectionOptions } from 'node:tls';
 import { addressOf, type Endpoint, type HealthCheck, type Upstream } from '../../table/upstream.ts';
 import { backendTlsOptions } from '../upstreams/backend-tls.ts';
 import { Dialer } from '../upstreams/dialer.ts';
+import type { ReservedSocket } from '../upstreams/reserved-socket.ts';
 
 const USER_AGENT = 'headgate-health-check';
 
@@ -17,6 +18,7 @@ export class Check {
     readonly settings: HealthCheck,
     private readonly tls: Upstream['tls'],
     private readonly protocol: Upstream['protocol'],
+    private readonly reserved: ReservedSocket | undefined,
   ) {}
 
   /** Gives the cause of a failure. `address` is an IP address of `server`. */
@@ -27,7 +29,7 @@ export class Check {
     try {
       const status = await new Promise<number | undefined>((resolve, reject) => {
         timer = setTimeout(() => reject(new Error(`no answer within ${timeout} ms`)), timeout);
-        const dialer = new Dialer({ host: address, port: server.port }, http && this.#secure(), timeout);
+        const dialer = new Dialer({ host: address, port: server.port }, http && this.#secure(), timeout, this.reserved);
         const dialed = dialer.dial({ alpn: this.protocol === 'http2' ? 'h2' : 'http/1.1' }, () => {
           if (http) this.#get(dialed, server, http).then(resolve, reject);
           else resolve(undefined);

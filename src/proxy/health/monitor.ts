@@ -1,6 +1,7 @@
 import type { TableChanges } from '../../table/table.ts';
 import type { Upstream } from '../../table/upstream.ts';
 import type { Logger } from '../../telemetry/logger.ts';
+import type { ReservedSocket } from '../upstreams/reserved-socket.ts';
 import { createLookup, type Lookup } from './dns.ts';
 import { MonitoredUpstream, type MonitorScope } from './monitored-upstream.ts';
 import { WatchedName } from './watched-name.ts';
@@ -10,6 +11,7 @@ export interface MonitorOptions {
   apply(changes: TableChanges): Promise<void>;
   /** Whether endpoints may be loopback or link-local addresses. */
   allowLocal: boolean;
+  reserved?: ReservedSocket;
   log: Logger;
   lookup?: Lookup;
 }
@@ -38,6 +40,7 @@ export class Monitor {
     this.#lookup = options.lookup ?? createLookup();
     this.#scope = {
       allowLocal: options.allowLocal,
+      reserved: options.reserved,
       log: options.log,
       hold: (name, user) => this.#hold(name, user),
       release: (name, user) => this.#release(name, user),

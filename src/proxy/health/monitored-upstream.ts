@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isLocalAddress } from '../../table/local-addresses.ts';
 import { addressOf, type Endpoint, settingsOf, type Upstream, type UpstreamFault } from '../../table/upstream.ts';
 import type { Logger } from '../../telemetry/logger.ts';
+import type { ReservedSocket } from '../upstreams/reserved-socket.ts';
 import { Check } from './check.ts';
 import { Probe, type ProbeListener } from './probe.ts';
 import type { WatchedName } from './watched-name.ts';
@@ -10,6 +11,7 @@ import type { WatchedName } from './watched-name.ts';
 /** What an upstream needs of the monitor. */
 export interface MonitorScope {
   readonly allowLocal: boolean;
+  readonly reserved: ReservedSocket | undefined;
   readonly log: Logger;
   hold(name: string, user: MonitoredUpstream): WatchedName;
   release(name: string, user: MonitoredUpstream): void;
@@ -58,7 +60,7 @@ export class MonitoredUpstream implements ProbeListener {
     const { check, tls, protocol, endpoints, fault } = upstream;
     this.#declared = upstream;
     if (!isDeepStrictEqual([check, tls, protocol], [before.check, before.tls, before.protocol])) {
-      this.#check = check && new Check(check, tls, protocol);
+      this.#check = check && new Check(check, tls, protocol, this.scope.reserved);
     }
     const held = this.#names;
     const names = fault ? [] : endpoints.filter(({ host }) => !isIP(host));

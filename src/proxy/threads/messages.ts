@@ -2,10 +2,12 @@ import type { TableChanges } from '../../table/table.ts';
 import type { LogLevel } from '../../telemetry/logger.ts';
 import type { Limits } from '../limits.ts';
 import type { PortRole, SocketState } from '../listeners/ports.ts';
+import type { ReservedSocket } from '../upstreams/reserved-socket.ts';
 import type { Question } from './questions.ts';
 
 export interface ProxySettings {
   bind: string;
+  reserved?: ReservedSocket;
   accessLog: boolean;
   logLevel: LogLevel;
   /** For the thread's entry point, which loads plugins from it. */

@@ -12,13 +12,14 @@ export function serveThread(
   data: ThreadData,
   plugins: (log: Logger) => PluginAccess | undefined,
 ): void {
-  const { bind, role, limits, logLevel, accessLog: logging } = data;
+  const { bind, role, reserved, limits, logLevel, accessLog: logging } = data;
   const log = createLogger(logLevel);
   const report = (message: Report): void => main.postMessage(message);
   const accessLog = logging ? new AccessLog((lines) => report({ type: 'access', lines })) : undefined;
   const proxy = new ProxyServer({
     bind,
     role,
+    reserved,
     limits,
     log,
     plugins: new Instances(log, plugins(log), data.marks),

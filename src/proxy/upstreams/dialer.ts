@@ -2,6 +2,7 @@ import { connect, type OnReadOpts, type Socket } from 'node:net';
 import { type ConnectionOptions, connect as connectTls } from 'node:tls';
 import type { Endpoint } from '../../table/upstream.ts';
 import type { Cause, Failure } from '../message/failure.ts';
+import { isReserved, type ReservedSocket } from './reserved-socket.ts';
 
 const KEEP_ALIVE_DELAY = 60_000;
 
@@ -16,6 +17,7 @@ export class Dialer {
     private readonly endpoint: Endpoint,
     private readonly tls: ConnectionOptions | undefined,
     private readonly timeout: number,
+    private readonly reserved: ReservedSocket | undefined,
   ) {}
 
   get secure(): boolean {
@@ -32,7 +34,16 @@ export class Dialer {
       socket.destroy(Object.assign(new Error(`no connection within ${this.timeout} ms`), { code: 'ETIMEDOUT' }));
     }, this.timeout);
     socket.once('close', () => clearTimeout(timer));
+    const { reserved } = this;
+    if (reserved?.port === options.port) {
+      // Ahead of whatever is waiting to be written, a ClientHello included.
+      socket.prependOnceListener('connect', () => {
+        if (!isReserved(reserved, socket.remoteAddress)) return;
+        socket.destroy(Object.assign(new Error('no route may lead to the admin port'), { code: 'ERESERVED' }));
+      });
+    }
     socket.once(this.tls ? 'secureConnect' : 'connect', () => {
+      if (socket.destroyed) return;
       clearTimeout(timer);
       socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_DELAY);
       onReady();
@@ -43,6 +54,7 @@ export class Dialer {
 
 const CAUSES: readonly [code: RegExp, cause: Cause][] = [
   [/^ECONNREFUSED$/, 'connection_refused'],
+  [/^ERESERVED$/, 'destination_ip_prohibited'],
   [/^ETIMEDOUT$/, 'connection_timeout'],
   [/^E(?:HOST|NET)UNREACH$/, 'destination_ip_unroutable'],
   [/^(?:ENOTFOUND|EAI_)/, 'dns_error'],

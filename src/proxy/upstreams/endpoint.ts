@@ -110,6 +110,6 @@ export class LiveEndpoint implements Member {
 
   #createLink(tls: ConnectionOptions | undefined): Link {
     const { context } = this.owner;
-    return new Link(new Dialer(this.endpoint, tls, context.limits.connectTimeout), context);
+    return new Link(new Dialer(this.endpoint, tls, context.limits.connectTimeout, context.reserved), context);
   }
 }

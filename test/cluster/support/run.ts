@@ -88,7 +88,7 @@ async function startRun(api, namespace, { expose = 'host', flags = [], direct = 
   });
   const running = startProcess(process.execPath, [
     ...[CLI, 'run', '--kubeconfig', `${tempFolder({ config }).path}/config`, '--expose', expose],
-    ...['--bind', '127.0.0.1', '--metrics', '127.0.0.1:0', '--drain-delay', '0s', ...flags],
+    ...['--bind', '127.0.0.1', '--metrics', '127.0.0.1:0', '--admin', '127.0.0.1:0', '--drain-delay', '0s', ...flags],
   ]);
   const logged = (pattern) => running.waitFor(pattern, 'stderr');
   const [, address] = await logged(/"address":"([^"]+)","msg":"serving metrics/);
