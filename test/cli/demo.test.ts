@@ -8,6 +8,7 @@ import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { Client, credentials } from '@grpc/grpc-js';
 import { expect, onTestFinished, test } from 'vitest';
+import { request } from '../support/clients.ts';
 import { startProcess, tempFolder, unusedPort } from '../support/serve.ts';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
@@ -91,6 +92,11 @@ test('the demo carries traffic through every example, follows the suggested edit
   expect(await httpsText(ports[8444], 'vault.localhost', ca)).toBe('vault answered GET /\n');
   expect(await text(connect(ports[8700], '127.0.0.1'))).toMatch(/^daytime answered/);
   expect(await udpAnswer(ports[8700], 'ping')).toBe('ping');
+
+  const fromHost = async (host) => (await request(ports[8080], '/', { headers: { host } })).text.split(' ')[0];
+  const pool = await Promise.all([1, 2, 3, 4].map(() => fromHost('pool.apps.localhost')));
+  expect(pool.sort()).toEqual(['hello', 'hello', 'hello', 'shop']);
+  expect(await fromHost('sticky.apps.localhost')).toBe('hello');
 
   expect(await countFailures(`${url}/shop`)).toBe(10);
   const [active, commented] = files['examples/canary.yaml'].split(/(?=^# ---)/m);

@@ -35,9 +35,14 @@ export class World {
   });
   reconciler;
 
-  constructor({ exposure = { mode: 'host', addresses: ['192.0.2.1'] }, allowExternalName = false } = {}) {
+  constructor({ exposure = { mode: 'host', addresses: ['192.0.2.1'] }, allowExternalName = false, ...more } = {}) {
     const { unavailableSockets } = this;
-    this.reconciler = createReconciler(this.graph, this.store, { exposure, allowExternalName, unavailableSockets });
+    this.reconciler = createReconciler(this.graph, this.store, {
+      exposure,
+      allowExternalName,
+      unavailableSockets,
+      ...more,
+    });
     this.apply(manifest('GatewayClass', 'headgate', { spec: { controllerName: CONTROLLER_NAME } }));
   }
 

@@ -1,6 +1,6 @@
 import type { Collection } from '../../collections/collection.ts';
 import { Projected } from '../../collections/projected.ts';
-import { objectKey } from '../../resources/object.ts';
+import { objectKey, type Reference } from '../../resources/object.ts';
 import type { UpstreamObject } from '../../resources/upstream.ts';
 import { isLocalAddress } from '../../table/local-addresses.ts';
 import type { Target } from '../../table/route.ts';
@@ -43,7 +43,6 @@ export function resolveUpstream(
   _port: number | undefined,
   traffic: Traffic,
 ): Result<Target> {
-  if (key.endsWith(`/${ANY_HOST}`)) return resolveAnyHost(referrer, key, traffic);
   const { inputs, fetch } = referrer;
   const title = `Upstream ${key}`;
   const outline = fetch.get(inputs.upstreamOutlines, key);
@@ -65,13 +64,14 @@ export function resolveUpstream(
 }
 
 /** It reads nothing, so Upstreams come and go without waking the route. */
-function resolveAnyHost({ kind, namespace }: Referrer, key: string, traffic: Traffic): Result<Target> {
-  if (key !== objectKey({ namespace, name: ANY_HOST })) {
+export function resolveAnyHost({ kind, namespace }: Referrer, ref: Reference, traffic: Traffic): Result<Target> {
+  if (ref.namespace && ref.namespace !== namespace) {
     return failure('RefNotPermitted', `the name "*" picks only from the route's own namespace; remove namespace`);
   }
   if (kind === 'TCPRoute' || kind === 'UDPRoute') {
     return failure('UnsupportedProtocol', `the name "*" picks by host, which a ${kind} cannot see; name an Upstream`);
   }
   const protocol = traffic === 'grpc' ? 'http2' : 'http1';
-  return { value: { upstream: upstreamKey({ kind: 'Upstream', object: key }), protocol } };
+  const object = objectKey({ namespace, name: ANY_HOST });
+  return { value: { upstream: upstreamKey({ kind: 'Upstream', object }), protocol } };
 }

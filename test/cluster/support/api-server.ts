@@ -15,6 +15,7 @@ import { unusedPort } from '../../support/serve.ts';
 export const GATEWAY_API = '/apis/gateway.networking.k8s.io/v1';
 export const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 
+const OWN_CRDS = join(import.meta.dirname, '../../../crds');
 const PATIENCE = { timeout: 120_000, interval: 100 };
 
 /** The user `headgate` has `token` and no rights yet. The methods act as an administrator. */
@@ -83,6 +84,7 @@ export async function startApiServer() {
   const api = {
     url,
     token,
+    adminToken,
     ca: authority.cert,
     get: (path) => call('GET', path),
     list: async (path) => (await call('GET', path)).items,
@@ -90,15 +92,16 @@ export async function startApiServer() {
     patch: (path, changes) => call('PATCH', path, changes, 'application/merge-patch+json'),
     delete: (path) => call('DELETE', path),
 
-    /** Installs or upgrades the Gateway API's CRDs of the given plurals, or all of a bundle. */
+    /** Installs or upgrades the CRDs of the given plurals, or all of a Gateway API bundle and all of ours. */
     async installCrds(bundle = {}, plurals = undefined) {
-      const source = gatewayApiCrds(bundle);
-      for (const name of readdirSync(source)) {
-        const [, plural] = /^gateway\.networking\.k8s\.io_(\w+)\.yaml$/.exec(name) ?? [];
-        const manifest = readFileSync(join(source, name), 'utf8');
+      const files = [gatewayApiCrds(bundle), OWN_CRDS].flatMap((it) => readdirSync(it).map((name) => join(it, name)));
+      for (const file of files) {
+        const manifest = readFileSync(file, 'utf8');
+        const [, plural, group] =
+          /^ {2}name: (\w+)\.(gateway\.networking\.k8s\.io|headgate\.dev)$/m.exec(manifest) ?? [];
         if (!plural || !/^kind: CustomResourceDefinition$/m.test(manifest)) continue;
         if (plurals && !plurals.includes(plural)) continue;
-        const path = `${CRDS}/${plural}.gateway.networking.k8s.io?fieldManager=test&force=true`;
+        const path = `${CRDS}/${plural}.${group}?fieldManager=test&force=true`;
         const { spec } = await call('PATCH', path, manifest, 'application/apply-patch+yaml');
         const version = spec.versions.find(({ served }) => served).name;
         await vi.waitFor(() => api.list(`/apis/${spec.group}/${version}/${plural}`), PATIENCE);

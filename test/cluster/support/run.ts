@@ -1,7 +1,7 @@
 // `headgate run` as a process, and the objects that tests give it.
 import { onTestFinished } from 'vitest';
 import { KINDS } from '../../../src/resources/kinds.ts';
-import { CONTROLLER_NAME, GATEWAY_GROUP } from '../../../src/resources/names.ts';
+import { CONTROLLER_NAME, GATEWAY_GROUP, HEADGATE_GROUP } from '../../../src/resources/names.ts';
 import { CLI, startProcess, tempFolder, unusedPort } from '../../support/serve.ts';
 import { GATEWAY_API } from './api-server.ts';
 import { startRelay } from './relay.ts';
@@ -10,7 +10,7 @@ export const RBAC = '/apis/rbac.authorization.k8s.io/v1';
 
 const rule = (group, resources, ...verbs) => ({ apiGroups: [group], resources, verbs });
 const withStatus = Object.values(KINDS).filter(
-  ({ group, plural }) => group === GATEWAY_GROUP && plural !== 'referencegrants',
+  ({ group, plural }) => [GATEWAY_GROUP, HEADGATE_GROUP].includes(group) && plural !== 'referencegrants',
 );
 
 export const RULES = [

@@ -1,0 +1,51 @@
+# One route serves every host under apps.localhost, each from the Upstream of its name. A host with none gets 502.
+#   curl 'http://pool.apps.localhost:8080/[1-4]'
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  name: apps
+spec:
+  parentRefs:
+    - name: demo
+      sectionName: http
+  hostnames: ["*.apps.localhost"]
+  rules:
+    - backendRefs:
+        - group: headgate.dev
+          kind: Upstream
+          name: "*"
+---
+# Two of the demo's backends, three to one. In a cluster, list your own servers: `run` refuses loopback.
+apiVersion: headgate.dev/v1alpha1
+kind: Upstream
+metadata:
+  name: pool.apps.localhost
+spec:
+  servers:
+    - host: localhost
+      port: 8801
+      weight: 3
+    - host: localhost
+      port: 8802
+      maxFails: 1
+      failTimeout: 30s
+  balancer:
+    type: WeightedRoundRobin
+  healthCheck:
+    type: HTTP
+    path: /healthz
+---
+# A Service's endpoints, with each user kept on one of them.
+apiVersion: headgate.dev/v1alpha1
+kind: Upstream
+metadata:
+  name: sticky.apps.localhost
+spec:
+  service:
+    name: hello
+    port: 80
+  balancer:
+    type: ConsistentHash
+    hashBy:
+      type: Header
+      name: X-User
