@@ -44,6 +44,7 @@ function buildProduct() {
     entryPoints: {
       cli: 'src/cli/main.ts',
       'proxy-thread': 'src/cli/proxy-thread.ts',
+      'script-sandbox': 'src/proxy/scripts/sandbox/main.ts',
       'config-schema': 'src/files/config-schema.ts',
       // In the same build, so that plugins get the very modules that the host uses.
       plugin: 'src/plugin-api/index.ts',
@@ -81,5 +82,6 @@ function emitPluginTypes() {
 
 await rm(join(root, 'dist'), { recursive: true, force: true });
 await Promise.all([buildProduct(), buildSharedClient(), buildBundledPlugins(), emitPluginTypes()]);
+await copyFile(`${root}src/proxy/scripts/sandbox/api.lua`, `${root}dist/api.lua`);
 await copyFile(`${root}node_modules/wasmoon/dist/glue.wasm`, `${root}dist/lua.wasm`);
 await copyFile(`${root}node_modules/wasmoon/LICENSE`, `${root}dist/lua.wasm.LEGAL.txt`);

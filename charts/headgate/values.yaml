@@ -26,6 +26,8 @@ gatewayClass:
 serviceType: LoadBalancer
 # An ExternalName Service lets its author send the gateway's requests to any host.
 allowExternalName: false
+# The namespaces that may run Lua scripts in the gateway, or ["*"] for all.
+scriptNamespaces: []
 # Loopback and link-local addresses lead to Headgate's own Pod, and to a cloud's metadata service.
 allowLocalUpstreams: false
 

@@ -9,6 +9,7 @@ export interface RunOptions extends RuntimeOptions {
   serviceType: DesiredService['type'];
   podSelector: Record<string, string>;
   allowExternalName?: boolean;
+  scriptNamespaces?: string[];
   allowLocalUpstreams?: boolean;
 }
 
@@ -37,6 +38,11 @@ export function addRunOptions(command: Command): Command {
         .argParser(parseSelector)
         .default(parseSelector(DEFAULT_SELECTOR), DEFAULT_SELECTOR),
     )
+    .option(
+      '--script-namespaces <name,...>',
+      'namespaces that may use Lua scripts, or * for all (default: none)',
+      parseNamespaces,
+    )
     .option('--allow-external-name', 'let routes use Services of type ExternalName')
     .option('--allow-local-upstreams', 'let Upstreams and DNS names lead to loopback and link-local addresses');
   return addRuntimeOptions(command, { drainDelay: '5s' });
@@ -45,6 +51,11 @@ export function addRunOptions(command: Command): Command {
 function parseNamespace(text: string): string {
   if (/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(text)) return text;
   throw new InvalidArgumentError('Give up to 63 lower-case letters, digits and hyphens.');
+}
+
+function parseNamespaces(text: string): string[] {
+  const names = text.split(',').map((name) => name.trim());
+  return names.filter(Boolean).map((name) => (name === '*' ? name : parseNamespace(name)));
 }
 
 function parseSelector(text: string): Record<string, string> {

@@ -8,6 +8,7 @@ import { Credentials } from '../kube/credentials.ts';
 import { LeaderElection } from '../kube/leader.ts';
 import { Provisioner } from '../provision/provisioner.ts';
 import { KIND_NAMES } from '../resources/kinds.ts';
+import { holdsScriptSettings } from '../resources/script.ts';
 import { StatusWriter } from '../status/writer.ts';
 import { hostAddresses } from './addresses.ts';
 import { addAdminApi } from './admin-api.ts';
@@ -19,12 +20,14 @@ const LEASE_NAME = 'headgate';
 export async function run(options: RunOptions): Promise<void> {
   const credentials = await Credentials.load(options.kubeconfig);
   const namespace = options.namespace ?? credentials.namespace ?? 'default';
+  const scriptNamespaces = options.scriptNamespaces?.includes('*') ? undefined : (options.scriptNamespaces ?? []);
   const runtime = await Runtime.start(options, {
     exposure:
       options.expose === 'service'
         ? { mode: 'service', namespace, serviceType: options.serviceType }
         : { mode: 'host', addresses: hostAddresses(options.bind) },
     kubeConfig: credentials.kubeConfig,
+    scriptNamespaces,
     allowExternalName: options.allowExternalName ?? false,
     allowLocalUpstreams: options.allowLocalUpstreams ?? false,
   });
@@ -33,7 +36,7 @@ export async function run(options: RunOptions): Promise<void> {
   log.info({ server: credentials.server.origin, namespace, identity }, 'connecting to the API server');
 
   const client = new KubeClient(credentials);
-  const cluster = new Cluster(client, graph, store, log);
+  const cluster = new Cluster(client, graph, store, log, (metadata) => holdsScriptSettings(metadata, scriptNamespaces));
   const leadership = new LeaderElection(client, { namespace, name: LEASE_NAME, identity }, log);
   const shared = { client, cluster, leadership, graph, log };
   const writers: { stop(): Promise<void> }[] = [new StatusWriter({ ...shared, store, statuses: reconciler.statuses })];

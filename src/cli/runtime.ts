@@ -21,11 +21,14 @@ import { createHealthView } from './health.ts';
 import { openAdmin } from './open-admin.ts';
 import { openPlugins, type PluginSettings } from './open-plugins.ts';
 import { DEFAULT_METRICS_PORT, type RuntimeOptions } from './options.ts';
+import { followScriptSettings } from './script-settings.ts';
 import { onStopSignal } from './signals.ts';
 
 export interface RuntimeSettings extends Omit<ReconcilerOptions, 'unavailableSockets' | 'suppliedServers'> {
   /** Go on with a warning if the default metrics port is taken. One that the user chose is always required. */
   metricsOptional?: boolean;
+  /** The namespaces that may use scripts. If absent, all may. */
+  scriptNamespaces?: readonly string[];
   kubeConfig?: PluginSettings['kubeConfig'];
 }
 
@@ -63,7 +66,7 @@ export class Runtime {
 
   private constructor(
     private readonly options: RuntimeOptions,
-    { exposure, allowExternalName, allowLocalUpstreams = false }: RuntimeSettings,
+    { exposure, allowExternalName, allowLocalUpstreams = false, scriptNamespaces }: RuntimeSettings,
     bind: string,
     readonly log: Logger,
     readonly admin: AdminServer,
@@ -83,6 +86,10 @@ export class Runtime {
       unavailableSockets,
       plugins,
       suspendedFilters,
+      scripts: {
+        namespaces: scriptNamespaces,
+        settings: followScriptSettings(this.store.ConfigMap, scriptNamespaces, log),
+      },
     });
     this.#proxy = new ProxyThreads({
       // The build puts every chunk in one folder with the thread's entry.

@@ -2,6 +2,7 @@ import type { Sources } from '../collections/collection.ts';
 import type { Graph } from '../collections/graph.ts';
 import { KIND_NAMES, KINDS, type Kind, type Resources } from '../resources/kinds.ts';
 import { GATEWAY_GROUP } from '../resources/names.ts';
+import type { Metadata } from '../resources/object.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { Alarm } from './alarm.ts';
 import { type ApiObject, crdName, resourceOf } from './api.ts';
@@ -44,10 +45,12 @@ export class Cluster {
     graph: Graph,
     private readonly store: Sources<Resources>,
     private readonly log: Logger,
+    /** The ConfigMaps to load even though nothing names them. */
+    keepsConfigMap?: (metadata: Metadata) => boolean,
   ) {
     const context = { client, graph, gate: new LoadGate(graph), log };
     this.mirror('Secret', new OnDemand('Secret', store.Secret, context));
-    this.mirror('ConfigMap', new OnDemand('ConfigMap', store.ConfigMap, context));
+    this.mirror('ConfigMap', new OnDemand('ConfigMap', store.ConfigMap, context, keepsConfigMap));
     this.mirror(CRD, this.#definitionMirror());
     for (const kind of KIND_NAMES) {
       if (!this.#mirrors.has(kind)) this.mirror(kind, this.#storeMirror(kind));

@@ -1,6 +1,7 @@
 import type { Source } from '../collections/collection.ts';
 import type { Graph } from '../collections/graph.ts';
 import type { Resources } from '../resources/kinds.ts';
+import type { Metadata } from '../resources/object.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { type ApiObject, resourceOf, splitKey } from './api.ts';
 import type { KubeClient } from './client.ts';
@@ -20,9 +21,15 @@ interface Wanted {
 /** A reference may hold any text. What cannot be the name of an object is a miss, and never part of a URL. */
 const POSSIBLE_KEY = /^[a-z0-9][a-z0-9-]*\/[a-z0-9][a-z0-9.-]*$/;
 
-/** Keeps in the store only the objects that some transform reads. A watch of their metadata says when to read again. */
+/**
+ * Keeps in the store only the objects that some transform reads, and those that `keeps` picks.
+ * A watch of their metadata says when to read again.
+ */
 export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
   readonly #wanted = new Map<string, Wanted>();
+  /** The two reasons to want a key. */
+  readonly #read = new Set<string>();
+  readonly #kept = new Set<string>();
   readonly #released = new Set<string>();
   readonly #queue: WorkQueue;
 
@@ -30,6 +37,7 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
     private readonly kind: K,
     private readonly source: Source<Resources[K]>,
     private readonly context: { client: KubeClient; graph: Graph; gate: LoadGate; log: Logger },
+    private readonly keeps?: (metadata: Metadata) => boolean,
   ) {
     this.#queue = new WorkQueue({
       concurrency: 8,
@@ -39,12 +47,18 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
         if (failures === 1) context.log.warn({ kind, object: key, cause: messageOf(error) }, 'cannot read; retrying');
       },
     });
-    source.onDemand({ wanted: (key) => this.#want(key), released: (key) => this.#release(key) });
+    source.onDemand({
+      wanted: (key) => this.#want(key, this.#read),
+      released: (key) => this.#release(key, this.#read),
+    });
     // Until the graph settles, a key may only be passing from one reader to another.
     context.graph.onSettled(() => this.#forgetReleased());
   }
 
   put(key: string, { metadata }: ApiObject): void {
+    const keep = this.keeps?.(metadata) ?? false;
+    if (keep && !this.#kept.has(key)) this.#want(key, this.#kept);
+    if (!keep) this.#letGo(key);
     const wanted = this.#wanted.get(key);
     if (!wanted) return;
     wanted.deleted = false;
@@ -53,6 +67,7 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
 
   /** The read decides, so that an object that was replaced at once is never missed. */
   remove(key: string): void {
+    this.#letGo(key);
     const wanted = this.#wanted.get(key);
     if (!wanted) return;
     wanted.deleted = true;
@@ -70,7 +85,8 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
   }
 
   /** Reads even what the watch has not shown: it may lag behind the watch that brought the reference. */
-  #want(key: string): void {
+  #want(key: string, reason: Set<string>): void {
+    reason.add(key);
     this.#released.delete(key);
     if (!POSSIBLE_KEY.test(key)) return;
     const wanted = this.#wanted.get(key) ?? {};
@@ -80,17 +96,28 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
     this.#queue.add(key);
   }
 
-  #release(key: string): void {
+  /** No flush need follow an event, so an object that nothing reads is forgotten at once. */
+  #letGo(key: string): void {
+    if (!this.#kept.has(key)) return;
+    this.#release(key, this.#kept);
+    if (this.#released.delete(key)) this.#forget(key);
+  }
+
+  #release(key: string, reason: Set<string>): void {
+    reason.delete(key);
+    if (this.#read.has(key) || this.#kept.has(key)) return;
     this.#released.add(key);
     this.context.gate.end(this.#wanted.get(key));
   }
 
   #forgetReleased(): void {
-    for (const key of this.#released) {
-      this.#wanted.delete(key);
-      this.source.delete(key);
-    }
+    for (const key of this.#released) this.#forget(key);
     this.#released.clear();
+  }
+
+  #forget(key: string): void {
+    this.#wanted.delete(key);
+    this.source.delete(key);
   }
 
   async #load(key: string): Promise<void> {

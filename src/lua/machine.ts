@@ -48,10 +48,10 @@ export class LuaMachine {
     this.#check(status);
   }
 
-  /** Pushes a function from two strings to one. If it throws, Lua is abandoned on the spot, past any `pcall`. */
-  pushFunction(callback: (first: string, second: string) => string): void {
+  /** Pushes a function from three strings to one. If it throws, Lua is abandoned on the spot, past any `pcall`. */
+  pushFunction(callback: (first: string, second: string, third: string) => string): void {
     const pointer = addFunction(this.#lua, (state) => {
-      this.#push(state, callback(this.#read(state, 1), this.#read(state, 2)));
+      this.#push(state, callback(this.#read(state, 1), this.#read(state, 2), this.#read(state, 3)));
       return 1;
     });
     this.#lua.lua_pushcclosure(this.#state, pointer, 0);

@@ -2,6 +2,7 @@ import type { Logger } from '../telemetry/logger.ts';
 import type { Exchange } from './exchange/exchange.ts';
 import type { Limits } from './limits.ts';
 import type { Instances } from './plugins/instances.ts';
+import type { Scripts } from './scripts/scripts.ts';
 import type { ReservedSocket } from './upstreams/reserved-socket.ts';
 import type { Watchdog } from './watchdog.ts';
 
@@ -17,6 +18,7 @@ export interface ProxyContext {
   readonly log: Logger;
   readonly reserved: ReservedSocket | undefined;
   readonly plugins: Instances;
+  readonly scripts: Scripts;
   readonly observers: readonly ExchangeObserver[];
   /** Every HTTP/1.1 backend connection reads into this, and must be done with it before it returns. */
   readonly readBuffer: Buffer;

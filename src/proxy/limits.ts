@@ -27,6 +27,12 @@ export interface Limits {
   connectTimeout: number;
   /** A pooled backend connection between requests. */
   poolIdleTimeout: number;
+  /** CPU time for one run of a script. */
+  scriptTime: number;
+  /** Requests that wait for one script on one thread. */
+  scriptQueue: number;
+  /** A sandbox thread between runs. */
+  scriptIdleTimeout: number;
 }
 
 export const DEFAULT_LIMITS: Readonly<Limits> = {
@@ -45,4 +51,7 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   flowIdleTimeout: 60_000,
   connectTimeout: 5_000,
   poolIdleTimeout: 30_000,
+  scriptTime: 100,
+  scriptQueue: 10_000,
+  scriptIdleTimeout: 60_000,
 };

@@ -5,6 +5,7 @@ import { DEFAULT_LIMITS, type Limits } from './limits.ts';
 import { type PortSettings, Ports } from './listeners/ports.ts';
 import { Instances } from './plugins/instances.ts';
 import { Router } from './routing/router.ts';
+import { Scripts } from './scripts/scripts.ts';
 import type { ReservedSocket } from './upstreams/reserved-socket.ts';
 import { Upstreams } from './upstreams/upstreams.ts';
 import { Watchdog } from './watchdog.ts';
@@ -17,6 +18,8 @@ export interface ProxyOptions extends Partial<PortSettings> {
   reserved?: ReservedSocket;
   limits?: Partial<Limits>;
   plugins?: Instances;
+  /** The built `scripts/sandbox/main.ts`, if it is not beside this code. */
+  sandboxEntry?: URL;
   observers?: readonly ExchangeObserver[];
 }
 
@@ -33,16 +36,19 @@ export class ProxyServer {
     reserved,
     limits,
     plugins = new Instances(log),
+    sandboxEntry = new URL('./script-sandbox.js', import.meta.url),
     observers = [],
     role = 'only',
     onSocket = () => {},
   }: ProxyOptions) {
+    const allLimits = { ...DEFAULT_LIMITS, ...limits };
     this.#context = {
-      limits: { ...DEFAULT_LIMITS, ...limits },
+      limits: allLimits,
       watchdog: new Watchdog(),
       log,
       reserved,
       plugins,
+      scripts: new Scripts({ entry: sandboxEntry, limits: allLimits, log }),
       observers,
       readBuffer: Buffer.allocUnsafeSlow(READ_BUFFER_BYTES),
     };
@@ -52,9 +58,11 @@ export class ProxyServer {
   }
 
   /** No request sees half a change. Resolves when new ports are open, or reported as failed. */
-  async apply({ listeners, routes, filters, upstreams }: TableChanges): Promise<void> {
+  async apply({ listeners, routes, filters, scripts, scriptSettings, upstreams }: TableChanges): Promise<void> {
     for (const [key, upstream] of upstreams ?? []) this.#upstreams.set(key, upstream);
     for (const [key, filter] of filters ?? []) this.#context.plugins.set(key, filter);
+    for (const [key, script] of scripts ?? []) this.#context.scripts.set(key, script);
+    for (const [key, settings] of scriptSettings ?? []) this.#context.scripts.setSettings(key, settings);
     for (const [key, route] of routes ?? []) this.#router.set(key, route);
     if (!listeners?.length) return;
     this.#ports.apply(listeners);
@@ -78,6 +86,7 @@ export class ProxyServer {
   async close(graceMs: number): Promise<void> {
     await this.#ports.close(graceMs);
     await this.#context.plugins.close();
+    await this.#context.scripts.close();
     this.#upstreams.close();
     this.#context.watchdog.stop();
   }

@@ -8,6 +8,7 @@ import { outlineUpstreams, type UpstreamOutline } from './backends/upstream-back
 import type { ReconcilerOptions, Trust } from './options.ts';
 import type { FilterState } from './plugins/filters.ts';
 import { indexGrants } from './references/grants.ts';
+import type { ScriptStanding } from './scripts/scripts.ts';
 
 /** What references are resolved against. */
 export interface Inputs {
@@ -18,6 +19,7 @@ export interface Inputs {
   upstreamOutlines: Collection<UpstreamOutline>;
   suppliedServers: ReconcilerOptions['suppliedServers'];
   filters: Collection<FilterState>;
+  scripts: Collection<ScriptStanding>;
   allowExternalName: boolean;
   trustUnseen?: Trust;
 }
@@ -34,9 +36,11 @@ export function createInputs(
   store: Sources<Resources>,
   options: ReconcilerOptions,
   filters: Inputs['filters'],
+  scripts: Inputs['scripts'],
 ): Inputs {
   return {
     filters,
+    scripts,
     store,
     grants: indexGrants(store.ReferenceGrant),
     tlsPoliciesByTarget: indexPolicyTargets(store.BackendTLSPolicy),

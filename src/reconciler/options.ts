@@ -2,6 +2,7 @@ import type { Collection } from '../collections/collection.ts';
 import type { FilterChecker } from '../plugin-api/checked.ts';
 import type { DesiredService } from '../resources/gateway-service.ts';
 import type { UpstreamServer } from '../resources/upstream.ts';
+import type { ScriptOptions } from './scripts/scripts.ts';
 
 /** Each Gateway gets a Service in `namespace`, which says where its listeners bind. */
 export interface ServiceExposure {
@@ -40,4 +41,6 @@ export interface ReconcilerOptions {
   plugins?: FilterChecker;
   /** Why a Filter has been taken out of service, by its key. */
   suspendedFilters?: Collection<string>;
+  /** Without it, every namespace may use scripts, and none has settings. */
+  scripts?: ScriptOptions;
 }

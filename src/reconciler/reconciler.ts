@@ -24,6 +24,7 @@ import type { ReconcilerOptions } from './options.ts';
 import { deriveFilters } from './plugins/filters.ts';
 import { deriveParents } from './routes/parents.ts';
 import { deriveRoutes } from './routes/routes.ts';
+import { deriveScripts } from './scripts/scripts.ts';
 
 export type { ReconcilerOptions };
 
@@ -38,7 +39,8 @@ export interface Reconciler {
 /** Adds the stages that turn resources into a route table, status and Services. Each reads only those above it. */
 export function createReconciler(graph: Graph, store: Sources<Resources>, options: ReconcilerOptions): Reconciler {
   const filters = deriveFilters(graph, store, options);
-  const inputs = createInputs(store, options, filters.states);
+  const scripts = deriveScripts(graph, store.Script, options.scripts);
+  const inputs = createInputs(store, options, filters.states, scripts.standings);
 
   const classes = deriveClasses(graph, store);
   const { gateways, owners } = deriveOwners(graph, store, classes);
@@ -56,12 +58,15 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
     table: {
       listeners,
       filters: filters.table,
+      scripts: scripts.table,
+      scriptSettings: scripts.settings,
       routes: routes.table,
       upstreams: deriveUpstreams(graph, inputs, upstreamsInUse, tlsPolicies),
     },
     statuses: new Merged([
       routes.statuses,
       filters.statuses,
+      scripts.statuses,
       deriveClassStatuses(graph, store, classes),
       deriveOwnerStatuses(graph, owners, outcomes, routes.acceptedByListener),
       deriveUpstreamStatuses(graph, inputs),

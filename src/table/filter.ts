@@ -35,6 +35,8 @@ export type Filter =
   | ({ type: 'cors' } & Cors)
   /** `key` is in the table's `filters`. */
   | { type: 'plugin'; key: string }
+  /** `key` is one of the table's scripts. */
+  | { type: 'script'; key: string }
   /** A filter that could not be resolved is never skipped: its requests get 500. `reason` is the condition's. */
   | { type: 'invalid'; reason: string };
 

@@ -2,6 +2,7 @@
 import type { Listener } from './listener.ts';
 import type { PluginFilter } from './plugin-filter.ts';
 import type { Route } from './route.ts';
+import type { Script, ScriptSettings } from './script.ts';
 import type { Upstream } from './upstream.ts';
 
 export interface Sections {
@@ -13,11 +14,22 @@ export interface Sections {
   upstreams: Upstream;
   /** Keyed `namespace/name`. */
   filters: PluginFilter;
+  /** Keyed `namespace/name`. */
+  scripts: Script;
+  /** Keyed by namespace. */
+  scriptSettings: ScriptSettings;
 }
 
 export type Section = keyof Sections;
 
-export const SECTIONS: readonly Section[] = ['listeners', 'routes', 'upstreams', 'filters'];
+export const SECTIONS: readonly Section[] = [
+  'listeners',
+  'routes',
+  'upstreams',
+  'filters',
+  'scripts',
+  'scriptSettings',
+];
 
 /** Applied as one step. An `undefined` value removes its key. */
 export type TableChanges = { [S in Section]?: readonly (readonly [key: string, value: Sections[S] | undefined])[] };

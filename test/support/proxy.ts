@@ -2,6 +2,7 @@
 import { pino } from 'pino';
 import { expect, onTestFinished } from 'vitest';
 import { createHealthView } from '../../src/cli/health.ts';
+import { followScriptSettings } from '../../src/cli/script-settings.ts';
 import { createSources, Source } from '../../src/collections/collection.ts';
 import { Graph } from '../../src/collections/graph.ts';
 import { storeObject } from '../../src/files/manifest.ts';
@@ -32,6 +33,8 @@ export interface ProxySettings {
   /** True by default, as under `serve`. */
   allowLocalUpstreams?: boolean;
   lookup?: Lookup;
+  /** All by default, as under `serve`. */
+  scriptNamespaces?: string[];
 }
 
 /**
@@ -47,6 +50,7 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
     bind: settings.bind ?? '127.0.0.1',
     log,
     limits: settings.limits,
+    sandboxEntry: new URL('../../dist/script-sandbox.js', import.meta.url),
     observers: [{ finished: (exchange) => exchanges.push(exchange) }],
     onSocket: (key, { state }) => (state === 'failed' ? failedSockets.add(key) : failedSockets.delete(key)),
   });
@@ -84,6 +88,10 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
     allowExternalName: settings.allowExternalName ?? false,
     allowLocalUpstreams,
     unavailableSockets: new Source<string>(),
+    scripts: {
+      namespaces: settings.scriptNamespaces,
+      settings: followScriptSettings(store.ConfigMap, settings.scriptNamespaces, log),
+    },
   });
   const feeds = Object.entries(table).map(([section, collection]) => [section, collection.feed()]);
   function edit(documents, change) {

@@ -51,6 +51,9 @@ spec:
             {{- if .Values.allowLocalUpstreams }}
             - --allow-local-upstreams
             {{- end }}
+            {{- with .Values.scriptNamespaces }}
+            - --script-namespaces={{ join "," . }}
+            {{- end }}
             {{- if .Values.allowExternalName }}
             - --allow-external-name
             {{- end }}

@@ -57,6 +57,7 @@ export class Exchange implements DownstreamListener, Watched {
   #reply: Reply | undefined;
   #finished = false;
   #halfClosed = false;
+  #responseEdits: ((headers: Headers) => void)[] | undefined;
   #pin: Pin | undefined;
   #forwarding: Forwarding | undefined;
   #idleTimeout: number;
@@ -155,6 +156,11 @@ export class Exchange implements DownstreamListener, Watched {
     return this.body.prefix(maxBytes);
   }
 
+  /** For a request filter: has `edit` change the headers of whatever response comes, after all response filters. */
+  editResponse(edit: (headers: Headers) => void): void {
+    this.#responseEdits = [...(this.#responseEdits ?? []), edit];
+  }
+
   /** Begins the response, from a backend or from the proxy. `counted` is its status in logs and metrics. */
   respond(response: Response, counted = response.status): void {
     const { rule, backend, detour } = this;
@@ -185,6 +191,7 @@ export class Exchange implements DownstreamListener, Watched {
 
   sendHead(response: Response, counted: number): void {
     const { rule, endpoint } = this;
+    if (this.#responseEdits) for (const edit of this.#responseEdits) edit(response.headers);
     if (endpoint && !this.cause) rule?.sessions?.stamp(response, endpoint, this.#pin, this.scheme === 'https');
     if (response.headers.get('date') === undefined) response.headers.append('date', this.context.watchdog.date, 'Date');
     if (response.status === 101) {
@@ -272,7 +279,7 @@ export class Exchange implements DownstreamListener, Watched {
     this.matchedPrefix = candidate.key;
     const { timeouts } = candidate.rule;
     if (timeouts) this.#applyTimeouts(timeouts.request, timeouts.backendRequest);
-    this.#filter(this.rule.filters, 0, 'pick backend');
+    this.#filter(this.context.scripts.filtersOf(this.rule, request.hostname), 0, 'pick backend');
   }
 
   #applyTimeouts(request: number | undefined, backendRequest: number | undefined): void {

@@ -30,6 +30,8 @@ function compileFilter(filter: Filter, scope: FilterScope): LiveFilter {
       return corsFilter(filter);
     case 'plugin':
       return pluginFilter(filter.key);
+    case 'script':
+      return scope.context.scripts.filter(filter.key);
     case 'invalid':
       return { onRequest: () => errorReply(500, 'proxy_configuration_error', `invalid filter: ${filter.reason}`) };
   }

@@ -4,6 +4,7 @@ import type { RouteFilter } from '../../resources/routes.ts';
 import type { Filter } from '../../table/filter.ts';
 import { resolveBackend } from '../backends/backend-refs.ts';
 import { compileFilterRef } from '../plugins/filter-ref.ts';
+import { compileScriptRef } from '../scripts/script-ref.ts';
 import { kindName, quote } from '../status/messages.ts';
 import { isToken } from './field-syntax.ts';
 import { compileHeaderEdits } from './header-edits.ts';
@@ -87,6 +88,7 @@ function compileCors(cors: RuleScope, spec: Settings<'cors'>): Filter {
 
 function compileExtension(scope: RuleScope, ref: LocalReference): Filter {
   if (ref.group === HEADGATE_GROUP && ref.kind === 'Filter') return compileFilterRef(scope, ref.name);
+  if (ref.group === HEADGATE_GROUP && ref.kind === 'Script') return compileScriptRef(scope, ref.name);
   const problem = { reason: 'InvalidKind', message: `kind ${kindName(ref)} is not supported; remove the filter` };
   scope.unresolved(problem, 'every request that it would see fails');
   return { type: 'invalid', reason: problem.reason };

@@ -1,0 +1,35 @@
+// Node 20 cannot tell a thread's CPU time, and no version can tell another thread's. Linux can.
+import { readFileSync, readlinkSync } from 'node:fs';
+
+/** USER_HZ is 100 on every architecture that Node runs on. */
+const TICK_MS = 10;
+/** Where utime and stime are among the fields that follow the command's name (proc(5)). */
+const USER_FIELD = 11;
+const SYSTEM_FIELD = 12;
+
+/** Zero where there is no such number to be had. */
+export function ownThreadId(): number {
+  try {
+    return Number(readlinkSync('/proc/thread-self').split('/').at(-1));
+  } catch {
+    return 0;
+  }
+}
+
+/**
+ * In milliseconds. Without a thread's number it is the whole process's, which is never less than the thread's.
+ * There is none while the process has no file descriptor to spare, or once the thread has ended.
+ */
+export function cpuTimeOf(threadId: number): number | undefined {
+  if (threadId === 0) {
+    const { user, system } = process.cpuUsage();
+    return (user + system) / 1000;
+  }
+  try {
+    const stat = readFileSync(`/proc/self/task/${threadId}/stat`, 'latin1');
+    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+    return (Number(fields[USER_FIELD]) + Number(fields[SYSTEM_FIELD])) * TICK_MS;
+  } catch {
+    return undefined;
+  }
+}
