@@ -20,7 +20,9 @@ const MAY_IMPORT = {
   provision: ['resources', 'collections', 'kube', 'telemetry'],
   proxy: ['lua', 'table', 'plugin-api', 'telemetry'],
   plugins: ['plugin-api', 'telemetry'],
-  admin: ['lua', 'resources', 'collections', 'table', 'reconciler', 'plugin-api', 'plugins', 'telemetry'],
+  explain: ['resources', 'collections', 'table', 'reconciler'],
+  check: ['resources', 'collections', 'table', 'files', 'explain'],
+  admin: ['explain', 'lua', 'resources', 'collections', 'table', 'reconciler', 'plugin-api', 'plugins', 'telemetry'],
   webhook: ['lua', 'resources', 'collections', 'table', 'reconciler', 'plugin-api', 'plugins', 'telemetry'],
 };
 

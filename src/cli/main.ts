@@ -3,6 +3,7 @@
 // client, nor `run` the schemas.
 import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import { addOfflineCommands } from './offline-options.ts';
 import { addRuntimeOptions } from './options.ts';
 import { addRunOptions } from './run-options.ts';
 
@@ -15,6 +16,8 @@ const program = new Command('headgate')
 Examples:
   headgate run --expose host    Serve the current cluster's Gateways from this machine
   headgate serve manifests/     Proxy traffic from files, with no cluster
+  headgate check manifests/     Find mistakes before they are applied
+  headgate explain URL          Show where a request would go, and why
   headgate serve --help         Show one command's flags`,
   );
 
@@ -60,6 +63,8 @@ Examples:
   headgate plugins --plugins examples/plugins`,
   )
   .action(async (options) => (await import('./list-plugins.ts')).listPlugins(options));
+
+addOfflineCommands(program);
 
 try {
   await program.parseAsync();

@@ -1,19 +1,13 @@
 // Conditions and problems as text for people.
 import { styleText } from 'node:util';
+import type { Finding } from '../check/finding.ts';
+import { isWell } from '../explain/complaints.ts';
 import { formatProblem, type Problem } from '../files/problem.ts';
 import { objectKey } from '../resources/object.ts';
 import type { ParentRef } from '../resources/routes.ts';
 import type { Condition, DesiredStatus } from '../resources/status.ts';
 
 export type Paint = (style: 'bold' | 'dim' | 'green' | 'red', text: string) => string;
-
-/** For these types it is `True` that needs attention. */
-const WARNING_TYPES: ReadonlySet<string> = new Set([
-  'Conflicted',
-  'InsecureFrontendValidationMode',
-  'OverlappingTLSConfig',
-  'PartiallyInvalid',
-]);
 
 export function painterFor(stream: NodeJS.WriteStream): Paint {
   return stream.isTTY && stream.hasColors() ? styleText : (_style, text) => text;
@@ -22,10 +16,6 @@ export function painterFor(stream: NodeJS.WriteStream): Paint {
 /** Manifests and file names must not be able to move the cursor or forge a line. */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`);
-}
-
-function isWell({ type, status }: Condition): boolean {
-  return status === (WARNING_TYPES.has(type) ? 'False' : 'True');
 }
 
 function describeRef({ kind, namespace, name, sectionName, port }: ParentRef, home: string | undefined): string {
@@ -61,8 +51,7 @@ export function formatStatus(status: DesiredStatus, place: string, paint: Paint)
   const heading = paint('bold', describeObject(status));
   const lines = [`${heading}  ${paint('dim', `${printable(place)}, generation ${status.generation}`)}`];
   for (const [title, conditions] of groupsOf(status)) {
-    const summary = conditions.map((it) => paint(isWell(it) ? 'green' : 'red', `${it.type}=${it.status}`)).join(' ');
-    lines.push(title ? `  ${printable(title)}: ${summary}` : `  ${summary}`);
+    lines.push(formatGroup(title, conditions, paint));
     for (const { reason, message } of conditions.filter((condition) => !isWell(condition))) {
       lines.push(`    ${paint('red', reason)}: ${printable(message)}`);
     }
@@ -72,4 +61,24 @@ export function formatStatus(status: DesiredStatus, place: string, paint: Paint)
 
 export function formatError(problem: Problem, paint: Paint): string {
   return `${paint('red', 'error:')} ${printable(formatProblem(problem))}`;
+}
+
+export function formatFinding({ level, file, line, object, field, message }: Finding, paint: Paint): string {
+  const text = [file && (line === undefined ? file : `${file}:${line}`), object, field, message]
+    .filter(Boolean)
+    .join(': ');
+  return `${paint(level === 'error' ? 'red' : 'bold', `${level}:`)} ${printable(text)}`;
+}
+
+/** A line for the object's own conditions, and one for each parent or listener. */
+export function formatConditions(status: DesiredStatus, paint: Paint): string[] {
+  return groupsOf(status).map(([title, conditions]) => formatGroup(title, conditions, paint, true));
+}
+
+function formatGroup(title: string, conditions: readonly Condition[], paint: Paint, reasons = false): string {
+  const summary = conditions.map((it) => {
+    const text = `${it.type}=${it.status}`;
+    return isWell(it) ? paint('green', text) : paint('red', reasons ? `${text} (${it.reason})` : text);
+  });
+  return `  ${title && `${printable(title)}: `}${summary.join(' ')}`;
 }

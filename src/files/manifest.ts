@@ -20,6 +20,8 @@ export interface Entry {
 export interface Document {
   text: string;
   entries: Entry[];
+  /** Kept once asked for, because a List may hold thousands of objects with a finding each. */
+  lineOf?: (path: FieldPath) => number;
 }
 
 /** An object, and where it was written. */
@@ -33,7 +35,8 @@ export interface Manifest extends Entry {
 
 /** Gives the line of a field in the manifest's file or, for a field that was left out, of its nearest parent. */
 export function fieldLines({ document, documentLine, root }: Manifest): (path: FieldPath) => number {
-  const lineOf = locateFields(document.text);
+  document.lineOf ??= locateFields(document.text);
+  const { lineOf } = document;
   return (path) => documentLine - 1 + lineOf([...root, ...path]);
 }
 

@@ -19,7 +19,7 @@ interface Wanted {
 }
 
 /** A reference may hold any text. What cannot be the name of an object is a miss, and never part of a URL. */
-const POSSIBLE_KEY = /^[a-z0-9][a-z0-9-]*\/[a-z0-9][a-z0-9.-]*$/;
+export const POSSIBLE_KEY = /^[a-z0-9][a-z0-9-]*\/[a-z0-9][a-z0-9.-]*$/;
 
 /**
  * Keeps in the store only the objects that some transform reads, and those that `keeps` picks.

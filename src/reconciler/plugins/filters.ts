@@ -7,7 +7,7 @@ import type { Resources } from '../../resources/kinds.ts';
 import type { NamespacedObject } from '../../resources/object.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
 import { type PluginFilter, secretId } from '../../table/plugin-filter.ts';
-import type { ReconcilerOptions } from '../options.ts';
+import type { ReconcilerOptions, Trust } from '../options.ts';
 import { desiredStatus, observed, resolvedRefs, summarize, unless } from '../status/conditions.ts';
 import { quote } from '../status/messages.ts';
 import { failure, type Problem, type Result } from '../status/problem.ts';
@@ -39,7 +39,7 @@ export function deriveFilters(graph: Graph, store: Sources<Resources>, options: 
       ? check
       : suspension
         ? failure('PluginFailed', suspension)
-        : withSecrets(check.value, metadata, store.Secret, fetch);
+        : withSecrets(check.value, metadata, store.Secret, fetch, options.trustUnseen);
     const problem = summarize(result.problem ? [result.problem] : []);
     const accepted = `It runs ${check.value?.plugin}@${check.value?.version}`;
     const verdicts = [unless('Accepted', check.problem && problem, accepted), resolvedRefs(problem ? [problem] : [])];
@@ -61,12 +61,14 @@ function withSecrets(
   { namespace, name }: NamespacedObject['metadata'],
   source: Sources<Resources>['Secret'],
   fetch: Fetch,
+  trustUnseen: Trust | undefined,
 ): Result<PluginFilter> {
   const secrets: PluginFilter['secrets'] = {};
   const faults: string[] = [];
   for (const ref of wanted) {
     const id = `${namespace}/${ref.name}`;
     const secret = fetch.get(source, id);
+    if (!secret && trustUnseen?.('Secret', id)) continue;
     const value = secret?.data && Object.hasOwn(secret.data, ref.key) ? secret.data[ref.key] : undefined;
     if (value !== undefined) secrets[secretId(ref)] = value;
     else if (secret) faults.push(`spec.config: Secret ${id} has no key ${quote(ref.key)}; add it or correct the key`);

@@ -1,0 +1,61 @@
+import { byPlace, type CheckedObject, checkModel } from '../check/check.ts';
+import type { Finding } from '../check/finding.ts';
+import { counted, ruleTitle } from '../explain/wording.ts';
+import type { Problem } from '../files/problem.ts';
+import { compileFiles } from './from-files.ts';
+import { type CheckOptions, NO_VERDICT } from './offline-options.ts';
+import { describeObject, formatConditions, formatFinding, type Paint, painterFor, printable } from './report.ts';
+import { formatFailing } from './rule-report.ts';
+
+const REASONS: Readonly<Record<Problem['type'], string>> = {
+  unreadable: 'Unreadable',
+  invalid: 'InvalidManifest',
+  duplicate: 'Duplicate',
+};
+
+/** Gives the exit code. */
+export async function check(paths: string[], options: CheckOptions): Promise<number> {
+  const { model, manifests, problems, findings: assumed } = await compileFiles(paths, options, true);
+  const { objects, findings: compiled } = checkModel(model, manifests);
+  const findings = [...problems.map(asFinding), ...assumed, ...compiled];
+  if (objects.length === 0 && findings.length === 0) {
+    findings.push({
+      level: 'note',
+      reason: 'NothingToCheck',
+      message: "the manifests hold no Gateway or route of Headgate's",
+    });
+  }
+  if (options.strict) for (const finding of findings) finding.level = 'error';
+  findings.sort((a, b) => a.level.localeCompare(b.level) || byPlace(a, b));
+
+  const failed = findings.some(({ level }) => level === 'error');
+  const text =
+    options.output === 'json'
+      ? JSON.stringify({ ok: !failed, findings, objects: objects.map(asJson) }, undefined, 2)
+      : asText(objects, findings, painterFor(process.stdout));
+  process.stdout.write(`${text}\n`);
+  return problems.some(({ type }) => type === 'unreadable') ? NO_VERDICT : Number(failed);
+}
+
+function asFinding({ type, ...problem }: Problem): Finding {
+  return { level: 'error', reason: REASONS[type], ...problem };
+}
+
+function asJson({ manifest: { file, line }, status: { kind, namespace, name, share }, rules }: CheckedObject) {
+  const { shape: _shape, ...status } = share;
+  return { kind, namespace, name, file, line, status, rules };
+}
+
+function asText(objects: readonly CheckedObject[], findings: readonly Finding[], paint: Paint): string {
+  const listing = objects.flatMap(({ manifest, status, rules }) => [
+    `${paint('bold', describeObject(status))}  ${paint('dim', `${printable(manifest.file)}:${manifest.line}`)}`,
+    ...formatConditions(status, paint),
+    ...rules.map((rule) => `  ${printable(ruleTitle(rule))}: ${formatFailing(rule, paint)}`),
+  ]);
+  const errors = findings.filter(({ level }) => level === 'error').length;
+  const notes = findings.length - errors;
+  const verdict = errors > 0 ? paint('red', counted(errors, 'error')) : paint('green', 'no errors');
+  const summary = `Checked ${counted(objects.length, 'object')}: ${verdict}${notes > 0 ? `, ${counted(notes, 'note')}` : ''}.`;
+  const blocks = [listing, findings.map((finding) => formatFinding(finding, paint)), [summary]];
+  return blocks.flatMap((lines) => (lines.length > 0 ? lines.join('\n') : [])).join('\n\n');
+}

@@ -1,0 +1,115 @@
+import { type Answer, type Explanation, explain, type Hit } from '../explain/explain.ts';
+import { routeTitle } from '../explain/model.ts';
+import type { NearMiss } from '../explain/near-misses.ts';
+import { type Question, readQuestion } from '../explain/question.ts';
+import { ruleTitle } from '../explain/wording.ts';
+import { type ExplainOptions, NO_VERDICT } from './offline-options.ts';
+import { formatError, type Paint, painterFor, printable } from './report.ts';
+import { formatBackends, formatFault } from './rule-report.ts';
+
+type Row = [label: string, lines: string[]];
+
+/** Where a rule is written, if it came from a file. */
+type Locate = (hit: Hit) => string | undefined;
+
+const LABEL_WIDTH = 12;
+
+/** Gives the exit code. */
+export async function explainUrl(url: string, options: ExplainOptions): Promise<number> {
+  const question = { url, method: options.request, headers: options.header, gateway: options.gateway };
+  // A mistake in the question should not have to wait for a cluster.
+  readQuestion(question);
+  const result = options.filename
+    ? await fromFiles(question, options.filename, options)
+    : await fromCluster(question, options);
+  if (!result) return NO_VERDICT;
+  const { explanation, locate } = result;
+  const text =
+    options.output === 'json'
+      ? JSON.stringify(explanation, undefined, 2)
+      : asText(explanation, locate, painterFor(process.stdout));
+  process.stdout.write(`${text}\n`);
+  return 0;
+}
+
+async function fromFiles(question: Question, paths: string[], options: ExplainOptions) {
+  const [{ compileFiles }, { placeOf }] = await Promise.all([import('./from-files.ts'), import('../check/finding.ts')]);
+  const { model, manifests, problems, findings } = await compileFiles(paths, options, false);
+  for (const problem of problems) process.stderr.write(`${formatError(problem, painterFor(process.stderr))}\n`);
+  if (problems.some(({ type }) => type === 'unreadable')) return undefined;
+  const explanation = explain(model, question);
+  if (problems.length > 0) explanation.notes.push('the objects that have errors are left out');
+  explanation.notes.push(...findings.map(({ object, message }) => (object ? `${object}: ${message}` : message)));
+  const locate: Locate = ({ route, rule }) => {
+    const manifest = manifests.find(route.kind, `${route.namespace}/${route.name}`);
+    return manifest && `${manifest.file}:${placeOf(manifest, ['spec', 'rules', rule.index]).line}`;
+  };
+  return { explanation, locate };
+}
+
+async function fromCluster(question: Question, options: ExplainOptions) {
+  const { model, notes, gateways } = await (await import('./from-cluster.ts')).compileCluster(options);
+  const { serverName } = readQuestion(question);
+  const addressed = [...gateways].filter(
+    ([key, { addresses }]) =>
+      addresses.includes(serverName.replace(/^\[|\]$/g, '')) && model.statuses.peek(`Gateway/${key}`),
+  );
+  const gateway = question.gateway ?? (addressed.length === 1 ? addressed[0]?.[0] : undefined);
+  const explanation = explain(model, { ...question, gateway });
+  for (const answer of explanation.answers) {
+    const trouble = gateways.get(answer.gateway)?.trouble;
+    if (trouble) notes.push(`the cluster says that Gateway ${answer.gateway} is not programmed (${trouble})`);
+  }
+  explanation.notes.push(...notes);
+  return { explanation, locate: () => undefined };
+}
+
+function asText({ request, answers, unattached, notes }: Explanation, locate: Locate, paint: Paint): string {
+  const { method, hostname, port, path, query, protocol } = request;
+  const asked = protocol.startsWith('HTTP')
+    ? `${method} ${path}${query}, host ${hostname}`
+    : `${protocol} to ${hostname}`;
+  const blocks: Row[][] = [
+    [['Request', [printable(`${asked}, port ${port}`)]]],
+    ...answers.map((answer) => answerRows(answer, locate, paint)),
+    [['Unattached', unattached.flatMap((miss) => formatMiss(miss, paint))]],
+    [['Note', notes.map(printable)]],
+  ];
+  const format = ([label, lines]: Row): string[] =>
+    lines.map((line, index) => paint('bold', (index === 0 ? label : '').padEnd(LABEL_WIDTH)) + line);
+  return blocks
+    .map((rows) => rows.flatMap(format).join('\n'))
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+function answerRows({ gateway, listener, hit, miss, losers, closest }: Answer, locate: Locate, paint: Paint): Row[] {
+  const hosts = listener?.hostname ? `, for ${listener.hostname}` : '';
+  return [
+    ['Gateway', [printable(gateway)]],
+    ['Listener', listener ? [printable(`${listener.name} (${listener.protocol}, port ${listener.port}${hosts})`)] : []],
+    ['', (listener?.filters ?? []).map((filter) => printable(`first runs ${filter}`))],
+    ...(hit ? hitRows(hit, locate(hit), paint) : []),
+    ['Answer', miss ? [`${paint('red', miss.answer)}: ${printable(miss.message)}`] : []],
+    ['Also match', losers.flatMap((it) => formatMiss({ ...it, obstacles: [`loses on: ${it.why}`] }, paint))],
+    ['Closest', closest.flatMap((it) => formatMiss(it, paint))],
+  ];
+}
+
+function hitRows({ route, rule, match, redirect, rewritten }: Hit, place: string | undefined, paint: Paint): Row[] {
+  return [
+    ['Route', [printable(routeTitle(route))]],
+    ['Rule', [printable(ruleTitle(rule)) + (place ? `  ${paint('dim', printable(place))}` : '')]],
+    ['Match', match ? [printable(match)] : []],
+    ['Filters', rule.filters.map((filter, index) => printable(`${index + 1}. ${filter}`))],
+    ['Sent as', rewritten ? [printable(rewritten)] : []],
+    ['Backends', formatBackends(rule.backends, paint)],
+    ['Answer', redirect ? [printable(`${redirect.status} to ${redirect.location}`)] : []],
+    ['Answer', rule.fault ? [formatFault(rule.fault, paint)] : []],
+  ];
+}
+
+function formatMiss({ route, rule, match, obstacles }: NearMiss, paint: Paint): string[] {
+  const heading = printable(rule ? `${route} ${rule}` : route) + (match ? `  ${paint('dim', printable(match))}` : '');
+  return [heading, ...obstacles.map((obstacle) => `  ${printable(obstacle)}`)];
+}

@@ -1,0 +1,146 @@
+// What becomes of the traffic that a rule takes.
+import { parseUpstreamKey } from '../reconciler/backends/upstream-keys.ts';
+import type { Filter } from '../table/filter.ts';
+import type { Backend, Route, RouteKind, Rule } from '../table/route.ts';
+import { ANY_HOST } from '../table/upstream.ts';
+import { type Complaint, complaintsOf } from './complaints.ts';
+import { ASSUMED_HOST, type Model, routeKey } from './model.ts';
+import { counted, describeFilter, describeMatch } from './wording.ts';
+
+export interface Fault {
+  reason: string;
+  message: string;
+  /** What the client sees, such as `500` or `reset`. */
+  answer: string;
+}
+
+export interface BackendView {
+  name: string;
+  weight: number;
+  /** Of the rule's traffic, from 0 to 1. */
+  share: number;
+  /** Its key in the table's upstreams. */
+  upstream?: string;
+  /** Such as `2 endpoints`, for a backend that has no fault. */
+  state?: string;
+  fault?: Fault;
+  filters: string[];
+}
+
+export interface RuleView {
+  index: number;
+  name?: string;
+  matches: string[];
+  /** In the order in which they run. */
+  filters: string[];
+  /** Empty if no request gets as far as a backend. */
+  backends: BackendView[];
+  /** Fails all of the rule's traffic, before any backend is picked. */
+  fault?: Fault;
+  /** The share of its traffic that fails, from 0 to 1. */
+  failing: number;
+}
+
+interface Scope {
+  model: Model;
+  kind: RouteKind;
+  hostname: string | undefined;
+}
+
+type Status = 500 | 502 | 503;
+
+/** These only change messages. Any other filter may answer a request itself. */
+const PASSIVE_FILTERS: ReadonlySet<Filter['type']> = new Set([
+  'requestHeaders',
+  'responseHeaders',
+  'rewrite',
+  'mirror',
+]);
+const CONSEQUENCE = / \([^()]* (get \w+|are refused|are dropped|fails)\)$/;
+
+/** `hostname` is that of one request, if the question is about one. */
+export function viewRules(model: Model, route: Route, hostname?: string): RuleView[] {
+  const complaints = complaintsOf(model.statuses.peek(routeKey(route)));
+  return route.rules.map((rule) => viewRule({ model, kind: route.kind, hostname }, rule, complaints));
+}
+
+function viewRule(scope: Scope, rule: Rule, complaints: readonly Complaint[]): RuleView {
+  const { model, kind } = scope;
+  const { index, name } = rule;
+  const invalid = (reason: string, field: string, unless?: string): Fault => {
+    const own = complaints.filter((it) => it.field?.startsWith(field) && !(unless && it.field.startsWith(unless)));
+    const causes = own.length > 0 ? own : complaints.filter((it) => it.field?.startsWith(field));
+    const message = causes.map((it) => it.message.replace(CONSEQUENCE, '')).join('. ');
+    return { reason, message: message || "see the route's conditions", answer: answerOf(kind, 500) };
+  };
+  const view = { index, name, matches: rule.matches.map(describeMatch), backends: [] };
+  const broken = rule.filters.find((filter) => filter.type === 'invalid');
+  if (broken) {
+    const fault = invalid(broken.reason, `rules[${index}]`, `rules[${index}].backendRefs`);
+    return { ...view, filters: [], fault, failing: 1 };
+  }
+
+  const filters = rule.filters.map((filter) => describeFilter(model, filter));
+  if (redirects(rule.filters)) return { ...view, filters, failing: 0 };
+  const total = rule.backends.reduce((sum, { weight }) => sum + weight, 0);
+  if (total === 0) {
+    if (rule.filters.some(({ type }) => !PASSIVE_FILTERS.has(type))) return { ...view, filters, failing: 0 };
+    const message = rule.backends.length > 0 ? 'every weight is 0; raise one' : 'the rule has no backendRefs; add one';
+    return { ...view, filters, fault: { reason: 'NoBackend', message, answer: answerOf(kind, 500) }, failing: 1 };
+  }
+
+  const backends = rule.backends.map((backend, place): BackendView => {
+    const shown = { name: backend.name, weight: backend.weight, share: backend.weight / total };
+    if (backend.state === 'resolved') return { ...shown, ...viewTarget(scope, backend) };
+    return { ...shown, fault: invalid(backend.reason, `rules[${index}].backendRefs[${place}]`), filters: [] };
+  });
+  return { ...view, filters, backends, failing: failingShare(backends) };
+}
+
+function failingShare(backends: readonly BackendView[]): number {
+  const weightOf = (list: readonly BackendView[]) => list.reduce((sum, { weight }) => sum + weight, 0);
+  return weightOf(backends.filter(({ fault }) => fault)) / (weightOf(backends) || 1);
+}
+
+function viewTarget({ model, kind, hostname }: Scope, backend: Extract<Backend, { state: 'resolved' }>) {
+  const wanted = backend.target.upstream;
+  const byHost = wanted.endsWith(`/${ANY_HOST}`);
+  const key = byHost && hostname !== undefined ? wanted.slice(0, -ANY_HOST.length) + hostname : wanted;
+  const view = { upstream: key, filters: backend.filters.map((filter) => describeFilter(model, filter)) };
+  const failing = (status: Status, reason: string, message: string) => ({
+    ...view,
+    fault: { reason, message, answer: answerOf(kind, status) },
+  });
+  if (redirects(backend.filters)) return { ...view, state: 'redirects' };
+  if (byHost && hostname === undefined) return { ...view, state: 'the Upstream named after the host' };
+
+  const upstream = model.table.upstreams.peek(key);
+  if (byHost && !upstream) return failing(502, 'NoUpstreamForHost', `no Upstream is named ${hostname}; create one`);
+  const { endpoints = [], tls, fault } = upstream ?? {};
+  if (fault) return failing(500, 'InvalidUpstream', 'the Upstream is not valid; see its conditions');
+  if (endpoints.length === 0) {
+    if (suppliedElsewhere(model, key)) return { ...view, state: 'servers come from a plugin' };
+    return failing(503, 'NoEndpoints', "it has no ready endpoint; check its Pods, its selector and its ports' names");
+  }
+  if (tls?.state === 'invalid' && (kind === 'HTTPRoute' || kind === 'GRPCRoute')) {
+    return failing(500, 'InvalidBackendTLSPolicy', "its BackendTLSPolicy is not valid; see the policy's conditions");
+  }
+  const assumed = endpoints.some(({ host }) => host === ASSUMED_HOST);
+  return { ...view, state: assumed ? 'assumed healthy' : counted(endpoints.length, 'endpoint') };
+}
+
+/** Only a running proxy asks the plugin, so with none, an empty list says nothing. */
+function suppliedElsewhere({ store, live }: Model, key: string): boolean {
+  const { kind, object } = parseUpstreamKey(key);
+  return !live && kind === 'Upstream' && 'source' in (store.Upstream.peek(object)?.spec ?? {});
+}
+
+function redirects(filters: readonly Filter[]): boolean {
+  return filters.some(({ type }) => type === 'redirect');
+}
+
+function answerOf(kind: RouteKind, status: Status): string {
+  if (kind === 'HTTPRoute') return String(status);
+  if (kind === 'GRPCRoute') return 'UNAVAILABLE';
+  return kind === 'UDPRoute' ? 'dropped' : 'reset';
+}

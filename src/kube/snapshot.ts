@@ -1,0 +1,71 @@
+// Reads a cluster once, with whatever rights the user has. It only lists and gets.
+import type { Sources } from '../collections/collection.ts';
+import { KINDS, type Kind, type Resources } from '../resources/kinds.ts';
+import { objectKey } from '../resources/object.ts';
+import { type ApiObject, resourceOf, splitKey } from './api.ts';
+import type { KubeClient } from './client.ts';
+import { discover } from './discovery.ts';
+import { hasCode } from './errors.ts';
+import { POSSIBLE_KEY } from './on-demand.ts';
+import { trim } from './trim.ts';
+
+interface Page {
+  items?: ApiObject[];
+  metadata: { continue?: string };
+}
+
+export interface Snapshot {
+  /** The kinds that the user may not list. */
+  forbidden: Set<Kind>;
+  /** Untrimmed, so with the status that the controller wrote. */
+  gateways: ApiObject[];
+}
+
+const PAGE_SIZE = '500';
+const NEVER_LISTED: readonly Kind[] = ['Secret', 'ConfigMap', 'CustomResourceDefinition'];
+
+export async function takeSnapshot(client: KubeClient, store: Sources<Resources>): Promise<Snapshot> {
+  const served = await discover(client);
+  if (!served.has('Gateway')) throw new Error("the cluster does not have the Gateway API's CRDs");
+  const snapshot: Snapshot = { forbidden: new Set(), gateways: [] };
+  const list = async <K extends Kind>(kind: K, version: string): Promise<void> => {
+    let page: Page | undefined;
+    do {
+      const query = { limit: PAGE_SIZE, continue: page?.metadata.continue };
+      page = await client.call<Page>('list', resourceOf(kind, version), { query });
+      for (const object of page.items ?? []) {
+        store[kind].set(objectKey(object.metadata), trim(kind, object));
+        if (kind === 'Gateway') snapshot.gateways.push(object);
+      }
+    } while (page.metadata.continue);
+  };
+  await Promise.all(
+    [...served]
+      .filter(([kind]) => !NEVER_LISTED.includes(kind))
+      .map(([kind, version]) =>
+        list(kind, version).catch((error) => {
+          if (!hasCode(error, 403)) throw error;
+          snapshot.forbidden.add(kind);
+        }),
+      ),
+  );
+  return snapshot;
+}
+
+/** Puts one object in the store if it exists. Says whether the user may know that. */
+export async function fetchOne<K extends 'Secret' | 'ConfigMap'>(
+  client: KubeClient,
+  store: Sources<Resources>,
+  kind: K,
+  key: string,
+): Promise<boolean> {
+  if (!POSSIBLE_KEY.test(key)) return true;
+  try {
+    const target = { ...resourceOf(kind, KINDS[kind].versions[0]), ...splitKey(key) };
+    store[kind].set(key, trim(kind, await client.call<ApiObject>('get', target)));
+  } catch (error) {
+    if (!hasCode(error, 403, 404)) throw error;
+    return error.code === 404;
+  }
+  return true;
+}
