@@ -31,6 +31,12 @@ scriptNamespaces: []
 # Loopback and link-local addresses lead to Headgate's own Pod, and to a cloud's metadata service.
 allowLocalUpstreams: false
 
+# Plugins beside the bundled ones. They are trusted code. Each entry has a name and one of:
+#   image: registry.example/plugins:1     its `path` (default /plugins) is copied out with its own `cp`
+#   configMap: stamp-1-0-0                one package, with a key for each file
+#   volume: {persistentVolumeClaim: {claimName: plugins}}
+plugins: []
+
 accessLog: true
 logLevel: info
 # A label of your choice, such as a commit, which the admin API's /status repeats as conf_hash.

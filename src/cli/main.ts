@@ -62,7 +62,7 @@ Examples:
   headgate plugins
   headgate plugins --plugins examples/plugins`,
   )
-  .action(async (options) => (await import('./list-plugins.ts')).listPlugins(options));
+  .action(async (options) => (await import('./plugins/list.ts')).listPlugins(options));
 
 addOfflineCommands(program);
 

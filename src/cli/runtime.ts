@@ -4,9 +4,10 @@ import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { HealthView } from '../admin/health-view.ts';
 import { startMetricsServer } from '../admin/metrics-server.ts';
 import type { AdminServer } from '../admin/server.ts';
-import { createSources, Source } from '../collections/collection.ts';
+import { Source } from '../collections/collection.ts';
 import { equal } from '../collections/equal.ts';
 import { Graph } from '../collections/graph.ts';
+import { createLayeredSources } from '../collections/layered.ts';
 import type { PluginManager } from '../plugins/manager.ts';
 import { Suspensions } from '../plugins/suspensions.ts';
 import { Monitor } from '../proxy/health/monitor.ts';
@@ -21,6 +22,7 @@ import { createHealthView } from './health.ts';
 import { openAdmin } from './open-admin.ts';
 import { openPlugins, type PluginSettings } from './open-plugins.ts';
 import { DEFAULT_METRICS_PORT, type RuntimeOptions } from './options.ts';
+import { startPluginPoints } from './plugins/points.ts';
 import { followScriptSettings } from './script-settings.ts';
 import { onStopSignal } from './signals.ts';
 
@@ -37,7 +39,7 @@ export interface RuntimeSettings extends Omit<ReconcilerOptions, 'unavailableSoc
  * A command fills `store` and then calls `graph.start()`.
  */
 export class Runtime {
-  readonly store = createSources<Resources>(KIND_NAMES);
+  readonly store = createLayeredSources<Resources>(KIND_NAMES);
   readonly suppliedServers = new Source<UpstreamServer[]>();
   readonly registry = new Registry();
   readonly graph: Graph;
@@ -61,6 +63,7 @@ export class Runtime {
     onStopSignal((signal) => runtime.#shutDown(signal).catch((error) => runtime.#fail(error, 'shutdown failed')));
     await runtime.#serveMetrics(bind, settings);
     announce();
+    await startPluginPoints(runtime);
     return runtime;
   }
 

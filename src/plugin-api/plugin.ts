@@ -45,7 +45,7 @@ export interface Plugin<Config = unknown, State = unknown> {
   /** Is told of each resource and status: first of those that exist, and then of each change. */
   listen?(event: ChangeEvent): Awaitable<void>;
   reporter?: Reporter;
-  /** Called once. It may go on supplying until `signal` aborts, at shutdown. */
+  /** Called once. Start-up waits up to 5 s for it to return. It may go on supplying until `signal` aborts. */
   source?(supply: Supply, signal: AbortSignal): Awaitable<void>;
 }
 

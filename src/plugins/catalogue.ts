@@ -5,8 +5,8 @@ import compare from 'semver/functions/compare.js';
 import parse from 'semver/functions/parse.js';
 import { messageOf } from './guard.ts';
 
-/** Enough for `@scope/name/version`. */
-const MAX_DEPTH = 3;
+/** Enough for `volume/@scope/name/version`. */
+const MAX_DEPTH = 4;
 const CONDITIONS: ReadonlySet<string> = new Set(['.', 'node', 'import', 'require', 'default']);
 
 /** One version of one plugin. Plain data, so that a proxy thread can load from it. */

@@ -51,7 +51,7 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
   // Routes see listeners through `parents` alone, so no certificate, address or count ever recompiles one.
   const routes = deriveRoutes(graph, inputs, deriveParents(owners));
   const listeners = deriveTableListeners(graph, outcomes);
-  const upstreamsInUse = withListenerUpstreams(graph, listeners, routes.upstreamsInUse);
+  const upstreamsInUse = withListenerUpstreams(listeners, routes.upstreamsInUse);
   const tlsPolicies = deriveTlsPolicies(graph, inputs);
 
   return {

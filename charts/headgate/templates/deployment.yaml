@@ -1,3 +1,4 @@
+{{- $plugins := include "headgate.plugins" . | fromYaml }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -60,6 +61,9 @@ spec:
             {{- with .Values.confHash }}
             - {{ printf "--conf-hash=%s" . | quote }}
             {{- end }}
+            {{- if .Values.plugins }}
+            - --plugins=/plugins
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -91,7 +95,7 @@ spec:
           securityContext:
             {{- toYaml .Values.securityContext | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
-          {{- with .Values.extraVolumeMounts }}
+          {{- with concat $plugins.volumeMounts .Values.extraVolumeMounts }}
           volumeMounts:
             {{- toYaml . | nindent 12 }}
           {{- end }}
@@ -109,7 +113,7 @@ spec:
         {{- end }}
         {{- end }}
       {{- $optional := pick .Values "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-      {{- $optional = merge $optional (dict "imagePullSecrets" .Values.image.pullSecrets "volumes" .Values.extraVolumes) }}
+      {{- $optional = merge $optional (dict "imagePullSecrets" .Values.image.pullSecrets "initContainers" $plugins.initContainers "volumes" (concat $plugins.volumes .Values.extraVolumes)) }}
       {{- range $field, $value := $optional }}
       {{- if $value }}
       {{- dict $field $value | toYaml | nindent 6 }}

@@ -1,6 +1,5 @@
 import type { Collection } from '../../collections/collection.ts';
 import { Index } from '../../collections/collection-index.ts';
-import type { Graph } from '../../collections/graph.ts';
 import { Merged } from '../../collections/merged.ts';
 import type { ListenerSpec } from '../../resources/gateway.ts';
 import type { Filter } from '../../table/filter.ts';
@@ -12,6 +11,8 @@ import { quote } from '../status/messages.ts';
 import type { Problem } from '../status/problem.ts';
 
 const TYPES: ReadonlySet<string> = new Set(['ExternalAuth', 'ExtensionRef']);
+/** Keeps a listener's use of an upstream apart from a route's, as merged collections may not share a key. */
+const BY_LISTENER = 'listener ';
 
 export interface ListenerFilters {
   filters?: Filter[];
@@ -38,12 +39,11 @@ export function compileListenerFilters(referrer: Referrer, key: string, spec: Li
 
 /** Adds the upstreams that listeners' filters call to those that routes use. */
 export function withListenerUpstreams(
-  graph: Graph,
   listeners: Collection<Listener>,
   ofRoutes: Collection<string>,
 ): Collection<string> {
-  const ofListeners = graph.deriveMany('listener upstreams', listeners, ({ filters = [] }, _fetch, key) =>
-    filters.flatMap((filter, i) => ('target' in filter ? [[`${key} ${i}`, filter.target.upstream] as const] : [])),
+  const ofListeners = new Index(listeners, ({ filters = [] }) =>
+    filters.flatMap((filter) => ('target' in filter ? [BY_LISTENER + filter.target.upstream] : [])),
   );
-  return new Index(new Merged([ofRoutes, ofListeners]), (upstream) => [upstream]).keys;
+  return new Index(new Merged([ofRoutes, ofListeners.keys]), (use) => [use.replace(BY_LISTENER, '')]).keys;
 }

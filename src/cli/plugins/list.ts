@@ -1,6 +1,6 @@
-import { createLogger } from '../telemetry/logger.ts';
-import { openPlugins } from './open-plugins.ts';
-import { printable } from './report.ts';
+import { createLogger } from '../../telemetry/logger.ts';
+import { openPlugins } from '../open-plugins.ts';
+import { printable } from '../report.ts';
 
 export async function listPlugins(options: { plugins?: string; output: 'text' | 'json' }): Promise<void> {
   const manager = await openPlugins({ folder: options.plugins, log: createLogger('silent') });
