@@ -1,6 +1,12 @@
+import { Script } from 'node:vm';
 import { fromBytes, type Image, LuaError, LuaMachine, toBytes } from './machine.ts';
+import { cpuTimeOf, ownThreadId } from './thread-clock.ts';
 
 const MAX_MESSAGE_LENGTH = 300;
+/** In milliseconds of CPU time. The compiler is quadratic in places, such as a long chain of `or`. */
+const MAX_COMPILE_TIME = 1000;
+/** Code this short cannot come near that limit, and is spared the thread that enforces it. */
+const SURELY_QUICK_LENGTH = 8 * 1024;
 
 export interface LuaProblem {
   /** Absent if the fault is on no one line, as when the code does not fit in memory. */
@@ -20,9 +26,14 @@ export function createLuaCheck(): CheckLua {
       const machine = new LuaMachine();
       loaded = { machine, blank: machine.capture() };
     }
-    loaded.machine.restore(loaded.blank);
+    const { machine, blank } = loaded;
+    const compile = (): void => {
+      machine.restore(blank);
+      machine.load('', toBytes(source));
+    };
     try {
-      loaded.machine.load('', toBytes(source));
+      if (source.length <= SURELY_QUICK_LENGTH) compile();
+      else if (!finishesInTime(compile)) return { line: undefined, message: 'the code takes too long to compile' };
       return undefined;
     } catch (error) {
       if (error instanceof LuaError) return describe(error.message);
@@ -31,6 +42,21 @@ export function createLuaCheck(): CheckLua {
       throw error;
     }
   };
+}
+
+/** `vm` can interrupt WebAssembly, but only by the wall clock. Work that merely waited for a core is tried again. */
+function finishesInTime(work: () => void): boolean {
+  const threadId = ownThreadId();
+  for (let timeout = 1.25 * MAX_COMPILE_TIME; ; timeout *= 2) {
+    const before = cpuTimeOf(threadId) ?? 0;
+    try {
+      new Script('work()').runInNewContext({ work }, { timeout, displayErrors: false });
+      return true;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+      if ((cpuTimeOf(threadId) ?? Number.POSITIVE_INFINITY) - before >= MAX_COMPILE_TIME) return false;
+    }
+  }
 }
 
 function describe(error: string): LuaProblem {

@@ -16,7 +16,13 @@ async function start() {
 
 test('a script reads the request', async () => {
   const { run } = await start();
-  const headers = { host: 'Shop.example:80', 'x-user': 'caf\xe9', 'x-tag': ['a', 'b'], cookie: 'a=1; id=7' };
+  const headers = {
+    host: 'Shop.example:80',
+    'x-user': 'caf\xe9',
+    x_user: 'forged',
+    'x-tag': ['a', 'b'],
+    cookie: 'a=1; id=7',
+  };
   const { bytes } = await run(
     `local v, h, q = ngx.var, ngx.req.get_headers(), ngx.req.get_uri_args()
      ngx.say(ngx.req.get_method(), " ", ngx.get_method(), " ", v.scheme, " ", v.host, " ", v.server_port)
@@ -37,8 +43,11 @@ test('a script reads the request', async () => {
 
 test('no spelling of a path slips past a check of ngx.var.uri', async () => {
   const { run } = await start();
-  for (const path of ['/%61dmin', '//admin', '/x/..%2Fadmin', '/%2fadmin']) {
+  for (const path of ['/%61dmin', '//admin', '/%2fadmin']) {
     expect((await run('ngx.print(ngx.var.uri)', path)).text).toBe('/admin');
+  }
+  for (const path of ['/x/..%2Fadmin', '/admin%2f%2e%2e%2fx']) {
+    expect((await run('ngx.print(ngx.var.uri)', path)).status).toBe(400);
   }
   expect((await run('ngx.print(ngx.var.uri)', '/x/%252e%252e/y')).text).toBe('/x/%2e%2e/y');
 });

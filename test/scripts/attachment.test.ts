@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { read, verdict, World } from '../reconciler/world.ts';
 import { echoBackend } from '../support/backends.ts';
@@ -170,4 +171,15 @@ test('new code and new scripts recompile no route', () => {
     changed: ['scripts default/main'],
   });
   expect(world.measure(() => put(script('default/host', '', { hostnames: ['a.example'] }))).transforms).toBe(2);
+});
+
+test('the example does what it says', async () => {
+  const example = readFileSync(new URL('../../examples/script.yaml', import.meta.url), 'utf8');
+  const proxy = await startProxy([singleRule(await echoBackend()), example]);
+  const host = on('script.localhost:8080');
+  expect((await proxy.request('/greet?name=Ada', host)).text).toBe('Hello, Ada\n');
+  expect((await proxy.request('/', { ...host, method: 'DELETE' })).status).toBe(403);
+  await proxy.apply(example.replace('"read_only": true', '"read_only": false'));
+  const { headers } = await proxy.request('/', { ...host, method: 'DELETE' });
+  expect(headers).toMatchObject({ 'x-guarded': 'yes', 'x-backend': 'app' });
 });

@@ -1,7 +1,7 @@
 import { Worker } from 'node:worker_threads';
+import { cpuTimeOf } from '../../lua/thread-clock.ts';
 import type { Limits } from '../limits.ts';
 import { type Batch, type BatchResult, type Call, type Outcome, PHASE, PROGRESS, type Program } from './protocol.ts';
-import { cpuTimeOf } from './thread-clock.ts';
 
 /** Loading happens once for each program, and a megabyte of code takes a while. */
 const LOADING_ALLOWANCE = 20;

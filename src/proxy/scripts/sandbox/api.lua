@@ -159,7 +159,10 @@ local ANY_SPELLING = {
 
 function ngx.req.get_headers()
   local fields = {}
-  for name, value in ask("request_fields"):gmatch("([^:]*):([^\n]*)\n") do gather(fields, name, value) end
+  for name, value in ask("request_fields"):gmatch("([^:]*):([^\n]*)\n") do
+    -- As in nginx. A client's X_User would otherwise pass for the X-User that a trusted hop sets.
+    if not name:find("_", 1, true) then gather(fields, name, value) end
+  end
   return setmetatable(fields, ANY_SPELLING)
 end
 

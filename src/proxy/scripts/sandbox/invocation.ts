@@ -102,13 +102,27 @@ export class Invocation {
       case 'request_uri':
         return call.originalPath + call.query;
       case 'uri':
-        return normalizePath(this.#outcome.path ?? call.path);
+        return this.#decodedPath();
       case 'args':
       case 'query_string':
         return (this.#outcome.query ?? call.query).slice(1) || undefined;
       default:
         return undefined;
     }
+  }
+
+  /** As nginx's `$uri`: decoded and with single slashes, so that no spelling slips past a check. */
+  #decodedPath(): string {
+    const path = (this.#outcome.path ?? this.call.path)
+      .replace(/%([\da-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)))
+      .replace(/\/{2,}/g, '/');
+    // Backends disagree on where `/a/..%2Fb` leads, so any value could mislead a script that guards a path.
+    if (/\/\.\.?(?:\/|$)/.test(path)) {
+      this.#status = 400;
+      this.#exitStatus = 400;
+      this.exited = true;
+    }
+    return path;
   }
 
   /** One line for each value. */
@@ -211,12 +225,6 @@ function parseStatus(text: string): number {
   const status = Number(text);
   if (Number.isInteger(status) && status >= 200 && status <= 599) return status;
   throw new Refusal('a status must be a number from 200 to 599');
-}
-
-/** As nginx's `$uri`: decoded, with single slashes and no dot segments, so that no spelling slips past a check. */
-function normalizePath(path: string): string {
-  const decoded = path.replace(/%(?!25)([\da-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
-  return resolveDotSegments(decoded.replace(/\/{2,}/g, '/')).replaceAll('%25', '%');
 }
 
 function percentEncode(byte: string): string {

@@ -1,7 +1,7 @@
 // The entry point of a sandbox thread.
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { ownThreadId } from '../../../lua/thread-clock.ts';
 import { type Batch, type BatchResult, PHASE, PROGRESS } from '../protocol.ts';
-import { ownThreadId } from '../thread-clock.ts';
 import { Interpreter } from './interpreter.ts';
 
 /** After this many milliseconds a batch's remaining calls go back, and another script has its turn. */
