@@ -10,6 +10,7 @@ import { objectKey } from '../resources/object.ts';
 import { createLogger } from '../telemetry/logger.ts';
 import type { OfflineOptions } from './offline-options.ts';
 import { openPlugins } from './open-plugins.ts';
+import { followScriptSettings } from './script-settings.ts';
 
 const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 
@@ -57,6 +58,7 @@ export class Offline {
       unavailableSockets: new Collection(),
       allowLocalUpstreams: true,
       plugins: await this.#plugins,
+      scripts: { settings: followScriptSettings(store.ConfigMap, undefined, createLogger('silent')) },
       trustUnseen,
     });
     graph.flush();

@@ -74,6 +74,8 @@ export function describeFilter({ table }: Model, filter: Filter): string {
       const { plugin, version } = table.filters.peek(filter.key) ?? {};
       return `Filter ${filter.key} (${plugin} ${version})`;
     }
+    case 'script':
+      return `Script ${filter.key}`;
     case 'invalid':
       return `invalid (${filter.reason})`;
   }
