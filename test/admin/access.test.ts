@@ -1,8 +1,8 @@
-import { createServer } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { isReserved } from '../../src/proxy/upstreams/reserved-socket.ts';
 import { echoBackend, listen } from '../support/backends.ts';
-import { connectRaw } from '../support/clients.ts';
+import { connectRaw, Wire } from '../support/clients.ts';
 import { gateway, httpRoute, ref, route, service, upstream, upstreamRef } from '../support/manifests.ts';
 import { CLI, startProcess, startServe, tempFolder, unusedPort } from '../support/serve.ts';
 import { call, startScene } from './scene.ts';
@@ -76,7 +76,8 @@ test('no route, mirror or health check reaches the admin port, whatever its filt
   }
   expect((await (await connectRaw(http)).send(write('mirror')).message()).status).toBe(200);
   await expect.poll(() => app.requests.length).toBe(2);
-  expect(await (await connectRaw(tcp)).send(write('localhost')).closed).toBe('');
+  // The reset may come before the connection is reported as made.
+  expect(await new Wire(connect(tcp, '127.0.0.1')).send(write('localhost')).closed).toBe('');
   await expect
     .poll(async () => (await call(admin.port, 'GET', '/status')).json['cls:checked'], { timeout: 20_000 })
     .toMatchObject([[{ status: 'err', msg: expect.stringContaining('admin port') }]]);

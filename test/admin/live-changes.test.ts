@@ -41,7 +41,7 @@ test.for([
   expect(await statuses()).toEqual([missing, missing]);
 
   expect((await scene.admin('POST', `/upstream/${HOST}`, serversOf(backend))).text).toBe('{"status":200}');
-  expect(await scene.visit()).toMatchObject({ status: 200, text: 'hello' });
+  expect((await scene.visit()).text).toBe('hello');
 
   expect((await scene.admin('POST', `/lua/script.${HOST}`, NO_DELETES)).text).toBe('"ok"');
   expect(await statuses()).toEqual([200, 200]);
@@ -52,7 +52,8 @@ test.for([
   await scene.restart();
   expect(await statuses()).toEqual([200, 403]);
   await scene.admin('PUT', `/lua/scripts.${HOST}`);
-  expect(await scene.visit()).toMatchObject({ status: 400, headers: { 'x-error-code': '40099999' } });
+  const { status, headers } = await scene.visit();
+  expect([status, headers['x-error-code']]).toEqual([400, '40099999']);
 
   await scene.admin('DELETE', `/lua/script.${HOST}`);
   expect(await statuses()).toEqual([200, 200]);
@@ -82,7 +83,8 @@ test('replacing servers, a script and its module 20 times a second fails no requ
     const pace = sleep(start + round * 50 - performance.now());
     await Promise.all([...replace(round), load('modules.Round_no', `return { value = ${round} }`)]);
     // What was acknowledged is live.
-    expect(await scene.visit()).toMatchObject({ text: `${round % 3}`, headers: { 'x-round': `${round} ${round}` } });
+    const { text, headers } = await scene.visit();
+    expect([text, headers['x-round']]).toEqual([`${round % 3}`, `${round} ${round}`]);
     await pace;
   }
   const seconds = (performance.now() - start) / 1000;

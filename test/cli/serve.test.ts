@@ -126,7 +126,7 @@ describe('--metrics', () => {
 
   test('a taken port is an error if it was asked for', async () => {
     const address = `127.0.0.1:${(await listen()).address().port}`;
-    const { exited, printed } = startProcess(process.execPath, [CLI, 'serve', tempFolder().path, '--metrics', address]);
+    const { exited, printed } = startProcess(process.execPath, [CLI, 'serve', tempFolder().path, '--metrics', address, '--admin', '127.0.0.1:0']);
     expect(await exited).toBe(1);
     expect(printed.stderr).toBe(
       `error: cannot serve metrics on ${address}: the port is in use; choose another with --metrics\n`,
@@ -136,7 +136,7 @@ describe('--metrics', () => {
   test('a taken default port is only a warning', async () => {
     // If somebody else has the port already, that does as well.
     await listen(undefined, 9090).catch((error) => expect(error.code).toBe('EADDRINUSE'));
-    const { waitFor } = startProcess(process.execPath, [CLI, 'serve', tempFolder().path]);
+    const { waitFor } = startProcess(process.execPath, [CLI, 'serve', tempFolder().path, '--admin', 'off']);
     await waitFor(/"warn".*cannot serve metrics on 127.0.0.1:9090.*\n.*"ready"/s, 'stderr');
   });
 });
