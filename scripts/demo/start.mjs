@@ -4,6 +4,7 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
 import { loadAll } from 'js-yaml';
 import { startBackend } from './backends.mjs';
 import { selfSigned } from './certificate.mjs';
@@ -15,6 +16,7 @@ const GENERATED = join('.headgate', 'demo');
 const CERTIFICATE = join(GENERATED, 'certificate.pem');
 const SECRET = join(GENERATED, 'secret.json');
 
+const { admin = '127.0.0.1:1995' } = parseArgs({ options: { admin: { type: 'string' } }, strict: false }).values;
 const documents = (file) => loadAll(readFileSync(file, 'utf8')).filter(Boolean);
 
 function refuse(port, file) {
@@ -65,6 +67,7 @@ do await sleep(200);
 while (!(await accepts(port.http)));
 await sleep(200);
 
+const helloPort = documents(ENDPOINTS)[0].ports[0].port;
 console.log(`
 Headgate is serving examples/. In another terminal, from this folder:
 
@@ -77,6 +80,12 @@ Headgate is serving examples/. In another terminal, from this folder:
 
   # Two versions of one plugin, side by side
   curl -s -o /dev/null -w '%header{x-stamp}\\n' 'http://localhost:${port.http}/stamp/v[1-2]'
+
+  # The admin API: give a new host a server and then a script, with no reload (more in examples/admin-api.sh)
+  curl ${admin}/upstream/new.apps.localhost -d '{"servers":[{"host":"127.0.0.1","port":${helloPort}}]}'
+  curl ${admin}/lua/script.new.apps.localhost -d 'ngx.header["X-Script"] = "live"'
+  curl -X PUT ${admin}/lua/script.new.apps.localhost
+  curl -i http://new.apps.localhost:${port.http}/
 
   # gRPC (a health check), TLS passthrough, TCP and UDP
   printf '\\0\\0\\0\\0\\0' | curl -s -D - -o /dev/null --http2-prior-knowledge -H 'content-type: application/grpc' \\

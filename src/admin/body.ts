@@ -12,7 +12,6 @@ export async function readText(request: IncomingMessage): Promise<string> {
   }
 }
 
-/** The rest of an oversized body is read and dropped: closing on a client that is sending would lose it the answer. */
 function readBytes(request: IncomingMessage): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const refuse = (): void => reject(new Refusal(413, 'the body is larger than 1 MiB'));

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { finished } from 'node:stream';
 import { Refusal } from '../resources/editor.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { denial } from './access.ts';
@@ -30,7 +31,9 @@ export class AdminServer {
   async listen(host: string, port: number): Promise<AddressInfo> {
     const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS }, async (request, response) => {
       const { status, headers, body } = await this.#answer(request).catch((error) => this.#explain(error));
-      response.writeHead(status, { ...SAFE_HEADERS, ...headers, 'content-length': Buffer.byteLength(body) }).end(body);
+      response.writeHead(status, { ...SAFE_HEADERS, ...headers, 'content-length': Buffer.byteLength(body) }).write(body);
+      // Ending may close the connection, and a client that is still sending would get a reset for its answer.
+      finished(request.resume(), () => response.end());
     });
     await once(server.listen(port, host), 'listening');
     server.on('error', (err) => this.log.warn({ err }, 'an admin connection could not be accepted'));

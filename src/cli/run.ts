@@ -47,7 +47,7 @@ export async function run(options: RunOptions): Promise<void> {
   }
   addGauges(runtime.registry, cluster, leadership);
   const editorFor = callerEditors(client, cluster, store);
-  addAdminApi(runtime, { confHash: options.confHash, editorFor, scriptNamespaces: undefined });
+  addAdminApi(runtime, { confHash: options.confHash, editorFor, scriptNamespaces });
 
   // A replica that has no table yet must not keep the Lease from one that has.
   runtime.onLive(() => leadership.start());

@@ -25,7 +25,10 @@ test('a request with the marks of another origin or of a proxy is refused', asyn
     { forwarded: 'for=127.0.0.1' },
     { via: '1.1 other' },
   ]) {
-    const replies = [await admin('POST', '/upstream/a', BODY, { headers }), await admin('GET', '/lua', '', { headers })];
+    const replies = [
+      await admin('POST', '/upstream/a', BODY, { headers }),
+      await admin('GET', '/lua', '', { headers }),
+    ];
     expect.soft(replies, JSON.stringify(headers)).toMatchObject([{ status: 403 }, { status: 403 }]);
   }
   expect((await admin('POST', `http://${own}/upstream/a`, BODY)).status).toBe(403);
@@ -101,7 +104,9 @@ test.each([
 
 test('a taken port is an error if it was asked for, and a warning if it is the default', async () => {
   const serve = (...flags) =>
-    startProcess(process.execPath, [CLI, 'serve', '.', '--metrics', '127.0.0.1:0', ...flags], { cwd: tempFolder().path });
+    startProcess(process.execPath, [CLI, 'serve', '.', '--metrics', '127.0.0.1:0', ...flags], {
+      cwd: tempFolder().path,
+    });
   const address = `127.0.0.1:${(await listen(createServer())).port}`;
   const asked = serve('--admin', address);
 
@@ -115,5 +120,5 @@ test('a taken port is an error if it was asked for, and a warning if it is the d
   expect(asked.printed.stderr).toBe(
     `error: cannot serve the admin API on ${address}: the port is in use; choose another with --admin\n`,
   );
-  await unasked.waitFor(/127\.0\.0\.1:1995: the port is in use; going on without it[^]*"msg":"ready"/, 'stderr');
+  await unasked.waitFor(/127\.0\.0\.1:1995: the port is in use; going on without it.*"msg":"ready"/s, 'stderr');
 });

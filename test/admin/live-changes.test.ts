@@ -32,7 +32,11 @@ function startLoad(scene, methods) {
 }
 
 test.for([
-  { via: 'its own route', route: httpRoute('dev', [{ backendRefs: [upstreamRef(HOST)] }], { hostnames: [HOST] }), missing: 500 },
+  {
+    via: 'its own route',
+    route: httpRoute('dev', [{ backendRefs: [upstreamRef(HOST)] }], { hostnames: [HOST] }),
+    missing: 500,
+  },
   { via: 'a catch-all route', route: CATCH_ALL, missing: 502 },
 ])('behind $via, a host gets an upstream and a script, and keeps them after a crash', async ({ route, missing }) => {
   const backend = await named('hello');

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
 import { deadBackend, echoBackend } from '../support/backends.ts';
-import { startScene, serversOf } from './scene.ts';
+import { serversOf, startScene } from './scene.ts';
 
 const TIME = expect.stringMatching(/^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$/);
 const MIB = 2 ** 20;

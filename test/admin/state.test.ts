@@ -10,7 +10,9 @@ const whoAnswers = async (scene, host) => (await scene.visit('GET', host)).heade
 
 test('an object that a manifest file defines is refused, and a manifest that comes later wins', async () => {
   const [filed, posted] = [await echoBackend('filed'), await echoBackend('posted')];
-  const library = manifest('headgate.dev/v1alpha1', 'Script', 'library', { spec: { module: 'lib', source: 'return 1' } });
+  const library = manifest('headgate.dev/v1alpha1', 'Script', 'library', {
+    spec: { module: 'lib', source: 'return 1' },
+  });
   const scene = await startScene([CATCH_ALL, upstream('a.test', [filed]), library]);
   for (const call of [
     ['POST', '/upstream/a.test', serversOf(posted)],
@@ -50,7 +52,7 @@ test('state inside a served folder is read once, and a damaged file harms only i
   expect((await scene.admin('POST', '/upstream/cut.test', serversOf(backend))).status).toBe(200);
   expect(await whoAnswers(scene, 'cut.test')).toBe('app');
   expect((await scene.admin('DELETE', '/upstream/empty.test')).status).toBe(200);
-  await scene.serve.waitFor(/mended: .*cut\.test\.json\n[^]*mended: .*empty\.test\.json/);
+  await scene.serve.waitFor(/mended: \S*cut\.test\.json.*mended: \S*empty\.test\.json/s);
 });
 
 test('an update keeps what it does not speak of, writes at once agree, and a failed save changes nothing', async () => {

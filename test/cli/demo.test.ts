@@ -71,7 +71,7 @@ test('the demo carries traffic through every example, follows the suggested edit
   const { ports, files, folder } = await copyExamples();
   const demo = startProcess(
     process.execPath,
-    [join(ROOT, 'scripts/demo/start.mjs'), '--metrics', '127.0.0.1:0', '--admin', '127.0.0.1:0'],
+    [join(ROOT, 'scripts/demo/start.mjs'), '--metrics', '127.0.0.1:0', '--admin', `127.0.0.1:${await unusedPort()}`],
     {
       cwd: folder.path,
     },
@@ -97,6 +97,11 @@ test('the demo carries traffic through every example, follows the suggested edit
   const pool = await Promise.all([1, 2, 3, 4].map(() => fromHost('pool.apps.localhost')));
   expect(pool.sort()).toEqual(['hello', 'hello', 'hello', 'shop']);
   expect(await fromHost('sticky.apps.localhost')).toBe('hello');
+
+  const adminCalls = demo.printed.stdout.matchAll(/curl (?:-X (\w+) )?(127\S+)(?: -d '(.*)')?\n/g);
+  for (const [, method = 'POST', target, body] of adminCalls) await fetch(`http://${target}`, { method, body });
+  const added = await request(ports[8080], '/', { headers: { host: 'new.apps.localhost' } });
+  expect([added.text, added.headers['x-script']]).toEqual(['hello answered GET /\n', 'live']);
 
   expect(await countFailures(`${url}/shop`)).toBe(10);
   const [active, commented] = files['examples/canary.yaml'].split(/(?=^# ---)/m);

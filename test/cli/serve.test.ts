@@ -126,7 +126,15 @@ describe('--metrics', () => {
 
   test('a taken port is an error if it was asked for', async () => {
     const address = `127.0.0.1:${(await listen()).address().port}`;
-    const { exited, printed } = startProcess(process.execPath, [CLI, 'serve', tempFolder().path, '--metrics', address, '--admin', '127.0.0.1:0']);
+    const { exited, printed } = startProcess(process.execPath, [
+      CLI,
+      'serve',
+      tempFolder().path,
+      '--metrics',
+      address,
+      '--admin',
+      '127.0.0.1:0',
+    ]);
     expect(await exited).toBe(1);
     expect(printed.stderr).toBe(
       `error: cannot serve metrics on ${address}: the port is in use; choose another with --metrics\n`,

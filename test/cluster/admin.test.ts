@@ -44,7 +44,9 @@ async function curl(...args) {
 /** For each replica, its admin API and its own port of the Gateway. */
 async function connect() {
   const services = (await cluster.get('services', '--namespace=headgate')).items;
-  const { spec } = services.find(({ metadata }) => metadata.annotations?.['headgate.dev/gateway'] === `${NAMESPACE}/web`);
+  const { spec } = services.find(
+    ({ metadata }) => metadata.annotations?.['headgate.dev/gateway'] === `${NAMESPACE}/web`,
+  );
   const pods = (await cluster.get('pods', '--namespace=headgate')).items.filter((it) => !it.metadata.deletionTimestamp);
   expect(pods).toHaveLength(2);
   return Promise.all(
@@ -136,7 +138,14 @@ test("a write has the caller's rights and no others, and a refusal is relayed", 
   await expect.poll(post).toEqual(refused(422, 'this one is frozen'));
 
   const account = `--serviceaccount=${NAMESPACE}:deployer`;
-  await cluster.kubectl('create', 'rolebinding', 'deployer', '--clusterrole=cluster-admin', account, '--namespace=default');
+  await cluster.kubectl(
+    'create',
+    'rolebinding',
+    'deployer',
+    '--clusterrole=cluster-admin',
+    account,
+    '--namespace=default',
+  );
   await expect
     .poll(() => admin('POST', '/lua/script.a.test', 'return', { namespace: 'default' }))
     .toEqual(refused(403, 'scripts are off in namespace default'));

@@ -1,8 +1,12 @@
 // One story, in order, on a cluster of its own: it starts without the CRDs and ends without Headgate.
+import { cpSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Cluster } from '../../scripts/cluster/cluster.mjs';
 import { echoImage } from '../../scripts/cluster/fixture-images.mjs';
-import { installChart, installCrds, logs } from '../../scripts/cluster/install.mjs';
+import { CHART, installChart, installCrds, logs } from '../../scripts/cluster/install.mjs';
+import { upstream } from '../support/manifests.ts';
+import { tempFolder } from '../support/serve.ts';
 import { applyQuickstart } from './harness/shared-cluster.ts';
 
 const HOW_TO_INSTALL = /kubectl apply --server-side -f \S+\/standard-install\.yaml/;
@@ -70,4 +74,24 @@ test("upgrade, uninstall and install leave the CRDs and users' routes alone", { 
   await applyQuickstart(cluster, 'shop');
 
   expect(await othersObjects()).toEqual(before);
+});
+
+test("the chart upgrades Headgate's own CRDs, and an uninstall keeps them and their objects", async () => {
+  const helm = (...args) => cluster.run(['helm', ...args, '--namespace=headgate', '--wait']);
+  const crd = () => cluster.get('crd/upstreams.headgate.dev');
+  const firstColumn = async () => (await crd()).spec.versions[0].additionalPrinterColumns[0].name;
+  await cluster.apply(upstream('kept', [{ host: '10.200.0.1', port: 80 }]));
+  expect(await firstColumn()).toBe('Balancer');
+
+  const next = tempFolder();
+  cpSync(CHART, next.path, { recursive: true, filter: (path) => path !== join(CHART, 'definitions') });
+  cpSync(join(CHART, 'definitions/'), join(next.path, 'definitions'), { recursive: true, dereference: true });
+  const definition = readFileSync(join(CHART, 'definitions/upstreams.yaml'), 'utf8');
+  next.write('definitions/upstreams.yaml', definition.replace('name: Balancer', 'name: Policy'));
+  await helm('upgrade', 'headgate', next.path, '--reuse-values');
+  expect(await firstColumn()).toBe('Policy');
+
+  await helm('uninstall', 'headgate');
+  const { items } = await cluster.get('crds/upstreams.headgate.dev', 'crds/scripts.headgate.dev', 'upstream/kept');
+  expect(items.map(({ metadata }) => metadata.deletionTimestamp)).toEqual([undefined, undefined, undefined]);
 });
