@@ -83,7 +83,7 @@ function flags(reportFile) {
     'unusable-address': REFUSED_ADDRESS,
     // They go with the cluster, and a cluster that stays can use them again.
     'cleanup-base-resources': false,
-    'test.timeout': '20m',
+    'test.timeout': '15m',
     // Side by side, one test's ReferenceGrant allows the very reference that another expects to be refused.
     'disable-parallel-tests': true,
     // This is for a test's own subtests. The default is the number of CPUs, but they mostly wait.

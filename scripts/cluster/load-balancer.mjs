@@ -21,14 +21,16 @@ export async function assignAddresses(cluster) {
   }
 
   for (;;) {
-    // A watch with no resourceVersion starts with every Service, so starting again also retries what failed.
-    const watch = cluster.spawn(['kubectl', 'get', '--raw=/api/v1/services?watch=true'], {
+    // A watch from version 0 starts with every Service, so starting again also retries what failed.
+    // With no version it would wait for a fresh cache, which an old etcd cannot vouch for, and time out.
+    const watch = cluster.spawn(['kubectl', 'get', '--raw=/api/v1/services?watch=true&resourceVersion=0'], {
       stdio: ['ignore', 'pipe', 'inherit'],
     });
     try {
       for await (const line of createInterface({ input: watch.stdout })) {
         const { type, object } = JSON.parse(line);
-        if (type === 'DELETED' || object.spec?.type !== 'LoadBalancer') continue;
+        if (type === 'ERROR') throw new Error(object.message);
+        if (type === 'DELETED' || object.spec.type !== 'LoadBalancer') continue;
         await publish(cluster, object, addressOf(object));
       }
     } catch (error) {
@@ -43,5 +45,8 @@ async function publish(cluster, { metadata, status }, ip) {
   if (status.loadBalancer.ingress?.[0]?.ip === ip) return;
   const patch = JSON.stringify({ status: { loadBalancer: { ingress: ip ? [{ ip }] : null } } });
   const target = ['service', metadata.name, `--namespace=${metadata.namespace}`, '--subresource=status'];
-  await cluster.kubectl('patch', ...target, '--type=merge', `--patch=${patch}`);
+  await cluster.kubectl('patch', ...target, '--type=merge', `--patch=${patch}`).catch((error) => {
+    // The Service may be gone already.
+    if (!error.message.includes('(NotFound)')) throw error;
+  });
 }
