@@ -74,6 +74,14 @@ async function buildBundledPlugins() {
   }
 }
 
+function buildPage() {
+  const entryPoints = ['index.html', 'icon.svg', 'style.css', 'main.ts'].map(
+    (name) => `src/admin/page/browser/${name}`,
+  );
+  const loader = { '.html': 'copy', '.svg': 'copy' };
+  return build({ absWorkingDir: root, entryPoints, outdir: 'dist/page', bundle: true, format: 'esm', loader });
+}
+
 function emitPluginTypes() {
   const tsc = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc');
   const flags = '--ignoreConfig --noCheck --declaration --emitDeclarationOnly --module nodenext --outDir dist/types';
@@ -81,7 +89,7 @@ function emitPluginTypes() {
 }
 
 await rm(join(root, 'dist'), { recursive: true, force: true });
-await Promise.all([buildProduct(), buildSharedClient(), buildBundledPlugins(), emitPluginTypes()]);
+await Promise.all([buildProduct(), buildSharedClient(), buildBundledPlugins(), buildPage(), emitPluginTypes()]);
 await copyFile(`${root}src/proxy/scripts/sandbox/api.lua`, `${root}dist/api.lua`);
 await copyFile(`${root}node_modules/wasmoon/dist/glue.wasm`, `${root}dist/lua.wasm`);
 await copyFile(`${root}node_modules/wasmoon/LICENSE`, `${root}dist/lua.wasm.LEGAL.txt`);

@@ -21,6 +21,8 @@ const GROUPS = {
   },
   /** The benchmark's peers and load generators. */
   bench: { conda: ['traefik=3.7', 'nginx'], debian: ['haproxy', 'wrk', 'nghttp2-client'] },
+  /** Shows the admin port's page. */
+  chromium: { debian: ['chromium'] },
   /** Builds and runs images where there is no Docker. */
   podman: { debian: ['buildah', 'podman', 'netavark', 'runc', 'iptables', 'iproute2'] },
 };

@@ -9,6 +9,7 @@ import { loadAll } from 'js-yaml';
 import { startBackend } from './backends.mjs';
 import { selfSigned } from './certificate.mjs';
 
+const ADMIN_PORT = 1995;
 const GATEWAY = join('examples', 'gateway.yaml');
 const ENDPOINTS = join('examples', 'local-endpoints.yaml');
 const PLUGINS = join('examples', 'plugins');
@@ -60,6 +61,9 @@ const manifests = readdirSync('examples').filter((name) => name.endsWith('.yaml'
 // The command runs in this process, so that it and the backends stop together however they are stopped.
 process.argv.splice(2, 0, 'serve', ...manifests.map((name) => join('examples', name)), SECRET, '--log-level', 'warn');
 process.argv.splice(3, 0, '--plugins', PLUGINS, join(PLUGINS, 'routes.yaml'));
+// If the default admin port is taken, Headgate warns and goes on, and the address would show somebody else's page.
+const chosenAdmin = /--admin[= ](\S+)/.exec(process.argv.join(' '))?.[1];
+const adminPort = chosenAdmin ? Number(chosenAdmin.split(':').at(-1)) : !(await accepts(ADMIN_PORT)) && ADMIN_PORT;
 await import('../../dist/cli.js');
 
 // The conditions are printed as the ports open, and these lines should come last.
@@ -68,6 +72,7 @@ while (!(await accepts(port.http)));
 await sleep(200);
 
 const helloPort = documents(ENDPOINTS)[0].ports[0].port;
+const page = adminPort ? `Watch the traffic on the live page: http://localhost:${adminPort}/\n\n` : '';
 console.log(`
 Headgate is serving examples/. In another terminal, from this folder:
 
@@ -94,5 +99,5 @@ Headgate is serving examples/. In another terminal, from this folder:
   curl -s telnet://localhost:${port.tcp} </dev/null
   node -e 's = dgram.createSocket("udp4", (m) => { console.log(String(m)); s.close() }); s.send("hello", ${port.udp})'
 
-Then uncomment the Service at the end of examples/canary.yaml, save, and try the split again. Ctrl-C stops.
+${page}Then uncomment the Service at the end of examples/canary.yaml, save, and try the split again. Ctrl-C stops.
 `);

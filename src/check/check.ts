@@ -1,8 +1,11 @@
 // Gathers what is wrong with a set of compiled manifests.
+
 import { type Complaint, complaintsOf } from '../explain/complaints.ts';
+import { percent } from '../explain/labels.ts';
 import { type Model, ROUTE_KINDS, routeKey } from '../explain/model.ts';
-import { type RuleView, viewRules } from '../explain/rule-view.ts';
-import { describeMatch, percent } from '../explain/wording.ts';
+import { viewRules } from '../explain/rule-view.ts';
+import type { RuleView } from '../explain/views.ts';
+import { describeMatch } from '../explain/wording.ts';
 import type { Manifest } from '../files/manifest.ts';
 import type { ManifestSet } from '../files/manifest-set.ts';
 import type { FieldPath } from '../files/problem.ts';

@@ -1,8 +1,8 @@
 // Finds the matches that can never take a request.
-import { type Model, routeTitle } from '../explain/model.ts';
+import { routeTitle, ruleTitle } from '../explain/labels.ts';
+import type { Model } from '../explain/model.ts';
 import { whyAhead } from '../explain/ranking.ts';
 import { coveringPattern, type KeyedListener, type Site, sitesOf, specificity } from '../explain/sites.ts';
-import { ruleTitle } from '../explain/wording.ts';
 import { Candidate, candidatesOf, type RequestFacts } from '../table/candidate.ts';
 import type { Match, Route, Rule } from '../table/route.ts';
 import { RouteIndex } from '../table/route-index.ts';

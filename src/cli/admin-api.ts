@@ -5,9 +5,10 @@ import { addLuaRoutes } from '../admin/slardar/lua.ts';
 import { addStatusRoute } from '../admin/slardar/status.ts';
 import { addUpstreamRoutes } from '../admin/slardar/upstreams.ts';
 import { createLuaCheck } from '../lua/check.ts';
+import { addPage } from './admin-page.ts';
 import type { Runtime } from './runtime.ts';
 
-/** Puts Slardar's routes on the admin port. The command says where writes are kept. */
+/** Puts Slardar's routes and the page on the admin port. The command says where writes are kept. */
 export function addAdminApi(runtime: Runtime, settings: Pick<Backing, 'confHash' | 'editorFor' | 'scriptNamespaces'>) {
   const edits = new LiveEdits(() => runtime.caughtUp());
   const backing: Backing = {
@@ -19,4 +20,5 @@ export function addAdminApi(runtime: Runtime, settings: Pick<Backing, 'confHash'
     editorFor: (authorization) => edits.through(settings.editorFor(authorization)),
   };
   for (const add of [addStatusRoute, addUpstreamRoutes, addLuaRoutes]) add(runtime.admin.router, backing);
+  addPage(runtime);
 }

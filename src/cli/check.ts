@@ -1,6 +1,6 @@
 import { byPlace, type CheckedObject, checkModel } from '../check/check.ts';
 import type { Finding } from '../check/finding.ts';
-import { counted, ruleTitle } from '../explain/wording.ts';
+import { counted, ruleTitle } from '../explain/labels.ts';
 import type { Problem } from '../files/problem.ts';
 import { compileFiles } from './from-files.ts';
 import { type CheckOptions, NO_VERDICT } from './offline-options.ts';

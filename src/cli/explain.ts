@@ -1,8 +1,7 @@
-import { type Answer, type Explanation, explain, type Hit } from '../explain/explain.ts';
-import { routeTitle } from '../explain/model.ts';
-import type { NearMiss } from '../explain/near-misses.ts';
+import { explain } from '../explain/explain.ts';
+import { routeTitle, ruleTitle } from '../explain/labels.ts';
 import { type Question, readQuestion } from '../explain/question.ts';
-import { ruleTitle } from '../explain/wording.ts';
+import type { Answer, Explanation, Hit, NearMiss } from '../explain/views.ts';
 import { type ExplainOptions, NO_VERDICT } from './offline-options.ts';
 import { formatError, type Paint, painterFor, printable } from './report.ts';
 import { formatBackends, formatFault } from './rule-report.ts';
@@ -48,19 +47,7 @@ async function fromFiles(question: Question, paths: string[], options: ExplainOp
 }
 
 async function fromCluster(question: Question, options: ExplainOptions) {
-  const { model, notes, gateways } = await (await import('./from-cluster.ts')).compileCluster(options);
-  const { serverName } = readQuestion(question);
-  const addressed = [...gateways].filter(
-    ([key, { addresses }]) =>
-      addresses.includes(serverName.replace(/^\[|\]$/g, '')) && model.statuses.peek(`Gateway/${key}`),
-  );
-  const gateway = question.gateway ?? (addressed.length === 1 ? addressed[0]?.[0] : undefined);
-  const explanation = explain(model, { ...question, gateway });
-  for (const answer of explanation.answers) {
-    const trouble = gateways.get(answer.gateway)?.trouble;
-    if (trouble) notes.push(`the cluster says that Gateway ${answer.gateway} is not programmed (${trouble})`);
-  }
-  explanation.notes.push(...notes);
+  const explanation = await (await import('./from-cluster.ts')).explainCluster(question, options);
   return { explanation, locate: () => undefined };
 }
 

@@ -1,28 +1,29 @@
-import { isWell } from '../explain/complaints.ts';
-import type { Model } from '../explain/model.ts';
-import type { ApiObject } from '../kube/api.ts';
+import { complaintsOf, isWell } from '../explain/complaints.ts';
+import { explain } from '../explain/explain.ts';
+import { type Model, routeKey } from '../explain/model.ts';
+import { type Question, readQuestion } from '../explain/question.ts';
+import type { Explanation } from '../explain/views.ts';
 import { KubeClient } from '../kube/client.ts';
 import { Credentials } from '../kube/credentials.ts';
 import { messageOf } from '../kube/errors.ts';
-import { fetchOne, takeSnapshot } from '../kube/snapshot.ts';
+import { fetchOne, type Snapshot, takeSnapshot } from '../kube/snapshot.ts';
 import { KINDS, type Kind } from '../resources/kinds.ts';
-import { DEFAULT_GATEWAY_CLASS } from '../resources/names.ts';
-import { objectKey } from '../resources/object.ts';
-import type { Condition, StatusAddress } from '../resources/status.ts';
+import { CONTROLLER_NAME, DEFAULT_GATEWAY_CLASS } from '../resources/names.ts';
+import { type Condition, OWNED_CONDITION_TYPES, type StatusAddress } from '../resources/status.ts';
 import { Offline } from './offline.ts';
 import type { ExplainOptions } from './offline-options.ts';
 
-/** What the running controller last said of a Gateway. */
-export interface Reported {
-  addresses: string[];
-  /** Why it is not being served. */
-  trouble?: string;
-}
-
-export interface FromCluster {
+interface FromCluster {
   model: Model;
   notes: string[];
-  gateways: Map<string, Reported>;
+  statuses: Snapshot['statuses'];
+}
+
+/** The parts that are read of a Gateway's or a route's status. */
+interface WrittenStatus {
+  addresses?: StatusAddress[];
+  conditions?: Condition[];
+  parents?: { controllerName: string; conditions?: Condition[] }[];
 }
 
 const ESSENTIAL: readonly Kind[] = ['Gateway', 'HTTPRoute', 'Service'];
@@ -32,7 +33,43 @@ const ASSUMPTIONS: Partial<Record<Kind, string>> = {
   Namespace: 'listeners that select namespaces by label may admit more than is shown',
 };
 
-export async function compileCluster(options: ExplainOptions): Promise<FromCluster> {
+export async function explainCluster(question: Question, options: ExplainOptions): Promise<Explanation> {
+  const { model, notes, statuses } = await compileCluster(options);
+  const written = (key: string): WrittenStatus => statuses.get(key) ?? {};
+
+  const host = readQuestion(question).serverName.replace(/^\[|\]$/g, '');
+  const addressed = [...model.store.Gateway.entries()]
+    .map(([key]) => key)
+    .filter((key) => model.statuses.peek(`Gateway/${key}`))
+    .filter((key) => written(`Gateway/${key}`).addresses?.some(({ value }) => value === host));
+  const gateway = question.gateway ?? (addressed.length === 1 ? addressed[0] : undefined);
+  const explanation = explain(model, { ...question, gateway });
+
+  // The running controller has flags, plugins and a load balancer of which nothing is known here.
+  const keys = explanation.answers.flatMap(({ gateway, hit }) => [
+    `Gateway/${gateway}`,
+    ...(hit ? [routeKey(hit.route)] : []),
+  ]);
+  for (const key of new Set(keys)) {
+    const foreseen = new Set(complaintsOf(model.statuses.peek(key)).map(({ reason }) => reason));
+    const { conditions = [], parents = [] } = written(key);
+    const ours = parents.filter(({ controllerName }) => controllerName === CONTROLLER_NAME);
+    const surprise = [...conditions, ...ours.flatMap((parent) => parent.conditions ?? [])].find(
+      (it) =>
+        OWNED_CONDITION_TYPES.has(it.type) &&
+        !isWell(it) &&
+        !foreseen.has(it.reason) &&
+        !it.reason.startsWith('Listeners'),
+    );
+    if (!surprise) continue;
+    const { type, status, reason, message } = surprise;
+    notes.unshift(`the cluster says of ${key.replace('/', ' ')}: ${type}=${status} (${reason}): ${message}`);
+  }
+  explanation.notes.push(...notes);
+  return explanation;
+}
+
+async function compileCluster(options: ExplainOptions): Promise<FromCluster> {
   const credentials = await Credentials.load(options.kubeconfig).catch((error) => {
     throw new Error(`${messageOf(error)}. To explain manifests instead, pass -f PATH`);
   });
@@ -48,7 +85,7 @@ export async function compileCluster(options: ExplainOptions): Promise<FromClust
 
 async function read(client: KubeClient, options: ExplainOptions): Promise<FromCluster> {
   const offline = new Offline(options);
-  const { forbidden, gateways } = await takeSnapshot(client, offline.store);
+  const { forbidden, statuses } = await takeSnapshot(client, offline.store);
   const lacking = ESSENTIAL.filter((kind) => forbidden.has(kind)).map((kind) => KINDS[kind].plural);
   if (lacking.length > 0) {
     throw new Error(`you may not list ${lacking.join(', ')} in all namespaces; ask for that right, or pass -f PATH`);
@@ -72,14 +109,5 @@ async function read(client: KubeClient, options: ExplainOptions): Promise<FromCl
     .sort()
     .map((kind) => `you may not list ${KINDS[kind].plural}, so ${ASSUMPTIONS[kind] ?? 'they are left out'}`);
   if (hidden.size > 0) notes.push('Secrets and ConfigMaps that you may not read are assumed to be valid');
-  return { model, notes, gateways: new Map(gateways.map((it) => [objectKey(it.metadata), reportOf(it)])) };
-}
-
-function reportOf({ status }: ApiObject): Reported {
-  const { addresses = [], conditions = [] } = (status ?? {}) as {
-    addresses?: StatusAddress[];
-    conditions?: Condition[];
-  };
-  const ill = conditions.find((condition) => condition.type === 'Programmed' && !isWell(condition));
-  return { addresses: addresses.map(({ value }) => value), trouble: ill && `${ill.reason}: ${ill.message}` };
+  return { model, notes, statuses };
 }

@@ -1,6 +1,7 @@
 // A rule's traffic as text for people.
-import type { BackendView, Fault, RuleView } from '../explain/rule-view.ts';
-import { percent } from '../explain/wording.ts';
+
+import { percent } from '../explain/labels.ts';
+import type { BackendView, Fault, RuleView } from '../explain/views.ts';
 import { type Paint, printable } from './report.ts';
 
 /** One line: the share that fails, and where the traffic goes. */

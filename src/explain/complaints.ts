@@ -12,6 +12,8 @@ export interface Complaint {
   /** From the spec or the listener, such as `rules[0].backendRefs[1]`. */
   field?: string;
   message: string;
+  /** The message without what it says of traffic. */
+  cause: string;
 }
 
 /** For these types it is `True` that needs attention. */
@@ -25,6 +27,7 @@ const WARNING_TYPES: ReadonlySet<string> = new Set([
 /** These only point to the conditions of listeners. */
 const SUMMARY = /^These listeners /;
 const FIELD = /^([a-z][\w.[\]]*): /;
+const CONSEQUENCE = / \([^()]* (get \w+|are refused|are dropped|fails)\)$/;
 const NEXT_CAUSE = /\. (?=[a-z][\w.[\]]*: )/;
 
 export function isWell({ type, status }: Pick<Condition, 'type' | 'status'>): boolean {
@@ -39,10 +42,11 @@ export function complaintsOf(status: DesiredStatus | undefined): Complaint[] {
     const ill = conditions.filter((condition) => !isWell(condition) && !SUMMARY.test(condition.message));
     ill.sort((a, b) => Number(a.type === 'Programmed') - Number(b.type === 'Programmed'));
     for (const { type, reason, message } of ill) {
-      for (const cause of message.replace(/^Dropped Rule: /, '').split(NEXT_CAUSE)) {
-        const id = `${about.listener} ${cause}`;
-        const field = FIELD.exec(cause)?.[1];
-        if (!found.has(id)) found.set(id, { type, reason, ...about, field, message: cause.replace(FIELD, '') });
+      for (const text of message.replace(/^Dropped Rule: /, '').split(NEXT_CAUSE)) {
+        const id = `${about.listener} ${text}`;
+        const rest = text.replace(FIELD, '');
+        const parts = { field: FIELD.exec(text)?.[1], message: rest, cause: rest.replace(CONSEQUENCE, '') };
+        if (!found.has(id)) found.set(id, { type, reason, ...about, ...parts });
       }
     }
   }

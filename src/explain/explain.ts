@@ -1,52 +1,18 @@
 // Follows a request through a route table as the proxy would, with the proxy's own index, and sends nothing.
+
 import { type Candidate, candidatesOf, type RequestFacts } from '../table/candidate.ts';
-import type { Listener } from '../table/listener.ts';
-import type { Route } from '../table/route.ts';
 import { RouteIndex } from '../table/route-index.ts';
 import { editPath, redirectOrigin } from '../table/url-edit.ts';
 import { complaintsOf, describeComplaint } from './complaints.ts';
-import { type Model, routeTitle } from './model.ts';
-import { type NearMiss, nearMisses, unattachedRoutes } from './near-misses.ts';
+import { routeTitle, ruleTitle } from './labels.ts';
+import type { Model } from './model.ts';
+import { nearMisses, unattachedRoutes } from './near-misses.ts';
 import { type AskedRequest, type Question, QuestionError, readQuestion } from './question.ts';
 import { type Placed, whyAhead } from './ranking.ts';
-import { type RuleView, viewRules } from './rule-view.ts';
+import { viewRules } from './rule-view.ts';
 import { coveringPattern, type KeyedListener, type Site, sitesOf } from './sites.ts';
-import { describeFilter, describeMatch, ruleTitle } from './wording.ts';
-
-export interface Hit {
-  route: Pick<Route, 'kind' | 'namespace' | 'name'>;
-  rule: RuleView;
-  /** The one of the rule's matches that took the request. Absent where a rule takes whole connections. */
-  match?: string;
-  /** Where the rule's own filters send the client, or what they ask the backend for. */
-  redirect?: { status: number; location: string };
-  rewritten?: string;
-}
-
-/** What one Gateway does with the request: either `hit` or `miss`. */
-export interface Answer {
-  gateway: string;
-  listener?: Pick<Listener, 'name' | 'protocol' | 'port' | 'hostname'> & {
-    /** They run before any rule is tried. */
-    filters: string[];
-  };
-  hit?: Hit;
-  /** `answer` is a status, or what happens to the connection. */
-  miss?: { answer: string; message: string };
-  /** The other rules that match, best first, and what put the winner ahead of each. */
-  losers: { route: string; rule: string; match?: string; why: string }[];
-  closest: NearMiss[];
-}
-
-export interface Explanation {
-  /** As rules see it. */
-  request: { method: string; hostname: string; port: number; path: string; query: string; protocol: string };
-  /** One for each Gateway that could get the request, those with a rule for it first. */
-  answers: Answer[];
-  /** Routes that ask for this host and path, and that no listener took. */
-  unattached: NearMiss[];
-  notes: string[];
-}
+import type { Answer, Explanation, Hit, RuleView } from './views.ts';
+import { describeFilter, describeMatch } from './wording.ts';
 
 const MAX_LOSERS = 20;
 const MAX_ANSWERS = 8;

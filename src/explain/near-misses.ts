@@ -1,22 +1,16 @@
 // The rules that almost took a request, and what kept each from it.
+
 import { distance } from 'fastest-levenshtein';
 import type { HTTPRouteRule, RouteObject } from '../resources/routes.ts';
 import { Candidate, candidatesOf, type RequestFacts } from '../table/candidate.ts';
 import { PathIndex } from '../table/path-index.ts';
 import type { Match, Route, Rule } from '../table/route.ts';
 import { complaintsOf, describeComplaint } from './complaints.ts';
-import { type Model, ROUTE_KINDS, routeTitle } from './model.ts';
+import { routeTitle, ruleTitle } from './labels.ts';
+import { type Model, ROUTE_KINDS } from './model.ts';
 import { coveringPattern, type KeyedListener } from './sites.ts';
-import { describeMatch, describeNamed, describePath, fromWire, ruleTitle } from './wording.ts';
-
-export interface NearMiss {
-  route: string;
-  /** Both absent for a route that is not attached. */
-  rule?: string;
-  match?: string;
-  /** Everything that would have to change for it to match. */
-  obstacles: string[];
-}
+import type { NearMiss } from './views.ts';
+import { describeMatch, describeNamed, describePath, fromWire } from './wording.ts';
 
 const SHOWN = 3;
 const MAX_OBSTACLES = 2;

@@ -1,45 +1,14 @@
 // What becomes of the traffic that a rule takes.
+
 import { parseUpstreamKey } from '../reconciler/backends/upstream-keys.ts';
 import type { Filter } from '../table/filter.ts';
 import type { Backend, Route, RouteKind, Rule } from '../table/route.ts';
 import { ANY_HOST } from '../table/upstream.ts';
 import { type Complaint, complaintsOf } from './complaints.ts';
+import { counted } from './labels.ts';
 import { ASSUMED_HOST, type Model, routeKey } from './model.ts';
-import { counted, describeFilter, describeMatch } from './wording.ts';
-
-export interface Fault {
-  reason: string;
-  message: string;
-  /** What the client sees, such as `500` or `reset`. */
-  answer: string;
-}
-
-export interface BackendView {
-  name: string;
-  weight: number;
-  /** Of the rule's traffic, from 0 to 1. */
-  share: number;
-  /** Its key in the table's upstreams. */
-  upstream?: string;
-  /** Such as `2 endpoints`, for a backend that has no fault. */
-  state?: string;
-  fault?: Fault;
-  filters: string[];
-}
-
-export interface RuleView {
-  index: number;
-  name?: string;
-  matches: string[];
-  /** In the order in which they run. */
-  filters: string[];
-  /** Empty if no request gets as far as a backend. */
-  backends: BackendView[];
-  /** Fails all of the rule's traffic, before any backend is picked. */
-  fault?: Fault;
-  /** The share of its traffic that fails, from 0 to 1. */
-  failing: number;
-}
+import type { BackendView, Fault, RuleView } from './views.ts';
+import { describeFilter, describeMatch } from './wording.ts';
 
 interface Scope {
   model: Model;
@@ -56,7 +25,6 @@ const PASSIVE_FILTERS: ReadonlySet<Filter['type']> = new Set([
   'rewrite',
   'mirror',
 ]);
-const CONSEQUENCE = / \([^()]* (get \w+|are refused|are dropped|fails)\)$/;
 
 /** `hostname` is that of one request, if the question is about one. */
 export function viewRules(model: Model, route: Route, hostname?: string): RuleView[] {
@@ -70,7 +38,7 @@ function viewRule(scope: Scope, rule: Rule, complaints: readonly Complaint[]): R
   const invalid = (reason: string, field: string, unless?: string): Fault => {
     const own = complaints.filter((it) => it.field?.startsWith(field) && !(unless && it.field.startsWith(unless)));
     const causes = own.length > 0 ? own : complaints.filter((it) => it.field?.startsWith(field));
-    const message = causes.map((it) => it.message.replace(CONSEQUENCE, '')).join('. ');
+    const message = causes.map((it) => it.cause).join('. ');
     return { reason, message: message || "see the route's conditions", answer: answerOf(kind, 500) };
   };
   const view = { index, name, matches: rule.matches.map(describeMatch), backends: [] };

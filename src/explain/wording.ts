@@ -1,21 +1,9 @@
 // The route table's terms in the words of the manifests that they came from.
+
 import type { Filter, HeaderEdits, PathEdit } from '../table/filter.ts';
-import type { Match, NamedMatch, PathMatch, Rule, TextMatch } from '../table/route.ts';
+import type { Match, NamedMatch, PathMatch, TextMatch } from '../table/route.ts';
+import { percent } from './labels.ts';
 import type { Model } from './model.ts';
-
-export function percent(share: number): string {
-  const rounded = Number((100 * share).toPrecision(3));
-  // A share that is not the whole must never read as the whole.
-  return rounded === 100 && share < 1 ? '>99.9%' : `${rounded}%`;
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
-}
-
-export function ruleTitle({ index, name }: Pick<Rule, 'index' | 'name'>): string {
-  return name ? `rules[${index}] "${name}"` : `rules[${index}]`;
-}
 
 export function describeMatch({ path, method, headers = [], query = [] }: Match): string {
   const parts = [

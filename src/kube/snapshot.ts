@@ -1,7 +1,9 @@
 // Reads a cluster once, with whatever rights the user has. It only lists and gets.
 import type { Sources } from '../collections/collection.ts';
 import { KINDS, type Kind, type Resources } from '../resources/kinds.ts';
+import { GATEWAY_GROUP } from '../resources/names.ts';
 import { objectKey } from '../resources/object.ts';
+import { statusKey } from '../resources/status.ts';
 import { type ApiObject, resourceOf, splitKey } from './api.ts';
 import type { KubeClient } from './client.ts';
 import { discover } from './discovery.ts';
@@ -17,8 +19,8 @@ interface Page {
 export interface Snapshot {
   /** The kinds that the user may not list. */
   forbidden: Set<Kind>;
-  /** Untrimmed, so with the status that the controller wrote. */
-  gateways: ApiObject[];
+  /** The status that controllers wrote on Gateways and routes, by `statusKey`. */
+  statuses: Map<string, unknown>;
 }
 
 const PAGE_SIZE = '500';
@@ -27,15 +29,16 @@ const NEVER_LISTED: readonly Kind[] = ['Secret', 'ConfigMap', 'CustomResourceDef
 export async function takeSnapshot(client: KubeClient, store: Sources<Resources>): Promise<Snapshot> {
   const served = await discover(client);
   if (!served.has('Gateway')) throw new Error("the cluster does not have the Gateway API's CRDs");
-  const snapshot: Snapshot = { forbidden: new Set(), gateways: [] };
+  const snapshot: Snapshot = { forbidden: new Set(), statuses: new Map() };
   const list = async <K extends Kind>(kind: K, version: string): Promise<void> => {
     let page: Page | undefined;
     do {
       const query = { limit: PAGE_SIZE, continue: page?.metadata.continue };
       page = await client.call<Page>('list', resourceOf(kind, version), { query });
       for (const object of page.items ?? []) {
-        store[kind].set(objectKey(object.metadata), trim(kind, object));
-        if (kind === 'Gateway') snapshot.gateways.push(object);
+        const key = objectKey(object.metadata);
+        store[kind].set(key, trim(kind, object));
+        if (KINDS[kind].group === GATEWAY_GROUP) snapshot.statuses.set(statusKey(kind, key), object.status);
       }
     } while (page.metadata.continue);
   };
@@ -61,7 +64,7 @@ export async function fetchOne<K extends 'Secret' | 'ConfigMap'>(
 ): Promise<boolean> {
   if (!POSSIBLE_KEY.test(key)) return true;
   try {
-    const target = { ...resourceOf(kind, KINDS[kind].versions[0]), ...splitKey(key) };
+    const target = { ...resourceOf(kind), ...splitKey(key) };
     store[kind].set(key, trim(kind, await client.call<ApiObject>('get', target)));
   } catch (error) {
     if (!hasCode(error, 403, 404)) throw error;

@@ -1,0 +1,26 @@
+export type Child = Node | string | false | undefined;
+
+/** The one way in which content reaches the page. A string always becomes a text node, and never markup. */
+export function element<K extends keyof HTMLElementTagNameMap>(tag: K, className: string, ...children: Child[]) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children.filter((child) => child !== false && child !== undefined));
+  return made;
+}
+
+export function byId<T extends HTMLElement>(id: string, type: new () => T): T {
+  const found = document.getElementById(id);
+  if (!(found instanceof type)) throw new Error(`the page has no #${id}`);
+  return found;
+}
+
+/** A reason in bold, and its message. */
+export function issue(reason: string, message: string): HTMLElement {
+  return element('p', 'issue', element('strong', '', reason), ` ${message}`);
+}
+
+/** Plays down the namespace of a `namespace/name`. */
+export function objectName(key: string): HTMLElement {
+  const cut = key.indexOf('/') + 1;
+  return element('span', 'name', element('span', 'namespace', key.slice(0, cut)), key.slice(cut));
+}

@@ -1,0 +1,50 @@
+const SVG = 'http://www.w3.org/2000/svg';
+
+/** The curves of one Gateway's section. They follow their ends wherever the layout puts them. */
+export class Wires {
+  readonly canvas = document.createElementNS(SVG, 'svg');
+  readonly #wires: { paths: SVGPathElement[]; from: HTMLElement; to: HTMLElement }[] = [];
+
+  constructor() {
+    this.canvas.setAttribute('class', 'wires');
+    this.canvas.setAttribute('aria-hidden', 'true');
+  }
+
+  /** Gives the wire, which moves while it has the class `flowing`. */
+  add(from: HTMLElement, to: HTMLElement, width: number, className: string): SVGGElement {
+    const group = document.createElementNS(SVG, 'g');
+    group.setAttribute('class', className);
+    const paths = [width, Math.min(width, 2.5)].map((stroke) => {
+      const path = document.createElementNS(SVG, 'path');
+      path.setAttribute('stroke-width', String(stroke));
+      return path;
+    });
+    group.append(...paths);
+    this.canvas.append(group);
+    this.#wires.push({ paths, from, to });
+    return group;
+  }
+
+  /** Measures all before it draws any, so that the browser lays the page out once. */
+  draw(): void {
+    const origin = this.canvas.getBoundingClientRect();
+    const anchor = (end: HTMLElement, side: 'left' | 'right'): [number, number] => {
+      const box = end.getBoundingClientRect();
+      return [box[side] - origin.left, box.top - origin.top + Math.min(box.height / 2, 19)];
+    };
+    const curves = this.#wires.map(({ paths, from, to }) => ({
+      paths,
+      d: curve(anchor(from, 'right'), anchor(to, 'left')),
+    }));
+    for (const { paths, d } of curves) for (const path of paths) path.setAttribute('d', d);
+  }
+}
+
+/** A long drop runs down a trunk that its neighbours share, so that forty of them stay legible. */
+function curve([x1, y1]: [number, number], [x2, y2]: [number, number]): string {
+  const middle = (x1 + x2) / 2;
+  const bend = middle - x1 - 8;
+  if (y2 - y1 < 3 * bend) return `M${x1} ${y1}C${middle} ${y1} ${middle} ${y2} ${x2} ${y2}`;
+  const down = `H${middle - bend}Q${middle} ${y1} ${middle} ${y1 + bend}V${y2 - bend}`;
+  return `M${x1} ${y1}${down}Q${middle} ${y2} ${middle + bend} ${y2}H${x2}`;
+}
