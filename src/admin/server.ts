@@ -31,7 +31,9 @@ export class AdminServer {
   async listen(host: string, port: number): Promise<AddressInfo> {
     const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS }, async (request, response) => {
       const { status, headers, body } = await this.#answer(request).catch((error) => this.#explain(error));
-      response.writeHead(status, { ...SAFE_HEADERS, ...headers, 'content-length': Buffer.byteLength(body) }).write(body);
+      response
+        .writeHead(status, { ...SAFE_HEADERS, ...headers, 'content-length': Buffer.byteLength(body) })
+        .write(body);
       // Ending may close the connection, and a client that is still sending would get a reset for its answer.
       finished(request.resume(), () => response.end());
     });

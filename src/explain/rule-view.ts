@@ -5,6 +5,7 @@ import type { Filter } from '../table/filter.ts';
 import type { Backend, Route, RouteKind, Rule } from '../table/route.ts';
 import { ANY_HOST } from '../table/upstream.ts';
 import { type Complaint, complaintsOf } from './complaints.ts';
+import { hasHostScripts, hostScripts } from './host-scripts.ts';
 import { counted } from './labels.ts';
 import { ASSUMED_HOST, type Model, routeKey } from './model.ts';
 import type { BackendView, Fault, RuleView } from './views.ts';
@@ -12,7 +13,7 @@ import { describeFilter, describeMatch } from './wording.ts';
 
 interface Scope {
   model: Model;
-  kind: RouteKind;
+  route: Route;
   hostname: string | undefined;
 }
 
@@ -29,11 +30,12 @@ const PASSIVE_FILTERS: ReadonlySet<Filter['type']> = new Set([
 /** `hostname` is that of one request, if the question is about one. */
 export function viewRules(model: Model, route: Route, hostname?: string): RuleView[] {
   const complaints = complaintsOf(model.statuses.peek(routeKey(route)));
-  return route.rules.map((rule) => viewRule({ model, kind: route.kind, hostname }, rule, complaints));
+  return route.rules.map((rule) => viewRule({ model, route, hostname }, rule, complaints));
 }
 
 function viewRule(scope: Scope, rule: Rule, complaints: readonly Complaint[]): RuleView {
-  const { model, kind } = scope;
+  const { model, route, hostname } = scope;
+  const { kind } = route;
   const { index, name } = rule;
   const invalid = (reason: string, field: string, unless?: string): Fault => {
     const own = complaints.filter((it) => it.field?.startsWith(field) && !(unless && it.field.startsWith(unless)));
@@ -48,11 +50,23 @@ function viewRule(scope: Scope, rule: Rule, complaints: readonly Complaint[]): R
     return { ...view, filters: [], fault, failing: 1 };
   }
 
-  const filters = rule.filters.map((filter) => describeFilter(model, filter));
+  const http = kind === 'HTTPRoute' || kind === 'GRPCRoute';
+  const scripts = http && hostname !== undefined ? hostScripts(model, route, rule, hostname) : [];
+  const filters = [
+    ...scripts.map(([key]) => `Script ${key}, for this host`),
+    ...rule.filters.map((filter) => describeFilter(model, filter)),
+  ];
+  const [brokenScript] = scripts.find(([, { code }]) => code.state === 'invalid') ?? [];
+  if (brokenScript) {
+    const message = `Script ${brokenScript} cannot run; see its conditions`;
+    return { ...view, filters, fault: { reason: 'InvalidScript', message, answer: answerOf(kind, 500) }, failing: 1 };
+  }
   if (redirects(rule.filters)) return { ...view, filters, failing: 0 };
   const total = rule.backends.reduce((sum, { weight }) => sum + weight, 0);
   if (total === 0) {
-    if (rule.filters.some(({ type }) => !PASSIVE_FILTERS.has(type))) return { ...view, filters, failing: 0 };
+    const scripted = hostname === undefined ? http && hasHostScripts(model, route) : scripts.length > 0;
+    if (scripted || rule.filters.some(({ type }) => !PASSIVE_FILTERS.has(type)))
+      return { ...view, filters, failing: 0 };
     const message = rule.backends.length > 0 ? 'every weight is 0; raise one' : 'the rule has no backendRefs; add one';
     return { ...view, filters, fault: { reason: 'NoBackend', message, answer: answerOf(kind, 500) }, failing: 1 };
   }
@@ -70,7 +84,7 @@ function failingShare(backends: readonly BackendView[]): number {
   return weightOf(backends.filter(({ fault }) => fault)) / (weightOf(backends) || 1);
 }
 
-function viewTarget({ model, kind, hostname }: Scope, backend: Extract<Backend, { state: 'resolved' }>) {
+function viewTarget({ model, route: { kind }, hostname }: Scope, backend: Extract<Backend, { state: 'resolved' }>) {
   const wanted = backend.target.upstream;
   const byHost = wanted.endsWith(`/${ANY_HOST}`);
   const key = byHost && hostname !== undefined ? wanted.slice(0, -ANY_HOST.length) + hostname : wanted;

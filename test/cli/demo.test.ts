@@ -77,6 +77,8 @@ test('the demo carries traffic through every example, follows the suggested edit
     },
   );
   await demo.waitFor(`curl -i http://localhost:${ports[8080]}/`);
+  const [, page] = await demo.waitFor(/live page: (\S+)/);
+  expect(await (await fetch(page.replace('localhost', '127.0.0.1'))).text()).toContain('<title>Headgate</title>');
   await demo.waitFor(/BackendNotFound: .*shop-canary/);
   await demo.waitFor(/UDPRoute .*\n.*\n/);
   expect(demo.printed.stdout.match(/\w+(?==False)/g).filter((type) => type !== 'Conflicted')).toEqual(['ResolvedRefs']);

@@ -105,6 +105,8 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
   const proxy = {
     server,
     health: createHealthView(monitor, async () => [server.ejections()]),
+    /** What `explain` reads. */
+    model: { store, table, statuses, live: true },
     /** Log entries, and the exchanges that have finished. */
     logs,
     exchanges,
