@@ -15,6 +15,8 @@ const GROUPS = {
   kubernetes: { conda: ['kubernetes-server=1.34', 'kubernetes-client=1.34', 'etcd'] },
   helm: { conda: ['kubernetes-helm=4'] },
   node24: { conda: ['nodejs=24'] },
+  /** promtool, which checks the metrics, the alerts and the dashboard's queries. */
+  prometheus: { conda: ['prometheus'] },
   /** What a kubelet needs to run Pods. */
   pods: {
     debian: ['containerd', 'runc', 'containernetworking-plugins', 'iptables', 'conntrack', 'iproute2', 'curl'],

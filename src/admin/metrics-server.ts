@@ -1,11 +1,15 @@
 import { once } from 'node:events';
-import { createServer, type Server, type ServerResponse } from 'node:http';
-import type { Registry } from 'prom-client';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { pipeline } from 'node:stream/promises';
+import { constants, createGzip } from 'node:zlib';
+import type { Logger } from '../telemetry/logger.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
 
 export interface MetricsServerOptions {
   host: string;
   port: number;
-  registry: Registry;
+  metrics: Metrics;
+  log: Logger;
   /** Why the process should get no traffic, or `undefined` if it should. */
   unready(): string | undefined;
 }
@@ -14,8 +18,17 @@ function reply(response: ServerResponse, status: number, text: string): void {
   response.writeHead(status, { 'content-type': 'text/plain; charset=utf-8' }).end(`${text}\n`);
 }
 
+/** A scrape that fails midway is cut short, so that Prometheus cannot take a part for the whole. */
+function scrape(request: IncomingMessage, response: ServerResponse, metrics: Metrics): Promise<void> {
+  response.setHeader('content-type', metrics.registry.contentType).setHeader('vary', 'accept-encoding');
+  if (!/\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))/.test(request.headers['accept-encoding'] ?? ''))
+    return pipeline(metrics.text(), response);
+  response.setHeader('content-encoding', 'gzip');
+  return pipeline(metrics.text(), createGzip({ level: constants.Z_BEST_SPEED }), response);
+}
+
 /** Serves the kubelet's probes and Prometheus. Rejects if the address cannot be had. */
-export async function startMetricsServer({ host, port, registry, unready }: MetricsServerOptions): Promise<Server> {
+export async function startMetricsServer({ host, port, metrics, log, unready }: MetricsServerOptions): Promise<Server> {
   const server = createServer((request, response) => {
     if (request.method !== 'GET' && request.method !== 'HEAD') {
       return reply(response.setHeader('allow', 'GET, HEAD'), 405, 'only GET and HEAD are allowed');
@@ -28,10 +41,9 @@ export async function startMetricsServer({ host, port, registry, unready }: Metr
         return reply(response, cause ? 503 : 200, cause ?? 'ok');
       }
       case '/metrics':
-        return void registry.metrics().then(
-          (text) => response.writeHead(200, { 'content-type': registry.contentType }).end(text),
-          (error: Error) => reply(response, 500, error.message),
-        );
+        return void scrape(request, response, metrics).catch((err: NodeJS.ErrnoException) => {
+          if (err.code !== 'ERR_STREAM_PREMATURE_CLOSE') log.warn({ err }, 'a scrape failed');
+        });
       default:
         return reply(response, 404, 'not found; try /healthz, /readyz or /metrics');
     }

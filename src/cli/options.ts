@@ -14,6 +14,8 @@ export interface RuntimeOptions {
   bind?: string;
   threads: number;
   accessLog?: boolean;
+  otlpEndpoint?: string;
+  traceRatio: number;
   plugins?: string;
   /** An absent host is that of `bind`. */
   metrics?: { host?: string; port: number };
@@ -33,6 +35,17 @@ export function addRuntimeOptions(command: Command, defaults: { bind?: string; d
     .option('--threads <n>', 'proxy threads; more than one needs Node 22.12', parseThreads, 1)
     .option('--plugins <dir>', 'folder of plugin packages, beside the bundled ones')
     .option('--access-log', 'write a JSON line for each request to standard output')
+    .addOption(
+      new Option('--otlp-endpoint <url>', 'export spans by OTLP over HTTP, such as to http://collector:4318')
+        .env('OTEL_EXPORTER_OTLP_ENDPOINT')
+        .argParser(parseEndpoint),
+    )
+    .addOption(
+      new Option('--trace-ratio <share>', 'share of new traces to sample, from 0 to 1')
+        .env('OTEL_TRACES_SAMPLER_ARG')
+        .argParser(parseRatio)
+        .default(1),
+    )
     .option(
       '--metrics <address:port>',
       `where to serve /metrics, /healthz and /readyz (default: port ${DEFAULT_METRICS_PORT} of the --bind address)`,
@@ -61,6 +74,17 @@ function parseDuration(text: string): number {
   for (const [, count, unit = ''] of text.matchAll(/([\d.]+)([a-z]+)/g)) total += Number(count) * (UNIT_MS[unit] ?? 0);
   if (total > MAX_DURATION_MS) throw new InvalidArgumentError('Give a duration of 24h or less.');
   return total;
+}
+
+/** Empty turns tracing off, whatever the environment says. */
+function parseEndpoint(text: string): string {
+  if (text === '' || (/^https?:\/\/[^?#]+$/.test(text) && URL.canParse(text))) return text;
+  throw new InvalidArgumentError('Give an http or https URL with no query, such as http://collector:4318.');
+}
+
+function parseRatio(text: string): number {
+  if (text.trim() !== '' && Number(text) >= 0 && Number(text) <= 1) return Number(text);
+  throw new InvalidArgumentError('Give a number from 0 to 1, such as 0.01.');
 }
 
 function parseThreads(text: string): number {

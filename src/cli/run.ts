@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { Gauge, type Registry } from 'prom-client';
+import { Counter, Gauge, type Registry } from 'prom-client';
 import { callerEditors } from '../kube/caller-editor.ts';
 import { KubeClient } from '../kube/client.ts';
 import { Cluster } from '../kube/cluster.ts';
@@ -9,7 +9,8 @@ import { LeaderElection } from '../kube/leader.ts';
 import { Provisioner } from '../provision/provisioner.ts';
 import { KIND_NAMES } from '../resources/kinds.ts';
 import { holdsScriptSettings } from '../resources/script.ts';
-import { StatusWriter } from '../status/writer.ts';
+import { RouteEvents } from '../status/events.ts';
+import { type StatusWrite, StatusWriter } from '../status/writer.ts';
 import { hostAddresses } from './addresses.ts';
 import { addAdminApi } from './admin-api.ts';
 import type { RunOptions } from './run-options.ts';
@@ -39,7 +40,14 @@ export async function run(options: RunOptions): Promise<void> {
   const cluster = new Cluster(client, graph, store, log, (metadata) => holdsScriptSettings(metadata, scriptNamespaces));
   const leadership = new LeaderElection(client, { namespace, name: LEASE_NAME, identity }, log);
   const shared = { client, cluster, leadership, graph, log };
-  const writers: { stop(): Promise<void> }[] = [new StatusWriter({ ...shared, store, statuses: reconciler.statuses })];
+  const events = new RouteEvents(client, identity, log);
+  const countWrite = statusWriteCounter(runtime.registry);
+  const onWrite = (write: StatusWrite): void => {
+    countWrite(write);
+    events.onWrite(write);
+  };
+  const statusWriter = new StatusWriter({ ...shared, store, statuses: reconciler.statuses, onWrite });
+  const writers: { stop(): Promise<void> }[] = [statusWriter];
   if (options.expose === 'service') {
     const { services } = reconciler;
     const ownPorts = options.metrics ? [options.metrics.port] : [];
@@ -54,9 +62,19 @@ export async function run(options: RunOptions): Promise<void> {
   // The informers run on, as the proxy follows changes while it drains.
   runtime.onShutdown(async () => {
     await Promise.all(writers.map((writer) => writer.stop()));
-    await leadership.stop();
+    await Promise.all([leadership.stop(), events.stop()]);
   });
   cluster.start(() => graph.start());
+}
+
+function statusWriteCounter(registry: Registry): (write: StatusWrite) => void {
+  const writes = new Counter({
+    name: 'headgate_status_writes_total',
+    help: 'Writes of status to the API server, by result.',
+    labelNames: ['kind', 'result'],
+    registers: [registry],
+  });
+  return ({ kind, outcome }) => writes.inc({ kind, result: outcome });
 }
 
 function addGauges(registry: Registry, cluster: Cluster, leadership: LeaderElection): void {

@@ -1,6 +1,6 @@
 import type { AddressInfo } from 'node:net';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { collectDefaultMetrics, Registry } from 'prom-client';
+import { Registry } from 'prom-client';
 import type { HealthView } from '../admin/health-view.ts';
 import { startMetricsServer } from '../admin/metrics-server.ts';
 import type { AdminServer } from '../admin/server.ts';
@@ -11,17 +11,21 @@ import { createLayeredSources } from '../collections/layered.ts';
 import type { PluginManager } from '../plugins/manager.ts';
 import { Suspensions } from '../plugins/suspensions.ts';
 import { Monitor } from '../proxy/health/monitor.ts';
+import type { Ledger } from '../proxy/metrics/ledger.ts';
 import { ProxyThreads } from '../proxy/threads/proxy-threads.ts';
 import { createReconciler, type Reconciler, type ReconcilerOptions } from '../reconciler/reconciler.ts';
 import { KIND_NAMES, type Resources } from '../resources/kinds.ts';
 import type { UpstreamServer } from '../resources/upstream.ts';
 import { SECTIONS, type TableChanges } from '../table/table.ts';
 import { createLogger, type Logger } from '../telemetry/logger.ts';
+import { Metrics } from '../telemetry/metrics.ts';
 import { formatAddress, listenCause, resolveBind } from './addresses.ts';
 import { createHealthView } from './health.ts';
+import { addMetrics } from './metrics.ts';
 import { openAdmin } from './open-admin.ts';
 import { openPlugins, type PluginSettings } from './open-plugins.ts';
 import { DEFAULT_METRICS_PORT, type RuntimeOptions } from './options.ts';
+import { flushOutputs, type Outputs, openOutputs } from './outputs.ts';
 import { startPluginPoints } from './plugins/points.ts';
 import { followScriptSettings } from './script-settings.ts';
 import { onStopSignal } from './signals.ts';
@@ -42,6 +46,8 @@ export class Runtime {
   readonly store = createLayeredSources<Resources>(KIND_NAMES);
   readonly suppliedServers = new Source<UpstreamServer[]>();
   readonly registry = new Registry();
+  readonly metrics = new Metrics(this.registry);
+  readonly traffic: Pick<Ledger, 'counts'>;
   readonly graph: Graph;
   readonly reconciler: Reconciler;
   readonly health: HealthView;
@@ -59,7 +65,7 @@ export class Runtime {
     const plugins = await openPlugins({ folder: options.plugins, log, kubeConfig: settings.kubeConfig });
     // Before the proxy, which has to know which socket to keep away from.
     const { admin, announce } = await openAdmin(options.admin, log);
-    const runtime = new Runtime(options, settings, bind, log, admin, plugins);
+    const runtime = new Runtime(options, settings, bind, log, admin, plugins, await openOutputs(options, log));
     onStopSignal((signal) => runtime.#shutDown(signal).catch((error) => runtime.#fail(error, 'shutdown failed')));
     await runtime.#serveMetrics(bind, settings);
     announce();
@@ -74,8 +80,9 @@ export class Runtime {
     readonly log: Logger,
     readonly admin: AdminServer,
     readonly plugins: PluginManager,
+    private readonly outputs: Outputs,
   ) {
-    const { threads, accessLog = false, logLevel } = options;
+    const { threads, traceRatio, logLevel } = options;
     const unavailableSockets = new Source<string>();
     const suspendedFilters = new Source<string>();
     const suspensions = new Suspensions(suspendedFilters, log);
@@ -98,7 +105,8 @@ export class Runtime {
       // The build puts every chunk in one folder with the thread's entry.
       entry: new URL('./proxy-thread.js', import.meta.url),
       threads,
-      settings: { catalogue: plugins.forThreads(), bind, reserved: admin.socket, accessLog, logLevel },
+      settings: { catalogue: plugins.forThreads(), bind, reserved: admin.socket, traceRatio, logLevel },
+      outputs,
       log: this.log,
       onBlocked: (key, filter) => suspensions.onBlocked(key, filter),
       onSocket: (key, failure) => {
@@ -113,6 +121,8 @@ export class Runtime {
       log: this.log,
     });
     this.health = createHealthView(this.#monitor, () => this.#proxy.ask('ejections'));
+    this.traffic = this.#proxy.ledger;
+    addMetrics(this, this.#proxy, outputs);
     const { table } = this.reconciler;
     const feeds = SECTIONS.map((section) => [section, table[section].feed()] as const);
     this.graph.onSettled(() => {
@@ -159,10 +169,9 @@ export class Runtime {
 
   async #serveMetrics(bind: string, { metricsOptional }: RuntimeSettings): Promise<void> {
     const { host = bind, port = DEFAULT_METRICS_PORT } = this.options.metrics ?? {};
-    collectDefaultMetrics({ register: this.registry });
     const unready = () => (this.#phase === 'ready' ? undefined : this.#phase);
     try {
-      const server = await startMetricsServer({ host, port, registry: this.registry, unready });
+      const server = await startMetricsServer({ host, port, metrics: this.metrics, log: this.log, unready });
       const address = formatAddress(host, (server.address() as AddressInfo).port);
       this.log.info({ address }, 'serving metrics and probes');
     } catch (error) {
@@ -184,6 +193,7 @@ export class Runtime {
     this.graph.stop();
     this.#monitor.stop();
     await Promise.all([this.#proxy.close(drainTimeout), Promise.race([hooks, sleep(drainTimeout)])]);
+    await flushOutputs(this.outputs);
     this.log.info('stopped');
     process.exit(0);
   }

@@ -14,6 +14,7 @@ export class Graph {
   #started = false;
   #scheduled: NodeJS.Immediate | undefined;
   #holds = 0;
+  #startTimer: (() => () => unknown) | undefined;
 
   constructor(onError: (error: unknown, stage: string, key: string) => void) {
     this.#host = { schedule: () => this.schedule(), ran: () => this.transforms++, failed: onError };
@@ -40,6 +41,11 @@ export class Graph {
   /** Called after each flush, when all collections agree with each other. This is the time to read feeds. */
   onSettled(listener: () => void): void {
     this.#settledListeners.push(listener);
+  }
+
+  /** `start` is called when a flush has stages to run, and what it returns when they have run. */
+  timeRuns(start: () => () => unknown): void {
+    this.#startTimer = start;
   }
 
   /** From now on, a change is flushed on the next turn of the event loop. Call it once the sources are complete. */
@@ -71,7 +77,9 @@ export class Graph {
   }
 
   flush(): void {
+    const stopTimer = this.#firstDirty() && this.#startTimer?.();
     for (let stage = this.#firstDirty(); stage; stage = this.#firstDirty()) stage.run();
+    stopTimer?.();
     this.#unschedule();
     if (this.#holds === 0) for (const listener of this.#settledListeners) listener();
   }

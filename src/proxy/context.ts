@@ -1,14 +1,21 @@
 import type { Logger } from '../telemetry/logger.ts';
 import type { Exchange } from './exchange/exchange.ts';
 import type { Limits } from './limits.ts';
+import type { Connection } from './listeners/connection.ts';
+import type { ProtocolError } from './message/protocol-error.ts';
+import type { Meters } from './metrics/meters.ts';
 import type { Instances } from './plugins/instances.ts';
 import type { Scripts } from './scripts/scripts.ts';
 import type { ReservedSocket } from './upstreams/reserved-socket.ts';
 import type { Watchdog } from './watchdog.ts';
 
 export interface ExchangeObserver {
-  /** Runs once for every exchange, however it ended. */
-  finished(exchange: Exchange): void;
+  /** Runs before any filter. */
+  started?(exchange: Exchange): void;
+  /** Runs once for every exchange, however it ended. `duration` is in milliseconds. */
+  finished(exchange: Exchange, duration: number): void;
+  /** Hears of what could not be read as a request, and so became no exchange. */
+  refused?(connection: Connection, error: ProtocolError): void;
 }
 
 /** What all parts of one proxy thread share. */
@@ -19,6 +26,7 @@ export interface ProxyContext {
   readonly reserved: ReservedSocket | undefined;
   readonly plugins: Instances;
   readonly scripts: Scripts;
+  readonly meters: Meters;
   readonly observers: readonly ExchangeObserver[];
   /** Every HTTP/1.1 backend connection reads into this, and must be done with it before it returns. */
   readonly readBuffer: Buffer;

@@ -3,6 +3,8 @@ import type { Logger } from '../telemetry/logger.ts';
 import type { ExchangeObserver, ProxyContext } from './context.ts';
 import { DEFAULT_LIMITS, type Limits } from './limits.ts';
 import { type PortSettings, Ports } from './listeners/ports.ts';
+import type { Cell } from './metrics/cell.ts';
+import { Meters } from './metrics/meters.ts';
 import { Instances } from './plugins/instances.ts';
 import { Router } from './routing/router.ts';
 import { Scripts } from './scripts/scripts.ts';
@@ -21,6 +23,8 @@ export interface ProxyOptions extends Partial<PortSettings> {
   /** The built `scripts/sandbox/main.ts`, if it is not beside this code. */
   sandboxEntry?: URL;
   observers?: readonly ExchangeObserver[];
+  /** Gets each cell of counters when it is first used. */
+  onCell?(cell: Cell): void;
 }
 
 /** The proxy of one thread: it serves a route table, and follows changes to it without a pause. */
@@ -38,6 +42,7 @@ export class ProxyServer {
     plugins = new Instances(log),
     sandboxEntry = new URL('./script-sandbox.js', import.meta.url),
     observers = [],
+    onCell,
     role = 'only',
     onSocket = () => {},
   }: ProxyOptions) {
@@ -49,6 +54,7 @@ export class ProxyServer {
       reserved,
       plugins,
       scripts: new Scripts({ entry: sandboxEntry, limits: allLimits, log }),
+      meters: new Meters((key) => this.#router.route(key), onCell),
       observers,
       readBuffer: Buffer.allocUnsafeSlow(READ_BUFFER_BYTES),
     };

@@ -64,3 +64,9 @@ export const OWNED_CONDITION_TYPES: ReadonlySet<string> = new Set([
   'OverlappingTLSConfig',
   'PartiallyInvalid',
 ]);
+
+/** Whether a route's condition says that some of its traffic is not served as it asks. */
+export function isRouteFault({ type, status }: Condition): boolean {
+  if (type === 'PartiallyInvalid') return status === 'True';
+  return (type === 'Accepted' || type === 'ResolvedRefs') && status === 'False';
+}

@@ -22,6 +22,19 @@ export interface StatusWriterOptions {
   store: Sources<Resources>;
   statuses: Collection<DesiredStatus>;
   log: Logger;
+  onWrite?(write: StatusWrite): void;
+}
+
+/** A write that has been tried, with the whole status as it was and as it was to be. */
+export interface StatusWrite {
+  kind: Kind;
+  key: string;
+  uid: string | undefined;
+  version: string;
+  resourceVersion: string;
+  outcome: 'stored' | 'unchanged' | 'conflict' | 'failed';
+  before: unknown;
+  after: unknown;
 }
 
 /** The newest that the watch has shown of one object. */
@@ -154,7 +167,14 @@ export class StatusWriter {
     const waitMs = repeats > 1 ? backoffMs(repeats, MAX_REPEAT_DELAY_MS) - quietMs : 0;
     if (waitMs > 0) return this.#queue.addAfter(id, waitMs);
 
-    const outcome = await this.#write(observed, served.version, change);
+    const write = { kind, key: observed.key, uid: observed.uid, version: served.version, resourceVersion };
+    const report = (outcome: StatusWrite['outcome']): void =>
+      this.options.onWrite?.({ ...write, outcome, before: change.before.status, after: change.after.status });
+    const outcome = await this.#write(observed, served.version, change).catch((error: unknown) => {
+      report('failed');
+      throw error;
+    });
+    report(outcome);
     const newest = this.#observed.get(id);
     if (!newest) return;
     newest.lastWrite = {

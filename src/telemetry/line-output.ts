@@ -1,17 +1,37 @@
-import { pino } from 'pino';
+import type { Writable } from 'node:stream';
+import { Backlog } from './backlog.ts';
 import type { Logger } from './logger.ts';
 
-const MAX_BACKLOG = 8 * 1024 * 1024;
 const WARNING_INTERVAL = 10_000;
 
-/** Writes lines to standard output without ever waiting for its reader. If that falls far behind, lines are dropped. */
-export function createLineOutput(log: Logger): (lines: string) => void {
-  const output = pino.destination({ dest: 1, sync: false, maxLength: MAX_BACKLOG });
-  let warnedAt = Number.NEGATIVE_INFINITY;
-  output.on('drop', () => {
-    if (performance.now() - warnedAt < WARNING_INTERVAL) return;
-    warnedAt = performance.now();
-    log.warn('standard output is not being read fast enough; access log lines are being dropped');
-  });
-  return (lines) => void output.write(lines);
+/** Writes the proxy threads' batches of lines. Each is one write to one stream, so lines are never mixed. */
+export class LineOutput {
+  readonly backlog = new Backlog();
+
+  constructor(
+    private readonly stream: Writable,
+    log: Logger,
+  ) {
+    // Traffic must outlive a reader that has had enough, such as `head`.
+    stream.on('error', () => {});
+    let reported = 0;
+    setInterval(() => {
+      const lines = this.backlog.dropped - reported;
+      reported += lines;
+      if (lines > 0) log.warn({ lines }, 'standard output is not being read fast enough; dropped access log lines');
+    }, WARNING_INTERVAL).unref();
+  }
+
+  /** `lines` is ASCII. */
+  write(lines: string): void {
+    this.stream.write(lines, 'latin1', (error) => {
+      this.backlog.release(lines.length);
+      if (error) this.backlog.drop(lines.split('\n').length - 1);
+    });
+  }
+
+  /** Resolves when all that was written has left the process, which may be never. */
+  flush(): Promise<void> {
+    return new Promise((resolve) => this.stream.write('', () => resolve()));
+  }
 }

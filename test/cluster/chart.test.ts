@@ -37,7 +37,7 @@ describe('the chart', () => {
     });
   });
 
-  test('lets Headgate watch exactly the kinds that it reads, and write only status, across the cluster', async () => {
+  test('lets Headgate watch exactly the kinds that it reads, and write only status and Events, across the cluster', async () => {
     const grants = (await render()).ClusterRole.rules.flatMap(({ apiGroups, resources, verbs }) =>
       resources.flatMap((resource) => verbs.map((verb) => ({ verb, name: `${apiGroups}/${resource}` }))),
     );
@@ -45,7 +45,7 @@ describe('the chart', () => {
     const read = Object.values(KINDS).map(({ group, plural }) => `${group}/${plural}`);
     expect(watched.sort()).toEqual(read.sort());
     const writes = grants.filter(({ verb }) => !['get', 'list', 'watch'].includes(verb));
-    expect(writes.filter(({ name }) => !name.endsWith('/status'))).toEqual([]);
+    expect(writes.filter(({ name }) => !name.endsWith('/status'))).toEqual([{ verb: 'create', name: '/events' }]);
   });
 
   test('gives a stopping replica more time than its drain takes', async () => {

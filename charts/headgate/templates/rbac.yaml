@@ -21,7 +21,10 @@ rules:
       - {{ . }}
       {{- end }}
     verbs: [list, watch]
-  # The only writes outside Headgate's own namespace.
+  # Events and status are the only writes outside Headgate's own namespace.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
   - apiGroups: [gateway.networking.k8s.io]
     resources:
       {{- range $withStatus }}

@@ -1,5 +1,3 @@
-import type { Registry } from 'prom-client';
-import type { Metric } from '../../plugin-api/index.ts';
 import type { Loaded } from '../../plugins/manager.ts';
 import type { Runtime } from '../runtime.ts';
 
@@ -14,7 +12,7 @@ export function startReporter(runtime: Runtime, from: Loaded): void {
   let stopped = false;
 
   async function report(): Promise<void> {
-    const metrics = await collect(runtime.registry).catch((err) => runtime.log.error({ err }, 'no metrics to report'));
+    const metrics = await runtime.metrics.list().catch((err) => runtime.log.error({ err }, 'no metrics to report'));
     if (!metrics) return;
     // The manager has logged a failure.
     await runtime.plugins
@@ -33,18 +31,4 @@ export function startReporter(runtime: Runtime, from: Loaded): void {
     clearTimeout(timer);
     return reporting.then(report);
   });
-}
-
-async function collect(registry: Registry): Promise<Metric[]> {
-  return (await registry.getMetricsAsJSON()).map(({ name, help, type, values }) => ({
-    name,
-    help,
-    // Declared as a numeric enum, but a string.
-    type: String(type) as Metric['type'],
-    samples: values.map((sample) => ({
-      name: ('metricName' in sample && typeof sample.metricName === 'string' && sample.metricName) || name,
-      labels: Object.fromEntries(Object.entries(sample.labels).map(([label, text]) => [label, String(text)])),
-      value: sample.value,
-    })),
-  }));
 }

@@ -4,13 +4,16 @@ import { type LiveFilter, NO_FILTERS, type Verdict } from '../filters/filter.ts'
 import type { Connection } from '../listeners/connection.ts';
 import type { LiveListener } from '../listeners/live-listener.ts';
 import { CAUSE_STATUS, type Cause, type Failure } from '../message/failure.ts';
+import { grpcStatusOf } from '../message/grpc-status.ts';
 import type { Headers } from '../message/headers.ts';
 import { continueResponse, type Response } from '../message/message.ts';
 import type { Downstream, DownstreamListener } from '../message/peers.ts';
 import { errorReply, type Reply, replyHead } from '../message/reply.ts';
 import type { Request } from '../message/request.ts';
+import { NOT_GRPC } from '../metrics/cell.ts';
 import type { LiveBackend, LiveRule } from '../routing/live-rule.ts';
 import type { Pin } from '../routing/sessions.ts';
+import type { Trace } from '../tracing.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import type { Watched } from '../watchdog.ts';
 import type { Detour } from './detour.ts';
@@ -44,7 +47,11 @@ export class Exchange implements DownstreamListener, Watched {
   endpoint: LiveEndpoint | undefined = undefined;
   /** Zero until the response has begun. */
   status = 0;
+  grpcStatus = NOT_GRPC;
   responseBytes = 0;
+  /** Set by the access log and by tracing, if they are on. */
+  requestId: string | undefined = undefined;
+  trace: Trace | undefined = undefined;
   /** What went wrong, if anything did. */
   cause: Cause | undefined = undefined;
   detail: string | undefined = undefined;
@@ -87,6 +94,7 @@ export class Exchange implements DownstreamListener, Watched {
     this.connection.exchanges++;
     this.context.watchdog.watch(this);
     try {
+      for (const observer of this.context.observers) observer.started?.(this);
       this.#enter();
     } catch (error) {
       this.crash(error);
@@ -200,6 +208,7 @@ export class Exchange implements DownstreamListener, Watched {
       this.#idleTimeout = this.context.limits.tunnelIdleTimeout;
     }
     this.status = counted;
+    if (!response.hasBody) this.#noteGrpcStatus(response.headers);
     this.touch();
     this.downstream.respond(response);
   }
@@ -211,6 +220,7 @@ export class Exchange implements DownstreamListener, Watched {
   }
 
   sendEnd(trailers: Headers | undefined): void {
+    if (trailers) this.#noteGrpcStatus(trailers);
     // First, because ending may start the connection's next exchange.
     this.#finish();
     this.downstream.end(trailers);
@@ -329,6 +339,10 @@ export class Exchange implements DownstreamListener, Watched {
     this.#forwarding.start(this.#pin?.endpoint);
   }
 
+  #noteGrpcStatus(fields: Headers): void {
+    if (this.request.isGrpc) this.grpcStatus = grpcStatusOf(fields) ?? this.grpcStatus;
+  }
+
   #finish(): void {
     if (this.#finished) return;
     this.#finished = true;
@@ -338,6 +352,8 @@ export class Exchange implements DownstreamListener, Watched {
     this.#forwarding?.cancel();
     this.body.close();
     this.detour?.close();
-    for (const observer of this.context.observers) observer.finished(this);
+    const duration = performance.now() - this.startedAt;
+    this.context.meters.request(this, duration);
+    for (const observer of this.context.observers) observer.finished(this, duration);
   }
 }

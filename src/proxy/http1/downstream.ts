@@ -238,13 +238,15 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
     else if (this.#input === 'head') this.#readOn();
   }
 
-  #refuse({ status, message }: ProtocolError): void {
+  #refuse(error: ProtocolError): void {
+    const { status, message } = error;
     this.#persistent = false;
     if (this.#listener) {
       this.#input = 'unwanted';
       this.#listener.onMalformed(message);
     } else if (this.#input === 'head') {
       this.context.log.debug({ client: this.connection.clientAddress, status }, `refused a request: ${message}`);
+      this.connection.refused(error);
       const reply = errorReply(status, 'http_request_error', message, message);
       const response = replyHead(reply, 'GET', false);
       response.headers.append('date', this.context.watchdog.date, 'Date');

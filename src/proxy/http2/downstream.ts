@@ -21,6 +21,7 @@ export class Http2Downstream extends StreamPeer<ServerHttp2Stream, DownstreamLis
       request = readRequest(fields, raw, !this.stream.endAfterHeaders);
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
+      connection.refused(error);
       this.#refuse(error, fields[':method'] ?? 'GET');
       return;
     }

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import type { ProxyContext } from '../context.ts';
+import type { ProtocolError } from '../message/protocol-error.ts';
 import type { Watched } from '../watchdog.ts';
 import type { LiveListener } from './live-listener.ts';
 import type { Site } from './site.ts';
@@ -65,6 +66,12 @@ export class Connection implements Watched {
   mayReach(listener: LiveListener): boolean {
     if (this.serverName === undefined) return true;
     return listener.spec.protocol === 'HTTPS' && this.site.listeners.best(this.serverName) === listener;
+  }
+
+  /** Accounts for what could not be read as a request. */
+  refused(error: ProtocolError): void {
+    this.context.meters.refusal(this.site, error.status);
+    for (const observer of this.context.observers) observer.refused?.(this, error);
   }
 
   expireIn(milliseconds: number): void {

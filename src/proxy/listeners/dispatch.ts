@@ -75,6 +75,7 @@ function openTls(bytes: Buffer, connection: Connection, context: ProxyContext): 
   const { serverName } = hello;
   const listener = connection.site.listeners.best(serverName);
   if (!listener || listener.spec.tls?.mode === 'refuse') {
+    context.meters.connection(connection.site, undefined, undefined);
     // An alert tells an HTTPS client more, but the conformance suite wants a TLS listener to reject by closing.
     if (connection.site.hasTlsListener) socket.destroy();
     else socket.end(UNRECOGNIZED_NAME);

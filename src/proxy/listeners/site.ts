@@ -1,5 +1,6 @@
 import { HostMap } from '../../table/host-map.ts';
 import type { Listener } from '../../table/listener.ts';
+import type { Meter } from '../metrics/meter.ts';
 import type { Connection } from './connection.ts';
 import type { LiveListener } from './live-listener.ts';
 
@@ -24,6 +25,8 @@ export class Site {
   listeners = new HostMap<LiveListener>();
   /** Whether a listener here has the protocol TLS, and so takes TLSRoutes. */
   hasTlsListener = false;
+  /** Counts what reaches no route. */
+  meter: Meter | undefined = undefined;
   readonly #connections = new Set<Connection>();
 
   constructor(

@@ -23,8 +23,7 @@ export async function bindUdp({ address, port, site }: BindRequest, context: Pro
   for (const [id, socket] of sockets.entries()) {
     socket.on('message', (datagram, client) => {
       // Nothing can be sent to port zero.
-      if (client.port !== 0)
-        flows.receive(datagram, client, socket, id, site().listeners.best('')?.routes?.findByName('')?.value);
+      if (client.port !== 0) flows.receive(datagram, client, socket, id, site());
     });
   }
   return {

@@ -1,6 +1,7 @@
 import type { Backend, Route, Rule, Target } from '../../table/route.ts';
 import { compileFilters } from '../filters/compile.ts';
 import type { FilterScope, LiveFilter } from '../filters/filter.ts';
+import type { Meter } from '../metrics/meter.ts';
 import type { LiveUpstream } from '../upstreams/upstream.ts';
 import { Sessions } from './sessions.ts';
 import { Shares } from './shares.ts';
@@ -11,15 +12,18 @@ export interface ResolvedBackend {
   upstream: LiveUpstream;
   protocol: Target['protocol'];
   filters: readonly LiveFilter[];
+  meter: Meter | undefined;
 }
 
-export type LiveBackend = ResolvedBackend | Extract<Backend, { state: 'invalid' }>;
+export type LiveBackend = ResolvedBackend | (Extract<Backend, { state: 'invalid' }> & { meter: Meter | undefined });
 
 /** A rule of the table, with everything that a request needs looked up ahead of it. */
 export class LiveRule {
   readonly filters: readonly LiveFilter[];
   readonly backends: readonly LiveBackend[];
   readonly sessions: Sessions | undefined;
+  /** Counts what the rule answers before a backend is picked. */
+  meter: Meter | undefined = undefined;
   private readonly shares: Shares;
 
   /** `previous` is the rule that this one replaces. If the weights are the same, the count of turns goes on. */
@@ -44,12 +48,13 @@ export class LiveRule {
 }
 
 function bind(backend: Backend, scope: FilterScope): LiveBackend {
-  if (backend.state === 'invalid') return backend;
+  if (backend.state === 'invalid') return { ...backend, meter: undefined };
   return {
     state: 'resolved',
     name: backend.name,
     upstream: scope.upstream(backend.target.upstream),
     protocol: backend.target.protocol,
     filters: compileFilters(backend.filters, scope),
+    meter: undefined,
   };
 }

@@ -29,6 +29,10 @@ export class Router {
     return this.#indexes.get(listenerKey);
   }
 
+  route(key: string): Route | undefined {
+    return this.#routes.get(key)?.route;
+  }
+
   set(key: string, route: Route | undefined): void {
     const previous = this.#routes.get(key);
     const next = route && this.#compile(route, previous);
@@ -39,6 +43,7 @@ export class Router {
       this.#routes.delete(key);
     }
     if (previous) this.#withdraw(previous);
+    this.context.meters.prune(key, route);
   }
 
   /** For filters that belong to no route. `release` lets go of the upstreams that they call. */

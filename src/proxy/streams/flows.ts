@@ -2,6 +2,7 @@ import { createSocket, type RemoteInfo, type Socket } from 'node:dgram';
 import { isIPv6 } from 'node:net';
 import type { ProxyContext } from '../context.ts';
 import { ignore, plainAddress } from '../listeners/connection.ts';
+import type { Site } from '../listeners/site.ts';
 import type { LiveRule } from '../routing/live-rule.ts';
 import { connectFailure } from '../upstreams/dialer.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
@@ -82,7 +83,9 @@ export class Flows {
 
   constructor(private readonly context: ProxyContext) {}
 
-  receive(datagram: Buffer, client: RemoteInfo, socket: Socket, socketId: number, rule: LiveRule | undefined): void {
+  receive(datagram: Buffer, client: RemoteInfo, socket: Socket, socketId: number, site: Site): void {
+    const rule = site.listeners.best('')?.routes?.findByName('')?.value;
+    if (!rule) this.context.meters.connection(site, undefined, undefined);
     const key = `${socketId} ${client.address} ${client.port}`;
     let flow = this.#flows.get(key);
     if (flow && rule && flow.holdsUnder(rule)) {
@@ -90,7 +93,8 @@ export class Flows {
     } else {
       this.#expire(key);
       flow =
-        rule && this.#open(key, client, rule, (answer) => socket.send(answer, client.port, client.address, ignore));
+        rule &&
+        this.#open(key, client, site, rule, (answer) => socket.send(answer, client.port, client.address, ignore));
     }
     if (!flow) return;
     this.#flows.set(key, flow);
@@ -101,10 +105,17 @@ export class Flows {
     for (const key of this.#flows.keys()) this.#expire(key);
   }
 
-  #open(key: string, client: RemoteInfo, rule: LiveRule, answer: (datagram: Buffer) => void): Flow | undefined {
+  #open(
+    key: string,
+    client: RemoteInfo,
+    site: Site,
+    rule: LiveRule,
+    answer: (datagram: Buffer) => void,
+  ): Flow | undefined {
     const backend = rule.nextBackend();
     const upstream = backend?.state === 'resolved' ? backend.upstream : undefined;
     const endpoint = upstream?.pick(upstream.keyOf(undefined, plainAddress(client.address)));
+    this.context.meters.connection(site, rule, backend, endpoint ? undefined : upstream?.vacancy.cause);
     // Endpoints come without a change to the rule, so the lack of one is not remembered.
     if (upstream && !endpoint) return undefined;
     const [oldest] = this.#flows.size >= this.context.limits.flows ? this.#flows.keys() : [];

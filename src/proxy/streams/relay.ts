@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import type { ProxyContext } from '../context.ts';
 import { type Connection, type ConnectionHandler, resetSocket } from '../listeners/connection.ts';
 import type { LiveListener } from '../listeners/live-listener.ts';
+import type { Cause } from '../message/failure.ts';
 import { connectFailure } from '../upstreams/dialer.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import { Failover } from '../upstreams/failover.ts';
@@ -15,9 +16,15 @@ export function relay(
   serverName: string,
   context: ProxyContext,
 ): void {
-  const backend = listener?.routes?.findByName(serverName)?.value.nextBackend();
-  if (!listener || backend?.state !== 'resolved') connection.reset();
-  else connection.handOver(new Relay(client, connection, listener, backend.upstream.forHost(serverName), context));
+  const rule = listener?.routes?.findByName(serverName)?.value;
+  const backend = rule?.nextBackend();
+  const count = (failure?: Cause): void => context.meters.connection(connection.site, rule, backend, failure);
+  if (listener && backend?.state === 'resolved') {
+    connection.handOver(new Relay(client, connection, listener, backend.upstream.forHost(serverName), count, context));
+  } else {
+    count();
+    connection.reset();
+  }
 }
 
 class Relay implements ConnectionHandler {
@@ -29,6 +36,8 @@ class Relay implements ConnectionHandler {
     private readonly connection: Connection,
     private readonly listener: LiveListener,
     private readonly upstream: LiveUpstream,
+    /** Called once, when it is known whether the client reaches a backend. */
+    private readonly count: (failure?: Cause) => void,
     private readonly context: ProxyContext,
   ) {
     connection.expireIn(context.limits.tunnelIdleTimeout);
@@ -57,11 +66,12 @@ class Relay implements ConnectionHandler {
       this.#connect(this.upstream.pick(this.#key));
   }
 
-  #connect(endpoint: LiveEndpoint | undefined): void {
+  #connect(endpoint: LiveEndpoint | undefined, lastFailure?: Cause): void {
     const { client, upstream, listener } = this;
     // A BackendTLSPolicy applies only to what we have decrypted.
     const link = endpoint && (listener.terminator ? upstream.link(endpoint, listener.spec) : endpoint.link(undefined));
     if (!link) {
+      this.count(endpoint ? 'proxy_configuration_error' : (lastFailure ?? upstream.vacancy.cause));
       this.connection.reset();
       return;
     }
@@ -70,6 +80,7 @@ class Relay implements ConnectionHandler {
     let connected = false;
     const backend = link.dialer.dial({}, () => {
       connected = true;
+      this.count();
       endpoint.succeeded();
       client.pipe(backend);
       backend.pipe(client);
@@ -92,7 +103,7 @@ class Relay implements ConnectionHandler {
     const failure = connectFailure(error);
     failed.failed(failure);
     this.#failover ??= new Failover(this.upstream, this.#key);
-    this.#connect(this.#failover.after(failed, failure.cause));
+    this.#connect(this.#failover.after(failed, failure.cause), failure.cause);
   }
 }
 

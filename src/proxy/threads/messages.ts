@@ -1,14 +1,17 @@
 import type { TableChanges } from '../../table/table.ts';
 import type { LogLevel } from '../../telemetry/logger.ts';
+import type { Span } from '../../telemetry/span.ts';
 import type { Limits } from '../limits.ts';
 import type { PortRole, SocketState } from '../listeners/ports.ts';
+import type { Cell } from '../metrics/cell.ts';
 import type { ReservedSocket } from '../upstreams/reserved-socket.ts';
 import type { Question } from './questions.ts';
 
 export interface ProxySettings {
   bind: string;
   reserved?: ReservedSocket;
-  accessLog: boolean;
+  /** The share of new traces to sample, if spans are exported. */
+  traceRatio: number;
   logLevel: LogLevel;
   /** For the thread's entry point, which loads plugins from it. */
   catalogue?: unknown;
@@ -17,6 +20,8 @@ export interface ProxySettings {
 
 export interface ThreadData extends ProxySettings {
   role: PortRole;
+  /** The memory of a `Backlog`, for each output that is on. */
+  backlogs: { lines: SharedArrayBuffer | undefined; spans: SharedArrayBuffer | undefined };
   /** Where the thread shows which Filter it is running. */
   marks?: SharedArrayBuffer;
 }
@@ -40,4 +45,6 @@ export type Report =
   | { type: 'done' }
   | { type: 'answer'; id: number; answer: unknown }
   | { type: 'socket'; key: string; socket: SocketState }
+  | { type: 'cell'; cell: Cell }
+  | { type: 'spans'; spans: Span[] }
   | { type: 'access'; lines: string };

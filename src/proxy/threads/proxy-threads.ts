@@ -1,18 +1,27 @@
 import type { PluginFilter } from '../../table/plugin-filter.ts';
 import { SECTIONS, type Section, type TableChanges } from '../../table/table.ts';
-import { createLineOutput } from '../../telemetry/line-output.ts';
+import type { Backlog } from '../../telemetry/backlog.ts';
 import type { Logger } from '../../telemetry/logger.ts';
+import type { Span } from '../../telemetry/span.ts';
 import type { PortRole, SocketState } from '../listeners/ports.ts';
+import { Ledger } from '../metrics/ledger.ts';
 import { FilterShares } from './filter-shares.ts';
 import type { Command, ProxySettings } from './messages.ts';
 import type { Answers, Question } from './questions.ts';
 import { SupervisedThread, type Supervisor } from './supervised-thread.ts';
+
+/** Takes the threads' batches, and releases each from the backlog once it is written. */
+interface Output<Batch> {
+  backlog: Backlog;
+  write(batch: Batch): void;
+}
 
 export interface ProxyThreadsOptions {
   /** The built `thread.ts`. */
   entry: URL;
   threads: number;
   settings: ProxySettings;
+  outputs: { lines: Output<string> | undefined; spans: Output<Span[]> | undefined };
   log: Logger;
   /** A port could not be opened, or its failure is over. */
   onSocket(key: string, failure: string | undefined): void;
@@ -22,6 +31,7 @@ export interface ProxyThreadsOptions {
 
 /** The proxy as the main thread sees it. It keeps the current table, for any thread that has to be replaced. */
 export class ProxyThreads {
+  readonly ledger = new Ledger();
   readonly #table = new Map<Section, Map<string, unknown>>(SECTIONS.map((section) => [section, new Map()]));
   readonly #shares = new FilterShares();
   readonly #held = new Set<string>();
@@ -30,27 +40,34 @@ export class ProxyThreads {
   #draining = false;
 
   constructor(private readonly options: ProxyThreadsOptions) {
-    const { entry, settings, log } = options;
+    const { entry, settings, outputs, log } = options;
     const count = canSharePorts() ? options.threads : 1;
     if (count < options.threads) log.warn('several threads need Node 22.12 or later on Linux; running one');
-    const writeAccessLog = settings.accessLog ? createLineOutput(log) : undefined;
+    const backlogs = { lines: outputs.lines?.backlog.memory, spans: outputs.spans?.backlog.memory };
     this.#threads = Array.from({ length: count }, (_, i) => {
       const role: PortRole = count === 1 ? 'only' : i === 0 ? 'first' : 'further';
       const supervisor: Supervisor = {
         catchUp: () => this.#catchUp(),
         onBlocked: (mark, certain) => this.#onBlocked(mark, certain),
         onReport: (report) => {
-          if (report.type === 'access') writeAccessLog?.(report.lines);
+          if (report.type === 'access') outputs.lines?.write(report.lines);
+          else if (report.type === 'spans') outputs.spans?.write(report.spans);
+          else if (report.type === 'cell') this.ledger.enter(i, report.cell);
           else if (role !== 'further') this.#onSocket(report.key, report.socket);
         },
       };
-      return new SupervisedThread(entry, { ...settings, role }, supervisor, log);
+      return new SupervisedThread(entry, { ...settings, role, backlogs }, supervisor, log);
     });
+  }
+
+  get restarts(): number {
+    return this.#threads.reduce((sum, thread) => sum + thread.restarts, 0);
   }
 
   /** Resolves when the changes are live on every thread. */
   async apply(given: TableChanges): Promise<void> {
     const changes = this.#shares.attach(given);
+    this.ledger.follow(changes);
     for (const [section, entries] of this.#table) {
       for (const [key, value] of changes[section] ?? []) {
         if (value === undefined) entries.delete(key);

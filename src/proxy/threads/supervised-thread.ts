@@ -17,6 +17,7 @@ export interface Supervisor {
 
 /** One proxy thread, replaced whenever it ends unasked or a plugin blocks it. */
 export class SupervisedThread {
+  restarts = 0;
   #worker: Worker | undefined;
   /** For each command that is not yet done, whom to tell. */
   #waiting: (() => void)[] = [];
@@ -105,6 +106,7 @@ export class SupervisedThread {
       release(this.#orphans.splice(0));
       return;
     }
+    this.restarts++;
     this.log.warn('replacing a proxy thread');
     this.#restart = setTimeout(() => this.#start(), lifetime < RESTART_PAUSE ? RESTART_PAUSE : 0);
   }

@@ -1,8 +1,10 @@
 import type { MessagePort } from 'node:worker_threads';
+import { Backlog } from '../../telemetry/backlog.ts';
 import { createLogger, type Logger } from '../../telemetry/logger.ts';
 import { AccessLog } from '../access-log.ts';
 import { Instances, type PluginAccess } from '../plugins/instances.ts';
 import { ProxyServer } from '../proxy.ts';
+import { Tracing } from '../tracing.ts';
 import type { Ask, Command, Report, ThreadData } from './messages.ts';
 import type { Answerers } from './questions.ts';
 
@@ -12,10 +14,13 @@ export function serveThread(
   data: ThreadData,
   plugins: (log: Logger) => PluginAccess | undefined,
 ): void {
-  const { bind, role, reserved, limits, logLevel, accessLog: logging } = data;
+  const { bind, role, reserved, limits, logLevel, backlogs, traceRatio } = data;
   const log = createLogger(logLevel);
   const report = (message: Report): void => main.postMessage(message);
-  const accessLog = logging ? new AccessLog((lines) => report({ type: 'access', lines })) : undefined;
+  const observers = [
+    backlogs.lines && new AccessLog(new Backlog(backlogs.lines), (lines) => report({ type: 'access', lines })),
+    backlogs.spans && new Tracing(traceRatio, new Backlog(backlogs.spans), (spans) => report({ type: 'spans', spans })),
+  ].filter((observer) => observer !== undefined);
   const proxy = new ProxyServer({
     bind,
     role,
@@ -23,7 +28,8 @@ export function serveThread(
     limits,
     log,
     plugins: new Instances(log, plugins(log), data.marks),
-    observers: accessLog ? [accessLog] : [],
+    observers,
+    onCell: (cell) => report({ type: 'cell', cell }),
     onSocket: (key, socket) => report({ type: 'socket', key, socket }),
   });
 
@@ -41,7 +47,7 @@ export function serveThread(
         return proxy.drain();
       case 'close':
         await proxy.close(command.graceMs);
-        return accessLog?.flush();
+        for (const observer of observers) observer.flush();
     }
   }
 

@@ -17,6 +17,7 @@ export const RULES = [
   ...Object.values(KINDS).map(({ group, plural }) => rule(group, [plural], 'list', 'watch')),
   ...withStatus.map(({ group, plural }) => rule(group, [`${plural}/status`], 'patch')),
   rule('', ['secrets', 'configmaps'], 'get'),
+  rule('', ['events'], 'create'),
   rule('', ['services'], 'create', 'patch', 'delete'),
   rule('apiextensions.k8s.io', ['customresourcedefinitions'], 'get'),
   rule('coordination.k8s.io', ['leases'], 'create'),
