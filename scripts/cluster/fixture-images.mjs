@@ -42,6 +42,17 @@ export function nodeImage() {
   });
 }
 
+/** Holds `files` under /plugins, and the `cp` that the chart copies them out with. */
+export function pluginImage(files) {
+  return assemble(['localhost/plugins:1'], JSON.stringify(files), { Env: ['PATH=/bin'] }, async (root) => {
+    await copyProgram('/bin/cp', root);
+    for (const [name, text] of Object.entries(files)) {
+      mkdirSync(dirname(join(root, 'plugins', name)), { recursive: true });
+      writeFileSync(join(root, 'plugins', name), text);
+    }
+  });
+}
+
 async function copyProgram(program, root, relocate = (file) => file) {
   const libraries = (await run(['ldd', program])).match(/\/\S+/g).map(normalize);
   for (const file of [program, ...libraries]) cpSync(file, join(root, relocate(file)), { dereference: true });

@@ -27,13 +27,15 @@ export interface LoaderOptions {
 /** Loads and initialises each package at most once on its thread. */
 export class Loader {
   readonly #plugins = new Map<string, Promise<Plugin>>();
+  /** One loads at a time, because `require` fails on a shared module that an `import` is in the middle of. */
+  #turn: Promise<unknown> = Promise.resolve();
   #prepared = false;
 
   constructor(private readonly options: LoaderOptions) {}
 
   load(name: string, version: string): Promise<Plugin> {
     const id = packageId({ name, version });
-    const plugin = this.#plugins.get(id) ?? this.#import(id);
+    const plugin = this.#plugins.get(id) ?? this.#enqueue(id);
     this.#plugins.set(id, plugin);
     return plugin;
   }
@@ -41,6 +43,12 @@ export class Loader {
   /** For a caller that cannot wait. Bundled plugins allow it: they import nothing, and start synchronously. */
   loadBundled(found: Package): Plugin {
     return asPlugin(this.#initialise(found, createRequire(found.entry)(found.entry)));
+  }
+
+  #enqueue(id: string): Promise<Plugin> {
+    const plugin = this.#turn.then(() => this.#import(id));
+    this.#turn = plugin.catch(() => {});
+    return plugin;
   }
 
   async #import(id: string): Promise<Plugin> {

@@ -75,7 +75,19 @@ describe('the chart', () => {
     });
   });
 
+  test("mounts a volume of plugins beside the operator's other volumes", async () => {
+    const claim = { persistentVolumeClaim: { claimName: 'shared' } };
+    const extra = { extraVolumes: [{ name: 'x', emptyDir: {} }], extraVolumeMounts: [{ name: 'x', mountPath: '/x' }] };
+    const pod = (await render({ plugins: [{ name: 'a', volume: claim }], ...extra })).Deployment.spec.template.spec;
+    expect(pod.volumes).toEqual(expect.arrayContaining([{ name: 'plugins-a', ...claim }, ...extra.extraVolumes]));
+    expect(pod.containers[0]).toMatchObject({
+      args: expect.arrayContaining(['--plugins=/plugins']),
+      volumeMounts: expect.arrayContaining([{ name: 'plugins-a', mountPath: '/plugins/a', readOnly: true }]),
+    });
+  });
+
   test.each([
+    ['plugins from two places at once', { plugins: [{ name: 'a', image: 'a', configMap: 'a' }] }, 'plugins/0'],
     ['a misspelt value', { replicaCount: 3 }, 'replicaCount'],
     ['an unknown Service type', { serviceType: 'External' }, 'serviceType'],
     ['a metrics port that a listener might take', { metrics: { port: 15000 } }, 'metrics/port'],

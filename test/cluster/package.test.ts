@@ -66,3 +66,16 @@ test.each([
   expect(await (await fetch(`http://127.0.0.1:${port}`)).text()).toBe('installed');
   expect(await serve.stop()).toBe(0);
 });
+
+test('the packed package holds the bundled plugins, and types that check a plugin', async () => {
+  const source = (status) => `import { definePlugin } from 'headgate/plugin';
+    export default definePlugin(() => ({ filter: { create: () => ({ onRequest: () => ({ status: ${status} }) }) } }));`;
+  const { path } = tempFolder({ 'good.mts': source('200'), 'bad.mts': source('"200"') });
+  await run(path, 'npm', 'install', '--no-audit', '--prefix', path, await tarball());
+  const tsc = fileURLToPath(new URL('../../node_modules/.bin/tsc', import.meta.url));
+  const check = (file) => run(path, tsc, '--strict', '--noEmit', '--skipLibCheck', '--module', 'nodenext', file);
+
+  await check('good.mts');
+  await expect(check('bad.mts')).rejects.toThrow();
+  expect(await run(path, 'node_modules/.bin/headgate', 'plugins')).toMatch(/^rate-limit +1\.0\.0 +bundled +filter/m);
+});

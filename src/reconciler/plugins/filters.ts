@@ -38,7 +38,7 @@ export function deriveFilters(graph: Graph, store: Sources<Resources>, options: 
     const result: Result<PluginFilter> = check.problem
       ? check
       : suspension
-        ? failure('PluginFailed', suspension)
+        ? failure('Suspended', suspension)
         : withSecrets(check.value, metadata, store.Secret, fetch, options.trustUnseen);
     const problem = summarize(result.problem ? [result.problem] : []);
     const accepted = `It runs ${check.value?.plugin}@${check.value?.version}`;
