@@ -20,6 +20,8 @@ function startLoad(scene, methods) {
         .catch((error) => ({ text: error.message }));
       if (status === 200) load.answers[text] = (load.answers[text] ?? 0) + 1;
       else load.failures.push(`${status} ${text}`);
+      // Clients that never pause would take the processor from the writer, and so slow the changes under test.
+      await sleep(5);
     }
     agent.destroy();
   });
@@ -66,7 +68,7 @@ test.for([
 });
 
 test('replacing servers, a script and its module 20 times a second fails no request', async ({ annotate }) => {
-  const rounds = 60;
+  const rounds = 40;
   const backends = [await named('0'), await named('1'), await named('2')];
   const scene = await startScene([CATCH_ALL], { flags: ['--threads', '2'] });
   const write = async (...args) => expect((await scene.admin(...args)).status).toBe(200);

@@ -58,7 +58,7 @@ test('state inside a served folder is read once, and a damaged file harms only i
 test('an update keeps what it does not speak of, writes at once agree, and a failed save changes nothing', async () => {
   const backends = await Promise.all(['a', 'b', 'c', 'd', 'e', 'f'].map((name) => echoBackend(name)));
   const file = `.headgate/${UPSTREAMS}/app.test.json`;
-  const kept = { balancer: { type: 'LeastRequest' }, healthCheck: { enabled: false, interval: '7s' } };
+  const kept = { balancer: { type: 'WeightedRoundRobin' }, healthCheck: { enabled: false, interval: '7s' } };
   const earlier = upstream('app.test', undefined, { ...kept, service: { name: 'app', port: 80 } });
   earlier.metadata.labels = { team: 'shop' };
   const files = { [file]: JSON.stringify(earlier), '.headgate/upstreams.headgate.dev/blocked': 'not a folder' };

@@ -155,7 +155,7 @@ test('writes through both replicas at once, under load, keep the other fields an
   const host = new URL(url).hostname;
   const [first, second] = replicas;
   await first.admin('POST', `/upstream/${host}`, { servers });
-  const others = { metadata: { labels: { team: 'shop' } }, spec: { balancer: { type: 'LeastRequest' } } };
+  const others = { metadata: { labels: { team: 'shop' } }, spec: { balancer: { type: 'WeightedRoundRobin' } } };
   await cluster.kubectl(SCOPE, 'patch', `upstream/${host}`, '--type=merge', `--patch=${JSON.stringify(others)}`);
   const patch = [{ op: 'replace', path: '/spec/rules', value: [{ backendRefs: [upstreamRef('*')] }] }];
   await cluster.kubectl(SCOPE, 'patch', 'httproute/shop', '--type=json', `--patch=${JSON.stringify(patch)}`);
