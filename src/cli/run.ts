@@ -50,7 +50,7 @@ export async function run(options: RunOptions): Promise<void> {
   const writers: { stop(): Promise<void> }[] = [statusWriter];
   if (options.expose === 'service') {
     const { services } = reconciler;
-    const ownPorts = options.metrics ? [options.metrics.port] : [];
+    const ownPorts = [options.metrics?.port, runtime.admin.socket?.port].filter((port) => port !== undefined);
     writers.push(new Provisioner({ ...shared, services, namespace, selector: options.podSelector, ownPorts }));
   }
   addGauges(runtime.registry, cluster, leadership);

@@ -61,7 +61,12 @@ test('an update keeps what it does not speak of, writes at once agree, and a fai
   const kept = { balancer: { type: 'WeightedRoundRobin' }, healthCheck: { enabled: false, interval: '7s' } };
   const earlier = upstream('app.test', undefined, { ...kept, service: { name: 'app', port: 80 } });
   earlier.metadata.labels = { team: 'shop' };
-  const files = { [file]: JSON.stringify(earlier), '.headgate/upstreams.headgate.dev/blocked': 'not a folder' };
+  const script = manifest('headgate.dev/v1alpha1', 'Script', 'app.test', { spec: { staged: 'if then' } });
+  const files = {
+    [file]: JSON.stringify(earlier),
+    '.headgate/scripts.headgate.dev/default/app.test.json': JSON.stringify(script),
+    '.headgate/upstreams.headgate.dev/blocked': 'not a folder',
+  };
   const scene = await startScene([CATCH_ALL], { files });
 
   const replies = await Promise.all(backends.map((it) => scene.admin('POST', '/upstream/app.test', serversOf(it))));
@@ -79,6 +84,7 @@ test('an update keeps what it does not speak of, writes at once agree, and a fai
     },
   });
 
+  expect((await scene.admin('PUT', '/lua/script.app.test')).json.error).toMatch(/^line 1: /);
   const { json } = await scene.admin('POST', '/upstream/app.test?namespace=blocked', serversOf(live));
   expect(json).toEqual({ status: 500, error: expect.stringContaining('cannot save in --state .headgate') });
   expect((await scene.admin('GET', '/upstreams?namespace=blocked')).json).toEqual({});

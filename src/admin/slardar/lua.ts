@@ -39,6 +39,11 @@ export function addLuaRoutes(router: AdminRouter, { store, editorFor, checkLua, 
   const loads = new Loads(store.Script);
   const allowed = (namespace: string): boolean => scriptNamespaces?.includes(namespace) ?? true;
 
+  function checkSyntax(code: string): void {
+    const mistake = checkLua(code);
+    if (mistake) throw new Refusal(400, mistake.message);
+  }
+
   function open(request: AdminRequest) {
     const editor = editorFor(request.headers.authorization);
     const [namespace, name] = [namespaceOf(request), parseLuaName(request.name)];
@@ -74,8 +79,7 @@ export function addLuaRoutes(router: AdminRouter, { store, editorFor, checkLua, 
       const { name, save } = open(request);
       const staged = await request.text();
       if (!staged.trim()) throw new Refusal(400, 'the body must be Lua code');
-      const mistake = checkLua(staged);
-      if (mistake) throw new Refusal(400, mistake.message);
+      checkSyntax(staged);
       await save((spec) => ({ ...(spec ?? { module: name.module }), staged }));
       return json('ok');
     },
@@ -86,6 +90,8 @@ export function addLuaRoutes(router: AdminRouter, { store, editorFor, checkLua, 
       await save((spec) => {
         if (!spec) throw new Refusal(404, `nothing is staged as ${request.name}; POST the code first`);
         const { staged, ...live } = spec;
+        // It may have been staged by other means than a POST.
+        if (staged !== undefined) checkSyntax(staged);
         const hostnames = name.hostname && [...new Set(spec.hostnames).add(name.hostname)];
         return { ...live, source: staged ?? live.source, ...(hostnames && { hostnames }) };
       });
