@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { read, verdict, World } from '../reconciler/world.ts';
@@ -5,6 +6,7 @@ import { echoBackend } from '../support/backends.ts';
 import { connectHttp2, fetchHttp2 } from '../support/http2.ts';
 import { gateway, httpRoute, manifest, namespace, ref, route, singleRule, startProxy } from '../support/proxy.ts';
 import { script, scriptRef, scriptSettings } from '../support/scripts.ts';
+import { CLI } from '../support/serve.ts';
 
 const on = (host) => ({ headers: { host } });
 const mark = (name) => `ngx.req.set_header("x-ran", (ngx.var.http_x_ran or "") .. "${name};")`;
@@ -182,4 +184,19 @@ test('the example does what it says', async () => {
   await proxy.apply(example.replace('"read_only": true', '"read_only": false'));
   const { headers } = await proxy.request('/', { ...host, method: 'DELETE' });
   expect(headers).toMatchObject({ 'x-guarded': 'yes', 'x-backend': 'app' });
+});
+
+test('explain lists the scripts of a host in their order, and knows that a broken one fails the request', () => {
+  const objects = [
+    gateway(),
+    httpRoute('app', [{}]),
+    script('a-wide', '', { hostnames: ['*.example'] }),
+    script('exact', 'if', { hostnames: ['a.example'] }),
+  ];
+  const input = objects.map((object) => JSON.stringify(object)).join('\n---\n');
+  const explain = (url) => String(spawnSync(process.execPath, [CLI, 'explain', url, '-f', '-'], { input }).stdout);
+  expect(explain('http://a.example/')).toMatch(
+    /default\/exact, for this host.*default\/a-wide, for this host.*cannot run/s,
+  );
+  expect(explain('http://b.example/')).not.toContain('exact');
 });
