@@ -31,6 +31,12 @@ scriptNamespaces: []
 # Loopback and link-local addresses lead to Headgate's own Pod, and to a cloud's metadata service.
 allowLocalUpstreams: false
 
+# Networks whose X-Forwarded-For is believed, and networks that must send a PROXY protocol header.
+trustedProxies: []
+proxyProtocol: []
+# By the names in docs/limits.md, such as {headBytes: 256Ki, idleTimeout: 10m}.
+limits: {}
+
 # Plugins beside the bundled ones. They are trusted code. Each entry has a name and one of:
 #   image: registry.example/plugins:1     its `path` (default /plugins) is copied out with its own `cp`
 #   configMap: stamp-1-0-0                one package, with a key for each file

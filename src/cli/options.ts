@@ -1,13 +1,15 @@
 // The flags that `run` and `serve` share.
 import { isIP } from 'node:net';
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { Ranges } from '../proxy/clients/ranges.ts';
+import type { Limits } from '../proxy/limits.ts';
 import { LOG_LEVELS, type LogLevel } from '../telemetry/logger.ts';
+import { parseDuration } from './duration.ts';
+import { parseLimit } from './limit-option.ts';
 
 export const DEFAULT_METRICS_PORT = 9090;
 export const DEFAULT_ADMIN_PORT = 1995;
 const MAX_THREADS = 256;
-const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-const MAX_DURATION_MS = 24 * 3_600_000;
 
 export interface RuntimeOptions {
   /** Absent for every interface. */
@@ -22,6 +24,9 @@ export interface RuntimeOptions {
   /** An absent host is loopback. */
   admin?: { host?: string; port: number } | 'off';
   confHash?: string;
+  trustedProxies?: string[];
+  proxyProtocol?: string[];
+  limit?: Partial<Limits>;
   logLevel: LogLevel;
   /** Both in milliseconds. */
   drainDelay: number;
@@ -56,6 +61,9 @@ export function addRuntimeOptions(command: Command, defaults: { bind?: string; d
       `where to serve the admin API, or "off" (default: 127.0.0.1:${DEFAULT_ADMIN_PORT})`,
       (text) => (text === 'off' ? text : parseAddressAndPort(text)),
     )
+    .option('--trusted-proxies <networks>', 'believe X-Forwarded-For from these networks', parseRanges)
+    .option('--proxy-protocol <networks>', 'require a PROXY protocol header from these networks', parseRanges)
+    .option('--limit <name=value>', "change one of the proxy's limits, such as headBytes=256Ki; repeatable", parseLimit)
     .option('--conf-hash <label>', "a label for this configuration, which the admin API's /status repeats")
     .addOption(new Option('--log-level <level>', 'least severe level to log').choices(LOG_LEVELS).default('info'))
     .addOption(duration('--drain-delay', 'on SIGTERM, how long to keep accepting while unready', defaults.drainDelay))
@@ -66,14 +74,14 @@ function duration(flag: string, help: string, fallback: string): Option {
   return new Option(`${flag} <duration>`, help).argParser(parseDuration).default(parseDuration(fallback), fallback);
 }
 
-function parseDuration(text: string): number {
-  if (!/^(0|(\d+(\.\d+)?(ms|s|m|h))+)$/.test(text)) {
-    throw new InvalidArgumentError('Give a duration with its unit, such as 500ms, 5s or 1m30s.');
+function parseRanges(text: string, earlier: string[] = []): string[] {
+  const ranges = text.split(',').map((range) => range.trim());
+  try {
+    new Ranges(ranges);
+  } catch (error) {
+    throw new InvalidArgumentError(`${(error as Error).message}. Give a list such as 10.0.0.0/8,2001:db8::/32.`);
   }
-  let total = 0;
-  for (const [, count, unit = ''] of text.matchAll(/([\d.]+)([a-z]+)/g)) total += Number(count) * (UNIT_MS[unit] ?? 0);
-  if (total > MAX_DURATION_MS) throw new InvalidArgumentError('Give a duration of 24h or less.');
-  return total;
+  return [...earlier, ...ranges];
 }
 
 /** Empty turns tracing off, whatever the environment says. */

@@ -82,7 +82,8 @@ export class Runtime {
     readonly plugins: PluginManager,
     private readonly outputs: Outputs,
   ) {
-    const { threads, traceRatio, logLevel } = options;
+    const { threads, traceRatio, logLevel, limit: limits } = options;
+    const trust = { proxies: options.trustedProxies, proxyProtocol: options.proxyProtocol };
     const unavailableSockets = new Source<string>();
     const suspendedFilters = new Source<string>();
     const suspensions = new Suspensions(suspendedFilters, log);
@@ -105,7 +106,7 @@ export class Runtime {
       // The build puts every chunk in one folder with the thread's entry.
       entry: new URL('./proxy-thread.js', import.meta.url),
       threads,
-      settings: { catalogue: plugins.forThreads(), bind, reserved: admin.socket, traceRatio, logLevel },
+      settings: { catalogue: plugins.forThreads(), bind, reserved: admin.socket, traceRatio, logLevel, limits, trust },
       outputs,
       log: this.log,
       onBlocked: (key, filter) => suspensions.onBlocked(key, filter),

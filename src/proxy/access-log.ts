@@ -47,7 +47,7 @@ export class AccessLog implements ExchangeObserver {
     meter.logFields ??= routeFields(exchange);
     const micros = Math.round(duration * 1000);
     let line =
-      `${this.#opening()}Z","request_id":"${exchange.requestId}","client":"${escaped(connection.clientAddress)}` +
+      `${this.#opening()}Z","request_id":"${exchange.requestId}","client":"${escaped(exchange.clientAddress)}` +
       `","protocol":"HTTP/${request.version}","method":"${escaped(request.method)}` +
       `","host":"${escaped(request.hostname)}","path":"${escaped(exchange.matchedPath)}","status":${exchange.status}` +
       `,"duration_ms":${Math.floor(micros / 1000)}.${THREE_DIGITS[micros % 1000]}` +

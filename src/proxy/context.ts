@@ -1,4 +1,5 @@
 import type { Logger } from '../telemetry/logger.ts';
+import type { Trust } from './clients/trust.ts';
 import type { Exchange } from './exchange/exchange.ts';
 import type { Limits } from './limits.ts';
 import type { Connection } from './listeners/connection.ts';
@@ -23,6 +24,7 @@ export interface ProxyContext {
   readonly limits: Readonly<Limits>;
   readonly watchdog: Watchdog;
   readonly log: Logger;
+  readonly trust: Trust;
   readonly reserved: ReservedSocket | undefined;
   readonly plugins: Instances;
   readonly scripts: Scripts;

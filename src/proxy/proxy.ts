@@ -1,5 +1,6 @@
 import type { TableChanges } from '../table/table.ts';
 import type { Logger } from '../telemetry/logger.ts';
+import { createTrust, type TrustSettings } from './clients/trust.ts';
 import type { ExchangeObserver, ProxyContext } from './context.ts';
 import { DEFAULT_LIMITS, type Limits } from './limits.ts';
 import { type PortSettings, Ports } from './listeners/ports.ts';
@@ -19,6 +20,7 @@ export interface ProxyOptions extends Partial<PortSettings> {
   log: Logger;
   reserved?: ReservedSocket;
   limits?: Partial<Limits>;
+  trust?: TrustSettings;
   plugins?: Instances;
   /** The built `scripts/sandbox/main.ts`, if it is not beside this code. */
   sandboxEntry?: URL;
@@ -39,6 +41,7 @@ export class ProxyServer {
     log,
     reserved,
     limits,
+    trust,
     plugins = new Instances(log),
     sandboxEntry = new URL('./script-sandbox.js', import.meta.url),
     observers = [],
@@ -50,6 +53,7 @@ export class ProxyServer {
     this.#context = {
       limits: allLimits,
       watchdog: new Watchdog(),
+      trust: createTrust(trust),
       log,
       reserved,
       plugins,

@@ -108,7 +108,7 @@ function spanOf(exchange: Exchange, trace: Trace, duration: number): Span {
       'url.path': exchange.matchedPath.slice(0, MAX_TEXT),
       'server.address': request.hostname.slice(0, MAX_TEXT),
       'server.port': exchange.connection.site.port,
-      'client.address': exchange.connection.clientAddress,
+      'client.address': exchange.clientAddress,
       'network.protocol.version': request.version,
       'rpc.grpc.status_code': grpcStatus === NOT_GRPC ? undefined : grpcStatus,
       'error.type': failed ? (cause ?? String(status)) : undefined,

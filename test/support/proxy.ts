@@ -8,6 +8,7 @@ import { Graph } from '../../src/collections/graph.ts';
 import { storeObject } from '../../src/files/manifest.ts';
 import { ManifestReader } from '../../src/files/manifest-reader.ts';
 import { formatProblem } from '../../src/files/problem.ts';
+import type { TrustSettings } from '../../src/proxy/clients/trust.ts';
 import type { Lookup } from '../../src/proxy/health/dns.ts';
 import { Monitor } from '../../src/proxy/health/monitor.ts';
 import type { Limits } from '../../src/proxy/limits.ts';
@@ -27,6 +28,7 @@ const readers = { strict: new ManifestReader(), lenient: new ManifestReader({ le
 export interface ProxySettings {
   bind?: string;
   limits?: Partial<Limits>;
+  trust?: TrustSettings;
   /** Skips the CRDs' validation, for what only another version of them admits. */
   lenient?: boolean;
   allowExternalName?: boolean;
@@ -50,6 +52,7 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
     bind: settings.bind ?? '127.0.0.1',
     log,
     limits: settings.limits,
+    trust: settings.trust,
     sandboxEntry: new URL('../../dist/script-sandbox.js', import.meta.url),
     observers: [{ finished: (exchange) => exchanges.push(exchange) }],
     onSocket: (key, { state }) => (state === 'failed' ? failedSockets.add(key) : failedSockets.delete(key)),

@@ -58,6 +58,15 @@ spec:
             {{- if .Values.allowExternalName }}
             - --allow-external-name
             {{- end }}
+            {{- with .Values.trustedProxies }}
+            - {{ printf "--trusted-proxies=%s" (join "," .) | quote }}
+            {{- end }}
+            {{- with .Values.proxyProtocol }}
+            - {{ printf "--proxy-protocol=%s" (join "," .) | quote }}
+            {{- end }}
+            {{- range $name, $value := .Values.limits }}
+            - --limit={{ $name }}={{ kindIs "string" $value | ternary $value (int64 $value) }}
+            {{- end }}
             {{- with .Values.confHash }}
             - {{ printf "--conf-hash=%s" . | quote }}
             {{- end }}

@@ -38,6 +38,8 @@ export class Exchange implements DownstreamListener, Watched {
   readonly startedAt = performance.now();
   /** As the backend will get it. A filter that transforms the body puts a new one here. */
   body: RequestBody;
+  /** The real client, who may be behind proxies that the operator trusts. */
+  clientAddress: string;
   /** The path as it was matched, before any filter of the rule. */
   matchedPath: string;
   matchedPrefix = '';
@@ -78,6 +80,7 @@ export class Exchange implements DownstreamListener, Watched {
   ) {
     this.body = new RequestBody(context.limits.retryBufferBytes, downstream);
     this.#intake = this.body;
+    this.clientAddress = connection.clientAddress;
     this.matchedPath = request.path;
     this.#idleTimeout = context.limits.idleTimeout;
   }
@@ -266,7 +269,7 @@ export class Exchange implements DownstreamListener, Watched {
     }
     this.#liveListener = listener;
     this.listener = listener?.spec;
-    setForwarded(request, connection, this.scheme);
+    setForwarded(this);
     this.#authority = request.authority;
     this.#filter(this.listenerFilters, 0, 'match');
   }

@@ -1,14 +1,50 @@
-import type { Connection } from '../listeners/connection.ts';
-import type { Request } from '../message/request.ts';
+import { canonicalAddress } from '../clients/address.ts';
+import type { Ranges } from '../clients/ranges.ts';
+import type { Headers } from '../message/headers.ts';
+import type { Exchange } from './exchange.ts';
 
-/** Tells the backend who asked, and how. What the client itself claimed about that is dropped. */
-export function setForwarded(request: Request, connection: Connection, scheme: string): void {
+/** Each one costs a lookup, and no real chain of proxies is this long. */
+const MAX_HOPS = 16;
+/** Some load balancers add the client's port. */
+const WITH_PORT = /^\[(.*)\](?::\d+)?$|^([\d.]+):\d+$/;
+
+/** Finds the real client, and tells the backend who asked and how. Whatever nobody trusted has vouched for is dropped. */
+export function setForwarded(exchange: Exchange): void {
+  const { request, connection } = exchange;
   const { headers } = request;
+  let chain = connection.clientAddress;
+  let proto: string = exchange.scheme;
+  let port = connection.site.portText;
+  if (connection.trusted) {
+    const hops = vouchedHops(headers.get('x-forwarded-for') ?? '', exchange.context.trust.proxies);
+    exchange.clientAddress = hops[0] ?? chain;
+    chain = [...hops, chain].join(', ');
+    proto = claimed(headers, 'x-forwarded-proto', /^https?$/) ?? proto;
+    port = claimed(headers, 'x-forwarded-port', /^\d{1,5}$/) ?? port;
+  }
   headers.removeWhere(isForwarded);
-  headers.append('x-forwarded-for', connection.clientAddress, 'X-Forwarded-For');
-  headers.append('x-forwarded-proto', scheme, 'X-Forwarded-Proto');
+  headers.append('x-forwarded-for', chain, 'X-Forwarded-For');
+  headers.append('x-forwarded-proto', proto, 'X-Forwarded-Proto');
+  // Never taken on trust: many load balancers pass on the client's own.
   headers.append('x-forwarded-host', request.authority, 'X-Forwarded-Host');
-  headers.append('x-forwarded-port', connection.site.portText, 'X-Forwarded-Port');
+  headers.append('x-forwarded-port', port, 'X-Forwarded-Port');
+}
+
+/** Each proxy appends its peer, so the list is true from its end back to the first address that we do not trust. */
+function vouchedHops(list: string, proxies: Ranges): string[] {
+  const hops: string[] = [];
+  for (const entry of list.split(',').slice(-MAX_HOPS).reverse()) {
+    const address = canonicalAddress(entry.trim().replace(WITH_PORT, '$1$2'));
+    if (address === undefined) break;
+    hops.unshift(address);
+    if (!proxies.has(address)) break;
+  }
+  return hops;
+}
+
+function claimed(headers: Headers, name: string, form: RegExp): string | undefined {
+  const value = headers.get(name);
+  return value !== undefined && form.test(value) ? value : undefined;
 }
 
 function isForwarded(name: string): boolean {
@@ -18,6 +54,7 @@ function isForwarded(name: string): boolean {
     case 'x-forwarded-proto':
     case 'x-forwarded-host':
     case 'x-forwarded-port':
+    case 'x-real-ip':
       return true;
     default:
       return false;

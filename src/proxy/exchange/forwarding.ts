@@ -49,7 +49,7 @@ export class Forwarding implements UpstreamListener {
   start(pinned: LiveEndpoint | undefined): void {
     const { exchange } = this;
     const upstream = this.#upstream;
-    this.#key = upstream.keyOf(exchange.request, exchange.connection.clientAddress);
+    this.#key = upstream.keyOf(exchange.request, exchange.clientAddress);
     const endpoint = pinned && upstream.admits(pinned) ? pinned : upstream.pick(this.#key);
     if (endpoint || !this.#defer()) this.#attempt(endpoint, false);
   }

@@ -19,12 +19,12 @@ export function mirrorFilter(filter: Extract<Filter, { type: 'mirror' }>, scope:
   const shares = new Shares([filter.numerator, Math.max(0, filter.denominator - filter.numerator)]);
   const copies = new Set<Copy>();
   return {
-    onRequest({ request, listener, body, connection }) {
+    onRequest({ request, listener, body, clientAddress }) {
       if (shares.next() !== 0 || request.upgrade !== undefined) return undefined;
       if (copies.size >= context.limits.mirrorRequests) return undefined;
       const upstream = target.forHost(request.hostname);
       const protocol = upstream.protocolFor(filter.target.protocol);
-      const endpoint = upstream.pick(upstream.keyOf(request, connection.clientAddress));
+      const endpoint = upstream.pick(upstream.keyOf(request, clientAddress));
       const link = endpoint && listener && upstream.link(endpoint, listener);
       if (!link || !protocol) return undefined;
       body.tap(new Copy((copy) => link.send(request, protocol, copy, false), endpoint, copies, context));

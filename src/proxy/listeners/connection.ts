@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { plainAddress } from '../clients/address.ts';
 import type { ProxyContext } from '../context.ts';
 import type { ProtocolError } from '../message/protocol-error.ts';
 import type { Watched } from '../watchdog.ts';
@@ -16,16 +17,14 @@ export interface ConnectionHandler {
 
 /** At shutdown, how long a new connection gets to say what it speaks. */
 const FIRST_BYTES_AT_SHUTDOWN = 1_000;
-const MAPPED_IPV4 = '::ffff:';
-
-export function plainAddress(address: string): string {
-  return address.startsWith(MAPPED_IPV4) ? address.slice(MAPPED_IPV4.length) : address;
-}
 
 /** A client's TCP connection, from its accept to its close. */
 export class Connection implements Watched {
   deadline = 0;
-  readonly clientAddress: string;
+  /** The peer's, or the one that its PROXY protocol header gave. */
+  clientAddress = '';
+  /** Whether that address is a proxy whose `X-Forwarded-For` is believed. */
+  trusted = false;
   /** Set once TLS is terminated: the name that the client asked for, which may be empty. */
   serverName: string | undefined = undefined;
   /** How many exchanges are under way. */
@@ -41,7 +40,7 @@ export class Connection implements Watched {
     readonly site: Site,
     private readonly context: ProxyContext,
   ) {
-    this.clientAddress = plainAddress(socket.remoteAddress ?? '');
+    this.identify(plainAddress(socket.remoteAddress ?? ''));
     this.expireIn(context.limits.headTimeout);
     context.watchdog.watch(this);
     socket.on('error', ignore);
@@ -49,6 +48,11 @@ export class Connection implements Watched {
       context.watchdog.forget(this);
       site.forget(this);
     });
+  }
+
+  identify(address: string): void {
+    this.clientAddress = address;
+    this.trusted = this.context.trust.proxies.has(address);
   }
 
   secured(socket: Socket, serverName: string): void {

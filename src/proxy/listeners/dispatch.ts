@@ -1,6 +1,7 @@
 // Finds out what a new connection speaks, and hands it to that protocol.
 import type { Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
+import { readProxyHeader } from '../clients/proxy-protocol.ts';
 import type { ProxyContext } from '../context.ts';
 import { Http1Downstream } from '../http1/downstream.ts';
 import { Http2Session } from '../http2/downstream-session.ts';
@@ -15,6 +16,14 @@ const HTTP2_MARK = 'PRI ';
 const UNRECOGNIZED_NAME = Buffer.from([21, 3, 3, 0, 2, 2, 112]);
 
 export function dispatch(connection: Connection, context: ProxyContext): void {
+  if (context.trust.proxyProtocol.has(connection.clientAddress)) {
+    peek(connection.socket, (bytes) => openProxied(bytes, connection, context), context);
+  } else {
+    open(connection, context);
+  }
+}
+
+function open(connection: Connection, context: ProxyContext): void {
   switch (connection.site.opening) {
     case 'http':
       peek(connection.socket, (bytes) => openHttp(bytes, connection, context), context);
@@ -41,12 +50,27 @@ function peek(socket: Socket, decide: (bytes: Buffer) => boolean, { log }: Proxy
       giveUp();
     }
   };
-  socket.once('data', onData).on('end', giveUp);
+  socket.once('data', onData).on('end', giveUp).resume();
 }
 
 function putBack(socket: Socket, bytes: Buffer): void {
   socket.pause();
   socket.unshift(bytes);
+}
+
+/** The header is required, because guessing would let a client behind the load balancer write its own. */
+function openProxied(bytes: Buffer, connection: Connection, context: ProxyContext): boolean {
+  const header = readProxyHeader(bytes);
+  if (header.state === 'incomplete') return false;
+  if (header.state === 'invalid') {
+    context.log.debug({ client: connection.clientAddress }, 'refused a connection: no valid PROXY protocol header');
+    connection.socket.destroy();
+    return true;
+  }
+  if (header.address !== undefined) connection.identify(header.address);
+  putBack(connection.socket, bytes.subarray(header.length));
+  open(connection, context);
+  return true;
 }
 
 function openHttp(bytes: Buffer, connection: Connection, context: ProxyContext): boolean {

@@ -81,7 +81,7 @@ export class RequestView implements Api.Request {
   }
 
   get clientAddress(): string {
-    return this.#call.exchange.connection.clientAddress;
+    return this.#call.exchange.clientAddress;
   }
 
   get signal(): AbortSignal {

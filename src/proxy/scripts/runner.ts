@@ -40,7 +40,7 @@ export class ScriptRunner {
   }
 }
 
-function callOf({ request, connection, scheme, matchedPath }: Exchange): Call {
+function callOf({ request, clientAddress, scheme, matchedPath }: Exchange): Call {
   const { method, version, authority, hostname, path, query } = request;
   const fields: Field[] = [];
   request.headers.forEach((name, value) => {
@@ -53,7 +53,7 @@ function callOf({ request, connection, scheme, matchedPath }: Exchange): Call {
     authority,
     hostname,
     port: connection.site.port,
-    clientAddress: connection.clientAddress,
+    clientAddress,
     originalPath: matchedPath,
     path,
     query,

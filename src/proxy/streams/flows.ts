@@ -1,7 +1,8 @@
 import { createSocket, type RemoteInfo, type Socket } from 'node:dgram';
 import { isIPv6 } from 'node:net';
+import { plainAddress } from '../clients/address.ts';
 import type { ProxyContext } from '../context.ts';
-import { ignore, plainAddress } from '../listeners/connection.ts';
+import { ignore } from '../listeners/connection.ts';
 import type { Site } from '../listeners/site.ts';
 import type { LiveRule } from '../routing/live-rule.ts';
 import { connectFailure } from '../upstreams/dialer.ts';

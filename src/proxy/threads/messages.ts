@@ -1,6 +1,7 @@
 import type { TableChanges } from '../../table/table.ts';
 import type { LogLevel } from '../../telemetry/logger.ts';
 import type { Span } from '../../telemetry/span.ts';
+import type { TrustSettings } from '../clients/trust.ts';
 import type { Limits } from '../limits.ts';
 import type { PortRole, SocketState } from '../listeners/ports.ts';
 import type { Cell } from '../metrics/cell.ts';
@@ -16,6 +17,7 @@ export interface ProxySettings {
   /** For the thread's entry point, which loads plugins from it. */
   catalogue?: unknown;
   limits?: Partial<Limits>;
+  trust?: TrustSettings;
 }
 
 export interface ThreadData extends ProxySettings {

@@ -14,7 +14,7 @@ export function serveThread(
   data: ThreadData,
   plugins: (log: Logger) => PluginAccess | undefined,
 ): void {
-  const { bind, role, reserved, limits, logLevel, backlogs, traceRatio } = data;
+  const { bind, role, reserved, limits, trust, logLevel, backlogs, traceRatio } = data;
   const log = createLogger(logLevel);
   const report = (message: Report): void => main.postMessage(message);
   const observers = [
@@ -26,6 +26,7 @@ export function serveThread(
     role,
     reserved,
     limits,
+    trust,
     log,
     plugins: new Instances(log, plugins(log), data.marks),
     observers,

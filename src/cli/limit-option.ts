@@ -1,0 +1,26 @@
+// `--limit NAME=VALUE`, which sets one of the proxy's limits.
+import { InvalidArgumentError } from 'commander';
+import { DEFAULT_LIMITS, type Limits } from '../proxy/limits.ts';
+import { parseDuration } from './duration.ts';
+
+const SIZE_UNITS: Readonly<Record<string, number>> = { '': 1, Ki: 2 ** 10, Mi: 2 ** 20 };
+const MAX_NUMBER = 2 ** 30;
+
+export function parseLimit(text: string, earlier: Partial<Limits> = {}): Partial<Limits> {
+  const [, name = '', value = ''] = /^([^=]*)=(.*)$/.exec(text) ?? [];
+  if (!Object.hasOwn(DEFAULT_LIMITS, name)) {
+    throw new InvalidArgumentError(
+      `Give NAME=VALUE, with one of these names: ${Object.keys(DEFAULT_LIMITS).join(', ')}.`,
+    );
+  }
+  const amount = /Time(out)?$/.test(name) ? parseDuration(value) : parseNumber(value, name.endsWith('Bytes'));
+  if (amount < 1) throw new InvalidArgumentError(`Give ${name} a value above zero.`);
+  return { ...earlier, [name]: amount };
+}
+
+function parseNumber(text: string, isSize: boolean): number {
+  const [, digits, unit = ''] = (isSize ? /^(\d+)(Ki|Mi)?$/ : /^(\d+)$/).exec(text) ?? [];
+  const amount = Number(digits) * (SIZE_UNITS[unit] ?? 1);
+  if (amount <= MAX_NUMBER) return amount;
+  throw new InvalidArgumentError(isSize ? 'Give a size up to 1024Mi, such as 4096 or 256Ki.' : 'Give a whole number.');
+}
