@@ -1,5 +1,5 @@
 // `npm run conformance`: the official suite against a Helm install of this checkout.
-import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Command } from 'commander';
@@ -69,7 +69,7 @@ async function conform(cluster) {
   if (faults.length === 0) {
     // The name that the Gateway API's repository asks of a submitted report.
     const name = `${report.gatewayAPIChannel}-v${version}-${report.mode}-report.yaml`;
-    copyFileSync(reportFile, join(ROOT, 'conformance', 'reports', name));
+    writeFileSync(join(ROOT, 'conformance', 'reports', name), readFileSync(reportFile));
     console.log(`Wrote conformance/reports/${name}`);
   }
   return faults;
