@@ -106,7 +106,16 @@ export class Runtime {
       // The build puts every chunk in one folder with the thread's entry.
       entry: new URL('./proxy-thread.js', import.meta.url),
       threads,
-      settings: { catalogue: plugins.forThreads(), bind, reserved: admin.socket, traceRatio, logLevel, limits, trust },
+      settings: {
+        catalogue: plugins.forThreads(),
+        bind,
+        reserved: admin.socket,
+        allowLocal: allowLocalUpstreams,
+        traceRatio,
+        logLevel,
+        limits,
+        trust,
+      },
       outputs,
       log: this.log,
       onBlocked: (key, filter) => suspensions.onBlocked(key, filter),

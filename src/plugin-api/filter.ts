@@ -1,3 +1,4 @@
+import type { Answer, Call } from './call.ts';
 import type { Reply, Request, Response } from './http.ts';
 import type { Awaitable, Fault, Logger } from './plugin.ts';
 
@@ -33,6 +34,11 @@ export interface FilterContext {
   readonly memory: SharedArrayBuffer;
   /** Throws for a key that `secrets` did not name. */
   secret(key: SecretKey): Buffer;
+  /**
+   * The way to reach a URL from a Filter's config: it goes only where an Upstream may, and never to the admin port.
+   * It pools connections and follows no redirect. If no whole answer comes, it logs why and rejects.
+   */
+  call(call: Call): Promise<Answer>;
 }
 
 /** A reply answers the request; nothing lets it go on. */

@@ -1,6 +1,7 @@
 // `headgate/plugin`. Released plugins are written against these types: add to them, and never change or remove one.
 import type { PluginFactory } from './plugin.ts';
 
+export type * from './call.ts';
 export type * from './control.ts';
 export type * from './filter.ts';
 export type * from './http.ts';

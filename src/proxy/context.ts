@@ -26,6 +26,8 @@ export interface ProxyContext {
   readonly log: Logger;
   readonly trust: Trust;
   readonly reserved: ReservedSocket | undefined;
+  /** Whether a filter's own calls may go to loopback and link-local addresses. */
+  readonly allowLocal: boolean;
   readonly plugins: Instances;
   readonly scripts: Scripts;
   readonly meters: Meters;

@@ -19,6 +19,7 @@ export interface ProxyOptions extends Partial<PortSettings> {
   bind: string;
   log: Logger;
   reserved?: ReservedSocket;
+  allowLocal?: boolean;
   limits?: Partial<Limits>;
   trust?: TrustSettings;
   plugins?: Instances;
@@ -40,6 +41,7 @@ export class ProxyServer {
     bind,
     log,
     reserved,
+    allowLocal = false,
     limits,
     trust,
     plugins = new Instances(log),
@@ -56,12 +58,14 @@ export class ProxyServer {
       trust: createTrust(trust),
       log,
       reserved,
+      allowLocal,
       plugins,
       scripts: new Scripts({ entry: sandboxEntry, limits: allLimits, log }),
       meters: new Meters((key) => this.#router.route(key), onCell),
       observers,
       readBuffer: Buffer.allocUnsafeSlow(READ_BUFFER_BYTES),
     };
+    plugins.callThrough(this.#context);
     this.#upstreams = new Upstreams(this.#context);
     this.#router = new Router(this.#upstreams, this.#context);
     this.#ports = new Ports({ bind, role, onSocket }, this.#router, this.#context);

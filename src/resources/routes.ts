@@ -27,6 +27,14 @@ export interface PathModifier {
   replacePrefixMatch?: string;
 }
 
+export interface ExternalAuthFilter {
+  protocol?: string;
+  backendRef: BackendObjectRef;
+  grpc?: { allowedHeaders?: string[] };
+  http?: { path?: string; allowedHeaders?: string[]; allowedResponseHeaders?: string[] };
+  forwardBody?: { maxSize?: number };
+}
+
 export interface RouteFilter {
   type: string;
   requestHeaderModifier?: HeaderFilter;
@@ -46,6 +54,7 @@ export interface RouteFilter {
     exposeHeaders?: string[];
     maxAge: number;
   };
+  externalAuth?: ExternalAuthFilter;
   extensionRef?: LocalReference;
 }
 

@@ -26,6 +26,20 @@ export interface Cors {
   maxAge: number;
 }
 
+export interface ExternalAuth {
+  target: Target;
+  protocol: 'http' | 'grpc';
+  /** What a gRPC call names as its host. */
+  authority: string;
+  /** Empty, or starting with a slash. */
+  pathPrefix: string;
+  /** In lower case. What an empty list means depends on the protocol. */
+  requestHeaders: string[];
+  responseHeaders: string[];
+  /** Zero forwards no body. */
+  maxBodyBytes: number;
+}
+
 export type Filter =
   | ({ type: 'requestHeaders' } & HeaderEdits)
   | ({ type: 'responseHeaders' } & HeaderEdits)
@@ -33,6 +47,7 @@ export type Filter =
   | { type: 'rewrite'; hostname?: string; path?: PathEdit }
   | { type: 'mirror'; target: Target; numerator: number; denominator: number }
   | ({ type: 'cors' } & Cors)
+  | ({ type: 'externalAuth' } & ExternalAuth)
   /** `key` is in the table's `filters`. */
   | { type: 'plugin'; key: string }
   /** `key` is one of the table's scripts. */

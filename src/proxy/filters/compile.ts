@@ -1,4 +1,5 @@
 import type { Filter } from '../../table/filter.ts';
+import { externalAuthFilter } from '../external-auth/filter.ts';
 import { errorReply } from '../message/reply.ts';
 import { pluginFilter } from '../plugins/plugin-filter.ts';
 import { corsFilter } from './cors.ts';
@@ -28,6 +29,8 @@ function compileFilter(filter: Filter, scope: FilterScope): LiveFilter {
       return mirrorFilter(filter, scope);
     case 'cors':
       return corsFilter(filter);
+    case 'externalAuth':
+      return externalAuthFilter(filter, scope);
     case 'plugin':
       return pluginFilter(filter.key);
     case 'script':

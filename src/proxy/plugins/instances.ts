@@ -1,6 +1,8 @@
-import type { Filter, Plugin, SecretKey } from '../../plugin-api/index.ts';
+import type { Answer, Call, Filter, Plugin, SecretKey } from '../../plugin-api/index.ts';
 import { type PluginFilter, secretId } from '../../table/plugin-filter.ts';
 import type { Logger } from '../../telemetry/logger.ts';
+import type { Caller } from '../calls/caller.ts';
+import type { ProxyContext } from '../context.ts';
 import { Marks } from './marks.ts';
 
 /** How long a Filter whose `create` failed waits before a request may try it again. */
@@ -29,12 +31,14 @@ export class Instance {
   readonly #bundled: boolean;
   /** The table is one user, and each request another. */
   #users = 1;
+  #caller: Promise<Caller> | undefined;
 
   constructor(
     readonly spec: PluginFilter,
     access: PluginAccess,
     private readonly marks: Marks,
     log: Logger,
+    private readonly proxy: ProxyContext | undefined,
   ) {
     const { plugin, version, namespace, name } = spec;
     this.log = log.child({ plugin, version, filter: `${namespace}/${name}` });
@@ -61,7 +65,15 @@ export class Instance {
     if (--this.#users > 0) return undefined;
     return this.ready
       .then(() => this.run(() => this.filter?.dispose?.()))
-      .catch((err) => this.log.error({ err }, 'a plugin could not dispose of its filter'));
+      .catch((err) => this.log.error({ err }, 'a plugin could not dispose of its filter'))
+      .then(async () => (await this.#caller)?.close());
+  }
+
+  async #call(call: Call): Promise<Answer> {
+    const { proxy } = this;
+    if (!proxy) throw new Error('this filter belongs to no proxy');
+    this.#caller ??= import('../calls/caller.ts').then(({ Caller }) => new Caller(proxy, this.log));
+    return (await this.#caller).call(call);
   }
 
   async #create(access: PluginAccess): Promise<void> {
@@ -79,7 +91,10 @@ export class Instance {
       return Buffer.from(value, 'base64');
     };
     const memory = shared?.memory ?? new SharedArrayBuffer(memoryBytes);
-    const filter = await this.run(() => definition.create(config, { namespace, name, log: this.log, memory, secret }));
+    const call = (it: Call): Promise<Answer> => this.#call(it);
+    const filter = await this.run(() =>
+      definition.create(config, { namespace, name, log: this.log, memory, secret, call }),
+    );
     if (typeof filter !== 'object' || filter === null) throw new Error('create must return an object');
     this.filter = filter;
   }
@@ -89,6 +104,7 @@ export class Instance {
 export class Instances {
   readonly #current = new Map<string, Instance>();
   readonly #marks: Marks;
+  #proxy: ProxyContext | undefined;
 
   constructor(
     private readonly log: Logger,
@@ -96,6 +112,11 @@ export class Instances {
     marks?: SharedArrayBuffer,
   ) {
     this.#marks = new Marks(marks);
+  }
+
+  /** Names the proxy whose limits and guards apply to the filters' own calls. */
+  callThrough(proxy: ProxyContext): void {
+    this.#proxy = proxy;
   }
 
   get(key: string): Instance | undefined {
@@ -107,7 +128,7 @@ export class Instances {
 
   set(key: string, spec: PluginFilter | undefined): void {
     this.#current.get(key)?.release();
-    if (spec) this.#current.set(key, new Instance(spec, this.access, this.#marks, this.log));
+    if (spec) this.#current.set(key, new Instance(spec, this.access, this.#marks, this.log, this.#proxy));
     else this.#current.delete(key);
   }
 

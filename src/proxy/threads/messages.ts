@@ -11,6 +11,7 @@ import type { Question } from './questions.ts';
 export interface ProxySettings {
   bind: string;
   reserved?: ReservedSocket;
+  allowLocal?: boolean;
   /** The share of new traces to sample, if spans are exported. */
   traceRatio: number;
   logLevel: LogLevel;

@@ -25,6 +25,7 @@ export function serveThread(
     bind,
     role,
     reserved,
+    allowLocal: data.allowLocal,
     limits,
     trust,
     log,

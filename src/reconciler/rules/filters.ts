@@ -6,6 +6,7 @@ import { resolveBackend } from '../backends/backend-refs.ts';
 import { compileFilterRef } from '../plugins/filter-ref.ts';
 import { compileScriptRef } from '../scripts/script-ref.ts';
 import { kindName, quote } from '../status/messages.ts';
+import { compileExternalAuth } from './external-auth.ts';
 import { isToken } from './field-syntax.ts';
 import { compileHeaderEdits } from './header-edits.ts';
 import type { RuleScope } from './rule-scope.ts';
@@ -34,6 +35,7 @@ const COMPILERS: ReadonlyMap<string, Compiler> = new Map([
   ['URLRewrite', from('urlRewrite', compileRewrite)],
   ['RequestMirror', from('requestMirror', compileMirror)],
   ['CORS', from('cors', compileCors)],
+  ['ExternalAuth', from('externalAuth', compileExternalAuth)],
   ['ExtensionRef', from('extensionRef', compileExtension)],
 ]);
 

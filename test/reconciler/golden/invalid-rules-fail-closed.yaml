@@ -43,7 +43,7 @@ spec:
   rules:
     - matches: [{path: {value: /auth}}]
       filters:
-        - {type: ExternalAuth, externalAuth: {protocol: HTTP, http: {}, backendRef: {name: app, port: 80}}}
+        - {type: ExternalAuth, externalAuth: {protocol: HTTP, http: {allowedHeaders: [a b]}, backendRef: {name: app, port: 80}}}
       backendRefs: [{name: app, port: 80}]
     - matches: [{path: {value: /both}}]
       filters:

@@ -1,0 +1,68 @@
+import type { PluginFactory, Request, SecretKey, Verdict } from 'headgate/plugin';
+import { IdentityHeaders, toFieldValue } from '../../../../auth/identity.ts';
+import { checkHeaderName, faultIf, mapping, secretKey, TEXT } from '../../config.ts';
+import { refusal } from '../../refusal.ts';
+import { Accounts, parseHtpasswd } from './accounts.ts';
+import { BcryptThread } from './bcrypt-thread.ts';
+
+interface Config {
+  secret: SecretKey;
+  realm: string;
+  userHeader?: string;
+  forwardCredentials: boolean;
+}
+
+const BASIC = /^Basic +([A-Za-z0-9+/]{1,2048}={0,2})$/i;
+const BUSY = refusal(503, 'too many passwords are waiting to be checked', { 'retry-after': '1' });
+
+export default (() => {
+  const bcrypt = new BcryptThread(new URL('./worker.js', import.meta.url));
+  return {
+    filter: {
+      schema: mapping(
+        {
+          secret: secretKey('auth'),
+          realm: { ...TEXT, default: 'Restricted' },
+          userHeader: TEXT,
+          forwardCredentials: { type: 'boolean', default: false },
+        },
+        'secret',
+      ),
+      check: ({ realm, userHeader }) => [
+        ...faultIf(/[\p{Cc}"\\]/u.test(realm), 'realm', 'must be one line, with no quote or backslash'),
+        ...checkHeaderName('userHeader', userHeader),
+      ],
+      secrets: ({ secret }) => [secret],
+      create({ secret, realm, userHeader, forwardCredentials }, context) {
+        const hashes = parseHtpasswd(context.secret(secret).toString(), context.log);
+        const accounts = new Accounts(hashes, (password, hash) => bcrypt.compare(password, hash));
+        const identity = new IdentityHeaders(userHeader ? [userHeader] : []);
+        const challenge = `Basic realm="${toFieldValue(realm)}", charset="UTF-8"`;
+        const unauthorized = refusal(401, undefined, { 'www-authenticate': challenge });
+
+        function conclude({ headers }: Request, user: string, verified: boolean): Verdict {
+          if (!verified) return unauthorized;
+          identity.strip(headers);
+          if (!forwardCredentials) headers.delete('authorization');
+          if (userHeader) headers.set(userHeader, toFieldValue(user));
+          return undefined;
+        }
+
+        return {
+          timeoutMs: 60_000,
+          onRequest(request) {
+            const encoded = BASIC.exec(request.headers.get('authorization') ?? '')?.[1] ?? '';
+            const credentials = Buffer.from(encoded, 'base64').toString();
+            const colon = credentials.indexOf(':');
+            if (colon < 0) return unauthorized;
+            const user = credentials.slice(0, colon);
+            const result = accounts.verify(user, credentials.slice(colon + 1), request.clientAddress);
+            if (result === 'busy') return BUSY;
+            if (typeof result === 'boolean') return conclude(request, user, result);
+            return result.then((verified) => conclude(request, user, verified));
+          },
+        };
+      },
+    },
+  };
+}) satisfies PluginFactory<Config>;

@@ -1,0 +1,90 @@
+import type { Headers, PluginFactory, Request, Response } from 'headgate/plugin';
+import { faultIf, listOf, mapping, TEXT } from '../../config.ts';
+import { type Encoding, encode, negotiate } from './encodings.ts';
+
+interface Config {
+  encodings: Encoding[];
+  minSize: number;
+  types: string[];
+}
+
+const DEFAULT_TYPES = [
+  'text/*',
+  'application/json',
+  'application/*+json',
+  'application/xml',
+  'application/*+xml',
+  'application/javascript',
+  'application/x-ndjson',
+  'application/wasm',
+  'image/svg+xml',
+];
+const TYPE = /^[\w.+-]+\/(?:[\w.+-]+|\*(?:\+\w+)?)$/;
+/** These speak of the bytes before compression. */
+const OUTDATED = ['accept-ranges', 'content-md5', 'content-digest', 'repr-digest', 'digest'];
+
+function lists(headers: Headers, name: string, wanted: string): boolean {
+  const items = headers.get(name)?.split(',') ?? [];
+  return items.some((item) => item.trim().toLowerCase() === wanted);
+}
+
+function isOneOf(types: readonly string[], { headers }: Response): boolean {
+  const type = headers.get('content-type')?.split(';')[0]?.trim().toLowerCase() ?? '';
+  // gRPC compresses its own messages.
+  if (type.startsWith('application/grpc')) return false;
+  return types.some((listed) => {
+    const [start = '', end] = listed.split('*');
+    return end === undefined ? type === start : type.startsWith(start) && type.endsWith(end);
+  });
+}
+
+function varyByEncoding({ headers }: Response): void {
+  if (lists(headers, 'vary', '*') || lists(headers, 'vary', 'accept-encoding')) return;
+  headers.append('Vary', 'Accept-Encoding');
+}
+
+/** A strong tag promises the same bytes (RFC 9110, 8.8.3). */
+function weakenTag({ headers }: Response): void {
+  const tag = headers.get('etag');
+  if (tag !== undefined && !tag.startsWith('W/')) headers.set('ETag', `W/${tag}`);
+}
+
+/** A 304 repeats the tag and the Vary of the response that it confirms (RFC 9110, 15.4.5), and has no type to go by. */
+function confirm(response: Response, request: Request): void {
+  varyByEncoding(response);
+  if (request.headers.get('if-none-match')?.includes(`W/${response.headers.get('etag')}`)) weakenTag(response);
+}
+
+export default (() => ({
+  filter: {
+    schema: mapping({
+      encodings: { ...listOf({ enum: ['br', 'gzip'] }, 2), default: ['br', 'gzip'] },
+      minSize: { type: 'integer', minimum: 0, default: 1024 },
+      types: { ...listOf(TEXT), default: DEFAULT_TYPES },
+    }),
+    check: ({ types }) =>
+      types.flatMap((type, i) =>
+        faultIf(!TYPE.test(type), `types[${i}]`, 'must be a type such as text/html or text/*'),
+      ),
+    create(config) {
+      const types = config.types.map((type) => type.toLowerCase());
+      return {
+        onResponse(response, request) {
+          const { headers, status } = response;
+          if (headers.get('content-encoding') !== undefined || lists(headers, 'cache-control', 'no-transform')) return;
+          if (status === 304) return confirm(response, request);
+          if (!isOneOf(types, response)) return;
+          varyByEncoding(response);
+          if (!response.hasBody || status === 206 || headers.get('content-range') !== undefined) return;
+          if ((response.contentLength ?? config.minSize) < config.minSize) return;
+          const encoding = negotiate(request.headers.get('accept-encoding'), config.encodings);
+          if (!encoding || lists(request.headers, 'cache-control', 'no-transform')) return;
+          headers.set('Content-Encoding', encoding);
+          for (const name of OUTDATED) headers.delete(name);
+          weakenTag(response);
+          response.transformBody((body) => encode(encoding, body));
+        },
+      };
+    },
+  },
+})) satisfies PluginFactory<Config>;

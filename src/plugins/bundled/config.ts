@@ -1,0 +1,56 @@
+// The kinds of field that several bundled plugins have. Released versions use these, so their meaning is fixed.
+import type { Fault } from 'headgate/plugin';
+
+const MILLISECONDS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+const TOKEN = /^[!#$%&'*+\-.^_`|~0-9A-Za-z]+$/;
+const PROXY_OWNED =
+  /^(?:host|connection|content-length|http2-settings|keep-alive|proxy-connection|te|transfer-encoding|upgrade)$/i;
+
+export const TEXT = { type: 'string', minLength: 1, maxLength: 2048 };
+
+export function mapping(properties: Record<string, object>, ...required: string[]): object {
+  return { type: 'object', additionalProperties: false, properties, required };
+}
+
+export function listOf(items: object, maxItems = 64): object {
+  return { type: 'array', items, minItems: 1, maxItems };
+}
+
+export function secretKey(defaultKey: string): object {
+  return mapping({ name: TEXT, key: { ...TEXT, default: defaultKey } }, 'name');
+}
+
+export function faultIf(wrong: unknown, field: string | undefined, message: string): Fault[] {
+  return wrong ? [{ field, message }] : [];
+}
+
+/** NaN if it is not a duration. */
+export function milliseconds(duration: string): number {
+  const [, amount, unit = ''] = /^(\d{1,9})(ms|s|m|h)$/.exec(duration) ?? [];
+  return Number(amount) * (MILLISECONDS[unit] ?? Number.NaN);
+}
+
+export function checkDuration(field: string, duration: string, least: string, most: string): Fault[] {
+  const value = milliseconds(duration);
+  const fits = value >= milliseconds(least) && value <= milliseconds(most);
+  return faultIf(!fits, field, `must be a whole number of ms, s, m or h, from ${least} to ${most}`);
+}
+
+export function checkHeaderName(field: string, name: string | undefined): Fault[] {
+  if (name === undefined) return [];
+  if (!TOKEN.test(name)) return [{ field, message: 'must be a header name, with no space or colon' }];
+  return faultIf(PROXY_OWNED.test(name), field, `${name} belongs to the proxy; name another header`);
+}
+
+export function checkHeaderNames(field: string, names: readonly string[] = []): Fault[] {
+  return names.flatMap((name, index) => checkHeaderName(`${field}[${index}]`, name));
+}
+
+export function checkUrl(field: string, text: string | undefined): Fault[] {
+  if (text === undefined) return [];
+  if (!/^https?:\/\//i.test(text) || !URL.canParse(text)) {
+    return [{ field, message: 'must be a URL that starts with http:// or https://' }];
+  }
+  const { username, password } = new URL(text);
+  return faultIf(username || password, field, 'must not hold a user name or password');
+}

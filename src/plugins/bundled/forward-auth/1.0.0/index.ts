@@ -1,0 +1,142 @@
+import type { Field, PluginFactory, Reply, Request, SecretKey } from 'headgate/plugin';
+import { admit, decide, type HttpRules, MAX_ANSWER_BYTES } from '../../../../auth/decision.ts';
+import { canonicalName, IdentityHeaders } from '../../../../auth/identity.ts';
+import {
+  checkDuration,
+  checkHeaderNames,
+  checkUrl,
+  faultIf,
+  listOf,
+  mapping,
+  milliseconds,
+  secretKey,
+  TEXT,
+} from '../../config.ts';
+import { refusal } from '../../refusal.ts';
+
+interface Config {
+  url: string;
+  ca?: SecretKey;
+  timeout: string;
+  signInUrl?: string;
+  returnParameter: string;
+  identityHeaders?: string[];
+  requestHeaders?: string[];
+}
+
+/** The cookies that the service set as it approved, such as a refreshed session. */
+type State = string[];
+
+/** What a service believes about the original request. By canonical name. */
+const DESCRIBING = /^(?:x-forwarded-|x-original-|x-auth-request-|x-real-ip$|forwarded$)/;
+/** These are about the client's body or the backend's resource, and would make the service answer 304, 206 or 417. */
+const NOT_FOR_THE_SERVICE = /^(?:content-|if-|range$|expect$|trailer$)/;
+const CREDENTIALS: ReadonlySet<string> = new Set(['authorization', 'cookie']);
+const UNAVAILABLE = refusal(503, 'the request could not be authorized');
+
+/** Behind a trusted proxy, the scheme that the client used is not the one that reached us. */
+function originalUrl({ headers, scheme, host, path, query }: Request): string {
+  return `${headers.get('x-forwarded-proto') ?? scheme}://${host}${path}${query}`;
+}
+
+/** In the names of Traefik and of ingress-nginx, since services are written for one or the other. */
+function describe(request: Request): Field[] {
+  const { headers, method, clientAddress } = request;
+  const target = request.path + request.query;
+  const port = headers.get('x-forwarded-port');
+  return [
+    ['x-forwarded-for', clientAddress],
+    ['x-forwarded-proto', headers.get('x-forwarded-proto') ?? request.scheme],
+    ['x-forwarded-host', request.host],
+    ...(port === undefined ? [] : [['x-forwarded-port', port] as const]),
+    ['x-forwarded-method', method],
+    ['x-forwarded-uri', target],
+    ['x-original-method', method],
+    ['x-original-url', originalUrl(request)],
+    ['x-real-ip', clientAddress],
+  ];
+}
+
+function signIn(signInUrl: string, parameter: string, request: Request, cookies: string[]): Reply {
+  const back = `${encodeURIComponent(parameter)}=${encodeURIComponent(originalUrl(request))}`;
+  const location = `${signInUrl}${signInUrl.includes('?') ? '&' : '?'}${back}`;
+  return { status: 302, headers: { location, 'cache-control': 'no-store', 'set-cookie': cookies } };
+}
+
+export default (() => ({
+  filter: {
+    schema: mapping(
+      {
+        url: TEXT,
+        ca: secretKey('ca.crt'),
+        timeout: { ...TEXT, default: '5s' },
+        signInUrl: TEXT,
+        returnParameter: { ...TEXT, default: 'rd' },
+        identityHeaders: listOf(TEXT),
+        requestHeaders: listOf(TEXT),
+      },
+      'url',
+    ),
+    check: ({ url, ca, timeout, signInUrl = '/', identityHeaders, requestHeaders }) => [
+      ...checkUrl('url', url),
+      ...faultIf(ca && !/^https:/i.test(url), 'ca', 'applies only to an https url; remove it'),
+      ...checkDuration('timeout', timeout, '10ms', '60s'),
+      ...faultIf(
+        !/^(?:https?:\/\/|\/)[!"%-~]*$/i.test(signInUrl),
+        'signInUrl',
+        'must be a percent-encoded URL or path, with no "#" and no $variable; the return address is added for you',
+      ),
+      ...checkHeaderNames('identityHeaders', identityHeaders),
+      ...checkHeaderNames('requestHeaders', requestHeaders),
+    ],
+    secrets: ({ ca }) => (ca ? [ca] : []),
+    create(config, context) {
+      const { url, signInUrl, identityHeaders = [] } = config;
+      const ca = config.ca && context.secret(config.ca).toString();
+      const timeoutMs = milliseconds(config.timeout);
+      const identity = new IdentityHeaders(identityHeaders);
+      const copied = new Set(identityHeaders.map((name) => name.toLowerCase()));
+      const listed = config.requestHeaders && new Set(config.requestHeaders.map((name) => name.toLowerCase()));
+      const rules: HttpRules = { approves: (status) => status >= 200 && status < 300, copies: (it) => copied.has(it) };
+
+      function isSent([name]: Field): boolean {
+        if (DESCRIBING.test(canonicalName(name)) || (identity.has(name) && !CREDENTIALS.has(name))) return false;
+        return listed ? listed.has(name) : !NOT_FOR_THE_SERVICE.test(name);
+      }
+
+      return {
+        timeoutMs: timeoutMs + 5_000,
+        async onRequest(request) {
+          const headers = [...request.headers.entries().filter(isSent), ...describe(request)];
+          // The host logs why a call failed.
+          const answer = await context
+            .call({ url, ca, headers, timeoutMs, maxBytes: MAX_ANSWER_BYTES })
+            .catch(() => {});
+          if (!answer) return UNAVAILABLE;
+          const decision = decide(answer, rules);
+          const cookies = answer.headers.flatMap(([name, value]) => (name === 'set-cookie' ? [value] : []));
+          switch (decision.type) {
+            case 'approved':
+              request.state = cookies;
+              return admit(request.headers, decision, identity);
+            case 'denied': {
+              const grpc = request.headers.get('content-type')?.startsWith('application/grpc');
+              if (!signInUrl || answer.status !== 401 || grpc) return decision.reply;
+              return signIn(signInUrl, config.returnParameter, request, cookies);
+            }
+            case 'undecided':
+              context.log.debug(`the service gave no verdict: ${decision.detail}`);
+              return UNAVAILABLE;
+          }
+        },
+        onResponse({ headers }, { state = [] }) {
+          for (const cookie of state) headers.append('set-cookie', cookie);
+          // A shared cache must not hand one user's session to the next.
+          if (state.length > 0 && !/\bno-store\b/i.test(headers.get('cache-control') ?? '')) {
+            headers.set('cache-control', 'private, no-cache');
+          }
+        },
+      };
+    },
+  },
+})) satisfies PluginFactory<Config, State>;

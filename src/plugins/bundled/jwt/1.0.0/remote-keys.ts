@@ -1,0 +1,72 @@
+import type { Answer, Logger } from 'headgate/plugin';
+import { createLocalJWKSet, errors, type JWTVerifyGetKey } from 'jose';
+
+/** Between fetches, so that tokens with made-up key ids cannot flood the issuer. */
+const PAUSE = 10_000;
+const PAUSE_WITHOUT_KEYS = 1_000;
+/** How long keys outlast an issuer that is down. After that, one that it has withdrawn must stop working. */
+const GRACE = 3_600_000;
+
+export class KeysUnavailable extends Error {}
+
+/** An issuer's key set. Only a request that has no key to go by waits for a fetch. */
+export class RemoteKeys {
+  #keys: JWTVerifyGetKey | undefined;
+  #fetchedAt = 0;
+  #triedAt = Number.NEGATIVE_INFINITY;
+  #fetching: Promise<void> | undefined;
+
+  constructor(
+    private readonly fetch: () => Promise<Answer>,
+    private readonly refreshMs: number,
+    private readonly log: Logger,
+    private readonly clock = () => performance.now(),
+  ) {}
+
+  readonly find: JWTVerifyGetKey = async (header, token) => {
+    const age = this.clock() - this.#fetchedAt;
+    if (age > this.refreshMs + GRACE) this.#keys = undefined;
+    if (!this.#keys) await this.#refresh();
+    else if (age > this.refreshMs) void this.#refresh();
+    if (!this.#keys) throw new KeysUnavailable();
+    try {
+      return await this.#keys(header, token);
+    } catch (error) {
+      if (!(error instanceof errors.JWKSNoMatchingKey)) throw error;
+      await this.#refresh();
+      return this.#keys(header, token);
+    }
+  };
+
+  #refresh(): Promise<void> | undefined {
+    const pause = this.#keys ? Math.min(PAUSE, this.refreshMs) : PAUSE_WITHOUT_KEYS;
+    if (this.#fetching || this.clock() - this.#triedAt < pause) return this.#fetching;
+    this.#fetching = this.#load().finally(() => {
+      this.#triedAt = this.clock();
+      this.#fetching = undefined;
+    });
+    return this.#fetching;
+  }
+
+  async #load(): Promise<void> {
+    // The host logs why a call failed.
+    const answer = await this.fetch().catch(() => undefined);
+    if (!answer) return;
+    const keys = answer.status === 200 ? parseKeySet(answer.body.toString()) : undefined;
+    if (keys) {
+      this.#keys = keys;
+      this.#fetchedAt = this.clock();
+    } else {
+      this.log.warn({ status: answer.status }, 'jwksUrl did not answer 200 with a JSON Web Key Set');
+    }
+  }
+}
+
+/** It swallows the parser's error, which would quote the text. */
+export function parseKeySet(text: string): JWTVerifyGetKey | undefined {
+  try {
+    return createLocalJWKSet(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}
