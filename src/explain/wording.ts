@@ -58,6 +58,8 @@ export function describeFilter({ table }: Model, filter: Filter): string {
       return `mirror ${percent(filter.numerator / filter.denominator)} to ${upstreamTitle(filter.target.upstream)}`;
     case 'cors':
       return `CORS for ${filter.allowOrigins.join(', ') || 'no origin'}`;
+    case 'externalAuth':
+      return `ExternalAuth by ${upstreamTitle(filter.target.upstream)} over ${filter.protocol === 'grpc' ? 'gRPC' : 'HTTP'}`;
     case 'plugin': {
       const { plugin, version } = table.filters.peek(filter.key) ?? {};
       return `Filter ${filter.key} (${plugin} ${version})`;

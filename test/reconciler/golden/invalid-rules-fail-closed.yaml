@@ -111,4 +111,4 @@ statuses:
   HTTPRoute/web/wholly:
     Gateway edge:
       - ResolvedRefs
-      - 'Accepted=False UnsupportedValue: rules[0].filters[0]: type "ExternalAuth" is not supported; remove the filter. rules[1].filters: only one RequestRedirect or URLRewrite can apply; remove the others. rules[1].filters[1].urlRewrite.path.replaceFullPath: "x" must start with "/"'
+      - 'Accepted=False UnsupportedValue: rules[0].filters[0].externalAuth.http.allowedHeaders[0]: "a b" is not a header name; correct it. rules[1].filters: only one RequestRedirect or URLRewrite can apply; remove the others. rules[1].filters[1].urlRewrite.path.replaceFullPath: "x" must start with "/"'
