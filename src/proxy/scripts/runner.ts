@@ -40,7 +40,7 @@ export class ScriptRunner {
   }
 }
 
-function callOf({ request, clientAddress, scheme, matchedPath }: Exchange): Call {
+function callOf({ request, connection, clientAddress, scheme, matchedPath }: Exchange): Call {
   const { method, version, authority, hostname, path, query } = request;
   const fields: Field[] = [];
   request.headers.forEach((name, value) => {
