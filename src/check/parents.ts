@@ -21,6 +21,9 @@ interface Orphan {
   ref: ParentRef & { kind: 'Gateway' | 'ListenerSet'; namespace: string };
 }
 
+/** Two letters swapped, even in a short name. */
+const MAX_EDITS = 2;
+
 const PROTOCOLS: Partial<Record<Kind, Pick<ListenerSpec, 'protocol' | 'tls'>>> = {
   HTTPRoute: { protocol: 'HTTP' },
   GRPCRoute: { protocol: 'HTTP' },
@@ -103,6 +106,7 @@ function mend(store: Store, { kind, namespace, name }: Orphan['ref']): string {
   const meant = nearest(
     name,
     known.filter((it) => it.namespace === namespace).map((it) => it.name),
+    MAX_EDITS,
   );
   return meant ? `did you mean ${meant}?` : 'correct the name, or pass its manifest too';
 }

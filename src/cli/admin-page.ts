@@ -9,9 +9,9 @@ export function addPage(runtime: Runtime): void {
   let loading: Promise<Page> | undefined;
   const page = (): Promise<Page> => {
     loading ??= import('../admin/page/page.ts').then(({ Page }) => {
-      const model = { store, table: reconciler.table, statuses: reconciler.statuses, live: true };
+      const model = { store, table: reconciler.table, statuses: reconciler.statuses };
       const files = new URL('./page/', import.meta.url);
-      return new Page({ model, version: () => version, health, traffic: async () => [], files });
+      return new Page({ model, version: () => version, health, traffic: () => runtime.traffic.counts(), files });
     });
     return loading;
   };

@@ -78,7 +78,7 @@ function answerRows({ gateway, listener, hit, miss, losers, closest }: Answer, l
     ['', (listener?.filters ?? []).map((filter) => printable(`first runs ${filter}`))],
     ...(hit ? hitRows(hit, locate(hit), paint) : []),
     ['Answer', miss ? [`${paint('red', miss.answer)}: ${printable(miss.message)}`] : []],
-    ['Also match', losers.flatMap((it) => formatMiss({ ...it, obstacles: [`loses on: ${it.why}`] }, paint))],
+    ['Also match', losers.flatMap((it) => formatMiss({ ...it, obstacles: [`beaten by: ${it.why}`] }, paint))],
     ['Closest', closest.flatMap((it) => formatMiss(it, paint))],
   ];
 }

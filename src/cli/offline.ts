@@ -62,6 +62,6 @@ export class Offline {
       trustUnseen,
     });
     graph.flush();
-    return { store, table, statuses, live: false };
+    return { store, table, statuses };
   }
 }

@@ -9,8 +9,6 @@ export const ASSUMED_HOST = '(assumed)';
 /** What is explained: resources and all that was compiled from them, whether or not any proxy serves it. */
 export interface Model extends Pick<Reconciler, 'table' | 'statuses'> {
   store: Sources<Resources>;
-  /** Whether a proxy in this process serves the table. */
-  live: boolean;
 }
 
 export const ROUTE_KINDS = ['HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'] as const;

@@ -1,6 +1,5 @@
 // What becomes of the traffic that a rule takes.
 
-import { parseUpstreamKey } from '../reconciler/backends/upstream-keys.ts';
 import type { Filter } from '../table/filter.ts';
 import type { Backend, Route, RouteKind, Rule } from '../table/route.ts';
 import { ANY_HOST } from '../table/upstream.ts';
@@ -101,7 +100,6 @@ function viewTarget({ model, route: { kind }, hostname }: Scope, backend: Extrac
   const { endpoints = [], tls, fault } = upstream ?? {};
   if (fault) return failing(500, 'InvalidUpstream', 'the Upstream is not valid; see its conditions');
   if (endpoints.length === 0) {
-    if (suppliedElsewhere(model, key)) return { ...view, state: 'servers come from a plugin' };
     return failing(503, 'NoEndpoints', "it has no ready endpoint; check its Pods, its selector and its ports' names");
   }
   if (tls?.state === 'invalid' && (kind === 'HTTPRoute' || kind === 'GRPCRoute')) {
@@ -109,12 +107,6 @@ function viewTarget({ model, route: { kind }, hostname }: Scope, backend: Extrac
   }
   const assumed = endpoints.some(({ host }) => host === ASSUMED_HOST);
   return { ...view, state: assumed ? 'assumed healthy' : counted(endpoints.length, 'endpoint') };
-}
-
-/** Only a running proxy asks the plugin, so with none, an empty list says nothing. */
-function suppliedElsewhere({ store, live }: Model, key: string): boolean {
-  const { kind, object } = parseUpstreamKey(key);
-  return !live && kind === 'Upstream' && 'source' in (store.Upstream.peek(object)?.spec ?? {});
 }
 
 function redirects(filters: readonly Filter[]): boolean {

@@ -12,16 +12,19 @@ test("--version prints the package's version", async () => {
   expect(await headgate('--version')).toEqual({ code: 0, stdout: `${version}\n`, stderr: '' });
 });
 
-test.each([[[]], [['serve']], [['run']]])('the help for %j has examples', async (command) => {
-  expect(await headgate(...command, '--help')).toMatchObject({
-    code: 0,
-    stdout: expect.stringMatching(new RegExp(`^Usage: headgate ${command}.*Examples:\n  headgate ${command}`, 's')),
-  });
-});
+test.each([[[]], [['serve']], [['run']], [['check']], [['explain']], [['plugins']]])(
+  'the help for %j has examples',
+  async (command) => {
+    expect(await headgate(...command, '--help')).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(new RegExp(`^Usage: headgate ${command}.*Examples:\n  headgate ${command}`, 's')),
+    });
+  },
+);
 
-test.each(['serve', 'run'])('the manual names every flag of %s', async (command) => {
+test.each(['serve', 'run', 'check', 'explain'])('the manual names every flag of %s', async (command) => {
   const manual = readFileSync(new URL('../../docs/cli.md', import.meta.url), 'utf8');
-  const flags = (await headgate(command, '--help')).stdout.match(/(?<=^ {2})--[\w-]+/gm);
+  const flags = (await headgate(command, '--help')).stdout.match(/(?<=^ {2}(?:-[^h], )?)--[\w-]+/gm);
   expect(flags.filter((flag) => !manual.includes(`\`${flag}`))).toEqual([]);
 });
 

@@ -109,7 +109,7 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
     server,
     health: createHealthView(monitor, async () => [server.ejections()]),
     /** What `explain` reads. */
-    model: { store, table, statuses, live: true },
+    model: { store, table, statuses },
     /** Log entries, and the exchanges that have finished. */
     logs,
     exchanges,

@@ -3,6 +3,7 @@ import { type Model, ROUTE_KINDS } from '../../explain/model.ts';
 import { viewRules } from '../../explain/rule-view.ts';
 import { objectKey } from '../../resources/object.ts';
 import type { ParentRef, RouteObject } from '../../resources/routes.ts';
+import type { RouteKind } from '../../table/route.ts';
 import type { GatewayCard, Issue, RouteCard, Topology } from './data.ts';
 
 export interface Search {
@@ -45,7 +46,7 @@ export class Catalogue {
     const used = new Set(this.#rows.map(({ gateway }) => gateway));
     for (const gateway of gateways.values()) if (!used.has(gateway)) this.#rows.push(rowOf(gateway, undefined));
     const order = ({ gateway, troubled, route }: Row) =>
-      `${gateway.key} ${troubled ? 0 : 1} ${route?.name} ${route?.kind}`;
+      `${gateway.key} ${troubled ? 0 : 1} ${route && ROUTE_KINDS.indexOf(route.kind)} ${route?.name}`;
     const orders = new Map(this.#rows.map((row) => [row, order(row)]));
     this.#rows.sort((a, b) => ((orders.get(a) ?? '') < (orders.get(b) ?? '') ? -1 : 1));
   }
@@ -117,7 +118,7 @@ function gatewayOf(model: Model, ref: ParentRef, home: string): string {
 }
 
 /** By Gateway: each of ours that the route names, whether it took the route or not, and each that does not exist. */
-function routeCards(model: Model, kind: string, { metadata, spec }: RouteObject): Map<string, RouteCard> {
+function routeCards(model: Model, kind: RouteKind, { metadata, spec }: RouteObject): Map<string, RouteCard> {
   const name = objectKey(metadata);
   const key = `${kind}/${name}`;
   const cards = new Map<string, RouteCard>();

@@ -1,5 +1,6 @@
 // What the page is sent. It is built field by field, so nothing else of the table can reach a browser.
 import type { RuleView } from '../../explain/views.ts';
+import type { RouteKind } from '../../table/route.ts';
 import type { EndpointState } from '../health-view.ts';
 
 export interface Issue {
@@ -18,7 +19,7 @@ export interface GatewayCard {
 
 export interface RouteCard {
   key: string;
-  kind: string;
+  kind: RouteKind;
   /** `namespace/name`. */
   name: string;
   hostnames: string[];

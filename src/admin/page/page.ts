@@ -3,8 +3,8 @@ import { explain } from '../../explain/explain.ts';
 import type { Model } from '../../explain/model.ts';
 import { type Question, QuestionError } from '../../explain/question.ts';
 import { Refusal } from '../../resources/editor.ts';
-import { addressOf } from '../../table/upstream.ts';
-import type { HealthView, UpstreamHealth } from '../health-view.ts';
+import { ANY_HOST, addressOf } from '../../table/upstream.ts';
+import type { EndpointHealth, HealthView, UpstreamHealth } from '../health-view.ts';
 import { type AdminRequest, json, type Reply } from '../router.ts';
 import { Catalogue } from './catalogue.ts';
 import { type Count, countKey, type EndpointSummary, type PageData, type Topology } from './data.ts';
@@ -24,7 +24,7 @@ export interface PageSources {
   /** Differs whenever the model may. */
   version(): number;
   health: HealthView;
-  traffic(): Promise<Iterable<TrafficCount>>;
+  traffic(): Iterable<TrafficCount>;
   /** The folder of the built files. */
   files: URL;
 }
@@ -72,7 +72,8 @@ export class Page {
   }
 
   async data({ query }: AdminRequest): Promise<Reply> {
-    const [health, traffic] = await Promise.all([this.sources.health.upstreams(), this.sources.traffic()]);
+    const health = await this.sources.health.upstreams();
+    const traffic = this.sources.traffic();
     const time = performance.now();
     const page = Math.max(0, Math.trunc(Number(query.get('page'))) || 0);
     const topology = this.#catalogue().search({
@@ -116,14 +117,23 @@ function parseQuestion(body: string): Question {
 function endpointsOf({ gateways }: Topology, health: readonly UpstreamHealth[]): PageData['endpoints'] {
   const rules = gateways.flatMap(({ routes }) => routes.flatMap((route) => route.rules));
   const used = new Set(rules.flatMap(({ backends }) => backends.map(({ upstream }) => upstream)));
-  const summarize = ({ endpoints }: UpstreamHealth): EndpointSummary => {
+  const summarize = (endpoints: readonly EndpointHealth[]): EndpointSummary => {
     const failing = endpoints.filter(({ state }) => state === 'err');
     const shown = [...failing, ...endpoints.filter(({ state }) => state !== 'err')]
       .slice(0, MAX_ENDPOINTS_SHOWN)
       .map(({ host, port, state, cause }) => ({ address: addressOf({ host, port }), state, cause }));
     return { total: endpoints.length, failing: failing.length, shown };
   };
-  return Object.fromEntries(health.filter(({ key }) => used.has(key)).map((it) => [it.key, summarize(it)]));
+  // A reference to any host leads to every Upstream of its namespace.
+  const groups = new Map<string, EndpointHealth[]>();
+  for (const { key, kind, namespace, endpoints } of health) {
+    for (const reference of [key, `${kind}/${namespace}/${ANY_HOST}`].filter((it) => used.has(it))) {
+      const group = groups.get(reference) ?? [];
+      groups.set(reference, group);
+      group.push(...endpoints);
+    }
+  }
+  return Object.fromEntries([...groups].map(([key, endpoints]) => [key, summarize(endpoints)]));
 }
 
 function countsOf({ gateways }: Topology, traffic: Iterable<TrafficCount>): PageData['counts'] {

@@ -40,7 +40,7 @@ function answerRows({ gateway, listener, hit, miss, losers, closest }: Answer): 
     ['Filters', filters.map((filter, index) => element('p', '', `${index + 1}. ${filter}`))],
     ...(hit ? hitRows(hit) : []),
     ['Answer', [miss && issue(miss.answer, miss.message)]],
-    ['Also match', losers.map((loser) => missLine({ ...loser, obstacles: [`loses on: ${loser.why}`] }))],
+    ['Also match', losers.map((loser) => missLine({ ...loser, obstacles: [`beaten by: ${loser.why}`] }))],
     ['Closest', closest.map(missLine)],
   ];
 }

@@ -138,7 +138,7 @@ export class TrafficMap {
     const matches = (rule.matches.length > 0 ? rule.matches : ['every connection']).map((match) =>
       element('code', '', match),
     );
-    const title = element('span', 'index', rule.name ?? String(rule.index));
+    const title = element('span', 'index', rule.name ?? `#${rule.index}`);
     title.title = ruleTitle(rule);
     return element(
       'div',

@@ -1,4 +1,6 @@
 const SVG = 'http://www.w3.org/2000/svg';
+/** From the top of a card to the middle of its first line. */
+const FIRST_LINE = 19;
 
 /** The curves of one Gateway's section. They follow their ends wherever the layout puts them. */
 export class Wires {
@@ -30,7 +32,7 @@ export class Wires {
     const origin = this.canvas.getBoundingClientRect();
     const anchor = (end: HTMLElement, side: 'left' | 'right'): [number, number] => {
       const box = end.getBoundingClientRect();
-      return [box[side] - origin.left, box.top - origin.top + Math.min(box.height / 2, 19)];
+      return [box[side] - origin.left, box.top - origin.top + FIRST_LINE];
     };
     const curves = this.#wires.map(({ paths, from, to }) => ({
       paths,

@@ -1,0 +1,175 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { expect, test } from 'vitest';
+import { gateway, httpRoute, manifest, ref, route, service } from '../support/manifests.ts';
+import { CLI, gatewayYaml, routeYaml, startProcess, tempFolder } from '../support/serve.ts';
+
+const EXAMPLES = fileURLToPath(new URL('../../examples/', import.meta.url));
+const SERVICE = 'apiVersion: v1\nkind: Service\nmetadata: { name: cart }\nspec: { ports: [{ port: 80 }] }\n';
+const GOOD = { 'gateway.yaml': gatewayYaml(80), 'route.yaml': routeYaml('cart', 'cart'), 'service.yaml': SERVICE };
+
+async function headgate(args, files = {}, input = '') {
+  const options = { cwd: tempFolder(files).path, stdio: 'pipe' };
+  const { child, exited, printed } = startProcess(process.execPath, [CLI, ...args], options);
+  child.stdin.end(input);
+  return { code: await exited, ...printed };
+}
+
+/** Checks objects as one List on standard input, and gives each finding as `level reason object: message`. */
+async function findings(objects, ...flags) {
+  const list = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects.flat() });
+  const { code, stdout } = await headgate(['check', '-', '-o', 'json', ...flags], {}, list);
+  const found = JSON.parse(stdout).findings.map((it) => `${it.level} ${it.reason} ${it.object ?? '-'}: ${it.message}`);
+  return { code, found: found.sort() };
+}
+
+const like = (...patterns) => patterns.map((pattern) => expect.stringMatching(pattern));
+const toApp = [{ backendRefs: [ref('app')] }];
+
+test('correct manifests pass, and fail naming the Service once its document is removed', async () => {
+  const passed = await headgate(['check', '.'], GOOD);
+  expect(passed).toMatchObject({ code: 0, stderr: '' });
+  expect(passed.stdout).toContain(`HTTPRoute default/cart  route.yaml:1
+  Gateway default/web: Accepted=True ResolvedRefs=True
+  rules[0]: 0% fails  100% default/cart:80
+
+Checked 2 objects: no errors.\n`);
+
+  const failed = await headgate(['check', 'gateway.yaml', 'route.yaml'], GOOD);
+  expect(failed.code).toBe(1);
+  expect(failed.stdout).toContain('rules[0]: 100% fails');
+  expect(failed.stdout).toContain(
+    'error: route.yaml:12: HTTPRoute default/cart: spec.rules[0].backendRefs[0]: Service default/cart does not exist',
+  );
+});
+
+test('the examples give the same verdict as PowerShell would pipe them', async () => {
+  const files = [...readdirSync(EXAMPLES).filter((name) => name.endsWith('.yaml')), 'plugins/routes.yaml'];
+  const text = files.map((name) => readFileSync(EXAMPLES + name, 'utf8')).join('---\n# only a comment\n---\n');
+  const flags = ['-o', 'json', '--plugins', `${EXAMPLES}plugins`];
+  const verdict = ({ code, stdout }) => [code, JSON.parse(stdout).findings.map(({ reason }) => reason)];
+  const piped = Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`, 'utf16le');
+  const original = verdict(await headgate(['check', ...files.map((name) => EXAMPLES + name), ...flags]));
+  expect(verdict(await headgate(['check', '-', ...flags], {}, piped))).toEqual(original);
+  expect(original[1].filter((reason) => !['NotInManifests', 'LocalAddress'].includes(reason))).toEqual([
+    'BackendNotFound',
+  ]);
+});
+
+test("a misspelt field is a finding that hides none of the file's other objects", async () => {
+  const typo = routeYaml('typo', 'cart').replace('backendRefs', 'backendRef');
+  const all = [typo, gatewayYaml('"80"'), routeYaml('cart', 'gone')].join('---\n');
+  const { code, stdout } = await headgate(['check', '.'], { 'all.yaml': all });
+  expect(code).toBe(1);
+  expect(stdout.match(/^error: .*/gm)).toEqual(
+    like(
+      /all.yaml:11: .*did you mean backendRefs\?/,
+      /all.yaml:20: .*remove the quotes/,
+      /all.yaml:33: .*default\/gone/,
+    ),
+  );
+});
+
+test.each([
+  ['broken YAML', ['.'], { 'a.yaml': 'a: [' }, 'a.yaml:1: not valid YAML'],
+  ['a missing path', ['nowhere'], {}, 'nowhere: no such file'],
+  ['a folder with no manifests', ['.'], {}, 'holds no .yaml'],
+  ['an empty pipe', ['-'], {}, 'did the command before the pipe fail?'],
+  ['a mistyped flag', ['.', '--stric'], {}, 'Did you mean --strict?'],
+])('%s exits with 2', async (_name, args, files, cause) => {
+  const { code, stdout, stderr } = await headgate(['check', ...args], files);
+  expect([code, stdout + stderr]).toEqual([2, expect.stringContaining(cause)]);
+});
+
+test('what a cluster would supply is at most a note, unless --strict', async () => {
+  const https = { protocol: 'HTTPS', port: 443, tls: { certificateRefs: [{ name: 'cert' }] } };
+  const objects = [
+    gateway([{}, https], { addresses: [{ value: '203.0.113.7' }] }),
+    gateway([{}], {}, 'second'),
+    gateway([{}], { gatewayClassName: 'istio' }, 'mesh'),
+    httpRoute('theirs', [{ backendRefs: [ref('gone')] }], { parentRefs: [{ name: 'mesh' }] }),
+    manifest('apps/v1', 'Deployment', 'app', { spec: {} }),
+  ];
+  expect(await findings(objects)).toEqual({
+    code: 0,
+    found: like(/^note NotInManifests -: Secret default\/cert/, /^note OtherClass Gateway default\/mesh/),
+  });
+  expect(await findings(objects, '--strict', '--class', 'istio')).toEqual({
+    code: 1,
+    found: like(/^error BackendNotFound HTTPRoute default\/theirs/, /^error NotInManifests/),
+  });
+});
+
+test('routes with no Gateway beside them are still checked', async () => {
+  const parents = (...refs) => ({ parentRefs: refs.map((more) => ({ name: 'edge', namespace: 'infra', ...more })) });
+  const objects = [
+    service('app'),
+    httpRoute('a', toApp, parents({ sectionName: 'https', port: 443 }, { sectionName: 'http', port: 80 })),
+    httpRoute('b', [{ backendRefs: [ref('gone')] }], parents({})),
+    route('TCPRoute', 'c', toApp, parents({ kind: 'ListenerSet' })),
+  ];
+  expect(await findings(objects)).toEqual({
+    code: 1,
+    found: like(
+      /^error BackendNotFound HTTPRoute default\/b/,
+      /^note .*Gateway infra\/edge/,
+      /^note .*ListenerSet infra\/edge/,
+    ),
+  });
+});
+
+test('mistakes that no condition would report are findings', async () => {
+  const unready = service('down', [{ port: 1 }]);
+  unready[1].endpoints[0].conditions = { ready: false };
+  const at = (value, rule) => ({ matches: [{ path: { value } }], ...rule });
+  const { found } = await findings([
+    ...[gateway(), gateway([{}], {}, 'infra/edge'), gateway([{}], { gatewayClassName: 'headgat' }, 'typo')],
+    ...[service('app'), unready],
+    httpRoute('misnamed', toApp, { parentRefs: [{ name: 'wbe' }, { name: 'edge' }] }),
+    httpRoute('lonely', toApp, { parentRefs: undefined }),
+    httpRoute('r', [at('/a', { backendRefs: [ref('app'), ref('down')] }), at('/a', toApp[0]), at('/b', {})]),
+    manifest('headgate.dev/v1alpha1', 'Script', 'lua', { spec: { source: 'if', hostnames: [] } }, { namespace: 'x' }),
+  ]);
+  expect(found).toEqual(
+    like(
+      /^error NeverMatches HTTPRoute default\/r: .*rules\[0\]/,
+      /^error NoBackend HTTPRoute default\/r/,
+      /^error NoEndpoints .*default\/down:80.*50%/,
+      /^error NoParent HTTPRoute default\/lonely/,
+      /^error OtherClass .*did you mean headgate\?/,
+      /^error ParentNotFound .*set namespace: infra/,
+      /^error ParentNotFound .*did you mean web\?/,
+      /^error SyntaxError Script x\/lua/,
+    ),
+  );
+});
+
+test('explain reads files and standard input, and prints no control character', async () => {
+  const { 'route.yaml': text, ...files } = GOOD;
+  const hostile = text.replace('path: { value: / }', 'queryParams: [{ name: q, value: "\\e[2J" }]');
+  expect(
+    await headgate(['explain', 'shop.test/a/../b?q=%1b[2J', '-X', 'PUT', '-f', '.', '-f', '-'], files, hostile),
+  ).toEqual({
+    code: 0,
+    stderr: '',
+    stdout: `Request     PUT /b?q=%1b[2J, host shop.test, port 80
+
+Gateway     default/web
+Listener    http (HTTP, port 80)
+Route       HTTPRoute default/cart
+Rule        rules[0]  <stdin>:9
+Match       prefix /, query q = \\x1b[2J
+Backends     100%  default/cart:80  assumed healthy
+`,
+  });
+});
+
+test('explain tells apart the Gateways that share a port', async () => {
+  const files = { ...GOOD, 'other.yaml': gatewayYaml(80).replace('web', 'other') };
+  const ask = async (...flags) =>
+    JSON.parse((await headgate(['explain', 'a.test', '-f', '.', '-o', 'json', ...flags], files)).stdout);
+  expect((await ask()).answers).toMatchObject([{ gateway: 'default/web', hit: {} }]);
+  expect((await ask('--gateway', 'other')).answers).toMatchObject([
+    { gateway: 'default/other', miss: { answer: '404' } },
+  ]);
+});

@@ -1,0 +1,104 @@
+// `explain` against a real API server, and `check` on what the real tools print.
+import { execFileSync, spawnSync } from 'node:child_process';
+import { cpSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { installTools } from '../../../scripts/tools.mjs';
+import { KINDS } from '../../../src/resources/kinds.ts';
+import { CLI, tempFolder } from '../../support/serve.ts';
+import { startApiServer } from '../support/api-server.ts';
+import { createClass, createScene, RBAC } from '../support/run.ts';
+
+const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
+const QUICKSTART = `${ROOT}examples/cluster/quickstart.yaml`;
+let api;
+let tools;
+
+beforeAll(async () => {
+  tools = installTools('kubernetes', 'helm');
+  api = await startApiServer();
+  await api.installCrds();
+  await createClass(api);
+  const metadata = { name: 'reader' };
+  await api.create(`${RBAC}/clusterroles`, { metadata, rules: [] });
+  const binding = { roleRef: { kind: 'ClusterRole', ...metadata }, subjects: [{ kind: 'User', name: 'headgate' }] };
+  await api.create(`${RBAC}/clusterrolebindings`, { metadata, ...binding });
+});
+afterAll(() => api?.stop());
+
+/** The user may read these kinds, and write nothing. */
+function allow(...kinds) {
+  const rules = kinds.map((kind) => ({
+    apiGroups: [KINDS[kind].group],
+    resources: [KINDS[kind].plural],
+    verbs: ['get', 'list'],
+  }));
+  return api.patch(`${RBAC}/clusterroles/reader`, { rules });
+}
+
+function environment() {
+  const cluster = { server: api.url, 'certificate-authority-data': Buffer.from(api.ca).toString('base64') };
+  const config = JSON.stringify({
+    clusters: [{ name: 'test', cluster }],
+    users: [{ name: 'test', user: { token: api.token } }],
+    contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
+    'current-context': 'test',
+  });
+  const { path } = tempFolder({ config });
+  return { ...process.env, KUBECONFIG: `${path}/config`, KUBECACHEDIR: `${path}/cache` };
+}
+
+function headgate(args, input = '') {
+  const { status, stdout, stderr } = spawnSync(process.execPath, [CLI, ...args], { input, env: environment() });
+  return `${stdout}${stderr}exit ${status}`;
+}
+
+const printed = (program, ...args) => execFileSync(tools.path(program), args, { env: environment() });
+
+test("explain reads the kubeconfig's cluster with whatever rights the user has, and check reads kubectl's output", async () => {
+  const scene = await createScene(api);
+  const tls = { certificateRefs: [{ name: 'cert' }] };
+  await scene.gateway('web', { protocol: 'HTTPS', port: 443, tls });
+  await scene.route('shop', 'web', { backendRefs: [{ name: 'shop', port: 80 }] });
+  await api.create(`${scene.core}/services`, { metadata: { name: 'shop' }, spec: { ports: [{ port: 80 }] } });
+  await api.create(`/apis/discovery.k8s.io/v1/namespaces/${scene.namespace}/endpointslices`, {
+    metadata: { name: 'shop-1', labels: { 'kubernetes.io/service-name': 'shop' } },
+    addressType: 'IPv4',
+    ports: [{ port: 8080 }],
+    endpoints: [{ addresses: ['10.0.0.1'] }, { addresses: ['10.0.0.2'] }],
+  });
+  const explained = () => headgate(['explain', 'https://shop.test/']);
+
+  expect(explained()).toMatch(/you may not list gateways, httproutes, services in all namespaces.*exit 2$/s);
+
+  await allow('Gateway', 'HTTPRoute', 'Service');
+  await expect.poll(explained).toMatch(/shop:80 {2}assumed healthy.*may not list endpointslices.*exit 0$/s);
+
+  await allow(...Object.keys(KINDS).filter((kind) => kind !== 'Secret'));
+  await expect
+    .poll(explained)
+    .toMatch(/shop:80 {2}2 endpoints\n\nNote .*Programmed=Unknown.*Secrets .* assumed to be valid\nexit 0$/s);
+
+  await allow(...Object.keys(KINDS));
+  await expect.poll(explained).toMatch(/TLS refused: .*Secret \S+\/cert does not exist/);
+
+  for (const format of ['yaml', 'json']) {
+    const kinds = 'gatewayclasses,gateways,httproutes,services,endpointslices,namespaces,configmaps';
+    const dump = printed('kubectl', 'get', kinds, '-A', '-o', format, '--show-managed-fields');
+    expect(headgate(['check', '-'], dump)).toMatch(/0% fails .*Checked 3 objects: no errors, 1 note\.\nexit 0$/s);
+  }
+});
+
+test('check reads the output of helm template and of kustomize', () => {
+  const chart = printed('helm', 'template', 'headgate', `${ROOT}charts/headgate`, '--include-crds');
+  expect(headgate(['check', '-', QUICKSTART], chart)).toMatch(
+    /GatewayClass headgate {2}<stdin>.*no errors\.\nexit 0$/s,
+  );
+
+  const overlay = tempFolder({ 'kustomization.yaml': 'namespace: prod\nresources: [app.yaml]\n' });
+  cpSync(QUICKSTART, `${overlay.path}/app.yaml`);
+  expect(headgate(['check', '-'], printed('kubectl', 'kustomize', overlay.path))).toMatch(
+    /HTTPRoute prod\/shop.*exit 0$/s,
+  );
+  expect(headgate(['check', overlay.path])).toMatch(/no errors\.\nexit 0$/);
+});

@@ -1,0 +1,166 @@
+// The admin port's page in a real browser, in front of a real `headgate serve`.
+import { chromium } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { installTools } from '../../scripts/tools.mjs';
+import { deadBackend, echoBackend } from '../support/backends.ts';
+import { createAuthority, secretData } from '../support/certificates.ts';
+import { request } from '../support/clients.ts';
+import { gateway, httpRoute, manifest, ref, service, upstream, upstreamRef } from '../support/manifests.ts';
+import { startServe, unusedPort } from '../support/serve.ts';
+
+let browser;
+beforeAll(async () => {
+  const quiet = ['gpu', 'quic', 'background-networking', 'component-update', 'sync'].map((it) => `--disable-${it}`);
+  browser = await chromium.launch({ executablePath: installTools('chromium').path('chromium'), args: quiet });
+});
+afterAll(() => browser?.close());
+
+const asFile = (...objects) =>
+  objects
+    .flat()
+    .map((object) => JSON.stringify(object))
+    .join('\n---\n');
+
+/** Fails the test if the page throws, breaks its own policy, opens a dialog, or asks another origin for anything. */
+async function open(objects, listeners = []) {
+  const port = await unusedPort();
+  const serve = await startServe({ 'all.yaml': asFile(gateway([{ port }, ...listeners]), ...objects) });
+  const origin = `http://127.0.0.1:${serve.adminPort}`;
+  const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
+  const mishaps = [];
+  page.on('pageerror', (error) => mishaps.push(error.message));
+  page.on('dialog', (dialog) => mishaps.push(dialog.message()));
+  page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && mishaps.push(line.text()));
+  page.on('request', (asked) => asked.url().startsWith(`${origin}/`) || mishaps.push(asked.url()));
+  onTestFinished(async () => {
+    await page.close();
+    expect(mishaps).toEqual([]);
+  });
+  await page.goto(origin);
+  await page.waitForSelector('.gateway');
+  const texts = (selector) => page.locator(selector).allInnerTexts();
+  const ask = async (url, headers = '') => {
+    await page.getByLabel('URL').fill(url);
+    await page.getByLabel('Headers').fill(headers);
+    await page.getByRole('button', { name: 'Explain this request' }).click();
+  };
+  return { page, serve, port, origin, texts, ask };
+}
+
+test('a failing share is red with its reason, rates follow traffic, and a mend shows without a reload', async () => {
+  const backend = await echoBackend();
+  const split = httpRoute('shop', [{ backendRefs: [ref('app', { weight: 3 }), ref('canary')] }]);
+  const { page, serve, port, texts } = await open([service('app', [backend]), split]);
+  expect(await texts('.backend .share')).toEqual(['75%', '25%']);
+  expect(await texts('.backend.failing .issue')).toEqual([
+    expect.stringMatching(/^500 BackendNotFound .*default\/canary/),
+  ]);
+  const colourOf = (selector, property) =>
+    page.$eval(selector, (node, name) => getComputedStyle(node)[name].match(/\d+/g).map(Number), property);
+  const [red, green, blue] = await colourOf('.backend.failing .share', 'color');
+  expect(red).toBeGreaterThan(green + blue);
+  const wires = await page.$$eval('.wires g path:first-child', (paths) =>
+    paths.map((path) => path.getTotalLength() > 10),
+  );
+  expect(wires).toEqual([true, true, true]);
+
+  const ratesUnderTraffic = async () => {
+    for (let i = 0; i < 4; i++) await request(port);
+    return texts('.backend .rate');
+  };
+  const moving = /(?!0\/s)[\d.]+\/s$/.source;
+  await expect
+    .poll(ratesUnderTraffic)
+    .toEqual([expect.stringMatching(`^${moving}`), expect.stringMatching(`^all 5xx\\s${moving}`)]);
+
+  serve.write('canary.yaml', asFile(service('canary', [backend])));
+  await expect.poll(() => texts('.backend.failing, .pill')).toEqual([]);
+
+  const [light] = await colourOf('html', 'backgroundColor');
+  await page.emulateMedia({ colorScheme: 'dark' });
+  expect([light > 200, (await colourOf('html', 'backgroundColor'))[0] < 50]).toEqual([true, true]);
+
+  await serve.stop('SIGINT');
+  await expect.poll(() => page.getByRole('alert').innerText()).toContain('Headgate does not answer');
+});
+
+test('failing endpoints, refused routes and missing Gateways are shown', async () => {
+  const [alive, dead] = [await echoBackend(), await deadBackend()];
+  const { page, texts } = await open([
+    upstream('pool', [alive, dead], { healthCheck: { interval: '1s' } }),
+    httpRoute('pooled', [{ backendRefs: [upstreamRef('pool')] }]),
+    httpRoute('refused', [{}], { parentRefs: [{ name: 'web', sectionName: 'https' }] }),
+    httpRoute('orphan', [{}], { parentRefs: [{ name: 'wbe' }] }),
+  ]);
+  await expect.poll(() => texts('.endpoints')).toEqual(['1 of 2 down']);
+  expect(await texts('.backend .issue')).toEqual([expect.stringContaining(`127.0.0.1:${dead.port}`)]);
+  await page.getByLabel('Only problems').check();
+  await expect.poll(() => texts('.head .name')).toEqual(['default/orphan', 'default/refused']);
+  expect(await texts('.head .issue strong')).toEqual(['ParentNotFound', 'NoMatchingParent']);
+});
+
+test('hostile text in names, matches, messages and questions stays text, and no key reaches the browser', async () => {
+  const hostile = `"><img src=x onerror=alert(1)><script>alert(2)</script>`;
+  const pair = await (await createAuthority()).issue({ hosts: ['a.test'] });
+  const https = {
+    protocol: 'HTTPS',
+    port: await unusedPort(),
+    tls: { certificateRefs: [{ name: 'cert' }, { name: hostile }] },
+  };
+  const rule = {
+    matches: [{ queryParams: [{ name: 'q', value: hostile }] }],
+    backendRefs: [ref('x', { name: hostile })],
+  };
+  const { page, port, origin, texts, ask } = await open(
+    [
+      manifest('v1', 'Secret', 'cert', { type: 'kubernetes.io/tls', data: secretData(pair) }),
+      httpRoute('evil', [rule], { parentRefs: [{ name: 'web' }, { name: hostile }] }),
+    ],
+    [https],
+  );
+  for (const place of [
+    '.gateway h2',
+    '.gateway .issue',
+    '.head .issue',
+    '.matches',
+    '.backend .name',
+    '.backend .issue',
+  ]) {
+    expect((await texts(place)).join(), place).toContain(hostile);
+  }
+  await ask(`http://a.test:${port}/?q=${encodeURIComponent(hostile)}`);
+  await expect.poll(() => texts('#answer')).toEqual([expect.stringContaining(`default/${hostile}`)]);
+  await ask(`http://a.test:${port}/?q=<b>bold</b>`, `X-Evil: ${hostile}`);
+  await expect.poll(() => texts('#answer')).toEqual([expect.stringMatching(/404.*the request has <b>bold<\/b>/s)]);
+  await ask('http://a.test', hostile);
+  await expect.poll(() => texts('#answer')).toEqual([expect.stringContaining('a header is not valid')]);
+  expect(await page.locator('main img, main script, main b').count()).toBe(0);
+
+  const body = new URLSearchParams({ url: `https://a.test:${https.port}/` });
+  const replies = await Promise.all([
+    fetch(`${origin}/page/data`),
+    fetch(`${origin}/page/explain`, { method: 'POST', body }),
+  ]);
+  for (const reply of replies)
+    expect([reply.status, await reply.text()]).toEqual([200, expect.not.stringContaining('-----')]);
+  expect((await fetch(`${origin}/page/..%2Fcli.js`)).status).toBe(404);
+});
+
+test('with 5,000 routes the browser holds one page of them, and search and explain find any', async () => {
+  const routes = Array.from({ length: 5000 }, (_, i) =>
+    httpRoute(`r${i}`, [{ backendRefs: [ref(i === 4321 ? 'gone' : 'app')] }], { hostnames: [`h${i}.test`] }),
+  );
+  const { page, port, texts, ask } = await open([service('app', [{ port: 1 }]), routes]);
+  const names = () => texts('.head .name');
+  expect(await names()).toHaveLength(40);
+  expect((await names())[0]).toBe('default/r4321');
+  await page.getByRole('button', { name: 'Next' }).click();
+  await expect.poll(() => texts('#position')).toEqual(['Page 2 of 125']);
+
+  await page.getByLabel('Search').fill('H2718.test');
+  await expect.poll(names).toEqual(['default/r2718']);
+  await page.reload();
+  await expect.poll(names).toEqual(['default/r2718']);
+  await ask(`http://h3141.test:${port}/`);
+  await expect.poll(() => texts('.steps li')).toContain('HTTPRoute default/r3141');
+});
