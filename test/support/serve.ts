@@ -32,20 +32,20 @@ export async function unusedPort(): Promise<number> {
 }
 
 /** A folder that is removed when the test ends. `write` replaces a file in one step. */
-export function tempFolder(files: Record<string, string | Buffer> = {}) {
+export function tempFolder(files: Record<string, string | Buffer> = {}, atEnd = onTestFinished) {
   const path = mkdtempSync(join(tmpdir(), 'headgate-'));
-  onTestFinished(() => rmSync(path, { recursive: true, force: true }));
+  atEnd(() => rmSync(path, { recursive: true, force: true }));
   const write = (name: string, content: string | Buffer) => {
     mkdirSync(dirname(join(path, name)), { recursive: true });
     writeFileSync(join(path, '.next'), content);
     renameSync(join(path, '.next'), join(path, name));
   };
   for (const [name, content] of Object.entries(files)) write(name, content);
-  return { path, write, remove: (name: string) => rmSync(join(path, name), { recursive: true }) };
+  return { path, atEnd, write, remove: (name: string) => rmSync(join(path, name), { recursive: true }) };
 }
 
 /** Starts a program and collects what it prints. It is killed when the test ends. */
-export function startProcess(command: string, args: string[], options = {}) {
+export function startProcess(command: string, args: string[], options = {}, atEnd = onTestFinished) {
   const child = spawn(command, args, { stdio: ['ignore', 'pipe', 'pipe'], ...options });
   const printed = { stdout: '', stderr: '' };
   let ended = false;
@@ -61,7 +61,7 @@ export function startProcess(command: string, args: string[], options = {}) {
     child.emit('progress');
     return code ?? signal;
   });
-  onTestFinished(async () => {
+  atEnd(async () => {
     child.kill('SIGKILL');
     await exited;
   });
@@ -94,7 +94,7 @@ export function startServe(files: Record<string, string>, flags: string[] = [], 
 /** The same on a folder that exists, as after a restart. */
 export async function serveFolder(folder, flags: string[] = [], command = [process.execPath, CLI]) {
   const [program, ...args] = [...command, 'serve', '.', '--metrics', '127.0.0.1:0', '--admin', '127.0.0.1:0', ...flags];
-  const running = startProcess(program, args, { cwd: folder.path });
+  const running = startProcess(program, args, { cwd: folder.path }, folder.atEnd);
   const [, address] = await running.waitFor(/"address":"([^"]+)","msg":"serving metrics/, 'stderr');
   await running.waitFor('"msg":"ready"', 'stderr');
   const adminPort = Number(/:(\d+)","msg":"serving the admin API/.exec(running.printed.stderr)?.[1]);

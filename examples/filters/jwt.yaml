@@ -1,0 +1,37 @@
+# Admits bearer tokens of one issuer, and tells the backend whose they are. Put in your issuer's addresses.
+apiVersion: headgate.dev/v1alpha1
+kind: Filter
+metadata:
+  name: jwt
+spec:
+  plugin: jwt
+  version: 1.0.0
+  config:
+    issuer: https://id.example.com
+    audiences: [shop]
+    jwksUrl: https://id.example.com/.well-known/jwks.json
+    claimHeaders:
+      X-User: sub
+      X-Roles: realm_access.roles
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  name: jwt
+spec:
+  parentRefs:
+    - name: demo
+      sectionName: http
+  rules:
+    - matches:
+        - path:
+            value: /jwt
+      filters:
+        - type: ExtensionRef
+          extensionRef:
+            group: headgate.dev
+            kind: Filter
+            name: jwt
+      backendRefs:
+        - name: hello
+          port: 80
