@@ -15,8 +15,8 @@ const GROUPS = {
   kubernetes: { conda: ['kubernetes-server=1.34', 'kubernetes-client=1.34', 'etcd'] },
   helm: { conda: ['kubernetes-helm=4'] },
   node24: { conda: ['nodejs=24'] },
-  /** promtool, which checks the metrics, the alerts and the dashboard's queries. */
-  prometheus: { conda: ['prometheus'] },
+  /** For promtool, which conda-forge's package lacks. Debian may also start a Prometheus on port 9090. */
+  prometheus: { debian: ['prometheus'] },
   /** What a kubelet needs to run Pods. */
   pods: {
     debian: ['containerd', 'runc', 'containernetworking-plugins', 'iptables', 'conntrack', 'iproute2', 'curl'],

@@ -61,6 +61,25 @@ metrics:
   service:
     create: true
     annotations: {}
+  # These two need the Prometheus Operator's CRDs. Give them the labels that your Prometheus selects by.
+  serviceMonitor:
+    create: false
+    interval: 30s
+    labels: {}
+  alerts:
+    create: false
+    labels: {}
+  # A ConfigMap, for the sidecar that Grafana's chart runs.
+  dashboard:
+    create: false
+    labels:
+      grafana_dashboard: "1"
+
+tracing:
+  # An OTLP/HTTP collector, such as http://collector.monitoring:4318. Empty turns tracing off.
+  endpoint: ""
+  # The share of new traces that are sampled.
+  ratio: 1
 
 # No CPU limit, because throttling adds latency to every request.
 resources:

@@ -9,9 +9,11 @@ import { storeObject } from '../../src/files/manifest.ts';
 import { ManifestReader } from '../../src/files/manifest-reader.ts';
 import { formatProblem } from '../../src/files/problem.ts';
 import type { TrustSettings } from '../../src/proxy/clients/trust.ts';
+import type { ExchangeObserver } from '../../src/proxy/context.ts';
 import type { Lookup } from '../../src/proxy/health/dns.ts';
 import { Monitor } from '../../src/proxy/health/monitor.ts';
 import type { Limits } from '../../src/proxy/limits.ts';
+import { Ledger } from '../../src/proxy/metrics/ledger.ts';
 import { ProxyServer } from '../../src/proxy/proxy.ts';
 import { createReconciler } from '../../src/reconciler/reconciler.ts';
 import { KIND_NAMES, type Resources } from '../../src/resources/kinds.ts';
@@ -35,6 +37,7 @@ export interface ProxySettings {
   /** True by default, as under `serve`. */
   allowLocalUpstreams?: boolean;
   lookup?: Lookup;
+  observers?: ExchangeObserver[];
   /** All by default, as under `serve`. */
   scriptNamespaces?: string[];
 }
@@ -48,13 +51,15 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
   const exchanges = [];
   const failedSockets = new Set<string>();
   const log = pino({ level: 'debug' }, { write: (line) => logs.push(JSON.parse(line)) });
+  const ledger = new Ledger();
   const server = new ProxyServer({
     bind: settings.bind ?? '127.0.0.1',
     log,
     limits: settings.limits,
     trust: settings.trust,
     sandboxEntry: new URL('../../dist/script-sandbox.js', import.meta.url),
-    observers: [{ finished: (exchange) => exchanges.push(exchange) }],
+    observers: [{ finished: (exchange) => exchanges.push(exchange) }, ...(settings.observers ?? [])],
+    onCell: (cell) => ledger.enter(0, cell),
     onSocket: (key, { state }) => (state === 'failed' ? failedSockets.add(key) : failedSockets.delete(key)),
   });
   const { allowLocalUpstreams = true, lookup } = settings;
@@ -74,6 +79,7 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
       listeners.set(key, listener && { ...listener, bindPort: bindPorts.get(listener.port) });
       placed.push([key, listeners.get(key)]);
     }
+    ledger.follow({ ...changes, listeners: placed });
     await monitor.apply({ ...changes, listeners: placed });
     // Another test file may take a port between its choice and its opening.
     const lost = [...listeners.values()].filter((listener) => listener && failedSockets.has(socketKey(listener)));
@@ -107,6 +113,7 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
   const port = (listenerPort = [...listeners.values()].find(Boolean)?.port): number => bindPorts.get(listenerPort);
   const proxy = {
     server,
+    ledger,
     health: createHealthView(monitor, async () => [server.ejections()]),
     /** What `explain` reads. */
     model: { store, table, statuses },

@@ -67,6 +67,10 @@ spec:
             {{- range $name, $value := .Values.limits }}
             - --limit={{ $name }}={{ kindIs "string" $value | ternary $value (int64 $value) }}
             {{- end }}
+            {{- with .Values.tracing.endpoint }}
+            - {{ printf "--otlp-endpoint=%s" . | quote }}
+            - --trace-ratio={{ $.Values.tracing.ratio }}
+            {{- end }}
             {{- with .Values.confHash }}
             - {{ printf "--conf-hash=%s" . | quote }}
             {{- end }}

@@ -1,0 +1,56 @@
+# Prometheus rules. The chart wraps them in a PrometheusRule; Prometheus can also load this file as it is.
+groups:
+  - name: headgate
+    rules:
+      - alert: HeadgateRouteFailing
+        expr: |
+          sum by (gateway, namespace, route) (rate(headgate_requests_total{route!="", code=~"5.."}[5m]))
+            / sum by (gateway, namespace, route) (rate(headgate_requests_total{route!=""}[5m])) > 0.05
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the requests to {{ $labels.namespace }}/{{ $labels.route }} end in a 5xx."
+          description: headgate_request_errors_total has the cause of those that the proxy answered. The rest come from a backend.
+      - alert: HeadgateRouteInvalid
+        expr: max by (kind, namespace, route, reason) (headgate_route_faults) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.route }} reports {{ $labels.reason }}."
+          description: "For the mend, run: kubectl describe {{ $labels.kind }} -n {{ $labels.namespace }} {{ $labels.route }}"
+      - alert: HeadgateBackendDown
+        expr: |
+          sum by (namespace, backend) (headgate_backend_endpoints{state!="unhealthy"}) == 0
+            and sum by (namespace, backend) (headgate_backend_endpoints{state="unhealthy"}) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Every endpoint of {{ $labels.backend }} is unhealthy."
+          description: They fail their checks, or are ejected, on every replica.
+      - alert: HeadgateCertificateExpiring
+        expr: min by (gateway, listener) (headgate_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "A certificate of listener {{ $labels.listener }} of {{ $labels.gateway }} has under a week left."
+          description: Put a new certificate in its Secret. Nothing needs a restart.
+      - alert: HeadgateWatchDown
+        expr: min by (job, instance) (headgate_watch_healthy) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot watch the API server."
+          description: It serves the last routes and endpoints that it saw. Its log has the cause.
+      - alert: HeadgateNoLeader
+        expr: max by (job) (headgate_leader) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: No replica of Headgate holds the Lease.
+          description: Traffic is served, but no status is written and no Gateway gets a Service.
+      - alert: HeadgateProxyThreadRestarting
+        expr: increase(headgate_proxy_thread_restarts_total[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has replaced a proxy thread, whose connections were lost."
+          description: Its log names the error, or the plugin that blocked the thread.

@@ -1,0 +1,54 @@
+{{- $name := include "headgate.name" . }}
+{{- $common := include "headgate.labels" . | fromYaml }}
+{{- with .Values.metrics.serviceMonitor }}
+{{- if .create }}
+{{- if not $.Values.metrics.service.create }}
+{{- fail "metrics.serviceMonitor.create needs metrics.service.create" }}
+{{- end }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ $name }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- merge (dict) $common .labels | toYaml | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "headgate.selector" $ | nindent 6 }}
+  endpoints:
+    - port: metrics
+      interval: {{ .interval }}
+      # Otherwise the Pod's namespace would take the place of each route's.
+      honorLabels: true
+{{- end }}
+{{- end }}
+{{- with .Values.metrics.alerts }}
+{{- if .create }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ $name }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- merge (dict) $common .labels | toYaml | nindent 4 }}
+spec:
+  {{- $.Files.Get "alerts.yaml" | fromYaml | toYaml | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- with .Values.metrics.dashboard }}
+{{- if .create }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "headgate.name" $ | trunc 53 | trimSuffix "-" }}-dashboard
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- merge (dict) $common .labels | toYaml | nindent 4 }}
+data:
+  headgate.json: {{ $.Files.Get "dashboard.json" | quote }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,129 @@
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import { run } from '../../../scripts/cluster/command.mjs';
+import { CHART } from '../../../scripts/cluster/install.mjs';
+import { installTools } from '../../../scripts/tools.mjs';
+import { parseScrape } from '../../support/scrape.ts';
+import { tempFolder } from '../../support/serve.ts';
+import { startApiServer } from '../support/api-server.ts';
+import { condition, createClass, createScene, grantRights, statusCode } from '../support/run.ts';
+
+const env = { ...installTools('helm', 'prometheus').env, KUBECONFIG: '/dev/null' };
+const TO_SHOP = { backendRefs: [{ name: 'shop', port: 80 }] };
+let api;
+
+beforeAll(async () => {
+  api = await startApiServer();
+  await api.installCrds();
+  await grantRights(api);
+  await createClass(api);
+});
+afterAll(() => api?.stop());
+
+async function renderChart() {
+  const on = { create: true, labels: { release: 'stack' } };
+  const values = {
+    metrics: { serviceMonitor: on, alerts: on, dashboard: on },
+    tracing: { endpoint: 'http://collector:4318', ratio: 0.25 },
+  };
+  const text = await run(['helm', 'template', 'headgate', CHART, '--values=-'], { env, input: JSON.stringify(values) });
+  return Object.fromEntries(parseAllDocuments(text).map((document) => [document.get('kind'), document.toJS()]));
+}
+
+function checkRules(rules) {
+  const { path } = tempFolder({ 'rules.yaml': JSON.stringify(rules) });
+  return run(['promtool', 'check', 'rules', `${path}/rules.yaml`], { env });
+}
+
+test('the ServiceMonitor finds the metrics Service, and tracing values become flags', async () => {
+  const { ServiceMonitor, Service, Deployment } = await renderChart();
+  expect(Service.metadata.labels).toMatchObject(ServiceMonitor.spec.selector.matchLabels);
+  expect(ServiceMonitor.spec.endpoints).toMatchObject([{ port: Service.spec.ports[0].name, honorLabels: true }]);
+  expect(ServiceMonitor.metadata.labels.release).toBe('stack');
+  const flags = ['--otlp-endpoint=http://collector:4318', '--trace-ratio=0.25'];
+  expect(Deployment.spec.template.spec.containers[0].args).toEqual(expect.arrayContaining(flags));
+});
+
+test('promtool accepts the metrics, alerts and dashboard, whose queries name only metrics that exist', async () => {
+  const scene = await createScene(api);
+  const [port, replica] = await Promise.all([scene.gateway('web'), scene.start(), scene.route('shop', 'web', TO_SHOP)]);
+  await expect.poll(() => statusCode(port)).toBe(500);
+  await expect.poll(replica.metrics).toMatch(/^headgate_status_writes_total\{kind="HTTPRoute",result="stored"\} 1/m);
+  const text = await replica.metrics();
+  await run(['promtool', 'check', 'metrics'], { env, input: text });
+
+  const { PrometheusRule, ConfigMap } = await renderChart();
+  expect(await checkRules(PrometheusRule.spec)).toContain('SUCCESS');
+  const { panels, templating } = JSON.parse(ConfigMap.data['headgate.json']);
+  const queries = [
+    ...panels.flatMap(({ targets = [] }) => targets.map(({ expr }) => expr.replaceAll('$__rate_interval', '1m'))),
+    ...templating.list.filter(({ type }) => type === 'query').map(({ query }) => /\((.*), \w+\)$/.exec(query)[1]),
+    ...PrometheusRule.spec.groups.flatMap(({ rules }) => rules.map(({ expr }) => expr)),
+  ];
+  const rules = queries.map((expr, i) => ({ record: `query:${i}`, expr }));
+  expect(await checkRules({ groups: [{ name: 'queries', rules }] })).toContain(`${queries.length} rules found`);
+
+  const declared = [...text.matchAll(/^# TYPE (\w+)/gm)].map(([, name]) => name);
+  const existing = new Set([...declared, ...parseScrape(text).samples.map(({ name }) => name)]);
+  for (const query of queries) {
+    const bare = query.replace(/\{.*?\}|\[.*?\]|\b(by|on) \(.*?\)|\b(sum|min|max|and)\b|\w+\(/g, ' ');
+    const names = bare.match(/\b[a-z]\w*/g);
+    expect(
+      names.filter((name) => !existing.has(name)),
+      query,
+    ).toEqual([]);
+  }
+  const manual = readFileSync('docs/observability.md', 'utf8');
+  expect(declared.filter((name) => name.startsWith('headgate_') && !manual.includes(`\`${name}\``))).toEqual([]);
+});
+
+test('alerts fire on a failing route and a dead backend, and not on sound ones', async () => {
+  const series = (name, values) => ({ series: name, values });
+  const requests = (route, code, step) =>
+    series(`headgate_requests_total{gateway="a/web",namespace="a",route="${route}",code="${code}"}`, `0+${step}x30`);
+  const endpoints = (backend, state, count) =>
+    series(`headgate_backend_endpoints{namespace="a",backend="${backend}",state="${state}"}`, `${count}+0x30`);
+  const input_series = [
+    ...[requests('bad', 200, 90), requests('bad', 503, 10), requests('good', 200, 99), requests('good', 500, 1)],
+    ...[endpoints('dead', 'healthy', 0), endpoints('dead', 'unhealthy', 2)],
+    ...[endpoints('limping', 'healthy', 1), endpoints('limping', 'unhealthy', 1)],
+  ];
+  const exp_samples = [
+    { labels: '{alertname="HeadgateRouteFailing",route="bad"}', value: 1 },
+    { labels: '{alertname="HeadgateBackendDown",backend="dead"}', value: 1 },
+  ];
+  const expr = 'count by (alertname, route, backend) (ALERTS{alertstate="firing"})';
+  const tests = [{ interval: '1m', input_series, promql_expr_test: [{ expr, eval_time: '25m', exp_samples }] }];
+  const { path } = tempFolder({
+    'alerts.yaml': JSON.stringify(parse(readFileSync(`${CHART}/alerts.yaml`, 'utf8'))),
+    'test.yaml': JSON.stringify({ rule_files: ['alerts.yaml'], tests }),
+  });
+  expect(await run(['promtool', 'test', 'rules', `${path}/test.yaml`], { env })).toContain('SUCCESS');
+});
+
+test('a route gets one Event when it turns bad and one when it recovers, whoever leads', async () => {
+  const scene = await createScene(api);
+  const events = async () => {
+    const { items } = await api.get(`${scene.core}/events`);
+    return items.map(({ involvedObject, type, reason }) => `${involvedObject.name} ${type} ${reason}`).sort();
+  };
+  const resolved = async () => condition((await scene.parents('shop'))?.[0], 'ResolvedRefs');
+  await Promise.all([scene.gateway('web'), scene.route('sound', 'web'), scene.route('shop', 'web', TO_SHOP)]);
+  const first = await scene.start();
+  await first.leading();
+  const second = await scene.start();
+  await expect.poll(events).toEqual(['shop Warning BackendNotFound']);
+  const [event] = (await api.get(`${scene.core}/events`)).items;
+  expect(event.message).toBe((await resolved()).message);
+  expect(event.involvedObject.uid).toBe((await api.get(`${scene.root}/httproutes/shop`)).metadata.uid);
+
+  await first.stop();
+  await second.leading();
+  await api.patch(`${scene.root}/httproutes/shop`, { spec: { hostnames: ['shop.test'] } });
+  await expect.poll(async () => (await resolved()).observedGeneration).toBe(2);
+  await api.create(`${scene.core}/services`, { metadata: { name: 'shop' }, spec: { ports: [{ port: 80 }] } });
+  await expect.poll(events).toContain('shop Normal Recovered');
+  await second.stop();
+  expect(await events()).toEqual(['shop Normal Recovered', 'shop Warning BackendNotFound']);
+});
