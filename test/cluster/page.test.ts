@@ -59,9 +59,7 @@ test('a failing share is red with its reason, rates follow traffic, and a mend s
     page.$eval(selector, (node, name) => getComputedStyle(node)[name].match(/\d+/g).map(Number), property);
   const [red, green, blue] = await colourOf('.backend.failing .share', 'color');
   expect(red).toBeGreaterThan(green + blue);
-  const wires = await page.$$eval('.wires g path:first-child', (paths) =>
-    paths.map((path) => path.getTotalLength() > 10),
-  );
+  const wires = await page.$$eval('.wires > path', (paths) => paths.map((path) => path.getTotalLength() > 10));
   expect(wires).toEqual([true, true, true]);
 
   const ratesUnderTraffic = async () => {

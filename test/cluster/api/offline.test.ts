@@ -77,7 +77,7 @@ test("explain reads the kubeconfig's cluster with whatever rights the user has, 
   await allow(...Object.keys(KINDS).filter((kind) => kind !== 'Secret'));
   await expect
     .poll(explained)
-    .toMatch(/shop:80 {2}2 endpoints\n\nNote .*Programmed=Unknown.*Secrets .* assumed to be valid\nexit 0$/s);
+    .toMatch(/shop:80 {2}2 endpoints\n\nNote .*Waiting for controller.*Secrets .* assumed to be valid\nexit 0$/s);
 
   await allow(...Object.keys(KINDS));
   await expect.poll(explained).toMatch(/TLS refused: .*Secret \S+\/cert does not exist/);
@@ -90,15 +90,16 @@ test("explain reads the kubeconfig's cluster with whatever rights the user has, 
 });
 
 test('check reads the output of helm template and of kustomize', () => {
-  const chart = printed('helm', 'template', 'headgate', `${ROOT}charts/headgate`, '--include-crds');
-  expect(headgate(['check', '-', QUICKSTART], chart)).toMatch(
-    /GatewayClass headgate {2}<stdin>.*no errors\.\nexit 0$/s,
-  );
+  // The quickstart's canary is missing on purpose.
+  const verdict = (namespace) =>
+    new RegExp(`Service ${namespace}/shop-canary does not exist.*: 1 error\\.\nexit 1$`, 's');
+  const chart = printed('helm', 'template', 'headgate', `${ROOT}charts/headgate`);
+  const checked = headgate(['check', '-', QUICKSTART], chart);
+  expect(checked).toContain('GatewayClass headgate  <stdin>');
+  expect(checked).toMatch(verdict('default'));
 
   const overlay = tempFolder({ 'kustomization.yaml': 'namespace: prod\nresources: [app.yaml]\n' });
   cpSync(QUICKSTART, `${overlay.path}/app.yaml`);
-  expect(headgate(['check', '-'], printed('kubectl', 'kustomize', overlay.path))).toMatch(
-    /HTTPRoute prod\/shop.*exit 0$/s,
-  );
-  expect(headgate(['check', overlay.path])).toMatch(/no errors\.\nexit 0$/);
+  expect(headgate(['check', '-'], printed('kubectl', 'kustomize', overlay.path))).toMatch(verdict('prod'));
+  expect(headgate(['check', overlay.path])).toMatch(verdict('default'));
 });

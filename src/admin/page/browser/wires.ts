@@ -5,26 +5,23 @@ const FIRST_LINE = 19;
 /** The curves of one Gateway's section. They follow their ends wherever the layout puts them. */
 export class Wires {
   readonly canvas = document.createElementNS(SVG, 'svg');
+  /** Above all lines, which would otherwise hide it where they overlap. */
+  readonly #motion = document.createElementNS(SVG, 'g');
   readonly #wires: { paths: SVGPathElement[]; from: HTMLElement; to: HTMLElement }[] = [];
 
   constructor() {
     this.canvas.setAttribute('class', 'wires');
     this.canvas.setAttribute('aria-hidden', 'true');
+    this.canvas.append(this.#motion);
   }
 
-  /** Gives the wire, which moves while it has the class `flowing`. */
-  add(from: HTMLElement, to: HTMLElement, width: number, className: string): SVGGElement {
-    const group = document.createElementNS(SVG, 'g');
-    group.setAttribute('class', className);
-    const paths = [width, Math.min(width, 2.5)].map((stroke) => {
-      const path = document.createElementNS(SVG, 'path');
-      path.setAttribute('stroke-width', String(stroke));
-      return path;
-    });
-    group.append(...paths);
-    this.canvas.append(group);
-    this.#wires.push({ paths, from, to });
-    return group;
+  /** Gives the wire's dots, which show and move while they have the class `flowing`. */
+  add(from: HTMLElement, to: HTMLElement, width: number, className: string): SVGPathElement {
+    const [line, dots] = [path(className, width), path(className, Math.min(width + 1, 3))];
+    this.#motion.before(line);
+    this.#motion.append(dots);
+    this.#wires.push({ paths: [line, dots], from, to });
+    return dots;
   }
 
   /** Measures all before it draws any, so that the browser lays the page out once. */
@@ -38,8 +35,15 @@ export class Wires {
       paths,
       d: curve(anchor(from, 'right'), anchor(to, 'left')),
     }));
-    for (const { paths, d } of curves) for (const path of paths) path.setAttribute('d', d);
+    for (const { paths, d } of curves) for (const each of paths) each.setAttribute('d', d);
   }
+}
+
+function path(className: string, width: number): SVGPathElement {
+  const made = document.createElementNS(SVG, 'path');
+  made.setAttribute('class', className);
+  made.setAttribute('stroke-width', String(width));
+  return made;
 }
 
 /** A long drop runs down a trunk that its neighbours share, so that forty of them stay legible. */
