@@ -24,7 +24,7 @@ const MAY_IMPORT = {
   explain: ['resources', 'collections', 'table', 'reconciler'],
   check: ['resources', 'collections', 'table', 'files', 'explain'],
   admin: ['explain', 'lua', 'resources', 'collections', 'table', 'reconciler', 'plugin-api', 'plugins', 'telemetry'],
-  webhook: ['lua', 'resources', 'collections', 'table', 'reconciler', 'plugin-api', 'plugins', 'telemetry'],
+  webhook: ['kube', 'lua', 'resources', 'collections', 'table', 'reconciler', 'plugin-api', 'plugins', 'telemetry'],
 };
 
 const folderOf = (file) => file.split(sep)[0];

@@ -43,6 +43,15 @@ limits: {}
 #   volume: {persistentVolumeClaim: {claimName: plugins}}
 plugins: []
 
+webhook:
+  # Pins Filters' versions, and refuses broken objects when they are applied.
+  enabled: false
+  port: 9443
+  # After this long the API server stores the object unchecked.
+  timeoutSeconds: 5
+  # Such as {kind: ClusterIssuer, name: internal-ca}. Empty means that Headgate looks after its own certificate.
+  certManagerIssuer: {}
+
 accessLog: true
 logLevel: info
 # A label of your choice, such as a commit, which the admin API's /status repeats as conf_hash.

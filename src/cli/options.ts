@@ -106,7 +106,7 @@ function parseAddress(text: string): string {
   throw new InvalidArgumentError('Give an IP address with no port, such as 127.0.0.1, 0.0.0.0 or ::.');
 }
 
-function parseAddressAndPort(text: string): RuntimeOptions['metrics'] {
+export function parseAddressAndPort(text: string): RuntimeOptions['metrics'] {
   const [, host, port] = /^(?:(\[.*\]|[^:]*):)?(\d{1,5})$/.exec(text) ?? [];
   if (!port || Number(port) > 65535) {
     throw new InvalidArgumentError('Give an address and a port, such as 127.0.0.1:9090, [::1]:9090 or :9090.');

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { DesiredService } from '../resources/gateway-service.ts';
-import { addRuntimeOptions, type RuntimeOptions } from './options.ts';
+import { addRuntimeOptions, parseAddressAndPort, type RuntimeOptions } from './options.ts';
 
 export interface RunOptions extends RuntimeOptions {
   kubeconfig?: string;
@@ -11,6 +11,10 @@ export interface RunOptions extends RuntimeOptions {
   allowExternalName?: boolean;
   scriptNamespaces?: string[];
   allowLocalUpstreams?: boolean;
+  /** An absent host is that of `bind`. */
+  webhook?: { host?: string; port: number };
+  webhookName: string;
+  webhookSecret?: string;
 }
 
 const DEFAULT_SELECTOR = 'app.kubernetes.io/name=headgate';
@@ -43,6 +47,14 @@ export function addRunOptions(command: Command): Command {
       'namespaces that may use Lua scripts, or * for all (default: none)',
       parseNamespaces,
     )
+    .option('--webhook <address:port>', 'where to serve the admission webhook (default: off)', parseAddressAndPort)
+    .option(
+      '--webhook-name <name>',
+      "name of the webhook's Service, Secret and configurations",
+      parseNamespace,
+      'headgate-webhook',
+    )
+    .option('--webhook-secret <name>', "take the webhook's certificate from this Secret, and make none")
     .option('--allow-external-name', 'let routes use Services of type ExternalName')
     .option('--allow-local-upstreams', 'let Upstreams and DNS names lead to loopback and link-local addresses');
   return addRuntimeOptions(command, { drainDelay: '5s' });

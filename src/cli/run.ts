@@ -50,12 +50,13 @@ export async function run(options: RunOptions): Promise<void> {
   const writers: { stop(): Promise<void> }[] = [statusWriter];
   if (options.expose === 'service') {
     const { services } = reconciler;
-    const ownPorts = [options.metrics?.port, runtime.admin.socket?.port].filter((port) => port !== undefined);
+    const ownPorts = [options.metrics, options.webhook, runtime.admin.socket].flatMap((it) => it?.port ?? []);
     writers.push(new Provisioner({ ...shared, services, namespace, selector: options.podSelector, ownPorts }));
   }
   addGauges(runtime.registry, cluster, leadership);
   const editorFor = callerEditors(client, cluster, store);
   addAdminApi(runtime, { confHash: options.confHash, editorFor, scriptNamespaces });
+  if (options.webhook) await (await import('./webhook.ts')).startWebhook(runtime, options, { client, namespace });
 
   // A replica that has no table yet must not keep the Lease from one that has.
   runtime.onLive(() => leadership.start());

@@ -15,7 +15,7 @@ import { checkConfig, refuse, type SchemaCheck } from './filter-check.ts';
 import { Guard, messageOf, within } from './guard.ts';
 import { Loader, POINTS, type Point } from './loader.ts';
 
-/** Well under the 10 s that an API server gives a webhook. */
+/** Under the 5 s that the chart has the API server wait for the webhook. */
 const HOOK_LIMIT = 3_000;
 
 export interface ManagerOptions {

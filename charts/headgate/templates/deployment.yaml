@@ -77,6 +77,13 @@ spec:
             {{- if .Values.plugins }}
             - --plugins=/plugins
             {{- end }}
+            {{- if .Values.webhook.enabled }}
+            - --webhook=:{{ .Values.webhook.port }}
+            - --webhook-name={{ include "headgate.name" . }}-webhook
+            {{- if .Values.webhook.certManagerIssuer }}
+            - --webhook-secret={{ include "headgate.name" . }}-webhook-tls
+            {{- end }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -88,6 +95,10 @@ spec:
           ports:
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
+            {{- if .Values.webhook.enabled }}
+            - name: webhook
+              containerPort: {{ .Values.webhook.port }}
+            {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 1

@@ -3,12 +3,14 @@ import { patternProblem } from '../../table/pattern.ts';
 import type { Match, NamedMatch, PathMatch, TextMatch } from '../../table/route.ts';
 import { quote } from '../status/messages.ts';
 import { asWireBytes } from './field-syntax.ts';
-import type { RuleScope } from './rule-scope.ts';
+import type { RuleFindings, RuleScope } from './rule-scope.ts';
+
+type Scope = RuleScope<RuleFindings>;
 
 const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'DELETE', 'CONNECT', 'OPTIONS', 'TRACE', 'PATCH'];
 const ANY_PATH = { type: 'PathPrefix', value: '/' };
 
-export function compileHttpMatches(rule: RuleScope, specs: spec.HTTPRouteMatch[] = []): Match[] {
+export function compileHttpMatches(rule: Scope, specs: spec.HTTPRouteMatch[] = []): Match[] {
   rule.rule.matchesByPrefix = specs.every(({ path = ANY_PATH }) => path.type === 'PathPrefix');
   return compileMatches(rule, specs.length > 0 ? specs : [{}], (scope, { path, method, headers, queryParams }) => {
     if (method && !METHODS.includes(method)) {
@@ -23,7 +25,7 @@ export function compileHttpMatches(rule: RuleScope, specs: spec.HTTPRouteMatch[]
   });
 }
 
-export function compileGrpcMatches(rule: RuleScope, specs: spec.GRPCRouteMatch[] = []): Match[] {
+export function compileGrpcMatches(rule: Scope, specs: spec.GRPCRouteMatch[] = []): Match[] {
   return compileMatches(rule, specs.length > 0 ? specs : [{}], (scope, { method: call, headers }) => {
     const part = (field: 'service' | 'method'): TextMatch | undefined =>
       call?.[field] ? compileText(scope.at(`method.${field}`), call.type, call[field]) : undefined;
@@ -35,7 +37,7 @@ export function compileGrpcMatches(rule: RuleScope, specs: spec.GRPCRouteMatch[]
 }
 
 /** A match with any part at fault is left out whole: without that part it would match too much. */
-function compileMatches<S>(rule: RuleScope, specs: S[], compile: (scope: RuleScope, spec: S) => Match): Match[] {
+function compileMatches<S>(rule: Scope, specs: S[], compile: (scope: Scope, spec: S) => Match): Match[] {
   const { rejections } = rule.rule;
   return rule.at('matches').each(specs, (scope, spec) => {
     const before = rejections.length;
@@ -44,12 +46,12 @@ function compileMatches<S>(rule: RuleScope, specs: S[], compile: (scope: RuleSco
   });
 }
 
-function compilePath(scope: RuleScope, { type, value }: { type: string; value: string }): PathMatch {
+function compilePath(scope: Scope, { type, value }: { type: string; value: string }): PathMatch {
   if (type !== 'RegularExpression' && !value.startsWith('/')) scope.reject(`${quote(value)} must start with "/"`);
   return type === 'PathPrefix' ? { type: 'prefix', value } : compileText(scope, type, value);
 }
 
-function compileText(scope: RuleScope, type: string, value: string): TextMatch {
+function compileText(scope: Scope, type: string, value: string): TextMatch {
   if (type === 'Exact') return { type: 'exact', value };
   if (type === 'RegularExpression') {
     const problem = patternProblem(value);
@@ -60,7 +62,7 @@ function compileText(scope: RuleScope, type: string, value: string): TextMatch {
   return { type: 'regex', value };
 }
 
-function compileHeaders(list: RuleScope, specs: spec.NamedMatch[] | undefined): NamedMatch[] | undefined {
+function compileHeaders(list: Scope, specs: spec.NamedMatch[] | undefined): NamedMatch[] | undefined {
   const onWire = specs?.map(({ type, name, value }) => ({
     type,
     name: name.toLowerCase(),
@@ -70,7 +72,7 @@ function compileHeaders(list: RuleScope, specs: spec.NamedMatch[] | undefined): 
 }
 
 /** Of several entries with one name, the Gateway API counts the first alone. */
-function compileNamed(list: RuleScope, specs: spec.NamedMatch[] | undefined): NamedMatch[] | undefined {
+function compileNamed(list: Scope, specs: spec.NamedMatch[] | undefined): NamedMatch[] | undefined {
   if (!specs?.length) return undefined;
   return list.each(specs, (scope, spec) => {
     const first = specs.find(({ name }) => name === spec.name) === spec;

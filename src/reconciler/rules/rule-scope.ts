@@ -9,10 +9,9 @@ export interface RuleIdentity {
   name?: string;
 }
 
-/** The rule that is being compiled, and what has been found in it so far. */
-export interface RuleState extends RuleIdentity {
-  referrer: Referrer;
-  traffic: Traffic;
+/** What has been found in a rule so far. Code that is given no more than this cannot depend on another object. */
+export interface RuleFindings {
+  index: number;
   /** Values that cannot be honoured. One is enough to make the rule invalid. */
   rejections: Problem[];
   /** References that lead nowhere. They fail their own share, and the rule stays valid. */
@@ -21,19 +20,25 @@ export interface RuleState extends RuleIdentity {
   matchesByPrefix: boolean;
 }
 
+/** The rule that is being compiled. */
+export interface RuleState extends RuleIdentity, RuleFindings {
+  referrer: Referrer;
+  traffic: Traffic;
+}
+
 /** One field of a rule, so that whatever is reported carries the field's path. */
-export class RuleScope {
+export class RuleScope<S extends RuleFindings = RuleState> {
   constructor(
-    readonly rule: RuleState,
+    readonly rule: S,
     private readonly path = `rules[${rule.index}]`,
   ) {}
 
-  at(field: string): RuleScope {
+  at(field: string): RuleScope<S> {
     return new RuleScope(this.rule, `${this.path}.${field}`);
   }
 
   /** Compiles each item of the list at this path, and leaves out those that give nothing. */
-  each<I, O>(items: readonly I[] | undefined, compile: (scope: RuleScope, item: I) => O | undefined): O[] {
+  each<I, O>(items: readonly I[] | undefined, compile: (scope: RuleScope<S>, item: I) => O | undefined): O[] {
     return (items ?? [])
       .map((item, index) => compile(new RuleScope(this.rule, `${this.path}[${index}]`), item))
       .filter((output) => output !== undefined);

@@ -9,9 +9,9 @@ const QUICKSTART = readFileSync(new URL('../../../examples/cluster/quickstart.ya
 
 /**
  * The cluster that all test files share, with the CRDs and the chart installed and ready.
- * Each call resets the chart to these values, whatever an earlier file left.
+ * Each call resets the chart to these values, whatever an earlier file left. `prepare` runs before that.
  */
-export async function sharedCluster(values = {}) {
+export async function sharedCluster(values = {}, prepare = undefined) {
   const { name, owner } = inject('sharedCluster');
   let cluster = Cluster.find(name);
   if (!cluster) {
@@ -19,6 +19,7 @@ export async function sharedCluster(values = {}) {
     await installCrds(cluster);
   }
   await cluster.load(await echoImage());
+  await prepare?.(cluster);
   await installChart(cluster, { values });
   return cluster;
 }
