@@ -21,7 +21,7 @@ interface ParentName {
 export function claimOn({ metadata, spec }: RouteObject, store: GatewayStore): Claim {
   const claims = (spec.parentRefs ?? []).map((ref) => claimOnParent(ref, metadata.namespace, store));
   if (spec.useDefaultGateways === 'All') {
-    for (const gateway of store.Gateway.values()) {
+    for (const [, gateway] of store.Gateway.entries()) {
       if (gateway.spec.defaultScope === 'All') claims.push(claimOnGateway(gateway, store));
     }
   }
@@ -33,16 +33,16 @@ function claimOnParent(ref: ParentName, home: string, store: GatewayStore): Clai
   const { group = GATEWAY_GROUP, kind = 'Gateway', name } = ref;
   if (group !== GATEWAY_GROUP) return 'foreign';
   const key = objectKey({ namespace: ref.namespace || home, name });
-  if (kind === 'Gateway') return claimOnGateway(store.Gateway.get(key), store);
+  if (kind === 'Gateway') return claimOnGateway(store.Gateway.peek(key), store);
   if (kind !== 'ListenerSet') return 'foreign';
-  const set = store.ListenerSet.get(key);
+  const set = store.ListenerSet.peek(key);
   if (!set) return 'unknown';
   const { parentRef } = set.spec;
   return parentRef.kind === 'Gateway' ? claimOnParent(parentRef, set.metadata.namespace, store) : 'foreign';
 }
 
 function claimOnGateway(gateway: Gateway | undefined, store: GatewayStore): Claim {
-  const gatewayClass = gateway && store.GatewayClass.get(gateway.spec.gatewayClassName);
+  const gatewayClass = gateway && store.GatewayClass.peek(gateway.spec.gatewayClassName);
   if (!gatewayClass) return 'unknown';
   return gatewayClass.spec.controllerName === CONTROLLER_NAME ? 'ours' : 'foreign';
 }

@@ -86,6 +86,32 @@ describe('the chart', () => {
     });
   });
 
+  test('renders the webhook the same twice, with rights over its own objects alone, and only when it is on', async () => {
+    const values = { webhook: { enabled: true } };
+    expect(await template(values)).toBe(await template(values));
+    const objects = parseAllDocuments(await template(values)).map((document) => document.toJS());
+    const rules = objects
+      .filter(({ metadata }) => metadata.name === 'headgate-webhook')
+      .flatMap((it) => it.rules ?? []);
+    expect(rules.map(({ resourceNames }) => resourceNames)).toEqual([['headgate-webhook'], ['headgate-webhook']]);
+    expect(await template()).not.toContain('headgate-webhook');
+  });
+
+  test("leaves the webhook's certificate and caBundle to cert-manager, if an issuer is named", async () => {
+    const issuerRef = { kind: 'ClusterIssuer', name: 'internal' };
+    const values = { webhook: { enabled: true, certManagerIssuer: issuerRef } };
+    const { Certificate, Deployment, Service, Secret, ValidatingWebhookConfiguration } = await render(values);
+    expect(Certificate.spec).toMatchObject({ issuerRef, dnsNames: [`${Service.metadata.name}.edge.svc`] });
+    expect(Deployment.spec.template.spec.containers[0].args).toContain(
+      `--webhook-secret=${Certificate.spec.secretName}`,
+    );
+    expect(ValidatingWebhookConfiguration.metadata.annotations).toEqual({
+      'cert-manager.io/inject-ca-from': `edge/${Certificate.metadata.name}`,
+    });
+    expect(Secret).toBeUndefined();
+    expect(await template(values)).not.toContain('webhookconfigurations');
+  });
+
   test.each([
     ['plugins from two places at once', { plugins: [{ name: 'a', image: 'a', configMap: 'a' }] }, 'plugins/0'],
     ['a misspelt value', { replicaCount: 3 }, 'replicaCount'],
