@@ -3,7 +3,6 @@ import { request } from 'node:https';
 import { text } from 'node:stream/consumers';
 import jsonPatch from 'fast-json-patch';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { openPlugins } from '../../src/cli/open-plugins.ts';
 import { createSources } from '../../src/collections/collection.ts';
 import { KIND_NAMES } from '../../src/resources/kinds.ts';
 import { CONTROLLER_NAME, GATEWAY_GROUP } from '../../src/resources/names.ts';
@@ -11,13 +10,11 @@ import { createLogger } from '../../src/telemetry/logger.ts';
 import { AdmissionSteps } from '../../src/webhook/admission.ts';
 import { selfSigned } from '../../src/webhook/self-signed.ts';
 import { WebhookServer } from '../../src/webhook/server.ts';
-import { tempFolder } from '../support/serve.ts';
+import { managerOf } from './stamp.ts';
 
 const HOST = 'headgate-webhook.edge.svc';
 const DAY_MS = 86_400_000;
 const log = createLogger('silent');
-const built = new URL('../../dist/', import.meta.url);
-const examples = await openPlugins({ folder: 'examples/plugins', log, built });
 const pair = await selfSigned(HOST, DAY_MS);
 
 const object = (group, kind, spec, metadata = {}) => ({
@@ -34,7 +31,8 @@ const route = (spec, match = { path: BROKEN }, kind = 'HTTPRoute') =>
 const under = (...names) => ({ parentRefs: names.map((name) => ({ name })) });
 const reviewOf = (request) => JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request });
 
-async function startWebhook(plugins = examples) {
+async function startWebhook(files = undefined) {
+  const plugins = await managerOf(files);
   const store = createSources(KIND_NAMES);
   for (const [name, controllerName] of Object.entries({ ours: CONTROLLER_NAME, theirs: 'example.com/other' })) {
     const metadata = { namespace: 'shop', name };
@@ -145,7 +143,7 @@ test('a route may come before its Service and its Filter', async () => {
 });
 
 test("one instance of a plugin mutates and then validates, and its failure refuses in the plugin's name", async () => {
-  const { path: folder } = tempFolder({
+  const webhook = await startWebhook({
     'owners/package.json': JSON.stringify({ name: 'owners', version: '1.0.0', type: 'module', main: 'index.js' }),
     'owners/index.js': `export default () => {
       let mutated = 0;
@@ -160,7 +158,6 @@ test("one instance of a plugin mutates and then validates, and its failure refus
       };
     };`,
   });
-  const webhook = await startWebhook(await openPlugins({ folder, log, built }));
   const admitWith = (metadata) => webhook.admit(object(GATEWAY_GROUP, 'Gateway', {}, { labels: {}, ...metadata }));
   expect((await admitWith({})).stored.metadata.labels).toEqual({ 'example.com/owner': 'sales' });
   expect(await admitWith({ namespace: 'lab' })).toEqual({

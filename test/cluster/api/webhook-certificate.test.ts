@@ -1,6 +1,5 @@
 // The API server itself is the client here, and fails a write if it cannot verify the webhook.
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { openPlugins } from '../../../src/cli/open-plugins.ts';
 import { KubeClient } from '../../../src/kube/client.ts';
 import { Credentials } from '../../../src/kube/credentials.ts';
 import { createLogger } from '../../../src/telemetry/logger.ts';
@@ -11,6 +10,7 @@ import { followCertificate } from '../../../src/webhook/secret-follower.ts';
 import { WebhookServer } from '../../../src/webhook/server.ts';
 import { createAuthority, secretData } from '../../support/certificates.ts';
 import { tempFolder } from '../../support/serve.ts';
+import { managerOf } from '../../webhook/stamp.ts';
 import { startApiServer } from '../support/api-server.ts';
 
 const SECRETS = '/api/v1/namespaces/default/secrets';
@@ -35,8 +35,7 @@ async function startReplicas(name, caBundle) {
     'current-context': name,
   });
   const client = new KubeClient(await Credentials.load(`${tempFolder({ config }).path}/config`));
-  const built = new URL('../../../dist/', import.meta.url);
-  const plugins = await openPlugins({ folder: 'examples/plugins', log, built });
+  const plugins = await managerOf();
   const settings = { client, log, namespace: 'default', secret: name, host: 'localhost' };
   const presented = [[], []];
   for (const [index, step] of ['mutate', 'validate'].entries()) {
