@@ -65,7 +65,11 @@ describe.each(PROTOCOLS)('forward-auth on %s', (protocol) => {
     const { status, headers } = await send('/a%20b?c=1&d=2');
     expect([status, headers['set-cookie']]).toEqual([302, ['session=; Max-Age=0']]);
     const query = new URL(headers.location, 'http://app.test').searchParams;
-    expect(Object.fromEntries(query)).toEqual({ team: 'a', rd: `http://${host}/a%20b?c=1&d=2` });
+    expect(Object.fromEntries(query)).toEqual({ team: 'a', rd: '/a%20b?c=1&d=2' });
+    expect((await send('//other.test')).headers.location).toContain(encodeURIComponent(`http://${host}//other.test`));
+    const elsewhere = await start({ signInUrl: 'https://id.test/start', returnParameter: 'to' });
+    const back = encodeURIComponent(`http://${elsewhere.host}/a`);
+    expect((await elsewhere.send('/a')).headers.location).toBe(`https://id.test/start?to=${back}`);
     expect(await as('guest')).toMatchObject({ status: 403, text: 'from the service' });
     expect(await as('crash')).toMatchObject({ status: 503, text: expect.not.stringContaining('service') });
     expect(app.requests).toEqual([]);

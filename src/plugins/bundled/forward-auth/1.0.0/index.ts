@@ -32,6 +32,7 @@ const DESCRIBING = /^(?:x-forwarded-|x-original-|x-auth-request-|x-real-ip$|forw
 /** These are about the client's body or the backend's resource, and would make the service answer 304, 206 or 417. */
 const NOT_FOR_THE_SERVICE = /^(?:content-|if-|range$|expect$|trailer$)/;
 const CREDENTIALS: ReadonlySet<string> = new Set(['authorization', 'cookie']);
+const OWN_PATH = /^\/(?![/\\])/;
 const UNAVAILABLE = refusal(503, 'the request could not be authorized');
 
 /** Behind a trusted proxy, the scheme that the client used is not the one that reached us. */
@@ -57,8 +58,13 @@ function describe(request: Request): Field[] {
   ];
 }
 
+/** oauth2-proxy takes a path as it is, but a URL only if its domain is listed. A browser reads `//a` as a host. */
+function returnAddress(signInUrl: string, request: Request): string {
+  return OWN_PATH.test(signInUrl) && OWN_PATH.test(request.path) ? request.path + request.query : originalUrl(request);
+}
+
 function signIn(signInUrl: string, parameter: string, request: Request, cookies: string[]): Reply {
-  const back = `${encodeURIComponent(parameter)}=${encodeURIComponent(originalUrl(request))}`;
+  const back = `${encodeURIComponent(parameter)}=${encodeURIComponent(returnAddress(signInUrl, request))}`;
   const location = `${signInUrl}${signInUrl.includes('?') ? '&' : '?'}${back}`;
   return { status: 302, headers: { location, 'cache-control': 'no-store', 'set-cookie': cookies } };
 }
