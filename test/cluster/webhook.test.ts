@@ -8,7 +8,7 @@ const OURS = `--namespace=${NAMESPACE}`;
 const TENANT = '--namespace=admission';
 const VERSIONS = ['1.0.0', '2.0.0'];
 const plugins = VERSIONS.map((version) => `stamp-${version[0]}`).map((name) => ({ name, configMap: name }));
-const values = { webhook: { enabled: true }, plugins };
+const values = { webhook: { enabled: true }, plugins, shutdown: { drainDelaySeconds: 10 } };
 let cluster;
 let url;
 

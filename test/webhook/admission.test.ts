@@ -31,8 +31,11 @@ const route = (spec, match = { path: BROKEN }, kind = 'HTTPRoute') =>
 const under = (...names) => ({ parentRefs: names.map((name) => ({ name })) });
 const reviewOf = (request) => JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request });
 
+let stamp;
+
 async function startWebhook(files = undefined) {
-  const plugins = await managerOf(files);
+  stamp ??= managerOf();
+  const plugins = await (files ? managerOf(files) : stamp);
   const store = createSources(KIND_NAMES);
   for (const [name, controllerName] of Object.entries({ ours: CONTROLLER_NAME, theirs: 'example.com/other' })) {
     const metadata = { namespace: 'shop', name };
