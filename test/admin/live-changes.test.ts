@@ -67,7 +67,9 @@ test.for([
   expect(await statuses()).toEqual([missing, missing]);
 });
 
-test('replacing servers, a script and its module 20 times a second fails no request', async ({ annotate }) => {
+test('replacing servers, a script and its module, each up to 20 times a second, fails no request', async ({
+  annotate,
+}) => {
   const rounds = 40;
   const backends = [await named('0'), await named('1'), await named('2')];
   const scene = await startScene([CATCH_ALL], { flags: ['--threads', '2'] });
@@ -86,7 +88,7 @@ test('replacing servers, a script and its module 20 times a second fails no requ
   const traffic = startLoad(scene, ['GET', 'POST']);
   const start = performance.now();
   for (let round = 1; round <= rounds; round++) {
-    const pace = sleep(start + round * 50 - performance.now());
+    const pace = sleep(Math.max(0, start + round * 50 - performance.now()));
     await Promise.all([...replace(round), load('modules.Round_no', `return { value = ${round} }`)]);
     // What was acknowledged is live.
     const { text, headers } = await scene.visit();
