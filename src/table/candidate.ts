@@ -1,5 +1,5 @@
 import { comparablePath, trimPrefix } from './path.ts';
-import { compilePattern } from './pattern.ts';
+import { compilePattern, type PatternGuard } from './pattern.ts';
 import type { Match, NamedMatch, Route, Rule, TextMatch } from './route.ts';
 
 /** What matching needs to know of a request. */
@@ -18,6 +18,7 @@ export interface RequestFacts {
 export type Shelf = 'exact' | 'pattern' | 'prefix';
 
 type Check = (request: RequestFacts, path: string) => boolean;
+type Read = (request: RequestFacts, name: string) => string | undefined;
 
 /** One match of one rule, ready to be tried. `T` is whatever the index's owner wants back. */
 export class Candidate<T> {
@@ -32,13 +33,14 @@ export class Candidate<T> {
     readonly rule: Rule,
     readonly match: Match,
     readonly value: T,
+    guard?: PatternGuard,
   ) {
     const checks: Check[] = [];
-    [this.shelf, this.key] = place(match, checks);
+    [this.shelf, this.key] = place(match, checks, guard);
     const { method } = match;
     if (method !== undefined) checks.push((request) => request.method === method);
-    for (const header of match.headers ?? []) checks.push(named(header, (request, name) => request.header(name)));
-    for (const query of match.query ?? []) checks.push(named(query, (request, name) => request.queryParameter(name)));
+    for (const header of match.headers ?? []) checks.push(named(header, headerOf, guard));
+    for (const query of match.query ?? []) checks.push(named(query, parameterOf, guard));
     this.#checks = checks.length > 0 ? checks : undefined;
   }
 
@@ -50,44 +52,47 @@ export class Candidate<T> {
 
 const ANYTHING: Match = { path: { type: 'prefix', value: '/' } };
 
-export function candidatesOf<T>(route: Route, rule: Rule, value: T): Candidate<T>[] {
+export function candidatesOf<T>(route: Route, rule: Rule, value: T, guard?: PatternGuard): Candidate<T>[] {
   const matches = rule.matches.length > 0 ? rule.matches : [ANYTHING];
-  return matches.map((match) => new Candidate(route, rule, match, value));
+  return matches.map((match) => new Candidate(route, rule, match, value, guard));
 }
 
-function place({ path }: Match, checks: Check[]): [Shelf, string] {
+function place({ path }: Match, checks: Check[], guard?: PatternGuard): [Shelf, string] {
   switch (path.type) {
     case 'exact':
       return ['exact', comparablePath(path.value)];
     case 'prefix':
       return ['prefix', trimPrefix(comparablePath(path.value))];
     case 'regex': {
-      const test = compilePattern(path.value);
+      const test = compilePattern(path.value, guard);
       checks.push((_request, text) => test(text));
       return ['pattern', ''];
     }
     case 'grpc': {
       const { service, method } = path;
       if (service?.type === 'exact' && method?.type === 'exact') return ['exact', `/${service.value}/${method.value}`];
-      if (method) checks.push(segment(method, 2));
+      if (method) checks.push(segment(method, 2, guard));
       if (service?.type === 'exact') return ['prefix', `/${service.value}`];
-      if (service) checks.push(segment(service, 1));
+      if (service) checks.push(segment(service, 1, guard));
       return ['prefix', ''];
     }
   }
 }
 
-function compileText({ type, value }: TextMatch): (text: string) => boolean {
-  return type === 'regex' ? compilePattern(value) : (text) => text === value;
+function compileText({ type, value }: TextMatch, guard?: PatternGuard): (text: string) => boolean {
+  return type === 'regex' ? compilePattern(value, guard) : (text) => text === value;
 }
 
-function segment(match: TextMatch, position: number): Check {
-  const test = compileText(match);
+function segment(match: TextMatch, position: number, guard?: PatternGuard): Check {
+  const test = compileText(match, guard);
   return (_request, path) => test(path.split('/', 3)[position] ?? '');
 }
 
-function named(match: NamedMatch, read: (request: RequestFacts, name: string) => string | undefined): Check {
-  const test = compileText(match);
+const headerOf: Read = (request, name) => request.header(name);
+const parameterOf: Read = (request, name) => request.queryParameter(name);
+
+function named(match: NamedMatch, read: Read, guard?: PatternGuard): Check {
+  const test = compileText(match, guard);
   return (request) => {
     const text = read(request, match.name);
     return text !== undefined && test(text);

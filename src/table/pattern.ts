@@ -1,7 +1,14 @@
-import { RE2JS } from 're2js';
+import { RE2JS, RE2Set } from 're2js';
 
 /** RE2 is linear in the text, but also in the program, so a huge program could still stall a thread. */
 export const MAX_PATTERN_PROGRAM_SIZE = 500;
+/** For the states that one pattern remembers. The default is 8 MiB, which any client could make each pattern fill. */
+const CACHE_BYTES = 128 * 1024;
+
+type Test = (text: string) => boolean;
+
+/** Wraps the test of a pattern that has `size` instructions. */
+export type PatternGuard = (test: Test, size: number) => Test;
 
 /** Why a regular expression cannot be used, or `undefined` if it can. */
 export function patternProblem(source: string): string | undefined {
@@ -15,7 +22,10 @@ export function patternProblem(source: string): string | undefined {
 }
 
 /** Tests whole texts against a pattern that has passed `patternProblem`. */
-export function compilePattern(source: string): (text: string) => boolean {
-  const pattern = RE2JS.compile(source);
-  return (text) => pattern.testExact(text);
+export function compilePattern(source: string, guard?: PatternGuard): Test {
+  // Only a set takes a limit on memory.
+  const set = new RE2Set(RE2Set.ANCHOR_BOTH, 0, CACHE_BYTES);
+  set.add(source);
+  const test: Test = (text) => set.match(text).length > 0;
+  return guard ? guard(test, RE2JS.compile(source).programSize()) : test;
 }

@@ -7,6 +7,7 @@ import { compileFilters } from '../filters/compile.ts';
 import type { FilterScope, LiveFilter } from '../filters/filter.ts';
 import type { Upstreams } from '../upstreams/upstreams.ts';
 import { LiveRule } from './live-rule.ts';
+import { PatternTime } from './pattern-time.ts';
 
 interface LiveRoute {
   route: Route;
@@ -19,6 +20,7 @@ interface LiveRoute {
 export class Router {
   readonly #routes = new Map<string, LiveRoute>();
   readonly #indexes = new Map<string, RouteIndex<LiveRule>>();
+  readonly #patternTime = new PatternTime();
 
   constructor(
     private readonly upstreams: Upstreams,
@@ -68,9 +70,10 @@ export class Router {
   #compile(route: Route, previous: LiveRoute | undefined): LiveRoute {
     const held: string[] = [];
     const scope = this.#scope(held);
+    const guard = this.#patternTime.guardFor(route.namespace);
     const candidates = route.rules.flatMap((rule) => {
       const replaced = previous?.candidates.find((candidate) => candidate.rule.index === rule.index)?.value;
-      return candidatesOf(route, rule, new LiveRule(route, rule, scope, replaced));
+      return candidatesOf(route, rule, new LiveRule(route, rule, scope, replaced), guard);
     });
     return { route, candidates, held };
   }
