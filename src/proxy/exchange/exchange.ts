@@ -12,6 +12,7 @@ import { errorReply, type Reply, replyHead } from '../message/reply.ts';
 import type { Request } from '../message/request.ts';
 import { NOT_GRPC } from '../metrics/cell.ts';
 import type { LiveBackend, LiveRule } from '../routing/live-rule.ts';
+import { PatternRefusal } from '../routing/pattern-time.ts';
 import type { Pin } from '../routing/sessions.ts';
 import type { Trace } from '../tracing.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
@@ -19,6 +20,7 @@ import type { Watched } from '../watchdog.ts';
 import type { Detour } from './detour.ts';
 import { setForwarded } from './forwarded.ts';
 import { Forwarding } from './forwarding.ts';
+import { countDown } from './hops.ts';
 import { RequestBody } from './request-body.ts';
 
 /** A client that has stopped sending may be waiting or gone. It is served for as long as its answer keeps coming. */
@@ -235,15 +237,22 @@ export class Exchange implements DownstreamListener, Watched {
     this.cause = reply.cause;
     this.detail = reply.detail;
     if (this.status !== 0) {
-      this.#finish();
-      this.downstream.abort();
+      this.#cutShort();
       return;
     }
     const response = replyHead(reply, this.request.method, this.request.isGrpc);
     this.#reply = reply;
     this.#forwarding?.cancel();
-    // A gRPC refusal travels as a 200, but is counted as what it is.
-    this.respond(response, reply.status);
+    try {
+      // A gRPC refusal travels as a 200, but is counted as what it is.
+      this.respond(response, reply.status);
+    } catch (err) {
+      // This may be the 500 for the very same fault, and timers call here with nobody to catch for them.
+      this.context.log.error({ err }, "the proxy's own answer failed");
+      this.status = CAUSE_STATUS.proxy_internal_error;
+      this.#cutShort();
+      return;
+    }
     // A response filter may have answered in its place.
     if (this.#reply !== reply) return;
     if (response.hasBody && reply.body) this.write(reply.body);
@@ -254,8 +263,12 @@ export class Exchange implements DownstreamListener, Watched {
     this.reply(errorReply(CAUSE_STATUS[cause], cause, detail));
   }
 
-  /** A fault of our own costs this request and no other. */
+  /** Takes what a phase has thrown. A fault of our own costs this request and no other. */
   crash(error: unknown): void {
+    if (error instanceof PatternRefusal) {
+      this.reply(error.reply);
+      return;
+    }
     this.context.log.error({ err: error }, 'a request failed inside the proxy');
     this.fail({ cause: 'proxy_internal_error', detail: String(error) });
   }
@@ -269,9 +282,10 @@ export class Exchange implements DownstreamListener, Watched {
     }
     this.#liveListener = listener;
     this.listener = listener?.spec;
-    setForwarded(this);
     this.#authority = request.authority;
-    this.#filter(this.listenerFilters, 0, 'match');
+    const refusal = setForwarded(this);
+    if (refusal) this.reply(refusal);
+    else this.#filter(this.listenerFilters, 0, 'match');
   }
 
   #match(): void {
@@ -280,6 +294,11 @@ export class Exchange implements DownstreamListener, Watched {
     // The host chose the listener, so the listener's filters may not change it.
     request.authority = this.#authority;
     this.matchedPath = request.path;
+    if (request.path === '*') {
+      // RFC 9110, 9.3.7: it asks about the server as a whole, so about no route.
+      this.reply({ status: 200 });
+      return;
+    }
     const candidate = listener?.routes?.find(request);
     if (!candidate) {
       this.fail({
@@ -338,8 +357,18 @@ export class Exchange implements DownstreamListener, Watched {
   #send(): void {
     const { rule, backend, listener } = this;
     if (!rule || !listener || backend?.state !== 'resolved') throw new Error('nothing was picked to send to');
+    const answer = countDown(this.request);
+    if (answer) {
+      this.reply(answer);
+      return;
+    }
     this.#forwarding = new Forwarding(this, rule.spec, backend, listener);
     this.#forwarding.start(this.#pin?.endpoint);
+  }
+
+  #cutShort(): void {
+    this.#finish();
+    this.downstream.abort();
   }
 
   #noteGrpcStatus(fields: Headers): void {

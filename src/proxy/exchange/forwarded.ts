@@ -1,15 +1,20 @@
 import { canonicalAddress } from '../clients/address.ts';
 import type { Ranges } from '../clients/ranges.ts';
 import type { Headers } from '../message/headers.ts';
+import type { Reply } from '../message/reply.ts';
 import type { Exchange } from './exchange.ts';
+import { markPass } from './hops.ts';
 
 /** Each one costs a lookup, and no real chain of proxies is this long. */
 const MAX_HOPS = 16;
 /** Some load balancers add the client's port. */
 const WITH_PORT = /^\[(.*)\](?::\d+)?$|^([\d.]+):\d+$/;
 
-/** Finds the real client, and tells the backend who asked and how. Whatever nobody trusted has vouched for is dropped. */
-export function setForwarded(exchange: Exchange): void {
+/**
+ * Finds the real client, and tells the backend who asked and how. Whatever nobody trusted has vouched for is dropped.
+ * Gives a refusal if the request is going in circles.
+ */
+export function setForwarded(exchange: Exchange): Reply | undefined {
   const { request, connection } = exchange;
   const { headers } = request;
   let chain = connection.clientAddress;
@@ -22,12 +27,15 @@ export function setForwarded(exchange: Exchange): void {
     proto = claimed(headers, 'x-forwarded-proto', /^https?$/) ?? proto;
     port = claimed(headers, 'x-forwarded-port', /^\d{1,5}$/) ?? port;
   }
+  const { count } = headers;
   headers.removeWhere(isForwarded);
+  const proxied = headers.count < count;
   headers.append('x-forwarded-for', chain, 'X-Forwarded-For');
   headers.append('x-forwarded-proto', proto, 'X-Forwarded-Proto');
   // Never taken on trust: many load balancers pass on the client's own.
   headers.append('x-forwarded-host', request.authority, 'X-Forwarded-Host');
   headers.append('x-forwarded-port', port, 'X-Forwarded-Port');
+  return proxied ? markPass(headers) : undefined;
 }
 
 /** Each proxy appends its peer, so the list is true from its end back to the first address that we do not trust. */

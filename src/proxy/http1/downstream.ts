@@ -18,6 +18,7 @@ import { MessageWriter } from './message-writer.ts';
 const LINGER = 5_000;
 /** At shutdown, how long an idle connection gets for a request that may be on its way. */
 const LAST_CALL = 250;
+const MAX_OVERHEAD = 64;
 
 /** What the next bytes from the client are. While `waiting`, they are an early request, and are held back. */
 type Input = 'head' | 'body' | 'waiting' | 'unwanted';
@@ -65,7 +66,9 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
   }
 
   onBodyBytes(buffer: Buffer, start: number, end: number): void {
-    this.#listener?.onData(buffer.subarray(start, end));
+    const chunk = buffer.subarray(start, end);
+    // Backpressure counts a chunk's bytes, but a view of a read keeps all of that read in memory.
+    this.#listener?.onData(chunk.length * MAX_OVERHEAD < buffer.length ? Buffer.from(chunk) : chunk);
   }
 
   interim(response: Response): void {

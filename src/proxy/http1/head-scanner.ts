@@ -48,7 +48,10 @@ export class HeadScanner {
         throw new ProtocolError('the head holds a control character or a bare line feed');
       }
     }
-    if (stop < end) throw new ProtocolError(`the head is larger than ${this.maxBytes} bytes`, 431);
+    if (stop < end) {
+      const inFirstLine = !this.#text.includes('\r') && !buffer.subarray(start, stop).includes(CR);
+      throw new ProtocolError(`the head is larger than ${this.maxBytes} bytes`, inFirstLine ? 414 : 431);
+    }
     this.#state = state;
     this.#text += buffer.toString('latin1', start, end);
     return -1;

@@ -9,6 +9,7 @@ import type { ProxyContext } from '../context.ts';
 import type { Connection, ConnectionHandler } from '../listeners/connection.ts';
 import { Http2Downstream } from './downstream.ts';
 import { SESSION_WINDOW, sessionOptions } from './session-options.ts';
+import { CLIENT_PROBE, SilentEndCheck } from './silent-end.ts';
 
 /** How long a client gets to close its side. Closing first could reset the end of a response that it is reading. */
 const LINGER = 5_000;
@@ -16,6 +17,8 @@ const LINGER = 5_000;
 /** An HTTP/2 connection from a client. */
 export class Http2Session implements ConnectionHandler {
   readonly #session: ServerHttp2Session;
+  /** Watched only while there are streams, so that idle connections are left in peace. */
+  readonly #check: SilentEndCheck;
   #streams = 0;
 
   constructor(
@@ -29,7 +32,7 @@ export class Http2Session implements ConnectionHandler {
     session.setLocalWindowSize(SESSION_WINDOW);
     session.on('error', (error) => context.log.debug({ err: error }, 'an HTTP/2 client failed'));
     session.on('stream', (stream: ServerHttp2Stream, fields: IncomingHttpHeaders, _flags: number, raw: string[]) => {
-      this.#streams++;
+      if (this.#streams++ === 0) context.watchdog.watch(this.#check);
       connection.expireIn(context.limits.idleTimeout);
       stream.on('close', () => this.#onStreamClose());
       new Http2Downstream(stream).serve(fields, raw, connection, context);
@@ -37,6 +40,7 @@ export class Http2Session implements ConnectionHandler {
       if (connection.stopping) setImmediate(() => this.drain());
     });
     this.#session = session;
+    this.#check = new SilentEndCheck(session, socket, context.watchdog, CLIENT_PROBE);
   }
 
   onDeadline(): void {
@@ -66,6 +70,7 @@ export class Http2Session implements ConnectionHandler {
 
   #onStreamClose(): void {
     if (--this.#streams > 0) return;
+    this.context.watchdog.forget(this.#check);
     this.connection.expireIn(this.#session.closed ? LINGER : this.context.limits.keepAliveTimeout);
   }
 }

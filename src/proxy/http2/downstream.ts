@@ -22,7 +22,7 @@ export class Http2Downstream extends StreamPeer<ServerHttp2Stream, DownstreamLis
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
       connection.refused(error);
-      this.#refuse(error, fields[':method'] ?? 'GET');
+      this.#refuse(error, fields[':method'] ?? 'GET', context.watchdog.date);
       return;
     }
     const exchange = new Exchange(request, this, connection, context);
@@ -77,9 +77,10 @@ export class Http2Downstream extends StreamPeer<ServerHttp2Stream, DownstreamLis
     else stream.once('data', () => this.#stopUpload());
   }
 
-  #refuse({ status, message }: ProtocolError, method: string): void {
+  #refuse({ status, message }: ProtocolError, method: string, date: string): void {
     const reply = errorReply(status, 'http_request_error', message, message);
     const response = replyHead(reply, method, false);
+    response.headers.append('date', date);
     this.respond(response);
     if (response.hasBody && reply.body) this.write(reply.body);
     this.end();

@@ -14,7 +14,7 @@ import { connectFailure, type Dialer } from '../upstreams/dialer.ts';
 import type { Watched } from '../watchdog.ts';
 import { sendFields } from './fields.ts';
 import { SESSION_WINDOW, sessionOptions } from './session-options.ts';
-import { SilentEndCheck } from './silent-end.ts';
+import { BACKEND_PROBE, SilentEndCheck } from './silent-end.ts';
 import { Http2Upstream, type StreamOwner } from './upstream.ts';
 
 /** Until the backend says otherwise: the least that RFC 9113, 6.5.2 recommends. */
@@ -60,7 +60,7 @@ class BackendSession implements StreamOwner, Watched {
     session.on('goaway', (_code: number, lastStreamId: number) => {
       this.#lastAccepted = lastStreamId;
     });
-    const check = new SilentEndCheck(session, socket, context.watchdog);
+    const check = new SilentEndCheck(session, socket, context.watchdog, BACKEND_PROBE);
     session.on('close', () => {
       context.watchdog.forget(check);
       context.watchdog.forget(this);

@@ -3,12 +3,29 @@ import type { Socket } from 'node:net';
 import type { Watchdog, Watched } from '../watchdog.ts';
 
 const CHECK_INTERVAL = 500;
-const SETTINGS_ACK_BYTES = 9;
+
+/** A frame that changes nothing. `send` gives false if none can be sent now. */
+export interface Probe {
+  send(session: Http2Session): boolean;
+  answerBytes: number;
+}
+
+/** Not a PING, because gRPC servers punish those. */
+export const BACKEND_PROBE: Probe = {
+  send(session) {
+    session.settings({});
+    return true;
+  },
+  answerBytes: 9,
+};
+
+/** Not SETTINGS, because Node ends a session that leaves ten unanswered, as a slow reader may. */
+export const CLIENT_PROBE: Probe = { send: (session) => session.ping(() => {}), answerBytes: 17 };
 
 /**
  * On a peer's protocol error, nghttp2 may end the session. Node then reports nothing and stops reading, so every
- * stream would hang. The only sign is that nothing more is written: when a session falls quiet, it is given an empty
- * SETTINGS frame to write. A PING would do too, but gRPC servers punish those.
+ * stream would hang. The only sign is that nothing more is written: when a session falls quiet, it is given a
+ * probe to write.
  */
 export class SilentEndCheck implements Watched {
   deadline = 0;
@@ -21,6 +38,7 @@ export class SilentEndCheck implements Watched {
     private readonly session: Http2Session,
     private readonly socket: Socket & { _handle?: { writeQueueSize: number } },
     private readonly watchdog: Watchdog,
+    private readonly probe: Probe,
   ) {}
 
   onDeadline(): void {
@@ -33,12 +51,11 @@ export class SilentEndCheck implements Watched {
       this.#moved = moved;
       this.#probing = false;
     } else if (this.#probing) {
-      session.destroy(new Error('the backend broke the rules of HTTP/2'));
+      session.destroy(new Error('the peer broke the rules of HTTP/2'));
       socket.destroy();
     } else if (socket.bytesRead > this.#vouchedFor) {
-      this.#vouchedFor = socket.bytesRead + SETTINGS_ACK_BYTES;
-      this.#probing = true;
-      session.settings({});
+      this.#vouchedFor = socket.bytesRead + this.probe.answerBytes;
+      this.#probing = this.probe.send(session);
     }
   }
 }

@@ -11,6 +11,7 @@ export const CAUSE_STATUS = {
   destination_ip_unroutable: 502,
   dns_error: 502,
   http_protocol_error: 502,
+  proxy_loop_detected: 502,
   tls_certificate_error: 502,
   tls_protocol_error: 502,
   connection_limit_reached: 503,

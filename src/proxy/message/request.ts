@@ -1,6 +1,6 @@
 import type { RequestFacts } from '../../table/candidate.ts';
 import { resolveDotSegments } from '../../table/path.ts';
-import { hostnameOf, isGrpcContentType, queryParameterOf, refusalOf } from '../../table/request-facts.ts';
+import { hostnameOf, isGrpcContentType, refusalOf } from '../../table/request-facts.ts';
 import type { Headers } from './headers.ts';
 import { type Message, UNKNOWN_LENGTH } from './message.ts';
 import { ProtocolError } from './protocol-error.ts';
@@ -22,6 +22,8 @@ export class Request implements Message, RequestFacts {
   path: string;
   /** Empty, or starting with `?`. */
   query: string;
+  /** Many matches may ask for parameters, and the query may be long. */
+  #parsed: { query: string; parameters: URLSearchParams } | undefined = undefined;
 
   /** Throws a `ProtocolError` for what no protocol version should carry. */
   constructor(
@@ -55,7 +57,9 @@ export class Request implements Message, RequestFacts {
   }
 
   queryParameter(name: string): string | undefined {
-    return queryParameterOf(this.query, name);
+    const { query } = this;
+    if (this.#parsed?.query !== query) this.#parsed = { query, parameters: new URLSearchParams(query) };
+    return this.#parsed.parameters.get(name) ?? undefined;
   }
 
   cookie(name: string): string | undefined {
