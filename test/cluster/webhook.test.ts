@@ -1,4 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
+import { eventually } from '../../scripts/cluster/command.mjs';
 import { createNamespace, installChart, NAMESPACE, RELEASE } from '../../scripts/cluster/install.mjs';
 import { tempFolder } from '../support/serve.ts';
 import { applyQuickstart, countStatuses, sharedCluster } from './harness/shared-cluster.ts';
@@ -32,6 +33,13 @@ async function bundles() {
   return (await cluster.get(kinds, NAME)).items.map(({ webhooks }) => webhooks[0].clientConfig.caBundle);
 }
 
+async function replicas() {
+  const { items } = await cluster.get('pods', OURS, `--selector=app.kubernetes.io/instance=${RELEASE}`);
+  const pods = items.filter(({ metadata }) => !metadata.deletionTimestamp);
+  expect(pods).toHaveLength(2);
+  return pods;
+}
+
 beforeAll(async () => {
   // The Pods cannot start until their ConfigMaps exist, and those need the cluster.
   cluster = await sharedCluster(values, async (started) => {
@@ -41,7 +49,7 @@ beforeAll(async () => {
     }
   });
   url = await applyQuickstart(cluster, 'admission');
-  await expect.poll(pinnedVersion).toBe('2.0.0');
+  await eventually('the webhook to answer', async () => expect(await pinnedVersion()).toBe('2.0.0'));
 });
 
 test('kubectl apply of a Filter with no version stores a pinned one', async () => {
@@ -58,6 +66,14 @@ test("bad config and a bad regular expression are refused with the field's name"
 
 test('a route to a missing Service is admitted', async () => {
   expect(await apply(route('early', { backendRefs: [{ name: 'later', port: 80 }] }))).toContain('created');
+});
+
+test('each replica logs each plugin once, with the webhook among its consumers', async () => {
+  for (const { metadata } of await replicas()) {
+    const printed = await cluster.kubectl('logs', OURS, metadata.name);
+    expect(printed).toContain('serving the admission webhook');
+    expect(printed.match(/"plugin":"stamp".*plugin installed/g)).toHaveLength(VERSIONS.length);
+  }
 });
 
 test('helm upgrade keeps the certificate and caBundle', async () => {
@@ -77,9 +93,7 @@ test('both replicas answer with the certificate that the API server trusts, even
       ...['curl', '--silent', '--show-error', '--include', '--cacert', `${path}/ca.crt`, '--json', review],
       ...['--resolve', `${host}:9443:${status.podIP}`, `https://${host}:9443/mutate`],
     ]);
-  const { items } = await cluster.get('pods', OURS, `--selector=app.kubernetes.io/instance=${RELEASE}`);
-  const pods = items.filter(({ metadata }) => !metadata.deletionTimestamp);
-  expect(pods).toHaveLength(2);
+  const pods = await replicas();
   for (const pod of pods) expect(await ask(pod)).toContain('"patchType":"JSONPatch"');
 
   await cluster.kubectl('delete', 'pod', pods[0].metadata.name, OURS, '--wait=false');

@@ -49,10 +49,12 @@ async function startWebhook(files = undefined) {
   const port = await server.listen('127.0.0.1', 0);
   onTestFinished(() => server.close());
 
-  async function send(path, body, options = {}) {
+  function open(path, options = {}) {
     const target = { host: '127.0.0.1', port, path, servername: HOST, ca: pair.cert, method: 'POST' };
-    const call = request({ ...target, headers: { 'content-type': 'application/json' }, ...options });
-    const [response] = await once(call.end(body), 'response');
+    return request({ ...target, headers: { 'content-type': 'application/json' }, ...options });
+  }
+  async function send(path, body, options) {
+    const [response] = await once(open(path, options).end(body), 'response');
     return { status: response.statusCode, headers: response.headers, body: await text(response) };
   }
   async function ask(step, fields) {
@@ -70,7 +72,7 @@ async function startWebhook(files = undefined) {
     const { allowed, status, warnings = [] } = await ask('validate', { ...fields, object: stored });
     return allowed ? { stored, warnings } : { refusal: status.message };
   }
-  return { server, send, ask, admit };
+  return { server, open, send, ask, admit };
 }
 
 const admit = async (...objects) => (await startWebhook()).admit(...objects);
@@ -193,6 +195,19 @@ describe('the server', () => {
     const limit = 7 * 1024 * 1024;
     expect((await send('/validate', DELETION.padEnd(limit + 1))).status).toBe(413);
     for (let call = 0; call < 5; call++) expect((await send('/validate', DELETION.padEnd(limit))).status).toBe(200);
+  });
+
+  test('refuses a call while unfinished ones hold its room, and recovers when they are cut', async () => {
+    const { open, send } = await startWebhook();
+    const unfinished = Array.from({ length: 8 }, () => open('/validate').on('error', () => {}));
+    for (const call of unfinished) call.write(Buffer.alloc(4 * 1024 * 1024));
+    // If a probe comes first, one of the unfinished calls is refused instead.
+    const statuses = [];
+    for (const call of unfinished) call.on('response', ({ statusCode }) => statuses.push(statusCode));
+    const probe = async () => (await send('/validate', DELETION)).status;
+    await expect.poll(async () => [await probe(), ...statuses]).toContain(503);
+    for (const call of unfinished) call.destroy();
+    await expect.poll(probe).toBe(200);
   });
 
   test('keeps answering while it drains, and asks for the connection to be closed', async () => {
