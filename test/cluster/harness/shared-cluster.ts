@@ -31,13 +31,13 @@ export async function applyQuickstart(cluster, namespace) {
   await cluster.apply(QUICKSTART, scope);
   await cluster.kubectl('rollout', 'status', scope, 'deployment/shop', '--timeout=120s');
   await cluster.kubectl('wait', scope, 'gateway/web', '--for=condition=Programmed', '--timeout=120s');
-  const url = `http://${(await cluster.get(scope, 'gateway/web')).status.addresses[0].value}`;
-  // Status cannot know when kube-proxy has routed the address, nor when the other replica has caught up.
-  await eventually(`${url} to answer`, async () => {
+  // Status cannot know when kube-proxy has routed the address, and after a reinstall it starts with the old one.
+  return eventually('the Gateway to answer', async () => {
+    const url = `http://${(await cluster.get(scope, 'gateway/web')).status.addresses[0].value}`;
     const seen = await countStatuses(cluster, url, 20, '--header', 'Connection: close');
-    if (seen[200] !== 20) throw new Error(`got ${JSON.stringify(seen)}`);
+    if (seen[200] !== 20) throw new Error(`${url} gave ${JSON.stringify(seen)}`);
+    return url;
   });
-  return url;
 }
 
 /** Sends requests one after another with curl, on one connection, and counts them by status. */
