@@ -98,12 +98,21 @@ test('both replicas answer with the certificate that the API server trusts, even
 
   await cluster.kubectl('delete', 'pod', pods[0].metadata.name, OURS, '--wait=false');
   await expect.poll(() => ask(pods[0])).toMatch(/connection: close.*"patchType":"JSONPatch"/is);
+  const ready = async () => (await replicas()).map(({ status }) => status.containerStatuses?.[0].ready);
+  await expect.poll(ready).toEqual([true, true]);
 });
 
 test('with the webhook down a broken Filter is stored, and then fails closed', async () => {
   const scale = (replicas) => cluster.kubectl('scale', 'deployment/headgate', OURS, `--replicas=${replicas}`);
   await scale(0);
-  await cluster.kubectl('wait', 'pods', OURS, `--selector=app.kubernetes.io/instance=${RELEASE}`, '--for=delete');
+  await cluster.kubectl(
+    'wait',
+    'pods',
+    OURS,
+    `--selector=app.kubernetes.io/instance=${RELEASE}`,
+    '--for=delete',
+    '--timeout=120s',
+  );
   await apply(filter('unchecked', { version: '2.0.0', config: { header: 7 } }));
   const extensionRef = { group: 'headgate.dev', kind: 'Filter', name: 'unchecked' };
   const backendRefs = [{ name: 'shop', port: 80 }];
