@@ -1,11 +1,10 @@
 import { describe, expect, test } from 'vitest';
+import { BAD_CHUNKS, BAD_HEADS, SECOND } from '../support/ambiguous.ts';
 import { echoBackend, ok, rawBackend } from '../support/backends.ts';
 import { head } from '../support/clients.ts';
 import { singleRule, startProxy } from '../support/proxy.ts';
 
-const SECOND = head('GET /second');
 const CHUNKED = head('POST /', 'Transfer-Encoding: chunked');
-const post = (...fields) => `${head('POST /', ...fields)}0\r\n\r\n`;
 
 /** Sends `text` with a request behind it, and gives all that the client and the backend got. */
 async function sendWithSecond(text) {
@@ -22,51 +21,7 @@ async function sendWithSecond(text) {
 }
 
 describe('a head that is malformed or ambiguous is refused, closed and never forwarded', () => {
-  test.each([
-    ['Content-Length, then Transfer-Encoding', post('Content-Length: 5', 'Transfer-Encoding: chunked')],
-    ['Transfer-Encoding, then Content-Length', post('Transfer-Encoding: chunked', 'Content-Length: 5')],
-    ['two lengths', post('Content-Length: 5', 'Content-Length: 0')],
-    ['one length twice', post('Content-Length: 5', 'Content-Length: 5')],
-    ...['5, 5', '+5', '-5', '0x5', '5.0', '5e0', '5 5', '5 ', '', '18446744073709551621'].map((value) => [
-      `the length "${value}"`,
-      post(`Content-Length: ${value}`),
-    ]),
-    ...[
-      'identity',
-      'gzip, chunked',
-      'chunked, gzip',
-      'chunked,',
-      'xchunked',
-      '"chunked"',
-      'chunked;a',
-      'chunked\t',
-      '\xa0chunked',
-      '',
-    ].map((value) => [`the coding "${value}"`, post(`Transfer-Encoding: ${value}`)]),
-    ['chunked twice', post('Transfer-Encoding: chunked', 'Transfer-Encoding: chunked')],
-    ['chunked in HTTP/1.0', 'POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n'],
-    ['a space before a colon', post('Transfer-Encoding : chunked')],
-    ['a folded line', post('Transfer-Encoding:', ' chunked')],
-    ['a space before the first field', 'GET / HTTP/1.1\r\n Host: app.test\r\n\r\n'],
-    ['a bare line feed', post('A: b\nTransfer-Encoding: chunked')],
-    ['a bare carriage return', post('A: b\rTransfer-Encoding: chunked')],
-    ['a vertical tab', post('Transfer-Encoding:\vchunked')],
-    ['a NUL', post('A: b\0')],
-    ['a field without a name', post(': b')],
-    ['a field without a colon', post('Transfer-Encoding')],
-    ['no Host', 'GET / HTTP/1.1\r\n\r\n'],
-    ['two Hosts', head('GET /', 'Host: other.test')],
-    ['a Host with a path', 'GET / HTTP/1.1\r\nHost: app.test/a\r\n\r\n'],
-    ['a user in the target', head('GET http://user@app.test/')],
-    ['a space in the target', head('GET /a b')],
-    ['a fragment', head('GET /a#b')],
-    ['a relative target', head('GET a')],
-    ['no version', 'GET /\r\n\r\n'],
-    ['a TLS handshake', '\x16\x03\x01\x02\x00\x01'],
-    ['an unknown version', 'GET / HTTP/1.2\r\nHost: app.test\r\n\r\n', 505],
-    ['CONNECT', head('CONNECT app.test:80'), 501],
-    ['an unknown method', head('get /'), 501],
-  ])('%s', async (_name, text, status = 400) => {
+  test.each(BAD_HEADS)('%s', async (_name, text, status = 400) => {
     const { statuses, answer, forwarded } = await sendWithSecond(text);
     expect(statuses).toEqual([`HTTP/1.1 ${status}`]);
     expect(answer).toContain('\r\nConnection: close\r\n');
@@ -76,30 +31,7 @@ describe('a head that is malformed or ambiguous is refused, closed and never for
 });
 
 describe('a malformed chunked body gets 400 and a closed connection, and the backend sees no end and no second request', () => {
-  test.each([
-    ...[
-      '',
-      'g',
-      '0x1',
-      '+1',
-      '-1',
-      ' 1',
-      '1 ',
-      '1_',
-      '10000000000000001',
-      'ffffffffffffffff',
-      '1;',
-      '1;a\rb',
-      '1;a="\n"',
-    ].map((size) => [`the size line ${JSON.stringify(size)}`, `${size}\r\na\r\n0\r\n\r\n`]),
-    ['a bare line feed after a size', '1\na\r\n0\r\n\r\n'],
-    ['a bare line feed after data', '1\r\na\n0\r\n\r\n'],
-    ['a chunk longer than its size', '1\r\nabc0\r\n\r\n'],
-    ['an endless extension', `1;${'a'.repeat(5000)}\r\na\r\n0\r\n\r\n`],
-    ['a bare line feed after the last chunk', '0\r\n\n'],
-    ['a request in place of trailers', '0\r\n'],
-    ['a length among the trailers', '0\r\nContent-Length: 5\r\n\r\n'],
-  ])('%s', async (_name, body) => {
+  test.each(BAD_CHUNKS)('%s', async (_name, body) => {
     const { statuses, forwarded } = await sendWithSecond(CHUNKED + body);
     expect(statuses).toEqual(['HTTP/1.1 400']);
     expect(forwarded).not.toMatch(/\/second|\r\n0\r\n/);

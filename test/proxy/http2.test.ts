@@ -3,8 +3,8 @@ import { constants } from 'node:http2';
 import { buffer, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { BAD_FRAMES, having, POST, reset, SECOND } from '../support/ambiguous.ts';
 import { deadBackend, echoBackend, ok, rawBackend } from '../support/backends.ts';
-import { head } from '../support/clients.ts';
 import {
   closing,
   connectFrames,
@@ -20,15 +20,6 @@ import {
   PREFACE,
 } from '../support/http2.ts';
 import { gateway, httpRoute, ref, service, singleRule, startProxy } from '../support/proxy.ts';
-
-const POST = [
-  [':method', 'POST'],
-  [':scheme', 'http'],
-  [':authority', 'app.test'],
-  [':path', '/'],
-];
-const having = (name, value) => [...POST.filter(([other]) => other !== name), [name, value]];
-const reset = (stream, code) => frame(FRAME.reset, 0, stream, `\0\0\0${String.fromCharCode(code)}`);
 
 function toHttp2(backends, rule = {}, settings = {}) {
   const app = service('app', [backends].flat(), H2C);
@@ -131,30 +122,9 @@ describe('clients', () => {
 });
 
 describe('requests that would be ambiguous as HTTP/1.1', () => {
-  const SECOND = head('GET /second');
   const body = frame(FRAME.data, END_STREAM, 1, SECOND);
-  const refused = {
-    'a length below the body': headersFrame(1, having('content-length', '1')) + body,
-    'a length above the body': headersFrame(1, having('content-length', '999')) + body,
-    'a length with no body': headersFrame(1, having('content-length', '5'), END_STREAM),
-    'two lengths': headersFrame(1, [...having('content-length', '0'), ['content-length', `${SECOND.length}`]]) + body,
-    'a signed length': headersFrame(1, having('content-length', `+${SECOND.length}`)) + body,
-    'Transfer-Encoding': headersFrame(1, having('transfer-encoding', 'chunked')) + body,
-    Connection: headersFrame(1, having('connection', 'content-length')) + body,
-    'a space in the path': headersFrame(1, having(':path', '/ HTTP/1.1')) + body,
-    'a line break in the path': headersFrame(1, having(':path', '/\r\nX: 1')) + body,
-    'an absolute path': headersFrame(1, having(':path', 'http://other.test/')) + body,
-    'a space in the method': headersFrame(1, having(':method', 'GET /second')) + body,
-    'a user in the authority': headersFrame(1, having(':authority', 'a@app.test')) + body,
-    'a Host that differs': headersFrame(1, having('host', 'other.test')) + body,
-    CONNECT:
-      headersFrame(1, [
-        [':method', 'CONNECT'],
-        [':authority', 'app.test:80'],
-      ]) + body,
-  };
 
-  test.each(Object.entries(refused))('%s is refused', async (_, frames) => {
+  test.each(Object.entries(BAD_FRAMES))('%s is refused', async (_, frames) => {
     const backend = await echoBackend();
     const proxy = await startProxy(singleRule(backend));
     const wire = (await connectFrames(proxy.port())).send(frames);

@@ -63,8 +63,8 @@ export async function startScene(objects = [], { limits = {}, threads = 1, launc
     backend,
     proxyThreads,
     /** Eight clients of the sound route: every kind, with and without TLS. */
-    load: (options = {}) =>
-      startLoad([`http://127.0.0.1:${port}/steady`, `https://127.0.0.1:${tlsPort}/steady`], {
+    load: ({ path = '/steady', ...options } = {}) =>
+      startLoad([`http://127.0.0.1:${port}${path}`, `https://127.0.0.1:${tlsPort}${path}`], {
         clients: ['keepAlive', 'fresh', 'http2', 'websocket'],
         pauseMs: 50,
         tls,
