@@ -6,6 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { BAD_FRAMES, having, POST, reset, SECOND } from '../support/ambiguous.ts';
 import { deadBackend, echoBackend, ok, rawBackend } from '../support/backends.ts';
 import {
+  ACK,
   closing,
   connectFrames,
   connectHttp2,
@@ -58,13 +59,13 @@ describe('clients', () => {
     expect((await nextFrame(wire, FRAME.headers)).stream).toBe(1);
   });
 
-  test("a backend's connection fields are dropped, and fields that Node holds to be single are joined", async () => {
-    const fields = ['Keep-Alive: timeout=5', 'Connection: x-hop', 'X-Hop: 1', 'ETag: "a"', 'ETag: "b"'];
+  test("a backend's connection fields are dropped, and its repeated ones kept", async () => {
+    const fields = ['Keep-Alive: timeout=5', 'Connection: x-hop', 'X-Hop: 1', 'Link: a', 'Link: b'];
     const backend = await rawBackend(async (wire) => (await wire.head()) && wire.send(ok('ok', ...fields)));
     const proxy = await startProxy(singleRule(backend));
     const { headers } = await fetchHttp2(connectHttp2(proxy.port()));
-    expect(Object.keys(headers).sort()).toEqual([':status', 'content-length', 'date', 'etag']);
-    expect(headers.etag).toBe('"a", "b"');
+    expect(Object.keys(headers).sort()).toEqual([':status', 'content-length', 'date', 'link']);
+    expect(headers.link).toBe('a, b');
   });
 
   test("a control byte in a backend's field gives 502 to that stream alone", async () => {
@@ -247,6 +248,22 @@ describe('backends', () => {
     ['speaks HTTP/1.1', () => echoBackend()],
     ['resets the stream', () => framesBackend((wire) => wire.send(reset(1, constants.NGHTTP2_INTERNAL_ERROR)))],
     ['resets it with NO_ERROR', () => framesBackend((wire) => wire.send(reset(1, constants.NGHTTP2_NO_ERROR)))],
+    [
+      'sends a control byte',
+      () =>
+        framesBackend((wire) =>
+          wire.send(
+            headersFrame(
+              1,
+              [
+                [':status', '200'],
+                ['a', 'b\x01'],
+              ],
+              END_STREAM,
+            ),
+          ),
+        ),
+    ],
     ['sends no status', () => framesBackend((wire) => wire.send(headersFrame(1, [['a', 'b']], END_STREAM)))],
   ])('one that %s gives 502', async (_, start) => {
     expect((await (await toHttp2(await start())).request()).status).toBe(502);
@@ -258,17 +275,6 @@ describe('backends', () => {
     await expect.poll(() => backend.open.size).toBe(0);
   });
 
-  test('one that is only quiet keeps its stream, though it is checked', async () => {
-    const backend = await http2Backend(async ({ stream: { session } }, response) => {
-      for (const part of ['a', 'b']) {
-        response.write(part);
-        await once(session, 'remoteSettings');
-      }
-      response.end();
-    });
-    expect((await (await toHttp2(backend)).request()).text).toBe('ab');
-  });
-
   test('a POST passes over an endpoint that is not there', async () => {
     const backend = await http2Backend((request, response) => request.pipe(response));
     const proxy = await toHttp2([await deadBackend(), backend]);
@@ -277,14 +283,17 @@ describe('backends', () => {
 });
 
 describe('draining', () => {
-  test('GOAWAY names the last stream that is served, and that stream finishes', async () => {
+  test('a stream that races the first GOAWAY is served, and the second names it as the last', async () => {
     const backend = await rawBackend();
     const proxy = await startProxy(singleRule(backend));
-    const wire = (await connectFrames(proxy.port())).send(headersFrame(1, POST, END_STREAM));
-    const upstream = await backend.next();
+    const wire = await connectFrames(proxy.port());
+    await nextFrame(wire, FRAME.settings);
     proxy.server.drain();
+    expect((await nextFrame(wire, FRAME.goaway)).payload.readUInt32BE(0)).toBe(2 ** 31 - 1);
+    const ping = await nextFrame(wire, FRAME.ping);
+    wire.send(headersFrame(1, POST, END_STREAM) + frame(FRAME.ping, ACK, 0, String(ping.payload)));
     expect((await nextFrame(wire, FRAME.goaway)).payload.readUInt32BE(0)).toBe(1);
-    upstream.send(ok('done'));
+    (await backend.next()).send(ok('done'));
     expect(String((await nextFrame(wire, FRAME.data)).payload)).toBe('done');
     await wire.closed;
   });

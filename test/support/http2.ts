@@ -39,7 +39,19 @@ export async function http2Backend(handler, options = {}) {
   return Object.assign(await listen(server), { sessions });
 }
 
-export const FRAME = { data: 0, headers: 1, reset: 3, settings: 4, goaway: 7 };
+export const FRAME = {
+  data: 0,
+  headers: 1,
+  priority: 2,
+  reset: 3,
+  settings: 4,
+  push: 5,
+  ping: 6,
+  goaway: 7,
+  window: 8,
+  continuation: 9,
+};
+export const ACK = 1;
 export const END_STREAM = 1;
 export const END_HEADERS = 4;
 export const PREFACE = 'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n';

@@ -39,7 +39,6 @@ export function parseRequest(text: string, maxFields: number): ParsedRequest {
   const request = new Request(version, line[1] as string, authority, target, block.headers);
   request.length = block.length;
   request.hasBody = block.chunked || block.length > 0;
-  request.mayHaveTrailers = block.chunked;
   request.acceptsTrailers = block.acceptsTrailers;
   if (block.switching && block.upgrade && version === '1.1' && !request.hasBody) {
     if (!FORBIDDEN_UPGRADE.test(block.upgrade)) request.upgrade = block.upgrade;
@@ -79,7 +78,6 @@ export function parseResponse(text: string, method: string, maxFields: number): 
       headers: block.headers,
       length: status < 200 || status === 204 ? UNKNOWN_LENGTH : block.length,
       hasBody: framing !== 0,
-      mayHaveTrailers: framing === CHUNKED,
       upgrade: status === 101 || status === 426 ? block.upgrade : undefined,
     },
     framing,

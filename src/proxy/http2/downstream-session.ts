@@ -1,76 +1,143 @@
-import {
-  type IncomingHttpHeaders,
-  performServerHandshake,
-  type ServerHttp2Session,
-  type ServerHttp2Stream,
-} from 'node:http2';
 import type { Socket } from 'node:net';
 import type { ProxyContext } from '../context.ts';
 import type { Connection, ConnectionHandler } from '../listeners/connection.ts';
-import { Http2Downstream } from './downstream.ts';
-import { SESSION_WINDOW, sessionOptions } from './session-options.ts';
-import { CLIENT_PROBE, SilentEndCheck } from './silent-end.ts';
+import { Allowance } from './allowance.ts';
+import { Http2Downstream, type StreamHost } from './downstream.ts';
+import type { Fields } from './fields.ts';
+import { type Http2Error, MAX_31_BITS, NO_ERROR, REFUSED_STREAM } from './frames.ts';
+import { Session } from './session.ts';
 
 /** How long a client gets to close its side. Closing first could reset the end of a response that it is reading. */
 const LINGER = 5_000;
+/** How long a client gets to answer the ping that follows the warning. */
+const LAST_CALL = 1_000;
+const LAST_CALL_PING = 'lastcall';
+/** A client that lets this much pile up is not listened to until it reads. */
+const MAX_UNSENT_BYTES = 1024 * 1024;
 
 /** An HTTP/2 connection from a client. */
-export class Http2Session implements ConnectionHandler {
-  readonly #session: ServerHttp2Session;
-  /** Watched only while there are streams, so that idle connections are left in peace. */
-  readonly #check: SilentEndCheck;
-  #streams = 0;
+export class Http2Session extends Session implements ConnectionHandler, StreamHost {
+  #phase: 'open' | 'warned' | 'closing' = 'open';
+  /** The last stream that was served. */
+  #lastServed = 0;
+  #dataBytesSeen = 0;
+  /** Apart from the session's allowance, so that only answers, and no frame of the client's, earn more of them. */
+  readonly #resets: Allowance;
 
   constructor(
     socket: Socket,
     private readonly connection: Connection,
-    private readonly context: ProxyContext,
+    context: ProxyContext,
   ) {
-    // HTTP/2 has no use for half a connection, and the session ends only when its socket closes.
-    socket.allowHalfOpen = false;
-    const session = performServerHandshake(socket, sessionOptions(context.limits));
-    session.setLocalWindowSize(SESSION_WINDOW);
-    session.on('error', (error) => context.log.debug({ err: error }, 'an HTTP/2 client failed'));
-    session.on('stream', (stream: ServerHttp2Stream, fields: IncomingHttpHeaders, _flags: number, raw: string[]) => {
-      if (this.#streams++ === 0) context.watchdog.watch(this.#check);
-      connection.expireIn(context.limits.idleTimeout);
-      stream.on('close', () => this.#onStreamClose());
-      new Http2Downstream(stream).serve(fields, raw, connection, context);
-      // Not at once, so that the streams that came with this one are taken too.
-      if (connection.stopping) setImmediate(() => this.drain());
-    });
-    this.#session = session;
-    this.#check = new SilentEndCheck(session, socket, context.watchdog, CLIENT_PROBE);
+    super(socket, 'server', context);
+    this.#resets = new Allowance(context.watchdog);
+  }
+
+  onAnswer(): void {
+    this.#resets.earn();
   }
 
   onDeadline(): void {
-    const session = this.#session;
-    if (this.#streams > 0 && (this.connection.progressing() || this.connection.exchanges > 0)) {
-      // Exchanges keep their own time. This limit is for a client that will not read what is left of them.
-      this.connection.expireIn(this.context.limits.idleTimeout);
-    } else if (session.closed || session.destroyed || this.#streams > 0) {
-      this.connection.reset();
-    } else {
-      this.drain();
-    }
+    const { dataBytes } = this.output;
+    const progressing = dataBytes !== this.#dataBytesSeen;
+    this.#dataBytesSeen = dataBytes;
+    if (this.ended) this.connection.reset();
+    else if (this.#phase === 'warned' || this.streams.size === 0) this.#stopTaking();
+    // Exchanges keep their own time. This limit is for a client that will not take what is left of them.
+    else if (progressing || this.connection.exchanges > 0) this.connection.expireIn(this.context.limits.idleTimeout);
+    else this.connection.reset();
   }
 
-  /**
-   * One GOAWAY, which refuses the streams still on their way, so that the client may send them again (RFC 9113, 8.7).
-   * The warning GOAWAY of 6.8 would lose them: after any GOAWAY sent through Node, new streams are ignored.
-   */
+  /** RFC 9113, 6.8: a first GOAWAY that refuses nothing, and a ping, whose answer follows every stream on its way. */
   drain(): void {
-    this.#session.close();
-    if (this.#streams === 0) this.connection.expireIn(LINGER);
+    if (this.#phase !== 'open' || this.ended) return;
+    this.#phase = 'warned';
+    this.output.goaway(MAX_31_BITS, NO_ERROR);
+    this.output.ping(LAST_CALL_PING, false);
+    this.connection.expireIn(LAST_CALL);
   }
 
   shutdown(): void {
     // After its GOAWAY, the session closes with its last stream.
   }
 
-  #onStreamClose(): void {
-    if (--this.#streams > 0) return;
-    this.context.watchdog.forget(this.#check);
-    this.connection.expireIn(this.#session.closed ? LINGER : this.context.limits.keepAliveTimeout);
+  override onPing(payload: string, ack: boolean): void {
+    super.onPing(payload, ack);
+    if (ack && payload === LAST_CALL_PING && this.#phase === 'warned') this.#stopTaking();
+  }
+
+  /** A stream that is opened and reset costs a backend request, and never counts against the limit on streams. */
+  override onReset(id: number, code: number): void {
+    if (this.streams.has(id)) this.#resets.spend();
+    super.onReset(id, code);
+  }
+
+  onGoaway(): void {
+    // It concerns the streams that we open, and we open none.
+    this.allowance.spend();
+  }
+
+  onStreamFault(): void {
+    this.#resets.spend();
+  }
+
+  protected onNewStream(id: number, fields: Fields, last: boolean): boolean {
+    if (id % 2 === 0) return false;
+    const { connection, context } = this;
+    this.lastId = id;
+    if (this.#phase === 'closing' || this.streams.size >= context.limits.streams) {
+      this.output.reset(id, REFUSED_STREAM);
+      this.allowance.spend();
+      return true;
+    }
+    this.#lastServed = id;
+    if (this.#phase === 'open') connection.expireIn(context.limits.idleTimeout);
+    const stream = new Http2Downstream(id, this);
+    this.streams.set(id, stream);
+    if (!last) this.touch(stream);
+    stream.serve(fields, last, connection, context);
+    if (connection.stopping) this.drain();
+    return true;
+  }
+
+  protected override receive(chunk: Buffer): void {
+    super.receive(chunk);
+    if (this.output.unsent > MAX_UNSENT_BYTES && !this.ended) this.socket.pause();
+  }
+
+  protected override onRoom(): void {
+    super.onRoom();
+    if (this.socket.isPaused() && this.output.unsent <= MAX_UNSENT_BYTES) this.socket.resume();
+  }
+
+  protected onIdle(): void {
+    if (this.#phase === 'closing') this.#close();
+    else if (this.#phase === 'open') this.connection.expireIn(this.context.limits.keepAliveTimeout);
+  }
+
+  protected onEnded(farewell: Http2Error | undefined): void {
+    if (farewell) {
+      this.context.log.debug({ client: this.connection.clientAddress }, `ended an HTTP/2 session: ${farewell.message}`);
+      this.output.goaway(this.#lastServed, farewell.code, farewell.message);
+    }
+    this.#close();
+    // What else such a client sends is not worth reading.
+    if (farewell) this.socket.destroySoon();
+  }
+
+  #stopTaking(): void {
+    this.#phase = 'closing';
+    this.output.goaway(this.#lastServed, NO_ERROR);
+    if (this.streams.size === 0) this.#close();
+    else this.connection.expireIn(this.context.limits.idleTimeout);
+  }
+
+  #close(): void {
+    const { socket, connection } = this;
+    this.ended = true;
+    this.output.flush();
+    // The time to linger starts when all has been sent.
+    connection.expireIn(this.context.limits.idleTimeout);
+    socket.end(() => connection.expireIn(LINGER)).resume();
   }
 }

@@ -1,4 +1,3 @@
-import { constants, type IncomingHttpHeaders, type OutgoingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import type { ProxyContext } from '../context.ts';
 import { Exchange } from '../exchange/exchange.ts';
 import type { Connection } from '../listeners/connection.ts';
@@ -8,73 +7,83 @@ import type { Downstream, DownstreamListener } from '../message/peers.ts';
 import { ProtocolError } from '../message/protocol-error.ts';
 import { errorReply, replyHead } from '../message/reply.ts';
 import { Request } from '../message/request.ts';
-import { readFields, sendFields } from './fields.ts';
-import { StreamPeer } from './stream-peer.ts';
+import type { Fields } from './fields.ts';
+import { INTERNAL_ERROR, NO_ERROR } from './frames.ts';
+import { encodeField, encodeFields } from './hpack/encoder.ts';
+import type { Session } from './session.ts';
+import { type Loss, Stream } from './stream.ts';
 
 const HIGHEST_STATUS = 599;
+const SCHEME = /^https?$/i;
+
+export interface StreamHost extends Session {
+  /** A request has been given its response. */
+  onAnswer(): void;
+}
 
 /** One stream from an HTTP/2 client. */
-export class Http2Downstream extends StreamPeer<ServerHttp2Stream, DownstreamListener> implements Downstream {
-  serve(fields: IncomingHttpHeaders, raw: string[], connection: Connection, context: ProxyContext): void {
+export class Http2Downstream extends Stream<DownstreamListener> implements Downstream {
+  constructor(
+    id: number,
+    private readonly host: StreamHost,
+  ) {
+    super(id, host);
+  }
+
+  serve(fields: Fields, last: boolean, connection: Connection, context: ProxyContext): void {
+    this.receivedAll = last;
     let request: Request;
     try {
-      request = readRequest(fields, raw, !this.stream.endAfterHeaders);
+      request = readRequest(fields, !last);
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
       connection.refused(error);
-      this.#refuse(error, fields[':method'] ?? 'GET', context.watchdog.date);
+      this.#refuse(error, fields.method ?? 'GET', context.watchdog.date);
+      this.session.onStreamFault();
       return;
     }
     const exchange = new Exchange(request, this, connection, context);
     this.listener = exchange;
-    this.stream.on('close', () => this.release()?.onClose());
-    if (request.hasBody) this.readBody();
-    else exchange.onEnd(undefined);
+    this.owed = request.length;
+    if (last) exchange.onEnd(undefined);
     exchange.start();
-    if (request.hasBody) this.listener?.onFlush();
   }
 
   interim({ status, headers }: Response): void {
-    const { stream } = this;
-    if (stream.writable && !stream.closed) {
-      sendFields({ ':status': status }, headers, (fields) => stream.additionalHeaders(fields));
-    }
+    if (this.session.output.congested) return;
+    this.sendBlock(encodeField(':status', String(status)) + encodeFields(headers), false);
   }
 
-  respond({ status, headers, length, hasBody, mayHaveTrailers }: Response): void {
-    const { stream } = this;
-    if (stream.destroyed || stream.closed) return;
+  respond({ status, headers, length, hasBody }: Response): void {
+    if (this.listener) this.host.onAnswer();
     // RFC 9110, 15: a status beyond the defined range is to be read as a server error.
-    const own: OutgoingHttpHeaders = { ':status': status > HIGHEST_STATUS ? 500 : status };
-    if (length !== UNKNOWN_LENGTH) own['content-length'] = length;
-    const options = { endStream: !hasBody, waitForTrailers: hasBody && mayHaveTrailers };
-    sendFields(own, headers, (fields) => stream.respond(fields, options));
+    let block = encodeField(':status', String(status > HIGHEST_STATUS ? 500 : status));
+    if (length !== UNKNOWN_LENGTH) block += encodeField('content-length', String(length));
+    this.sendBlock(block + encodeFields(headers), !hasBody);
   }
 
   override end(trailers?: Headers): void {
-    const { stream } = this;
     this.listener = undefined;
     super.end(trailers);
-    if (stream.endAfterHeaders || stream.readableEnded) return;
-    // RFC 9113, 8.1: once its answer is whole, a client that is still sending is asked to stop.
-    stream.resume();
-    stream.once('finish', () => setImmediate(() => this.#stopUpload()));
   }
 
   abort(): void {
     this.listener = undefined;
-    this.stream.destroy(new Error('the response was cut short'));
+    this.reset(INTERNAL_ERROR);
   }
 
-  protected bodyEnded(trailers: Headers | undefined): void {
+  protected onInputEnd(trailers: Headers | undefined): void {
     this.listener?.onEnd(trailers);
   }
 
-  #stopUpload(): void {
-    const { stream } = this;
-    if (stream.destroyed || stream.closed) return;
-    if (stream.state.localClose) stream.close(constants.NGHTTP2_NO_ERROR);
-    else stream.once('data', () => this.#stopUpload());
+  /** RFC 9113, 8.1: once its answer is whole, a client that is still sending is asked to stop. */
+  protected onOutputEnd(): void {
+    if (!this.receivedAll) this.reset(NO_ERROR);
+  }
+
+  protected onLoss(listener: DownstreamListener, loss: Loss): void {
+    if (loss.by === 'fault') listener.onMalformed(loss.detail);
+    else listener.onClose();
   }
 
   #refuse({ status, message }: ProtocolError, method: string, date: string): void {
@@ -87,19 +96,20 @@ export class Http2Downstream extends StreamPeer<ServerHttp2Stream, DownstreamLis
   }
 }
 
-function readRequest(fields: IncomingHttpHeaders, raw: string[], hasBody: boolean): Request {
-  const authority = fields[':authority'] ?? fields.host ?? '';
-  if (fields.host !== undefined && fields.host.toLowerCase() !== authority.toLowerCase()) {
+function readRequest(fields: Fields, hasBody: boolean): Request {
+  const { method, scheme = '', path = '', host, authority = host, length } = fields;
+  if (fields.fault) throw fields.fault;
+  if (method === undefined || authority === undefined || fields.status !== undefined) {
+    throw new ProtocolError("the pseudo-fields are not a request's");
+  }
+  const request = new Request('2', method, authority, path, fields.headers);
+  if (!SCHEME.test(scheme)) throw new ProtocolError('the scheme is not HTTP');
+  if (host !== undefined && host.toLowerCase() !== authority.toLowerCase()) {
     throw new ProtocolError('Host and :authority differ');
   }
-  const request = new Request('2', fields[':method'] ?? '', authority, fields[':path'] ?? '', readFields(raw));
-  const length = fields['content-length'];
-  if (length !== undefined) request.length = Number(length);
-  if (!Number.isSafeInteger(request.length) || (request.length > 0 && !hasBody)) {
-    throw new ProtocolError('Content-Length does not match the body');
-  }
+  if (length > 0 && !hasBody) throw new ProtocolError('Content-Length does not match the body');
+  request.length = length;
   request.hasBody = hasBody;
-  request.mayHaveTrailers = hasBody;
-  request.acceptsTrailers = fields.te !== undefined;
+  request.acceptsTrailers = fields.acceptsTrailers;
   return request;
 }

@@ -11,7 +11,6 @@ export interface Message {
   /** The declared length. A reply to HEAD has one and yet no body. */
   length: number;
   hasBody: boolean;
-  mayHaveTrailers: boolean;
   /** The protocol that a request asks to switch to, or that a 101 switches to. */
   upgrade: string | undefined;
 }
@@ -23,7 +22,7 @@ export interface Response extends Message {
 }
 
 export function continueResponse(): Response {
-  const empty = { length: UNKNOWN_LENGTH, hasBody: false, mayHaveTrailers: false, upgrade: undefined };
+  const empty = { length: UNKNOWN_LENGTH, hasBody: false, upgrade: undefined };
   return { status: 100, phrase: undefined, headers: new Headers(), ...empty };
 }
 

@@ -53,7 +53,6 @@ export function replyHead(reply: Reply, method: string, grpc: boolean): Response
     headers,
     length,
     hasBody: length > 0 && method !== 'HEAD',
-    mayHaveTrailers: false,
     upgrade: undefined,
   };
 }

@@ -13,7 +13,6 @@ export type HttpVersion = '1.0' | '1.1' | '2';
 export class Request implements Message, RequestFacts {
   length = UNKNOWN_LENGTH;
   hasBody = false;
-  mayHaveTrailers = false;
   upgrade: string | undefined = undefined;
   /** Whether the client sent `te: trailers`. */
   acceptsTrailers = false;

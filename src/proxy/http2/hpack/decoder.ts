@@ -1,0 +1,114 @@
+import { COMPRESSION_ERROR, Http2Error } from '../frames.ts';
+import { decodeHuffman } from './huffman.ts';
+import { STATIC_TABLE } from './static-table.ts';
+
+/** The default of SETTINGS_HEADER_TABLE_SIZE, which we leave as it is. */
+const MAX_TABLE_SIZE = 4096;
+const ENTRY_OVERHEAD = 32;
+const MAX_INTEGER_SHIFT = 21;
+const NAME = /^:?[a-z0-9_!#$%&'*+.^`|~-]+$/;
+const NOT_IN_A_VALUE = /[^\t -~\x80-\xff]/;
+
+/** Checked when it is first read, so that a field from the table costs nothing more. */
+export interface Field {
+  name: string;
+  value: string;
+  /** As HPACK counts it. */
+  size: number;
+  /** Whether HTTP/1.1 could carry it, too (RFC 9113, 8.2.1). */
+  wellFormed: boolean;
+}
+
+export interface FieldConsumer {
+  add(field: Field): void;
+}
+
+function field(name: string, value: string): Field {
+  const size = name.length + value.length + ENTRY_OVERHEAD;
+  return { name, value, size, wellFormed: NAME.test(name) && !NOT_IN_A_VALUE.test(value) };
+}
+
+const STATIC_FIELDS = STATIC_TABLE.map(({ name, value }) => field(name, value));
+
+/** Reads the field blocks of one connection (RFC 7541). After it has thrown, the connection must end. */
+export class HpackDecoder {
+  /** The newest entry is last. */
+  readonly #table: Field[] = [];
+  #size = 0;
+  #capacity = MAX_TABLE_SIZE;
+  #at = 0;
+  #end = 0;
+
+  decode(bytes: Buffer, start: number, end: number, consumer: FieldConsumer): void {
+    this.#at = start;
+    this.#end = end;
+    while (this.#at < end && (bytes[this.#at] as number) >> 5 === 1) this.#resize(this.#integer(bytes, 0x1f));
+    while (this.#at < end) {
+      const first = bytes[this.#at] as number;
+      if (first >= 0x80) consumer.add(this.#entry(this.#integer(bytes, 0x7f)));
+      else if (first >= 0x40) consumer.add(this.#remember(this.#literal(bytes, 0x3f)));
+      else if (first >= 0x20) throw broken('a table size update follows a field');
+      else consumer.add(this.#literal(bytes, 0x0f));
+    }
+  }
+
+  #entry(index: number): Field {
+    const dynamic = index - STATIC_FIELDS.length;
+    const entry = dynamic > 0 ? this.#table[this.#table.length - dynamic] : STATIC_FIELDS[index - 1];
+    if (!entry) throw broken('an index is outside the table');
+    return entry;
+  }
+
+  #literal(bytes: Buffer, mask: number): Field {
+    const index = this.#integer(bytes, mask);
+    return field(index === 0 ? this.#string(bytes) : this.#entry(index).name, this.#string(bytes));
+  }
+
+  #remember(entry: Field): Field {
+    this.#table.push(entry);
+    this.#size += entry.size;
+    this.#evict();
+    return entry;
+  }
+
+  #resize(capacity: number): void {
+    if (capacity > MAX_TABLE_SIZE) throw broken('the table is made larger than allowed');
+    this.#capacity = capacity;
+    this.#evict();
+  }
+
+  #evict(): void {
+    while (this.#size > this.#capacity) this.#size -= (this.#table.shift() as Field).size;
+  }
+
+  #string(bytes: Buffer): string {
+    const first = this.#at;
+    const length = this.#integer(bytes, 0x7f);
+    const start = this.#at;
+    this.#at += length;
+    if (this.#at > this.#end) throw broken('a string runs past the block');
+    return (bytes[first] as number) >= 0x80
+      ? decodeHuffman(bytes, start, this.#at)
+      : bytes.toString('latin1', start, this.#at);
+  }
+
+  #integer(bytes: Buffer, mask: number): number {
+    let value = this.#byte(bytes) & mask;
+    if (value < mask) return value;
+    for (let shift = 0; shift <= MAX_INTEGER_SHIFT; shift += 7) {
+      const byte = this.#byte(bytes);
+      value += (byte & 0x7f) << shift;
+      if (byte < 0x80) return value;
+    }
+    throw broken('an integer is too large');
+  }
+
+  #byte(bytes: Buffer): number {
+    if (this.#at >= this.#end) throw broken('the block ends within a field');
+    return bytes[this.#at++] as number;
+  }
+}
+
+function broken(message: string): Http2Error {
+  return new Http2Error(COMPRESSION_ERROR, message);
+}
