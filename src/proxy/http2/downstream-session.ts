@@ -21,7 +21,7 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
   /** The last stream that was served. */
   #lastServed = 0;
   #dataBytesSeen = 0;
-  /** Apart from the session's allowance, so that only answers, and no frame of the client's, earn more of them. */
+  /** Apart from the session's allowance, so that only backends' answers, and no frame of the client's, earn more of them. */
   readonly #resets: Allowance;
 
   constructor(
@@ -68,7 +68,7 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
 
   /** A stream that is opened and reset costs a backend request, and never counts against the limit on streams. */
   override onReset(id: number, code: number): void {
-    if (this.streams.has(id)) this.#resets.spend();
+    this.#resets.spend();
     super.onReset(id, code);
   }
 

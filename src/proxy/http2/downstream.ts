@@ -17,12 +17,14 @@ const HIGHEST_STATUS = 599;
 const SCHEME = /^https?$/i;
 
 export interface StreamHost extends Session {
-  /** A request has been given its response. */
+  /** A request that had to wait for its response has been given it. */
   onAnswer(): void;
 }
 
 /** One stream from an HTTP/2 client. */
 export class Http2Downstream extends Stream<DownstreamListener> implements Downstream {
+  #waited = false;
+
   constructor(
     id: number,
     private readonly host: StreamHost,
@@ -47,6 +49,7 @@ export class Http2Downstream extends Stream<DownstreamListener> implements Downs
     this.owed = request.length;
     if (last) exchange.onEnd(undefined);
     exchange.start();
+    this.#waited = true;
   }
 
   interim({ status, headers }: Response): void {
@@ -55,7 +58,7 @@ export class Http2Downstream extends Stream<DownstreamListener> implements Downs
   }
 
   respond({ status, headers, length, hasBody }: Response): void {
-    if (this.listener) this.host.onAnswer();
+    if (this.#waited) this.host.onAnswer();
     // RFC 9110, 15: a status beyond the defined range is to be read as a server error.
     let block = encodeField(':status', String(status > HIGHEST_STATUS ? 500 : status));
     if (length !== UNKNOWN_LENGTH) block += encodeField('content-length', String(length));
