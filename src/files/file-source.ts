@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename, join, relative, sep } from 'node:path';
 import type { Sources } from '../collections/collection.ts';
 import type { Resources } from '../resources/kinds.ts';
 import { FolderWatch } from './folder-watch.ts';
@@ -123,7 +123,7 @@ export class FileSource {
     const changed: string[] = [];
     for (const file of new Set([...files.keys(), ...this.#stamps.keys(), ...this.#pending.keys()])) {
       const stamp = files.get(file)?.stamp;
-      const hidden = blocked.some((problem) => file === problem.file || file.startsWith(join(problem.file, '/')));
+      const hidden = blocked.some((problem) => isWithin(file, problem.file));
       const pending = this.#pending.get(file);
       if (hidden || stamp === this.#stamps.get(file)) this.#pending.delete(file);
       else if (!pending || pending.stamp !== stamp) changed.push(file);
@@ -173,9 +173,16 @@ export class FileSource {
       if (empty && this.#isState(file)) throw new UnreadableError('holds no object; write it again, or remove it');
       return read;
     } catch (error) {
+      // With no descriptor to spare, the file is not at fault. The next look will try again.
+      if (this.#watch && /^E[MN]FILE\b/.test((error as Error).message)) return undefined;
       // Whatever goes wrong with one file must not end the process that serves the others.
       const line = error instanceof UnreadableError ? error.line : undefined;
       return { manifests: [], problems: [{ type: 'unreadable', file, line, message: (error as Error).message }] };
     }
   }
+}
+
+/** Not by prefix, because the files of `.` are named without it. */
+function isWithin(file: string, path: string): boolean {
+  return relative(path, file).split(sep)[0] !== '..';
 }

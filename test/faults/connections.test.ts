@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { connectRaw, head, request } from '../support/clients.ts';
 import { connectFrames, FRAME, nextFrame } from '../support/http2.ts';
-import { asFile, routed, startScene } from './support/scene.ts';
+import { asFile, routed, startScene, steadyBackend } from './support/scene.ts';
 
 /** In batches, so that the listen queue does not overflow. */
 async function openMany(count: number, open) {
@@ -35,9 +35,10 @@ test('10,000 idle connections hold up nobody, and are closed in time', async () 
 test.each([
   ['heads', 'GET /steady HTTP/1.1\r\nA: ', Number.POSITIVE_INFINITY],
   // A body may take as long as it likes while it moves, so these stop in the end.
-  ['bodies', head('POST /steady', 'Content-Length: 1000'), 15],
+  ['bodies', head('POST /slow', 'Content-Length: 1000'), 15],
 ])('2,000 slow %s hold up nobody, and get 408', async (name, start, bytes) => {
-  const scene = await startScene([], { limits: { headTimeout: '10s', idleTimeout: '10s', poolIdleTimeout: '2s' } });
+  const limits = { headTimeout: '10s', idleTimeout: '10s', connectTimeout: '30s' };
+  const scene = await startScene(routed('slow', await steadyBackend()), { limits });
   const load = await scene.load();
   const descriptors = scene.descriptors();
   async function drip(wire) {

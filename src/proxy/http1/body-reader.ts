@@ -14,6 +14,12 @@ const QUOTED = '"[\\t !#-[\\]-~]*"';
 /** RFC 9112, 7.1, without the optional spaces and the escapes in extensions that parsers disagree about. */
 const SIZE_LINE = new RegExp(`^([0-9a-f]{1,16})(?:;${TOKEN}(?:=(?:${TOKEN}|${QUOTED}))?)*\\r\\n$`, 'i');
 
+/**
+ * After a read of more steps than this, its socket rests for a turn of the event loop. Node would go on to read 2 MiB
+ * from it, which in tiny chunks or requests keeps all others waiting.
+ */
+export const STEPS_IN_A_TURN = 1024;
+
 type State = 'done' | 'counted' | 'unbounded' | 'size' | 'chunk' | 'chunk-cr' | 'chunk-lf' | 'trailers';
 
 export interface BodyConsumer {

@@ -8,7 +8,7 @@ import type { Downstream, DownstreamListener } from '../message/peers.ts';
 import { ProtocolError } from '../message/protocol-error.ts';
 import { errorReply, replyHead } from '../message/reply.ts';
 import type { Request } from '../message/request.ts';
-import { type BodyConsumer, BodyReader } from './body-reader.ts';
+import { type BodyConsumer, BodyReader, STEPS_IN_A_TURN } from './body-reader.ts';
 import { CHUNKED, type Framing, UNTIL_CLOSE } from './framing.ts';
 import { EMPTY_HEAD, HeadScanner } from './head-scanner.ts';
 import { formatResponse, parseRequest } from './heads.ts';
@@ -152,8 +152,8 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
   }
 
   #read(chunk: Buffer): void {
-    let at = 0;
-    while (at < chunk.length && this.#input !== 'unwanted') {
+    let steps = 0;
+    for (let at = 0; at < chunk.length && this.#input !== 'unwanted'; steps++) {
       if (this.#input === 'body') {
         at = this.#body.step(chunk, at, chunk.length);
         if (this.#input === 'body' && this.#body.done) this.#endRequest();
@@ -166,6 +166,10 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
       }
     }
     if (this.#input === 'body') this.#listener?.onFlush();
+    if (steps > STEPS_IN_A_TURN && !this.socket.isPaused()) {
+      this.pause();
+      setImmediate(() => this.resume());
+    }
   }
 
   #readHead(chunk: Buffer, start: number): number {

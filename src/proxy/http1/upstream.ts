@@ -7,7 +7,7 @@ import { ProtocolError } from '../message/protocol-error.ts';
 import type { Request } from '../message/request.ts';
 import { connectFailure, type Dialer } from '../upstreams/dialer.ts';
 import type { Watched } from '../watchdog.ts';
-import { type BodyConsumer, BodyReader } from './body-reader.ts';
+import { type BodyConsumer, BodyReader, STEPS_IN_A_TURN } from './body-reader.ts';
 import { outliveBrokenWrites } from './broken-writes.ts';
 import { UNTIL_CLOSE } from './framing.ts';
 import { EMPTY_HEAD, HeadScanner } from './head-scanner.ts';
@@ -140,8 +140,8 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
     }
     this.#heard = true;
     try {
-      let at = 0;
-      while (at < end) {
+      let steps = 0;
+      for (let at = 0; at < end; steps++) {
         at = this.#inBody ? this.#body.step(buffer, at, end) : this.#readHead(buffer, at, end, listener);
         if (this.#listener !== listener) return;
         if (this.#inBody && this.#body.done) {
@@ -150,6 +150,10 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
         }
       }
       if (this.#inBody) listener.onFlush();
+      if (steps > STEPS_IN_A_TURN && !this.#paused) {
+        this.pause();
+        setImmediate(() => this.resume());
+      }
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
       this.#fail({ cause: 'http_protocol_error', detail: `in the response, ${error.message}` }, 'sent');
