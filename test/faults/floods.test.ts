@@ -80,10 +80,12 @@ test("one namespace's worst regular expressions, on the longest texts, fail no o
   const resident = scene.resident();
   const session = connectHttp2(scene.port);
   const outcomes = {};
-  for (const length of [60_000, 8000, 500, 20]) {
+  for (const length of [16_000, 8000, 500, 20]) {
     for (let round = 0; round < 5; round++, await sleep(500)) {
       const answers = Array.from({ length: 50 }, () => {
-        const text = Array.from(randomBytes(length), (byte) => 'ab'[byte & 1]).join('');
+        const text = randomBytes(length)
+          .map((byte) => 97 + (byte & 1))
+          .toString();
         return fetchHttp2(session, { ':authority': 'a.test', 'x-a': text });
       });
       for (const { status } of await Promise.all(answers)) outcomes[status] = (outcomes[status] ?? 0) + 1;

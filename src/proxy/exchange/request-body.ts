@@ -55,7 +55,7 @@ export class RequestBody {
     if (this.#sink && (this.bytes > this.keepBytes || (this.#kept?.length ?? 0) >= MAX_KEPT_CHUNKS)) this.forget();
     if (this.replayable) {
       this.#kept ??= [];
-      this.#kept.push(chunk);
+      if (this.#kept.push(chunk) > MAX_KEPT_CHUNKS) this.#kept = [Buffer.concat(this.#kept)];
     }
     if (this.#taps) for (const tap of this.#taps) tap.write(chunk);
     if (this.#readers) this.#serveReaders();
@@ -107,7 +107,6 @@ export class RequestBody {
 
   #serveReaders(): void {
     const kept = this.#kept;
-    if (kept && kept.length >= MAX_KEPT_CHUNKS) kept.push(Buffer.concat(kept.splice(0)));
     const unserved = this.#readers?.filter(({ bytes, resolve }) => {
       if (this.bytes < bytes && !this.ended) return true;
       resolve(Buffer.concat(kept ?? [], Math.min(bytes, this.bytes)));

@@ -14,6 +14,8 @@ const LAST_CALL = 1_000;
 const LAST_CALL_PING = 'lastcall';
 /** A client that lets this much pile up is not listened to until it reads. */
 const MAX_UNSENT_BYTES = 1024 * 1024;
+/** Each may cost a connection to a backend, so beyond this the rest of that read's streams are refused. */
+const MAX_WITHDRAWN = 32;
 
 /** An HTTP/2 connection from a client. */
 export class Http2Session extends Session implements ConnectionHandler, StreamHost {
@@ -21,6 +23,9 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
   /** The last stream that was served. */
   #lastServed = 0;
   #dataBytesSeen = 0;
+  #lastIdBeforeRead = 0;
+  /** How many streams the present read has both opened and reset, or has made us reset. */
+  #withdrawn = 0;
   /** Apart from the session's allowance, so that only backends' answers, and no frame of the client's, earn more of them. */
   readonly #resets: Allowance;
 
@@ -69,6 +74,7 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
   /** A stream that is opened and reset costs a backend request, and never counts against the limit on streams. */
   override onReset(id: number, code: number): void {
     this.#resets.spend();
+    if (id > this.#lastIdBeforeRead) this.#withdrawn++;
     super.onReset(id, code);
   }
 
@@ -78,6 +84,7 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
   }
 
   onStreamFault(): void {
+    this.#withdrawn++;
     this.#resets.spend();
   }
 
@@ -85,7 +92,7 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
     if (id % 2 === 0) return false;
     const { connection, context } = this;
     this.lastId = id;
-    if (this.#phase === 'closing' || this.streams.size >= context.limits.streams) {
+    if (this.#phase === 'closing' || this.streams.size >= context.limits.streams || this.#withdrawn >= MAX_WITHDRAWN) {
       this.output.reset(id, REFUSED_STREAM);
       this.allowance.spend();
       return true;
@@ -101,12 +108,18 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
   }
 
   protected override receive(chunk: Buffer): void {
+    this.#lastIdBeforeRead = this.lastId;
+    this.#withdrawn = 0;
     super.receive(chunk);
     if (this.output.unsent > MAX_UNSENT_BYTES && !this.ended) this.socket.pause();
   }
 
   protected override onRoom(): void {
     super.onRoom();
+    this.readOn();
+  }
+
+  protected override readOn(): void {
     if (this.socket.isPaused() && this.output.unsent <= MAX_UNSENT_BYTES) this.socket.resume();
   }
 

@@ -85,6 +85,8 @@ export class Http2Downstream extends Stream<DownstreamListener> implements Downs
   }
 
   protected onLoss(listener: DownstreamListener, loss: Loss): void {
+    // The 400 that follows is no answer: it must not earn back the reset that the client provoked.
+    this.#waited = false;
     if (loss.by === 'fault') listener.onMalformed(loss.detail);
     else listener.onClose();
   }

@@ -37,9 +37,11 @@ export class FrameReader {
     private readonly maxBlockBytes: number,
   ) {}
 
-  read(chunk: Buffer): void {
+  /** Returns about how many frames the chunk held. */
+  read(chunk: Buffer): number {
+    let frames = 0;
     let at = this.preface === '' ? 0 : this.#skipPreface(chunk);
-    while (at < chunk.length) {
+    for (; at < chunk.length; frames++) {
       if (this.#partial) {
         at = this.#fill(this.#partial, chunk, at);
         continue;
@@ -53,6 +55,7 @@ export class FrameReader {
         at += size;
       }
     }
+    return frames;
   }
 
   #skipPreface(chunk: Buffer): number {

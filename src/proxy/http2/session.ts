@@ -13,6 +13,8 @@ import { type Loss, STREAM_WINDOW, type Stream } from './stream.ts';
 const SESSION_WINDOW = 4 * 1024 * 1024;
 /** A smaller payload is copied, so that keeping it does not keep the whole read that it came in. */
 const COPY_BYTES = 4096;
+/** After a read of more frames, the socket rests for a turn. Node would read 2 MiB on, while all others wait. */
+const FRAMES_IN_A_TURN = 1024;
 
 /** One HTTP/2 connection, in what is the same for both of its ends (RFC 9113). */
 export abstract class Session implements FrameConsumer {
@@ -144,14 +146,22 @@ export abstract class Session implements FrameConsumer {
 
   protected receive(chunk: Buffer): void {
     if (this.ended) return;
+    let frames = 0;
     try {
-      this.#reader.read(chunk);
+      frames = this.#reader.read(chunk);
     } catch (error) {
       if (!(error instanceof Http2Error)) throw error;
       this.lose({ by: 'fault', detail: error.message }, error);
     }
     for (let stream = this.#touched.pop(); stream; stream = this.#touched.pop()) stream.settle();
     this.onRoom();
+    if (frames <= FRAMES_IN_A_TURN) return;
+    this.socket.pause();
+    setImmediate(() => this.readOn());
+  }
+
+  protected readOn(): void {
+    this.socket.resume();
   }
 
   protected touch(stream: Stream): void {

@@ -8,6 +8,8 @@ import type { Session } from './session.ts';
 
 /** What a peer may send ahead on one stream, and so the most that a stalled one holds in memory. */
 export const STREAM_WINDOW = 256 * 1024;
+/** More are joined, since a tiny chunk takes a hundred times its size in memory. */
+const MAX_QUEUED_CHUNKS = 1024;
 
 /** How a stream ended before both of its messages did. */
 export type Loss =
@@ -47,7 +49,7 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
     const rest = this.#queue ? chunk : this.#send(chunk);
     if (!rest) return true;
     this.#queue ??= [];
-    this.#queue.push(rest);
+    if (this.#queue.push(rest) > MAX_QUEUED_CHUNKS) this.#queue = [Buffer.concat(this.#queue)];
     this.session.await(this);
     return false;
   }

@@ -1,0 +1,31 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { parseLimit } from '../../src/cli/limit-option.ts';
+import { MAX_FILE_BYTES } from '../../src/files/scan.ts';
+import { MAX_PASSES } from '../../src/proxy/exchange/hops.ts';
+import { DEFAULT_LIMITS } from '../../src/proxy/limits.ts';
+import { MAX_HELLO_BYTES } from '../../src/proxy/listeners/client-hello.ts';
+import { MAX_PATTERN_STEPS } from '../../src/proxy/routing/pattern-time.ts';
+import { MAX_PATTERN_PROGRAM_SIZE } from '../../src/table/pattern.ts';
+
+const rows = readFileSync(new URL('../../docs/limits.md', import.meta.url), 'utf8')
+  .split('\n')
+  .map((line) => line.split('|').map((cell) => cell.trim()))
+  .map(([, limit = '', name = '', value = '']) => ({ limit, name, value }));
+
+test('docs/limits.md names every limit that can be set, with its default as the flag would take it', () => {
+  const named = rows.filter(({ name }) => name.startsWith('`'));
+  const documented = named.map(({ name, value }) => parseLimit(`${name.replaceAll('`', '')}=${value}`));
+  expect(Object.assign({}, ...documented)).toEqual(DEFAULT_LIMITS);
+});
+
+test.each([
+  ['Passes of one request', MAX_PASSES],
+  ['A TLS ClientHello', MAX_HELLO_BYTES],
+  ['Size of a pattern', MAX_PATTERN_PROGRAM_SIZE],
+  ["A pattern's size times", MAX_PATTERN_STEPS],
+  ['A manifest file', MAX_FILE_BYTES],
+])('its row "%s" gives the value in the code', (start, actual) => {
+  const [, digits, unit] = /^([\d,]+) ?(KiB|MiB)?/.exec(rows.find(({ limit }) => limit.startsWith(start)).value);
+  expect(Number(digits.replaceAll(',', '')) * ({ KiB: 2 ** 10, MiB: 2 ** 20 }[unit] ?? 1)).toBe(actual);
+});
