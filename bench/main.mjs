@@ -8,11 +8,12 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { selfSigned } from '../scripts/demo/certificate.mjs';
 import { installTools } from '../scripts/tools.mjs';
+import { CONTROL_PLANE } from './control-plane/scenarios.mjs';
 import { startBackend } from './data-plane/backend.mjs';
 import { TLS_NAME } from './data-plane/loads.mjs';
 import { DATA_PLANE } from './data-plane/scenarios.mjs';
 
-const SCENARIOS = { ...DATA_PLANE };
+const SCENARIOS = { ...DATA_PLANE, ...CONTROL_PLANE };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -43,7 +44,7 @@ const node = execFileSync(tools.path('node'), ['--version'], { encoding: 'utf8' 
 console.log(`${cpus().length} cores of ${cpus()[0].model}, Node ${node}, medians of ${bench.rounds} rounds\n`);
 console.log('| What | Measured | Result | Target | Met |\n|---|---|---|---|---|');
 for (const name of chosen) {
-  for (const { what, measured, result, target, met } of await SCENARIOS[name](bench)) {
+  for await (const { what, measured, result, target, met } of await SCENARIOS[name](bench)) {
     console.log(`| ${[what, measured, result, target, met ? 'yes' : '**no**'].join(' | ')} |`);
   }
 }

@@ -22,6 +22,20 @@ const withoutKubernetesModels = {
   },
 };
 
+// Importing one of Node's modules evaluates all of its lazy exports. For node:http that loads a WebSocket client,
+// which costs each thread 7 MiB. Requiring it does not.
+const httpByRequire = {
+  name: 'http-by-require',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(node:)?http$/ }, ({ kind }) =>
+      kind === 'import-statement' ? { path: 'node:http', namespace: 'required' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'required' }, () => ({
+      contents: "module.exports = require('node:http');",
+    }));
+  },
+};
+
 const settings = {
   absWorkingDir: root,
   bundle: true,
@@ -52,7 +66,7 @@ function buildProduct() {
     },
     outdir: 'dist',
     splitting: true,
-    plugins: [withoutKubernetesModels],
+    plugins: [withoutKubernetesModels, httpByRequire],
   });
 }
 

@@ -29,6 +29,7 @@ export function addMetrics(runtime: Runtime, proxy: ProxyThreads, { lines, spans
   });
   graph.timeRuns(() => reconciles.startTimer());
 
+  addCount(registry, 'reconcile_transforms', 'Steps of compiling that have run.', () => graph.transforms);
   addCount(registry, 'proxy_thread_restarts', 'Proxy threads that were replaced.', () => proxy.restarts);
   addCount(registry, 'access_log_dropped_lines', 'Access log lines that nobody read.', () => lines?.backlog.dropped);
   addCount(registry, 'dropped_spans', 'Spans that could not be exported.', () => spans?.backlog.dropped);

@@ -1,0 +1,98 @@
+// Single measurements of a running replica.
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { Agent, get } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SMALL } from '../data-plane/backend.mjs';
+import { latencies } from '../data-plane/loads.mjs';
+import { CORES, cpuSeconds, residentMiB } from '../processes.mjs';
+import { median, percentile } from '../statistics.mjs';
+import { liveRoute, ROUTES, SLICES } from './cluster.mjs';
+
+const WARM_UP_ROUTES = 50;
+const TIMED_ROUTES = 100;
+const PROPAGATION_TIMEOUT_MS = 10_000;
+/** Long enough for a write that should not come to have come. */
+export const REST_MS = 2000;
+export const REQUEST_RATE = 5000;
+export const CHURN_RATE = 100;
+
+async function answers(agent, port, host) {
+  const [response] = await once(get({ agent, host: '127.0.0.1', port, headers: { host } }), 'response');
+  return (await buffer(response)).equals(SMALL) && response.statusCode === 200;
+}
+
+/** Median milliseconds from sending a new route to the create call's answer, and to the route's first 200. */
+export async function propagation({ api, ports }) {
+  const agent = new Agent({ keepAlive: true });
+  const samples = [];
+  for (let i = 0; i < WARM_UP_ROUTES + TIMED_ROUTES; i++) {
+    const route = liveRoute(`probe-${i}`);
+    const began = performance.now();
+    const elapsed = () => performance.now() - began;
+    const served = async () => {
+      // A request each millisecond. Any faster, and asking would take the core from what it waits for.
+      while (!(await answers(agent, ports.http, route.spec.hostnames[0]))) {
+        if (elapsed() > PROPAGATION_TIMEOUT_MS) throw new Error('a new route was never served');
+        await sleep(1);
+      }
+    };
+    const [create, live] = await Promise.all([api.create(ROUTES, route).then(elapsed), served().then(elapsed)]);
+    samples.push({ create, live });
+    // Lets the status be written, so that no sample waits behind the one before.
+    await sleep(15);
+    await api.delete(`${ROUTES}/${route.metadata.name}`);
+    await sleep(5);
+  }
+  agent.destroy();
+  const timed = samples.slice(WARM_UP_ROUTES);
+  return { create: median(timed.map(({ create }) => create)), live: median(timed.map(({ live }) => live)) };
+}
+
+/** What it costs to add an endpoint to the Service that the routes use. */
+export async function endpointChange(cluster, replica) {
+  const read = async () => [await replica.metric('headgate_reconcile_transforms_total'), await cluster.routeWrites()];
+  await sleep(REST_MS);
+  const before = await read();
+  const { endpoints } = await cluster.api.get(`${SLICES}/http`);
+  endpoints.push({ addresses: [`192.0.2.${endpoints.length + 1}`] });
+  await cluster.api.patch(`${SLICES}/http`, { endpoints });
+  const known = () => replica.metric('headgate_backend_endpoints', /backend="default\/http:80"/);
+  await replica.until(async () => (await known()) === endpoints.length);
+  await sleep(REST_MS);
+  const [transforms, writes] = (await read()).map((value, i) => value - before[i]);
+  return { transforms, writes };
+}
+
+export async function restingMiB({ pid }) {
+  await sleep(REST_MS);
+  return residentMiB(pid);
+}
+
+/**
+ * The p99 of requests, in turn with the routes at rest and changing. The API server and the editing client share the
+ * other core with h2load and nginx, and are put behind them for good: their turns would count as the proxy's latency.
+ */
+export async function churn(bench, cluster, replica, routes) {
+  const { rounds, seconds } = bench;
+  const route = await cluster.api.create(ROUTES, liveRoute('traffic'));
+  for (const pid of cluster.api.pids()) execFileSync('chrt', ['--idle', '--all-tasks', '--pid', '0', String(pid)]);
+  const proxy = { ports: cluster.ports, targets: [{ host: route.spec.hostnames[0] }] };
+  const p99 = async () => percentile(await latencies(bench, proxy, REQUEST_RATE, seconds), 0.99);
+  const behind = { cores: CORES.load, launcher: ['chrt', '--idle', '0'] };
+  const samples = [];
+  await sleep(REST_MS);
+  await p99();
+  for (let round = 0; round < rounds; round++) {
+    const quiet = await p99();
+    const before = cpuSeconds(replica.pid, replica.pid);
+    // The edits outlast the requests, which begin with a second that is not counted.
+    const edits = cluster.bareClient('churn', [routes, CHURN_RATE, seconds + 1.5], behind);
+    const [busy, rate] = await Promise.all([p99(), edits]);
+    await sleep(REST_MS / 2);
+    const editMs = (1000 * (cpuSeconds(replica.pid, replica.pid) - before)) / (CHURN_RATE * (seconds + 1.5));
+    samples.push({ quiet, busy, rate, editMs });
+  }
+  return Object.fromEntries(Object.keys(samples[0]).map((name) => [name, median(samples.map((it) => it[name]))]));
+}
