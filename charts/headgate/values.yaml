@@ -14,6 +14,14 @@ replicas: 2
 # Proxy threads in each replica. Give each about one CPU at peak.
 threads: 2
 
+# A HorizontalPodAutoscaler, which then decides in place of `replicas`. It needs the metrics server.
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 10
+  # The mean CPU use of a replica to aim for. Empty means 600m for each thread.
+  targetCPU: ""
+
 crds:
   # Install and upgrade Headgate's own CRDs. Uninstalling keeps them, and so the objects of their kinds.
   install: true

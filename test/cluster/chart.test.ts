@@ -48,6 +48,31 @@ describe('the chart', () => {
     expect(writes.filter(({ name }) => !name.endsWith('/status'))).toEqual([{ verb: 'create', name: '/events' }]);
   });
 
+  test('leaves the number of replicas to an autoscaler only when asked', async () => {
+    const fixed = await render({ replicas: 3 });
+    expect(fixed.Deployment.spec.replicas).toBe(3);
+    expect(fixed).not.toHaveProperty('HorizontalPodAutoscaler');
+
+    const { Deployment, HorizontalPodAutoscaler } = await render({ autoscaling: { enabled: true, maxReplicas: 5 } });
+    expect(Deployment.spec).not.toHaveProperty('replicas');
+    expect(HorizontalPodAutoscaler.spec).toMatchObject({
+      scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: Deployment.metadata.name },
+      minReplicas: 2,
+      maxReplicas: 5,
+    });
+  });
+
+  test("scales on the CPU that a replica's threads can use, unless given a target", async () => {
+    const target = async (autoscaling) => {
+      const { HorizontalPodAutoscaler } = await render({ threads: 4, autoscaling: { enabled: true, ...autoscaling } });
+      return HorizontalPodAutoscaler.spec.metrics[0].resource.target;
+    };
+    expect(await target()).toEqual({ type: 'AverageValue', averageValue: '2400m' });
+    expect(await target({ targetCPU: 1.5 })).toEqual({ type: 'AverageValue', averageValue: '1.5' });
+    await expect(target({ targetCPU: '70%' })).rejects.toThrow('targetCPU');
+    await expect(target({ minReplicas: 11 })).rejects.toThrow('autoscaling.minReplicas is above');
+  });
+
   test('gives a stopping replica more time than its drain takes', async () => {
     const { Deployment } = await render({ shutdown: { drainDelaySeconds: 30, drainTimeoutSeconds: 300 } });
     const pod = Deployment.spec.template.spec;

@@ -7,7 +7,9 @@ metadata:
   labels:
     {{- include "headgate.labels" . | nindent 4 }}
 spec:
+  {{- if not .Values.autoscaling.enabled }}
   replicas: {{ .Values.replicas }}
+  {{- end }}
   # A replica stops only once its successor is ready, which means that its whole table is live.
   strategy:
     type: RollingUpdate
