@@ -21,6 +21,7 @@ import { createLogger, type Logger } from '../telemetry/logger.ts';
 import { Metrics } from '../telemetry/metrics.ts';
 import { formatAddress, listenCause, resolveBind } from './addresses.ts';
 import { createHealthView } from './health.ts';
+import { limitHeapGrowth } from './heap.ts';
 import { addMetrics } from './metrics.ts';
 import { openAdmin } from './open-admin.ts';
 import { openPlugins, type PluginSettings } from './open-plugins.ts';
@@ -60,6 +61,7 @@ export class Runtime {
   readonly #awaitingFlush: (() => void)[] = [];
 
   static async start(options: RuntimeOptions, settings: RuntimeSettings): Promise<Runtime> {
+    limitHeapGrowth();
     const bind = await resolveBind(options.bind);
     const log = createLogger(options.logLevel);
     const plugins = await openPlugins({ folder: options.plugins, log, kubeConfig: settings.kubeConfig });
