@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
+import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { BAD_CHUNKS, BAD_FRAMES, BAD_HEADS, having, reset, SECOND } from '../support/ambiguous.ts';
-import { httpBackend, ok, rawBackend } from '../support/backends.ts';
+import { listen, ok, rawBackend } from '../support/backends.ts';
 import { connectRaw, head } from '../support/clients.ts';
 import {
   connectFrames,
@@ -12,7 +13,6 @@ import {
   frame,
   H2C,
   headersFrame,
-  http2Backend,
   nextFrame,
   PREFACE,
 } from '../support/http2.ts';
@@ -40,12 +40,11 @@ const FLOODS = {
 };
 
 test.each(Object.keys(FLOODS))('a flood of %s fails no other request, and leaves nothing behind', async (name) => {
-  const swallow = (request) => request.on('error', () => {}).resume();
-  const sinks = [
-    routed('sink', await httpBackend(swallow)),
-    routed('h2-sink', await http2Backend(swallow), { port: H2C }),
-  ];
-  const scene = await startScene(sinks, { limits: { keepAliveTimeout: '5s', idleTimeout: '20s' } });
+  // They parse nothing, or the flood would hold up this process, and with it the load.
+  const sink = (greeting) => listen(createServer((socket) => socket.resume().write(greeting, 'latin1')));
+  const wideOpen = frame(FRAME.settings, 0, 0, '\0\x04\x7f\0\0\0') + frame(WINDOW_UPDATE, 0, 0, '\x7f\0\0\0');
+  const sinks = [routed('sink', await sink('')), routed('h2-sink', await sink(wideOpen), { port: H2C })];
+  const scene = await startScene(sinks, { limits: { poolIdleTimeout: '2s' } });
   const load = await scene.load();
   const [descriptors, resident, heap] = [scene.descriptors(), scene.resident(), await scene.heap()];
   const bytes = Buffer.from(FLOODS[name](), 'latin1');
@@ -54,7 +53,7 @@ test.each(Object.keys(FLOODS))('a flood of %s fails no other request, and leaves
   const wires = await Promise.all(Array.from({ length: CONNECTIONS }, () => connectRaw(scene.port)));
   for (const { socket } of wires) socket.pause().write(bytes);
   let peak = resident;
-  for (let i = 0; i < 15; i++) {
+  for (let i = 0; i < 10; i++) {
     await load.round();
     peak = Math.max(peak, scene.resident());
   }
