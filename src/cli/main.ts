@@ -6,6 +6,9 @@ import manifest from '../../package.json' with { type: 'json' };
 import { addOfflineCommands } from './offline-options.ts';
 import { addRuntimeOptions } from './options.ts';
 import { addRunOptions } from './run-options.ts';
+import { exitOnEarlySignal } from './signals.ts';
+
+if (process.pid === 1) exitOnEarlySignal();
 
 const program = new Command('headgate')
   .description(manifest.description)

@@ -32,6 +32,6 @@ export interface ProxyContext {
   readonly scripts: Scripts;
   readonly meters: Meters;
   readonly observers: readonly ExchangeObserver[];
-  /** Every HTTP/1.1 backend connection reads into this, and must be done with it before it returns. */
+  /** Every HTTP/1.1 and TCP connection to a backend reads into this, and must be done with it before it returns. */
   readonly readBuffer: Buffer;
 }

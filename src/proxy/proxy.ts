@@ -13,7 +13,7 @@ import type { ReservedSocket } from './upstreams/reserved-socket.ts';
 import { Upstreams } from './upstreams/upstreams.ts';
 import { Watchdog } from './watchdog.ts';
 
-const READ_BUFFER_BYTES = 64 * 1024;
+const READ_BUFFER_BYTES = 256 * 1024;
 
 export interface ProxyOptions extends Partial<PortSettings> {
   bind: string;

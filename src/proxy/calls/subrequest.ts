@@ -49,6 +49,7 @@ function attempt(link: Link, protocol: Target['protocol'], subrequest: Subreques
       request,
       protocol,
       {
+        keepsChunks: true,
         onResponse(response) {
           status = response.status;
           response.headers.forEach((name, value) => void headers.push([name, value]));

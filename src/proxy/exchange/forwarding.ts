@@ -38,6 +38,10 @@ export class Forwarding implements UpstreamListener {
     this.#upstream = backend.upstream.forHost(exchange.request.hostname);
   }
 
+  get keepsChunks(): boolean {
+    return this.exchange.detour !== undefined || this.exchange.downstream.keepsChunks;
+  }
+
   /** Whether the next move is the backend's: to answer, to take more of the body, or to ask for it. */
   get awaitsBackend(): boolean {
     const { body, request } = this.exchange;

@@ -34,6 +34,7 @@ export function mirrorFilter(filter: Extract<Filter, { type: 'mirror' }>, scope:
 }
 
 class Copy implements BodyTap, UpstreamListener, Watched {
+  readonly keepsChunks = false;
   deadline = 0;
   #peer: Peer | undefined;
   /** Bytes written since the backend last kept up. */

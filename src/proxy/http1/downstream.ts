@@ -25,6 +25,7 @@ type Input = 'head' | 'body' | 'waiting' | 'unwanted';
 
 /** An HTTP/1.1 connection from a client. It carries one exchange at a time, and stands for that one's downstream. */
 export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsumer {
+  readonly keepsChunks = false;
   readonly #scanner: HeadScanner;
   readonly #body: BodyReader;
   readonly #writer: MessageWriter;

@@ -1,21 +1,25 @@
 import type { Socket } from 'node:net';
 import type { Headers } from '../message/headers.ts';
+import { Outlet } from '../sockets/outlet.ts';
 import { CHUNKED, type Framing } from './framing.ts';
 
 /** Up to this size, copying a chunk into the text around it is cheaper than a write of its own. */
-const INLINE_BYTES = 4096;
+const INLINE_BYTES = 8192;
 
-/** Frames one message after another onto a socket, in as few writes as it can. */
+/** Frames one message after another onto a socket, in as few writes as it can. It keeps no chunk. */
 export class MessageWriter {
   #text = '';
   /** For a counted body, the bytes still owed. */
   #framing: Framing = 0;
 
-  constructor(private readonly socket: Socket) {}
+  readonly #outlet: Outlet;
 
-  /** Whether the socket holds so much that a drain event will follow. */
+  constructor(private readonly socket: Socket) {
+    this.#outlet = new Outlet(socket);
+  }
+
   get congested(): boolean {
-    return this.socket.writableLength > 0 && this.socket.writableNeedDrain;
+    return this.#outlet.congested;
   }
 
   start(head: string, framing: Framing): void {
@@ -35,18 +39,16 @@ export class MessageWriter {
     if (chunk.length <= INLINE_BYTES) {
       this.#text += chunked ? `${chunk.toString('latin1')}\r\n` : chunk.toString('latin1');
     } else {
-      this.socket.cork();
       this.flush();
-      this.socket.write(chunk);
-      if (chunked) this.socket.write('\r\n', 'latin1');
-      this.socket.uncork();
+      this.#outlet.writeBytes(chunk);
+      if (chunked) this.#text = '\r\n';
     }
     return !this.congested;
   }
 
   flush(): void {
     if (this.#text === '') return;
-    this.socket.write(this.#text, 'latin1');
+    this.#outlet.writeText(this.#text);
     this.#text = '';
   }
 

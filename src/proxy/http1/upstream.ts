@@ -119,9 +119,8 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
   }
 
   onBodyBytes(buffer: Buffer, start: number, end: number): void {
-    const chunk = Buffer.allocUnsafe(end - start);
-    buffer.copy(chunk, 0, start, end);
-    this.#listener?.onData(chunk);
+    const chunk = buffer.subarray(start, end);
+    this.#listener?.onData(this.#listener.keepsChunks ? Buffer.from(chunk) : chunk);
   }
 
   #guardWrites(): void {

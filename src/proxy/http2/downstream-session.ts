@@ -120,7 +120,7 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
   }
 
   protected override readOn(): void {
-    if (this.socket.isPaused() && this.output.unsent <= MAX_UNSENT_BYTES) this.socket.resume();
+    if (!this.ended && this.socket.isPaused() && this.output.unsent <= MAX_UNSENT_BYTES) this.socket.resume();
   }
 
   protected onIdle(): void {
@@ -134,8 +134,8 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
       this.output.goaway(this.#lastServed, farewell.code, farewell.message);
     }
     this.#close();
-    // What else such a client sends is not worth reading.
-    if (farewell) this.socket.destroySoon();
+    // What else such a client sends is not worth reading, but closing on it now could reset the GOAWAY.
+    if (farewell) this.socket.pause();
   }
 
   #stopTaking(): void {

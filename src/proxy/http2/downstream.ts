@@ -23,6 +23,7 @@ export interface StreamHost extends Session {
 
 /** One stream from an HTTP/2 client. */
 export class Http2Downstream extends Stream<DownstreamListener> implements Downstream {
+  readonly keepsChunks = true;
   #waited = false;
 
   constructor(

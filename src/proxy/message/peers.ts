@@ -30,6 +30,8 @@ export interface PeerListener {
 
 /** The client's side. */
 export interface Downstream extends Peer {
+  /** If not, it is done with each chunk when `write` returns, and the giver may reuse it. */
+  readonly keepsChunks: boolean;
   interim(response: Response): void;
   respond(response: Response): void;
 }
@@ -44,6 +46,8 @@ export interface DownstreamListener extends PeerListener {
 
 /** Hears from the backend's side, but never during the call that sent the request. */
 export interface UpstreamListener extends PeerListener {
+  /** If not, it is done with each chunk when `onData` returns. */
+  readonly keepsChunks: boolean;
   onInterim(response: Response): void;
   onResponse(response: Response): void;
   onFailure(failure: Failure, progress: Progress): void;

@@ -3,6 +3,7 @@ import type { ProxyContext } from '../context.ts';
 import { type Connection, type ConnectionHandler, resetSocket } from '../listeners/connection.ts';
 import type { LiveListener } from '../listeners/live-listener.ts';
 import type { Cause } from '../message/failure.ts';
+import { Outlet } from '../sockets/outlet.ts';
 import { connectFailure } from '../upstreams/dialer.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import { Failover } from '../upstreams/failover.ts';
@@ -49,8 +50,7 @@ class Relay implements ConnectionHandler {
   }
 
   onDeadline(): void {
-    if (this.connection.progressing()) this.connection.expireIn(this.context.limits.tunnelIdleTimeout);
-    else this.connection.reset();
+    this.connection.reset();
   }
 
   // A stream of bytes has no point at which a client could be asked to leave.
@@ -78,12 +78,14 @@ class Relay implements ConnectionHandler {
     endpoint.active++;
     let lastError: Error | undefined;
     let connected = false;
-    const backend = link.dialer.dial({}, () => {
+    const buffer = this.context.readBuffer;
+    const toClient = new Outlet(client);
+    const onread = { buffer, callback: (length: number) => this.#pass(buffer.subarray(0, length), toClient) };
+    const backend = link.dialer.dial({ onread }, () => {
       connected = true;
       this.count();
       endpoint.succeeded();
-      client.pipe(backend);
-      backend.pipe(client);
+      this.#join(backend);
     });
     this.#backend = backend;
     backend.on('error', (error) => {
@@ -97,6 +99,29 @@ class Relay implements ConnectionHandler {
       if (!connected) this.#moveOn(endpoint, lastError ?? new Error('the connection closed'));
       else if (!endedCleanly(backend)) this.connection.reset();
     });
+  }
+
+  /** Does what two pipes would, at less cost for each chunk. */
+  #join(backend: Socket): void {
+    const { client } = this;
+    const toBackend = new Outlet(backend);
+    client.on('data', (chunk: Buffer) => this.#pass(chunk, toBackend) || client.pause());
+    for (const [from, to] of [
+      [client, backend],
+      [backend, client],
+    ] as const) {
+      to.on('drain', () => from.resume());
+      if (from.readableEnded) to.end();
+      else from.on('end', () => to.end());
+    }
+    client.resume();
+  }
+
+  /** False asks the sender to pause. */
+  #pass(chunk: Buffer, outlet: Outlet): boolean {
+    this.connection.expireIn(this.context.limits.tunnelIdleTimeout);
+    outlet.writeBytes(chunk);
+    return !outlet.congested;
   }
 
   #moveOn(failed: LiveEndpoint, error: Error): void {
