@@ -34,4 +34,6 @@ export interface ProxyContext {
   readonly observers: readonly ExchangeObserver[];
   /** Every HTTP/1.1 and TCP connection to a backend reads into this, and must be done with it before it returns. */
   readonly readBuffer: Buffer;
+  /** The same for clients' connections. */
+  readonly clientBuffer: Buffer;
 }

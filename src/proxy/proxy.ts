@@ -14,6 +14,8 @@ import { Upstreams } from './upstreams/upstreams.ts';
 import { Watchdog } from './watchdog.ts';
 
 const READ_BUFFER_BYTES = 256 * 1024;
+/** Smaller, because one read of it may hold a great many requests, and because it counts against the retry buffer. */
+const CLIENT_BUFFER_BYTES = 64 * 1024;
 
 export interface ProxyOptions extends Partial<PortSettings> {
   bind: string;
@@ -63,6 +65,7 @@ export class ProxyServer {
       scripts: new Scripts({ entry: sandboxEntry, limits: allLimits, log }),
       meters: new Meters((key) => this.#router.route(key), onCell),
       observers,
+      clientBuffer: Buffer.allocUnsafeSlow(CLIENT_BUFFER_BYTES),
       readBuffer: Buffer.allocUnsafeSlow(READ_BUFFER_BYTES),
     };
     plugins.callThrough(this.#context);

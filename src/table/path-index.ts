@@ -46,13 +46,20 @@ export class PathIndex<T> {
     const path = comparablePath(request.path);
     let found = first(exact?.get(path), request, path, choose) ?? first(pattern?.get(''), request, path, choose);
     if (!prefix) return found;
-    let end = path.length <= this.#longestPrefix ? path.length : path.lastIndexOf('/', this.#longestPrefix);
+    let end = path.length <= this.#longestPrefix ? path.length : slashBefore(path, this.#longestPrefix + 1);
     while (found === undefined && end >= 0) {
       found = first(prefix.get(path.slice(0, end)), request, path, choose);
-      end = end === 0 ? -1 : path.lastIndexOf('/', end - 1);
+      end = slashBefore(path, end);
     }
     return found;
   }
+}
+
+/** Like `lastIndexOf`, which leaves compiled code for the runtime and so costs more than this whole lookup. */
+function slashBefore(path: string, end: number): number {
+  let at = end - 1;
+  while (at >= 0 && path[at] !== '/') at--;
+  return at;
 }
 
 function first<T>(

@@ -25,8 +25,8 @@ export function refusalOf(method: string, authority: string, target: string): Re
 }
 
 export function hostnameOf(authority: string): string {
-  const colon = authority.lastIndexOf(':');
-  const host = colon < 0 || authority.endsWith(']') ? authority : authority.slice(0, colon);
+  const colon = authority.indexOf(':', authority.startsWith('[') ? authority.indexOf(']') : 0);
+  const host = colon < 0 ? authority : authority.slice(0, colon);
   return (host.endsWith('.') ? host.slice(0, -1) : host).toLowerCase();
 }
 

@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import type { Listener } from '../../table/listener.ts';
 import type { ProxyContext } from '../context.ts';
 import { type LiveFilter, NO_FILTERS, type Verdict } from '../filters/filter.ts';

@@ -18,7 +18,6 @@ import { MessageWriter } from './message-writer.ts';
 const LINGER = 5_000;
 /** At shutdown, how long an idle connection gets for a request that may be on its way. */
 const LAST_CALL = 250;
-const MAX_OVERHEAD = 64;
 
 /** What the next bytes from the client are. While `waiting`, they are an early request, and are held back. */
 type Input = 'head' | 'body' | 'waiting' | 'unwanted';
@@ -48,7 +47,7 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
     this.#scanner = new HeadScanner(context.limits.headBytes);
     this.#body = new BodyReader(this, context.limits);
     this.#writer = new MessageWriter(socket);
-    socket.on('data', (chunk: Buffer) => this.receive(chunk));
+    connection.lendTo((chunk) => this.receive(chunk));
     socket.on('end', () => this.#onInputEnd());
     socket.on('drain', () => this.#onDrain());
     socket.on('close', () => this.#release()?.onClose());
@@ -67,9 +66,7 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
   }
 
   onBodyBytes(buffer: Buffer, start: number, end: number): void {
-    const chunk = buffer.subarray(start, end);
-    // Backpressure counts a chunk's bytes, but a view of a read keeps all of that read in memory.
-    this.#listener?.onData(chunk.length * MAX_OVERHEAD < buffer.length ? Buffer.from(chunk) : chunk);
+    this.#listener?.onData(Buffer.from(buffer.subarray(start, end)));
   }
 
   interim(response: Response): void {
@@ -115,7 +112,8 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
   end(trailers?: Headers): void {
     this.#writer.end(trailers);
     this.#release();
-    if (this.#closing || (this.#inputEnded && !this.#held)) this.#close();
+    if (this.#owesNothing) this.socket.destroy();
+    else if (this.#closing || (this.#inputEnded && !this.#held)) this.#close();
     else if (this.#input === 'body') this.#skipInput();
     else this.#awaitRequest();
   }
@@ -152,6 +150,12 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
     if (this.#input === 'head' && !this.#scanner.started) this.connection.expireIn(LAST_CALL);
   }
 
+  /** The client asked to close, has sent all that it will, and has been sent all: there is no need to linger. */
+  get #owesNothing(): boolean {
+    if (this.#persistent || this.#input !== 'waiting' || this.#held || this.#reading) return false;
+    return this.socket.writableLength === 0 && this.connection.serverName === undefined;
+  }
+
   #read(chunk: Buffer): void {
     let steps = 0;
     for (let at = 0; at < chunk.length && this.#input !== 'unwanted'; steps++) {
@@ -161,7 +165,7 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
       } else if (this.#input === 'head' && !this.#writer.congested) {
         at = this.#readHead(chunk, at);
       } else {
-        this.#held = chunk.subarray(at);
+        this.#held = Buffer.from(chunk.subarray(at));
         this.socket.pause();
         return;
       }

@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import { plainAddress } from '../clients/address.ts';
 import type { ProxyContext } from '../context.ts';
 import type { ProtocolError } from '../message/protocol-error.ts';
+import type { Borrower, Inlet } from '../sockets/inlet.ts';
 import type { Watched } from '../watchdog.ts';
 import type { LiveListener } from './live-listener.ts';
 import type { Site } from './site.ts';
@@ -21,6 +22,8 @@ const FIRST_BYTES_AT_SHUTDOWN = 1_000;
 /** A client's TCP connection, from its accept to its close. */
 export class Connection implements Watched {
   deadline = 0;
+  /** Once TLS is terminated, the plaintext side. */
+  socket: Socket;
   /** The peer's, or the one that its PROXY protocol header gave. */
   clientAddress = '';
   /** Whether that address is a proxy whose `X-Forwarded-For` is believed. */
@@ -35,11 +38,12 @@ export class Connection implements Watched {
   #moved = -1;
 
   constructor(
-    /** Once TLS is terminated, the plaintext side. */
-    public socket: Socket,
+    private readonly inlet: Inlet,
     readonly site: Site,
     private readonly context: ProxyContext,
   ) {
+    const { socket } = inlet;
+    this.socket = socket;
     this.identify(plainAddress(socket.remoteAddress ?? ''));
     this.expireIn(context.limits.headTimeout);
     context.watchdog.watch(this);
@@ -53,6 +57,12 @@ export class Connection implements Watched {
   identify(address: string): void {
     this.clientAddress = address;
     this.trusted = this.context.trust.proxies.has(address);
+  }
+
+  /** Gives the client's bytes to `borrower`, which must copy what it keeps. */
+  lendTo(borrower: Borrower): void {
+    this.socket.on('data', borrower);
+    if (this.socket === this.inlet.socket) this.inlet.borrower = borrower;
   }
 
   secured(socket: Socket, serverName: string): void {

@@ -1,8 +1,8 @@
-import type { Socket } from 'node:net';
 import { type Listener, socketKey } from '../../table/listener.ts';
 import type { TableChanges } from '../../table/table.ts';
 import type { ProxyContext } from '../context.ts';
 import type { Router } from '../routing/router.ts';
+import type { Inlet } from '../sockets/inlet.ts';
 import type { Binding, BindRequest } from './binding.ts';
 import { Connection } from './connection.ts';
 import { dispatch } from './dispatch.ts';
@@ -125,11 +125,11 @@ export class Ports {
       if (role === 'further') return undefined;
       await probeTcp(request);
     }
-    return bindTcp(request, role !== 'only', (socket) => this.#accept(socket, request.site()), this.context.log);
+    return bindTcp(request, role !== 'only', (inlet) => this.#accept(inlet, request.site()), this.context);
   }
 
-  #accept(socket: Socket, site: Site): void {
-    const connection = new Connection(socket, site, this.context);
+  #accept(inlet: Inlet, site: Site): void {
+    const connection = new Connection(inlet, site, this.context);
     if (this.#connections.size >= this.context.limits.connections) {
       connection.reset();
       return;

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
-import { createServer, type Socket } from 'node:net';
-import type { Logger } from '../../telemetry/logger.ts';
+import { createServer } from 'node:net';
+import type { ProxyContext } from '../context.ts';
+import { acceptInlets, type Inlet } from '../sockets/inlet.ts';
 import type { Binding, BindRequest } from './binding.ts';
 
 const BACKLOG = 4096;
@@ -15,11 +16,13 @@ export async function probeTcp({ address, port }: BindRequest): Promise<void> {
 export async function bindTcp(
   { address, port }: BindRequest,
   reusePort: boolean,
-  accept: (socket: Socket) => void,
-  log: Logger,
+  accept: (inlet: Inlet) => void,
+  { log, clientBuffer }: ProxyContext,
 ): Promise<Binding> {
-  const server = createServer({ allowHalfOpen: true, noDelay: true }, accept);
+  const server = createServer();
   await once(server.listen({ host: address, port, reusePort, backlog: BACKLOG }), 'listening');
+  // No connection is accepted before the event loop turns again.
+  acceptInlets(server, clientBuffer, accept);
   server.on('error', (error) => log.warn({ port, detail: error.message }, 'a connection could not be accepted'));
   return { close: () => void server.close() };
 }

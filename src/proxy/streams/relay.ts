@@ -105,7 +105,7 @@ class Relay implements ConnectionHandler {
   #join(backend: Socket): void {
     const { client } = this;
     const toBackend = new Outlet(backend);
-    client.on('data', (chunk: Buffer) => this.#pass(chunk, toBackend) || client.pause());
+    this.connection.lendTo((chunk) => this.#pass(chunk, toBackend) || client.pause());
     for (const [from, to] of [
       [client, backend],
       [backend, client],
