@@ -71,6 +71,7 @@ describe('fields', () => {
     const claims = ['For', 'Proto', 'Host', 'Port'].map((name) => `X-Forwarded-${name}: claimed`);
     const { seen } = await sent(head('GET /', ...claims, 'Forwarded: for=claimed', 'Connection: x-forwarded-for'));
     expect(seen.headers).toEqual({
+      'cdn-loop': 'headgate',
       host: 'app.test',
       'x-forwarded-for': '127.0.0.1',
       'x-forwarded-proto': 'http',

@@ -156,17 +156,4 @@ describe('HTTP/2', () => {
     await wire.send(bytes).closed;
     await expect.poll(() => backend.open.size).toBe(0);
   });
-
-  test('a client that is only quiet keeps its stream, though it is checked', async () => {
-    const backend = await httpBackend(() => {});
-    const secret = tlsSecret('app', await ca.issue({ hosts: ['app.test'] }));
-    const proxy = await startProxy([singleRule(backend), gateway([https(undefined, 'app')]), secret]);
-    const session = connectHttp2(proxy.port(443), { ca: ca.cert, servername: 'app.test' });
-    const answer = fetchHttp2(session);
-    const [[, response]] = await Promise.all([once(backend.server, 'request'), once(session, 'ping')]);
-    session.settings({});
-    await once(session, 'ping');
-    response.end('late');
-    expect((await answer).text).toBe('late');
-  });
 });

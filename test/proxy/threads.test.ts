@@ -14,7 +14,7 @@ const [major, minor] = process.versions.node.split('.').map(Number);
 const SHARES_PORTS = process.platform === 'linux' && major * 100 + minor >= 2212;
 const THREADS = SHARES_PORTS ? 2 : 1;
 
-/** Loaded into the command: each thread reports the connections that it accepts, and SIGUSR2 crashes them all. */
+/** Loaded into the command: each thread reports when it connects to a backend, and SIGUSR2 crashes them all. */
 const PROBE = `
 const { isMainThread, threadId } = require('node:worker_threads');
 const channel = new BroadcastChannel('crash');
@@ -22,8 +22,8 @@ if (isMainThread) {
   process.on('SIGUSR2', () => channel.postMessage(''));
 } else {
   channel.onmessage = () => process.nextTick(() => { throw new Error('injected fault'); });
-  require('node:diagnostics_channel').subscribe('net.server.socket', () => {
-    require('node:fs').writeSync(2, 'accepted by ' + threadId + '\\n');
+  require('node:diagnostics_channel').subscribe('net.client.socket', () => {
+    require('node:fs').writeSync(2, 'served by ' + threadId + '\\n');
   });
 }
 channel.unref();
@@ -38,12 +38,11 @@ async function serveApp(flags = [], port = undefined) {
   };
   const probe = join(tempFolder({ 'probe.cjs': PROBE }).path, 'probe.cjs');
   const serve = await startServe(files, flags, [process.execPath, '--require', probe, CLI]);
-  const acceptors = () => new Set(serve.printed.stderr.match(/accepted by \d+/g)).size;
-  /** Sends requests, which `backend` must all answer, until so many threads have accepted one. */
+  const servers = () => new Set(serve.printed.stderr.match(/served by \d+/g)).size;
+  /** Sends requests, which `backend` must all answer, until so many threads have served one. */
   async function reachThreads(count, backend = 'app') {
-    for (let sent = 0; sent < 20 || acceptors() < count; sent++)
-      expect((await request(port)).echo.backend).toBe(backend);
-    expect(acceptors()).toBe(count);
+    for (let sent = 0; sent < 20 || servers() < count; sent++) expect((await request(port)).echo.backend).toBe(backend);
+    expect(servers()).toBe(count);
   }
   return { ...serve, port, reachThreads };
 }
