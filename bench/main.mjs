@@ -1,13 +1,14 @@
 // Measures the built product beside its peers, and prints a table of medians and ratios. See docs/performance.md.
 //
-//   npm run bench -- [--rounds N] [--seconds N] [SCENARIO...]
+//   npm run bench -- [--rounds N] [--seconds N] [--chart FILE] [SCENARIO...]
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { selfSigned } from '../scripts/demo/certificate.mjs';
 import { installTools } from '../scripts/tools.mjs';
+import { chart } from './chart.mjs';
 import { CONTROL_PLANE } from './control-plane/scenarios.mjs';
 import { startBackend } from './data-plane/backend.mjs';
 import { TLS_NAME } from './data-plane/loads.mjs';
@@ -17,7 +18,11 @@ const SCENARIOS = { ...DATA_PLANE, ...CONTROL_PLANE };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { rounds: { type: 'string', default: '5' }, seconds: { type: 'string', default: '2' } },
+  options: {
+    rounds: { type: 'string', default: '5' },
+    seconds: { type: 'string', default: '2' },
+    chart: { type: 'string' },
+  },
 });
 const chosen = positionals.length > 0 ? positionals : Object.keys(SCENARIOS);
 const unknown = chosen.find((name) => !Object.hasOwn(SCENARIOS, name));
@@ -43,9 +48,13 @@ const bench = {
 const node = execFileSync(tools.path('node'), ['--version'], { encoding: 'utf8' }).trim();
 console.log(`${cpus().length} cores of ${cpus()[0].model}, Node ${node}, medians of ${bench.rounds} rounds\n`);
 console.log('| What | Measured | Result | Target | Met |\n|---|---|---|---|---|');
+const rows = [];
 for (const name of chosen) {
-  for await (const { what, measured, result, target, met } of await SCENARIOS[name](bench)) {
+  for await (const row of await SCENARIOS[name](bench)) {
+    const { what, measured, result, target, met } = row;
+    rows.push(row);
     console.log(`| ${[what, measured, result, target, met ? 'yes' : '**no**'].join(' | ')} |`);
   }
 }
+if (values.chart) writeFileSync(values.chart, chart(rows));
 await backend.stop();
