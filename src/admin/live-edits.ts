@@ -6,8 +6,8 @@ const LIVE_TIMEOUT_MS = 10_000;
 export class LiveEdits {
   readonly #last = new Map<string, Promise<unknown>>();
 
-  /** `caughtUp` resolves once all that the store holds at the time of the call is live. */
-  constructor(private readonly caughtUp: () => Promise<void>) {}
+  /** `caughtUp` resolves once all that the store holds of a namespace at the time of the call is live. */
+  constructor(private readonly caughtUp: (namespace: string) => Promise<void>) {}
 
   through(editor: Editor): Editor {
     return {
@@ -28,7 +28,7 @@ export class LiveEdits {
     await new Promise<void>((resolve, reject) => {
       const late = () => reject(new Refusal(504, `the change to ${key} is stored, but not live on this replica yet`));
       const timer = setTimeout(late, LIVE_TIMEOUT_MS);
-      void this.caughtUp()
+      void this.caughtUp(id.namespace)
         .then(resolve, reject)
         .finally(() => clearTimeout(timer));
     });

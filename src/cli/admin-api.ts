@@ -10,7 +10,7 @@ import type { Runtime } from './runtime.ts';
 
 /** Puts Slardar's routes and the page on the admin port. The command says where writes are kept. */
 export function addAdminApi(runtime: Runtime, settings: Pick<Backing, 'confHash' | 'editorFor' | 'scriptNamespaces'>) {
-  const edits = new LiveEdits(() => runtime.caughtUp());
+  const edits = new LiveEdits((namespace) => runtime.caughtUp(namespace));
   const backing: Backing = {
     ...settings,
     store: runtime.store,

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { Counter, Gauge, type Registry } from 'prom-client';
+import { Source } from '../collections/collection.ts';
 import { callerEditors } from '../kube/caller-editor.ts';
 import { KubeClient } from '../kube/client.ts';
 import { Cluster } from '../kube/cluster.ts';
@@ -22,10 +23,11 @@ export async function run(options: RunOptions): Promise<void> {
   const credentials = await Credentials.load(options.kubeconfig);
   const namespace = options.namespace ?? credentials.namespace ?? 'default';
   const scriptNamespaces = options.scriptNamespaces?.includes('*') ? undefined : (options.scriptNamespaces ?? []);
+  const refusals = new Source<string>();
   const runtime = await Runtime.start(options, {
     exposure:
       options.expose === 'service'
-        ? { mode: 'service', namespace, serviceType: options.serviceType }
+        ? { mode: 'service', namespace, serviceType: options.serviceType, refusals }
         : { mode: 'host', addresses: hostAddresses(options.bind) },
     kubeConfig: credentials.kubeConfig,
     scriptNamespaces,
@@ -51,7 +53,9 @@ export async function run(options: RunOptions): Promise<void> {
   if (options.expose === 'service') {
     const { services } = reconciler;
     const ownPorts = [options.metrics, options.webhook, runtime.admin.socket].flatMap((it) => it?.port ?? []);
-    writers.push(new Provisioner({ ...shared, services, namespace, selector: options.podSelector, ownPorts }));
+    writers.push(
+      new Provisioner({ ...shared, services, refusals, namespace, selector: options.podSelector, ownPorts }),
+    );
   }
   addGauges(runtime.registry, cluster, leadership);
   const editorFor = callerEditors(client, cluster, store);
@@ -60,6 +64,8 @@ export async function run(options: RunOptions): Promise<void> {
 
   // A replica that has no table yet must not keep the Lease from one that has.
   runtime.onLive(() => leadership.start());
+  // The first table has to be whole. After that, no namespace's slow objects keep another's waiting.
+  runtime.onLive(() => graph.takeTurns());
   // The informers run on, as the proxy follows changes while it drains.
   runtime.onShutdown(async () => {
     await Promise.all(writers.map((writer) => writer.stop()));

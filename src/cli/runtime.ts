@@ -39,6 +39,9 @@ export interface RuntimeSettings extends Omit<ReconcilerOptions, 'unavailableSoc
   kubeConfig?: PluginSettings['kubeConfig'];
 }
 
+/** One slow DNS name after another would keep the proxy from ever catching up, and with it everybody's reports. */
+const MAX_REPORT_DELAY_MS = 5000;
+
 /**
  * What `run` and `serve` share: the way from the store to the proxy, the probes, and the order of shutdown.
  * A command fills `store` and then calls `graph.start()`.
@@ -58,6 +61,7 @@ export class Runtime {
   readonly #shutdownHooks: (() => unknown)[] = [];
   #phase: 'starting' | 'ready' | 'stopping' = 'starting';
   readonly #applying = new Set<Promise<void>>();
+  #unreportedSince: number | undefined;
   readonly #awaitingFlush: (() => void)[] = [];
 
   static async start(options: RuntimeOptions, settings: RuntimeSettings): Promise<Runtime> {
@@ -150,11 +154,11 @@ export class Runtime {
     this.#liveListeners.push(listener);
   }
 
-  /** Resolves once all that the store holds now is live. Unlike `onLive`, it does not wait for later changes. */
-  async caughtUp(): Promise<void> {
-    const flushed = new Promise<void>((resolve) => this.#awaitingFlush.push(resolve));
+  /** Resolves once all that the store now holds of a namespace is live. Unlike `onLive`, it does not wait for later changes. */
+  async caughtUp(namespace: string): Promise<void> {
     this.graph.schedule();
-    await flushed;
+    do await new Promise<void>((resolve) => this.#awaitingFlush.push(resolve));
+    while (this.graph.isBehind(namespace));
     await Promise.all(this.#applying);
   }
 
@@ -176,7 +180,10 @@ export class Runtime {
       this.admin.ready = true;
       this.log.info('ready');
     }
-    if (this.#applying.size === 0) for (const listener of this.#liveListeners) listener();
+    this.#unreportedSince ??= performance.now();
+    if (this.#applying.size > 0 && performance.now() - this.#unreportedSince < MAX_REPORT_DELAY_MS) return;
+    this.#unreportedSince = undefined;
+    for (const listener of this.#liveListeners) listener();
   }
 
   async #serveMetrics(bind: string, { metricsOptional }: RuntimeSettings): Promise<void> {

@@ -1,6 +1,7 @@
 import { Collection } from './collection.ts';
 import type { Index } from './collection-index.ts';
 import type { Reader, Readers, Subscription } from './readers.ts';
+import type { Turns } from './turns.ts';
 
 /** A transform's only way to read. Each read is recorded, so the transform runs again when its answer changes. */
 export interface Fetch {
@@ -20,6 +21,7 @@ export interface Stage {
 }
 
 export interface StageHost {
+  turns?: Turns;
   schedule(): void;
   ran(): void;
   failed(error: unknown, stage: string, key: string): void;
@@ -82,6 +84,7 @@ export class Derived<I, O> extends Collection<O> implements Stage {
     private readonly input: Collection<I>,
     private readonly transform: Transform<I, O>,
     private readonly host: StageHost,
+    private readonly ownerOf?: (input: I) => string,
   ) {
     super();
     input.observe(this.#mark);
@@ -97,22 +100,36 @@ export class Derived<I, O> extends Collection<O> implements Stage {
     const written = new Set<string>();
     for (const key of this.#marked) {
       this.#marked.delete(key);
-      const task = this.#tasks.get(key) ?? new Task(key, this.#mark);
       const input = this.input.peek(key);
-      let outputs: (readonly [string, O])[] = [];
-      task.record(() => {
-        if (input !== undefined) outputs = this.#compute(input, task, key);
-      });
-      for (const stale of task.outputs) dropped.add(stale);
-      task.outputs = outputs.map(([outputKey]) => outputKey);
-      for (const [outputKey, value] of outputs) {
-        written.add(outputKey);
-        this.write(outputKey, value);
+      const { turns } = this.host;
+      // A deletion never waits.
+      if (turns && this.ownerOf && input !== undefined) {
+        turns.take(
+          this.ownerOf(input),
+          () => this.#runTask(key, input, dropped, written),
+          () => this.#mark(key),
+        );
+      } else {
+        this.#runTask(key, input, dropped, written);
       }
-      if (input === undefined) this.#tasks.delete(key);
-      else this.#tasks.set(key, task);
     }
     for (const key of dropped) if (!written.has(key)) this.write(key, undefined);
+  }
+
+  #runTask(key: string, input: I | undefined, dropped: Set<string>, written: Set<string>): void {
+    const task = this.#tasks.get(key) ?? new Task(key, this.#mark);
+    let outputs: (readonly [string, O])[] = [];
+    task.record(() => {
+      if (input !== undefined) outputs = this.#compute(input, task, key);
+    });
+    for (const stale of task.outputs) dropped.add(stale);
+    task.outputs = outputs.map(([outputKey]) => outputKey);
+    for (const [outputKey, value] of outputs) {
+      written.add(outputKey);
+      this.write(outputKey, value);
+    }
+    if (input === undefined) this.#tasks.delete(key);
+    else this.#tasks.set(key, task);
   }
 
   /** A transform that throws loses its own outputs and nothing else. */

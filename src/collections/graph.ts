@@ -1,5 +1,6 @@
 import type { Collection } from './collection.ts';
 import { Derived, type Fetch, type Stage, type StageHost, type Transform } from './derived.ts';
+import { Turns } from './turns.ts';
 
 /**
  * Keeps derived collections in step with their sources, running only the transforms whose reads changed.
@@ -25,15 +26,27 @@ export class Graph {
     name: string,
     input: Collection<I>,
     transform: (input: I, fetch: Fetch, key: string) => O | undefined,
+    ownerOf?: (input: I) => string,
   ): Collection<O> {
-    return this.deriveMany<I, O>(name, input, (item, fetch, key) => {
-      const output = transform(item, fetch, key);
-      return output === undefined ? [] : [[key, output]];
-    });
+    return this.deriveMany<I, O>(
+      name,
+      input,
+      (item, fetch, key) => {
+        const output = transform(item, fetch, key);
+        return output === undefined ? [] : [[key, output]];
+      },
+      ownerOf,
+    );
   }
 
-  deriveMany<I, O>(name: string, input: Collection<I>, transform: Transform<I, O>): Collection<O> {
-    const derived = new Derived(name, input, transform, this.#host);
+  /** `ownerOf` is for a transform that an input's author can make slow. See `takeTurns`. */
+  deriveMany<I, O>(
+    name: string,
+    input: Collection<I>,
+    transform: Transform<I, O>,
+    ownerOf?: (input: I) => string,
+  ): Collection<O> {
+    const derived = new Derived(name, input, transform, this.#host, ownerOf);
     this.#stages.push(derived);
     return derived;
   }
@@ -52,6 +65,16 @@ export class Graph {
   start(): void {
     this.#started = true;
     this.flush();
+  }
+
+  /** From now on, an owner's slow transforms are spread over many flushes. Each keeps its last outputs until it runs. */
+  takeTurns(): void {
+    this.#host.turns ??= new Turns();
+  }
+
+  /** Whether some of an owner's transforms have been put off. */
+  isBehind(owner: string): boolean {
+    return this.#host.turns?.isWaiting(owner) ?? false;
   }
 
   stop(): void {

@@ -2,16 +2,24 @@ import type { Graph } from '../collections/graph.ts';
 
 const MAX_HOLD_MS = 2000;
 
+/** The loads in one namespace. */
+interface Batch {
+  loads: number;
+  release?: () => void;
+  deadline?: NodeJS.Timeout;
+  /** It has used up its time, and holds nothing more until its loads have ended and a result has got out. */
+  overdue: boolean;
+}
+
 /**
  * Holds the graph while objects that it asked for are loading, so that nobody acts on the miss.
  * The first result waits for as long as that takes. Later ones carry every tenant's changes, so they wait only briefly.
+ * Each namespace is timed alone, so that a flood in one cannot use up the wait that another needs.
  */
 export class LoadGate {
-  readonly #loading = new Set<unknown>();
-  #release: (() => void) | undefined;
-  #deadline: NodeJS.Timeout | undefined;
+  readonly #loading = new Map<unknown, Batch>();
+  readonly #batches = new Map<string, Batch>();
   #settledOnce = false;
-  #overdue = false;
 
   constructor(
     private readonly graph: Graph,
@@ -19,32 +27,41 @@ export class LoadGate {
   ) {
     // The limit runs until a result gets out, so that a chain of loads cannot add up to more.
     graph.onSettled(() => {
-      clearTimeout(this.#deadline);
-      this.#deadline = undefined;
       this.#settledOnce = true;
-      this.#overdue = false;
+      for (const [namespace, { loads, deadline }] of this.#batches) {
+        if (loads > 0) continue;
+        clearTimeout(deadline);
+        this.#batches.delete(namespace);
+      }
     });
   }
 
-  begin(load: unknown): void {
-    if (this.#overdue) return;
-    this.#loading.add(load);
-    this.#release ??= this.graph.hold();
-    if (this.#settledOnce) this.#deadline ??= setTimeout(() => this.#giveUp(), this.maxHoldMs).unref();
+  begin(load: unknown, namespace: string): void {
+    if (this.#loading.has(load)) return;
+    const batch = this.#batches.get(namespace) ?? { loads: 0, overdue: false };
+    this.#batches.set(namespace, batch);
+    this.#loading.set(load, batch);
+    batch.loads++;
+    if (batch.overdue) return;
+    batch.release ??= this.graph.hold();
+    if (this.#settledOnce) batch.deadline ??= setTimeout(() => giveUp(batch), this.maxHoldMs).unref();
   }
 
   end(load: unknown): void {
-    if (this.#loading.delete(load) && this.#loading.size === 0) this.#open();
+    const batch = this.#loading.get(load);
+    this.#loading.delete(load);
+    if (!batch || --batch.loads > 0) return;
+    open(batch);
+    this.graph.schedule();
   }
+}
 
-  #giveUp(): void {
-    this.#overdue = true;
-    this.#loading.clear();
-    this.#open();
-  }
+function giveUp(batch: Batch): void {
+  batch.overdue = true;
+  open(batch);
+}
 
-  #open(): void {
-    this.#release?.();
-    this.#release = undefined;
-  }
+function open(batch: Batch): void {
+  batch.release?.();
+  batch.release = undefined;
 }

@@ -42,6 +42,7 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
     this.#queue = new WorkQueue({
       concurrency: 8,
       work: (key) => this.#load(key),
+      ownerOf: (key) => splitKey(key).namespace,
       failed: (key, error, failures) => {
         if (this.#wanted.get(key)?.deleted) source.delete(key);
         if (failures === 1) context.log.warn({ kind, object: key, cause: messageOf(error) }, 'cannot read; retrying');
@@ -92,7 +93,7 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
     const wanted = this.#wanted.get(key) ?? {};
     this.#wanted.set(key, wanted);
     if (this.source.peek(key)) return;
-    this.context.gate.begin(wanted);
+    this.context.gate.begin(wanted, splitKey(key).namespace ?? '');
     this.#queue.add(key);
   }
 

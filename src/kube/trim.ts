@@ -1,6 +1,7 @@
 import type { ConfigMap, EndpointSlice, Secret, Service } from '../resources/core.ts';
 import type { Kind, Resources } from '../resources/kinds.ts';
 import { BUNDLE_VERSION_ANNOTATION } from '../resources/names.ts';
+import { shallowEnough } from '../resources/nesting.ts';
 import type { Metadata } from '../resources/object.ts';
 import type { ApiObject } from './api.ts';
 
@@ -30,6 +31,7 @@ const CUTS: { [K in Kind]?: (object: Resources[K]) => object } = {
       targetRef: pod && { kind: pod.kind, namespace: pod.namespace, name: pod.name, uid: pod.uid },
     })),
   }),
+  Filter: ({ spec }) => ({ spec: { ...spec, config: shallowEnough(spec.config) } }),
   Secret: ({ metadata, type, data }: Secret) => ({ metadata: identityOf(metadata), type, data }),
   ConfigMap: ({ metadata, data }: ConfigMap) => ({ metadata: identityOf(metadata), data }),
   Namespace: ({ metadata }) => ({ metadata: identityOf(metadata) }),

@@ -1,5 +1,6 @@
 import { backoffMs } from './backoff.ts';
 import { isOutage, retryAfterMs } from './errors.ts';
+import { FairSet } from './fair-set.ts';
 
 export interface WorkQueueOptions {
   concurrency: number;
@@ -9,6 +10,8 @@ export interface WorkQueueOptions {
   failed(key: string, error: unknown, failures: number): void;
   /** Such keys go ahead of all others. */
   urgent?(key: string): boolean;
+  /** Owners take turns, so that one with thousands of keys delays no other. */
+  ownerOf?(key: string): string | undefined;
 }
 
 const MAX_KEY_BACKOFF_MS = 60_000;
@@ -16,8 +19,8 @@ const MAX_OUTAGE_BACKOFF_MS = 5000;
 
 /** Keys that need calls to the API server. No key is worked on twice at once, and a failing key delays no other. */
 export class WorkQueue {
-  readonly #urgent = new Set<string>();
-  readonly #ordinary = new Set<string>();
+  readonly #urgent = new FairSet();
+  readonly #ordinary = new FairSet();
   readonly #running = new Map<string, Promise<void>>();
   readonly #again = new Set<string>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
@@ -34,7 +37,7 @@ export class WorkQueue {
     clearTimeout(this.#timers.get(key));
     this.#timers.delete(key);
     if (this.#running.has(key)) this.#again.add(key);
-    else (this.options.urgent?.(key) ? this.#urgent : this.#ordinary).add(key);
+    else (this.options.urgent?.(key) ? this.#urgent : this.#ordinary).add(key, this.options.ownerOf?.(key));
     // Work starts once the caller has finished its own changes.
     if (!this.#scheduled) queueMicrotask(() => this.#fill());
     this.#scheduled = true;
@@ -57,12 +60,12 @@ export class WorkQueue {
 
   #fill(): void {
     this.#scheduled = false;
-    for (const lane of [this.#urgent, this.#ordinary]) {
-      for (const key of lane) {
-        if (this.#stopped || this.#pause || this.#running.size >= this.options.concurrency) return;
-        lane.delete(key);
-        this.#running.set(key, this.#run(key));
-      }
+    while (!this.#stopped && !this.#pause && this.#running.size < this.options.concurrency) {
+      const key = this.#urgent.take() ?? this.#ordinary.take();
+      if (key === undefined) return;
+      // A key may have waited in both lanes.
+      if (this.#running.has(key)) this.#again.add(key);
+      else this.#running.set(key, this.#run(key));
     }
   }
 

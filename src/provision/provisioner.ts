@@ -1,10 +1,10 @@
-import type { Collection } from '../collections/collection.ts';
+import type { Collection, Source } from '../collections/collection.ts';
 import { equal } from '../collections/equal.ts';
 import type { Graph } from '../collections/graph.ts';
 import { resourceOf, splitKey, type Target } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Cluster } from '../kube/cluster.ts';
-import { hasCode, messageOf } from '../kube/errors.ts';
+import { hasCode, isOutage, messageOf } from '../kube/errors.ts';
 import type { Leadership } from '../kube/leader.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
 import { type DesiredService, GATEWAY_ANNOTATION } from '../resources/gateway-service.ts';
@@ -19,6 +19,8 @@ export interface ProvisionerOptions {
   leadership: Leadership;
   graph: Graph;
   services: Collection<DesiredService>;
+  /** Takes the cause, by name, of each Service that cannot be written. */
+  refusals: Source<string>;
   namespace: string;
   /** Selects Headgate's Pods. */
   selector: Record<string, string>;
@@ -28,6 +30,7 @@ export interface ProvisionerOptions {
 }
 
 const STALE_VIEW_RETRY_MS = 1000;
+const MAX_REFUSAL_LENGTH = 500;
 
 /** Keeps one Service for each Gateway, while we hold the Lease. */
 export class Provisioner {
@@ -40,16 +43,21 @@ export class Provisioner {
   readonly #services: Target;
 
   constructor(private readonly options: ProvisionerOptions) {
-    const { cluster, leadership, graph, services, namespace, log } = options;
+    const { cluster, leadership, graph, services, refusals, namespace, log } = options;
     this.#ports = new TargetPorts(options.ownPorts);
     this.#services = { ...resourceOf('Service'), namespace };
     this.#queue = new WorkQueue({
       concurrency: 4,
       // After a conflict, the watch brings the newer Service, and that wakes us again.
-      work: (name) => this.#sync(name).catch((error) => (hasCode(error, 409) ? undefined : Promise.reject(error))),
+      work: (name) =>
+        this.#sync(name).then(
+          () => refusals.delete(name),
+          (error) => (hasCode(error, 409) ? undefined : Promise.reject(error)),
+        ),
       failed: (name, error) => {
         const gateway = this.#desired.get(name)?.annotations[GATEWAY_ANNOTATION];
         log.warn({ service: name, gateway, cause: messageOf(error) }, "cannot write a Gateway's Service; retrying");
+        if (!isOutage(error)) refusals.set(name, withoutDryRunName(messageOf(error)).slice(0, MAX_REFUSAL_LENGTH));
       },
     });
     cluster.mirror<LiveService>('Service', {
@@ -143,6 +151,11 @@ export class Provisioner {
       if (!hasCode(error, 404)) throw error;
     }
   }
+}
+
+/** That name is new at each try, and would make each a change of status. */
+function withoutDryRunName(message: string): string {
+  return message.replace(/ "headgate-\w{5}"/, '');
 }
 
 function ifGenerated(service: LiveService | undefined): LiveService | undefined {

@@ -4,10 +4,12 @@ import type { Fetch } from '../collections/derived.ts';
 import type { BackendTLSPolicy, ReferenceGrant } from '../resources/gateway.ts';
 import type { Kind, Resources } from '../resources/kinds.ts';
 import { indexPolicyTargets } from './backends/policy-targets.ts';
+import type { TlsVerdict } from './backends/tls-verdicts.ts';
 import { outlineUpstreams, type UpstreamOutline } from './backends/upstream-backend.ts';
 import type { ReconcilerOptions, Trust } from './options.ts';
 import type { FilterState } from './plugins/filters.ts';
 import { indexGrants } from './references/grants.ts';
+import type { KeyPairProof } from './references/key-pairs.ts';
 import type { ScriptStanding } from './scripts/scripts.ts';
 
 /** What references are resolved against. */
@@ -20,6 +22,10 @@ export interface Inputs {
   suppliedServers: ReconcilerOptions['suppliedServers'];
   filters: Collection<FilterState>;
   scripts: Collection<ScriptStanding>;
+  /** A proof takes milliseconds, and one Gateway may name a Secret thousands of times. */
+  keyPairs: WeakMap<Resources['Secret'], KeyPairProof>;
+  /** By policy target. Only routes have it, as it is derived from the rest. */
+  tlsVerdicts?: Collection<TlsVerdict>;
   allowExternalName: boolean;
   trustUnseen?: Trust;
 }
@@ -42,6 +48,7 @@ export function createInputs(
     filters,
     scripts,
     store,
+    keyPairs: new WeakMap(),
     grants: indexGrants(store.ReferenceGrant),
     tlsPoliciesByTarget: indexPolicyTargets(store.BackendTLSPolicy),
     upstreamOutlines: outlineUpstreams(store.Upstream, options.allowLocalUpstreams ?? false),

@@ -9,6 +9,8 @@ export interface ServiceExposure {
   mode: 'service';
   namespace: string;
   serviceType: DesiredService['type'];
+  /** Why a Service cannot be written, by its name. Only the leader knows, and only its status is written. */
+  refusals?: Collection<string>;
 }
 
 /** Listeners bind their own ports, and all Gateways share `addresses`. */

@@ -7,6 +7,7 @@ import type { DesiredStatus } from '../resources/status.ts';
 import type { Section, Sections } from '../table/table.ts';
 import { deriveTlsPolicies } from './backends/tls-policies.ts';
 import { deriveTlsPolicyStatuses } from './backends/tls-policy-status.ts';
+import { deriveTlsVerdicts } from './backends/tls-verdicts.ts';
 import { deriveUpstreamStatuses } from './backends/upstream-status.ts';
 import { deriveUpstreams } from './backends/upstreams.ts';
 import { deriveClasses, deriveClassStatuses } from './classes/gateway-classes.ts';
@@ -48,11 +49,13 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
   const { placements, services } = expose(graph, store, plans, options);
   const outcomes = deriveOutcomes(graph, plans, placements, options.unavailableSockets);
 
+  const tlsPolicies = deriveTlsPolicies(graph, inputs);
+  const tlsVerdicts = deriveTlsVerdicts(graph, inputs, tlsPolicies);
+
   // Routes see listeners through `parents` alone, so no certificate, address or count ever recompiles one.
-  const routes = deriveRoutes(graph, inputs, deriveParents(owners));
+  const routes = deriveRoutes(graph, { ...inputs, tlsVerdicts }, deriveParents(owners));
   const listeners = deriveTableListeners(graph, outcomes);
   const upstreamsInUse = withListenerUpstreams(listeners, routes.upstreamsInUse);
-  const tlsPolicies = deriveTlsPolicies(graph, inputs);
 
   return {
     table: {

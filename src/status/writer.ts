@@ -98,6 +98,7 @@ export class StatusWriter {
       concurrency: CONCURRENCY,
       work: (id) => this.#sync(id),
       urgent: (id) => isParent(this.#observed.get(id)?.kind),
+      ownerOf: (id) => splitKey(id.slice(id.indexOf('/') + 1)).namespace,
       failed: (object, error, failures) => {
         // A 404 or 422 is usually a deletion or an edit that the watch is about to show, so it gets a second or two.
         const level = failures === (hasCode(error, 404, 422) ? 5 : 1) ? 'warn' : 'debug';

@@ -1,7 +1,11 @@
 import { RE2JS, RE2Set } from 're2js';
+import { patternCost } from './pattern-cost.ts';
 
 /** RE2 is linear in the text, but also in the program, so a huge program could still stall a thread. */
 export const MAX_PATTERN_PROGRAM_SIZE = 500;
+/** By `patternCost`: for one pattern, and for all of a route's together. Each thread compiles them between requests. */
+export const MAX_PATTERN_COST = 10_000;
+export const MAX_ROUTE_PATTERN_COST = 50_000;
 /** For the states that one pattern remembers. The default is 8 MiB, which any client could make each pattern fill. */
 const CACHE_BYTES = 128 * 1024;
 
@@ -12,6 +16,9 @@ export type PatternGuard = (test: Test, size: number) => Test;
 
 /** Why a regular expression cannot be used, or `undefined` if it can. */
 export function patternProblem(source: string): string | undefined {
+  if (patternCost(source) > MAX_PATTERN_COST) {
+    return 'it would take too long to compile; use smaller repeat counts, and fewer Unicode classes';
+  }
   try {
     const size = RE2JS.compile(source).programSize();
     if (size <= MAX_PATTERN_PROGRAM_SIZE) return undefined;

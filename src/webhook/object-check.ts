@@ -66,8 +66,9 @@ function checkRoute<M>(
 ): Findings {
   const claim = claimOn(route, store);
   if (claim === 'foreign') return {};
+  const patterns = { cost: 0 };
   const faults = (route.spec.rules ?? []).flatMap(({ matches }, index) => {
-    const found: RuleFindings = { index, rejections: [], unresolved: [], matchesByPrefix: false };
+    const found: RuleFindings = { index, rejections: [], unresolved: [], matchesByPrefix: false, patterns };
     compile(new RuleScope(found), matches);
     return found.rejections.map(({ message }) => `spec.${message}`);
   });

@@ -84,3 +84,14 @@ test('an unrelated Secret and an impossible name cause no call', async () => {
   await expect.poll(() => results).toEqual(['A', 'missing']);
   expect(api.calls).toHaveLength(1);
 });
+
+test("a flood of references in one namespace does not keep another's read waiting", async () => {
+  const { api, listeners, results } = await loaded(20);
+  for (let i = 0; i < 100; i++) listeners.set(`noisy-${i}`, `noisy/${i}`);
+  await expect.poll(() => results).toHaveLength(101);
+  listeners.set('https', 'web/b');
+  await expect.poll(() => results).toHaveLength(102);
+
+  for (let answered = 0; answered < 16; answered++) (await api.next()).reply(secret('N'));
+  expect(api.calls.map(({ path }) => path)).toContainEqual(expect.stringContaining('/web/secrets/b'));
+});

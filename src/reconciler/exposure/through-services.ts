@@ -23,7 +23,7 @@ export function exposeThroughServices(
   graph: Graph,
   store: Sources<Resources>,
   plans: Collection<Plan>,
-  { namespace, serviceType }: ServiceExposure,
+  { namespace, serviceType, refusals }: ServiceExposure,
 ): Exposed {
   const isGenerated = ({ metadata }: Service): boolean =>
     metadata.namespace === namespace &&
@@ -47,12 +47,16 @@ export function exposeThroughServices(
     const service = serviceOf(key, fetch);
     const name = serviceKey(key);
     const requests = gateway.spec.addresses ?? [];
-    const assignment = assignAddresses(requests, offerOf(name, service, serviceTypeFor(requests, serviceType)));
+    const refusal = refusals && fetch.get(refusals, serviceName(key));
+    const refused = refusal && `Service ${name} cannot be written: ${refusal}`;
+    const offer = offerOf(name, service, serviceTypeFor(requests, serviceType));
+    const assignment = assignAddresses(requests, refused ? { ...offer, advice: refused } : offer);
     const bindings: Record<string, Binding> = {};
     if (assignment.servable && !gateway.rejection) {
       for (const port of ports) {
         const bindPort = service && bindPortOf(service, port, (target) => fetch.lookup(byTarget, target));
-        const message = `Waiting for Service ${name} to map port ${port.port}; if this lasts, see the leader's log`;
+        const message =
+          refused || `Waiting for Service ${name} to map port ${port.port}; if this lasts, see the leader's log`;
         bindings[port.key] = bindPort ? { state: 'bound', bindPort } : { state: 'pending', message };
       }
     }

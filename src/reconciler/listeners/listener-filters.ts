@@ -26,7 +26,15 @@ export function compileListenerFilters(referrer: Referrer, key: string, spec: Li
   const specs = spec.filters?.requests ?? [];
   if (specs.length === 0) return found;
 
-  const state: RuleState = { ...found, routeKey: key, index: 0, referrer, traffic: 'http', matchesByPrefix: false };
+  const state: RuleState = {
+    ...found,
+    routeKey: key,
+    index: 0,
+    referrer,
+    traffic: 'http',
+    matchesByPrefix: false,
+    patterns: { cost: 0 },
+  };
   const list = new RuleScope(state, 'filters.requests');
   if (spec.protocol !== 'HTTP' && spec.protocol !== 'HTTPS') {
     list.reject(`protocol ${spec.protocol} has no requests to filter; remove the field, or use HTTP or HTTPS`);

@@ -4,6 +4,7 @@ import type { Graph } from '../../collections/graph.ts';
 import { Projected } from '../../collections/projected.ts';
 import type { CheckedFilter, FilterChecker } from '../../plugin-api/checked.ts';
 import type { Resources } from '../../resources/kinds.ts';
+import { MAX_CONFIG_DEPTH, nestsDeeperThan } from '../../resources/nesting.ts';
 import type { NamespacedObject } from '../../resources/object.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
 import { type PluginFilter, secretId } from '../../table/plugin-filter.ts';
@@ -27,11 +28,15 @@ const NO_PLUGINS: FilterChecker = {
   checkFilter: () => ({ problem: { reason: 'PluginNotFound', message: 'spec.plugin: no plugin is installed' } }),
 };
 
+const TOO_DEEP: ReturnType<FilterChecker['checkFilter']> = {
+  problem: { reason: 'InvalidConfig', message: `spec.config: it nests more than ${MAX_CONFIG_DEPTH} deep; flatten it` },
+};
+
 export function deriveFilters(graph: Graph, store: Sources<Resources>, options: ReconcilerOptions): Filters {
   const { plugins = NO_PLUGINS, suspendedFilters } = options;
   const checked = graph.derive('filter checks', store.Filter, ({ metadata, spec }) => ({
     metadata,
-    check: plugins.checkFilter(spec),
+    check: nestsDeeperThan(spec.config, MAX_CONFIG_DEPTH) ? TOO_DEEP : plugins.checkFilter(spec),
   }));
   const outcomes = graph.derive('filters', checked, ({ metadata, check }, fetch, key) => {
     const suspension = suspendedFilters && fetch.get(suspendedFilters, key);

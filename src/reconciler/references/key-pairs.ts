@@ -1,11 +1,17 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { createSecureContext } from 'node:tls';
+import type { Secret } from '../../resources/core.ts';
 import type { Reference } from '../../resources/object.ts';
 import type { KeyPair } from '../../table/listener.ts';
 import type { Referrer } from '../inputs.ts';
 import { kindName } from '../status/messages.ts';
 import { failure, type Result } from '../status/problem.ts';
 import { permittedKey } from './grants.ts';
+
+export interface KeyPairProof {
+  pair: KeyPair;
+  fault: string | undefined;
+}
 
 /** A Secret's certificate and key, proved to load. `reason` is for every fault but a missing grant. */
 export function resolveKeyPair(referrer: Referrer, ref: Reference, reason: string): Result<KeyPair> {
@@ -18,9 +24,16 @@ export function resolveKeyPair(referrer: Referrer, ref: Reference, reason: strin
   if (!secret && referrer.inputs.trustUnseen?.('Secret', key)) return { value: { certificate: '', key: '' } };
   if (!secret) return failure(reason, `Secret ${key} does not exist; create it or correct the name`);
 
-  const pair = { certificate: decode(secret.data?.['tls.crt']), key: decode(secret.data?.['tls.key']) };
-  const fault = keyPairFault(pair);
+  const { keyPairs } = referrer.inputs;
+  const proof = keyPairs.get(secret) ?? prove(secret);
+  keyPairs.set(secret, proof);
+  const { pair, fault } = proof;
   return fault ? failure(reason, `Secret ${key} ${fault}`) : { value: pair };
+}
+
+function prove({ data }: Secret): KeyPairProof {
+  const pair = { certificate: decode(data?.['tls.crt']), key: decode(data?.['tls.key']) };
+  return { pair, fault: keyPairFault(pair) };
 }
 
 function decode(base64 = ''): string {

@@ -34,8 +34,9 @@ export function compileRoute<R extends RouteRule>(
   const { kind } = descriptor;
   const { metadata, spec } = route;
   const routeKey = `${kind}/${objectKey(metadata)}`;
+  const patterns = { cost: 0 };
   const rules = (spec.rules ?? []).map((rule, index) =>
-    compileRule(referrer, descriptor, rule, { routeKey, routeUid: metadata.uid, index, name: rule.name }),
+    compileRule(referrer, descriptor, rule, { routeKey, routeUid: metadata.uid, index, name: rule.name }, patterns),
   );
   const accepted = rules.length === 0 || rules.some(({ rejections }) => rejections.length === 0);
   const attachments = attachmentsOf(links, spec.hostnames ?? []);

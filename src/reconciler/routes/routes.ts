@@ -26,11 +26,16 @@ export interface Routes {
 export function deriveRoutes(graph: Graph, inputs: Inputs, parents: Parents): Routes {
   function compileAll<R extends RouteRule>(descriptor: RouteDescriptor<R>, source: Collection<RouteObject<R>>) {
     const { kind } = descriptor;
-    return graph.deriveMany(`${kind}s`, source, (route, fetch, key) => {
-      const referrer = { kind, namespace: route.metadata.namespace, inputs, fetch };
-      const compiled = compileRoute(referrer, descriptor, route, parents);
-      return compiled ? [[statusKey(kind, key), compiled] as const] : [];
-    });
+    return graph.deriveMany(
+      `${kind}s`,
+      source,
+      (route, fetch, key) => {
+        const referrer = { kind, namespace: route.metadata.namespace, inputs, fetch };
+        const compiled = compileRoute(referrer, descriptor, route, parents);
+        return compiled ? [[statusKey(kind, key), compiled] as const] : [];
+      },
+      ({ metadata }) => metadata.namespace,
+    );
   }
 
   const { store } = inputs;

@@ -2,11 +2,12 @@ import type { BackendRef, RouteRule } from '../../resources/routes.ts';
 import type { Filter } from '../../table/filter.ts';
 import type { Backend, Rule } from '../../table/route.ts';
 import { backendName, resolveBackend } from '../backends/backend-refs.ts';
+import { tlsProblem } from '../backends/tls-verdicts.ts';
 import type { Referrer } from '../inputs.ts';
 import type { RouteDescriptor } from '../routes/route-kinds.ts';
 import type { Problem } from '../status/problem.ts';
 import { compileFilters } from './filters.ts';
-import { type RuleIdentity, RuleScope, type RuleState } from './rule-scope.ts';
+import { type PatternTally, type RuleIdentity, RuleScope, type RuleState } from './rule-scope.ts';
 
 export interface CompiledRule {
   /** Absent if none of its matches can be evaluated. */
@@ -20,9 +21,18 @@ export function compileRule<R extends RouteRule>(
   descriptor: RouteDescriptor<R>,
   spec: R,
   identity: RuleIdentity,
+  patterns: PatternTally,
 ): CompiledRule {
   const { traffic } = descriptor;
-  const state: RuleState = { ...identity, referrer, traffic, rejections: [], unresolved: [], matchesByPrefix: false };
+  const state: RuleState = {
+    ...identity,
+    referrer,
+    traffic,
+    rejections: [],
+    unresolved: [],
+    matchesByPrefix: false,
+    patterns,
+  };
   const scope = new RuleScope(state);
   const body = descriptor.compileRule(scope, spec);
   const backends = compileBackends(scope.at('backendRefs'), spec.backendRefs ?? [], descriptor.loss);
@@ -44,7 +54,9 @@ function compileBackends(list: RuleScope, refs: readonly BackendRef[], loss: str
     const { weight } = ref;
     const name = backendName(ref, referrer.namespace);
     const { value: target, problem } = resolveBackend(referrer, ref, traffic);
-    if (problem) scope.unresolved(problem, `${percentage(weight, total)} of the rule's ${loss}`);
+    // The backend stays resolved: its upstream fails closed by itself, and the policy keeps its ancestors.
+    const fault = problem ?? tlsProblem(referrer, target, traffic);
+    if (fault) scope.unresolved(fault, `${percentage(weight, total)} of the rule's ${loss}`);
     const filters = compileFilters(scope.at('filters'), ref.filters);
     if (problem) return { state: 'invalid', name, weight, reason: problem.reason };
     const reason = invalidReason(filters);

@@ -1,9 +1,10 @@
 import type * as spec from '../../resources/routes.ts';
-import { patternProblem } from '../../table/pattern.ts';
+import { MAX_PATTERN_COST, MAX_ROUTE_PATTERN_COST, patternProblem } from '../../table/pattern.ts';
+import { patternCost } from '../../table/pattern-cost.ts';
 import type { Match, NamedMatch, PathMatch, TextMatch } from '../../table/route.ts';
 import { quote } from '../status/messages.ts';
 import { asWireBytes } from './field-syntax.ts';
-import type { RuleFindings, RuleScope } from './rule-scope.ts';
+import type { PatternTally, RuleFindings, RuleScope } from './rule-scope.ts';
 
 type Scope = RuleScope<RuleFindings>;
 
@@ -54,12 +55,24 @@ function compilePath(scope: Scope, { type, value }: { type: string; value: strin
 function compileText(scope: Scope, type: string, value: string): TextMatch {
   if (type === 'Exact') return { type: 'exact', value };
   if (type === 'RegularExpression') {
-    const problem = patternProblem(value);
+    const problem = chargedProblem(scope.rule.patterns, value);
     if (problem) scope.reject(`${quote(value)} cannot be used, as ${problem}`);
   } else {
     scope.reject(`match type ${quote(type)} is not supported; use Exact or RegularExpression`);
   }
   return { type: 'regex', value };
+}
+
+function chargedProblem(tally: PatternTally, source: string): string | undefined {
+  const cost = patternCost(source);
+  // One that is refused for its own cost is never compiled, so the route's other patterns do not pay for it.
+  if (cost <= MAX_PATTERN_COST) {
+    if (tally.cost + cost > MAX_ROUTE_PATTERN_COST) {
+      return "this route's regular expressions would take too long to compile; simplify them, or split the route";
+    }
+    tally.cost += cost;
+  }
+  return patternProblem(source);
 }
 
 function compileHeaders(list: Scope, specs: spec.NamedMatch[] | undefined): NamedMatch[] | undefined {

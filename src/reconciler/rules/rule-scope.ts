@@ -9,6 +9,11 @@ export interface RuleIdentity {
   name?: string;
 }
 
+/** What a route's regular expressions have cost so far. All of its rules share one. */
+export interface PatternTally {
+  cost: number;
+}
+
 /** What has been found in a rule so far. Code that is given no more than this cannot depend on another object. */
 export interface RuleFindings {
   index: number;
@@ -18,6 +23,7 @@ export interface RuleFindings {
   unresolved: Problem[];
   /** Whether every match is by path prefix, which `ReplacePrefixMatch` needs. Known once matches are compiled. */
   matchesByPrefix: boolean;
+  patterns: PatternTally;
 }
 
 /** The rule that is being compiled. */

@@ -70,7 +70,12 @@ export function deriveScripts(
     return error && { reason: 'SyntaxError', message: `spec.source: ${error.message}; correct the code` };
   }
 
-  const judged = graph.derive('scripts', objects, (object, fetch) => ({ object, problem: problemOf(object, fetch) }));
+  const judged = graph.derive(
+    'scripts',
+    objects,
+    (object, fetch) => ({ object, problem: problemOf(object, fetch) }),
+    ({ metadata }) => metadata.namespace,
+  );
   return {
     table: new Projected(judged, tableEntry),
     settings: new Projected(options.settings, ({ values }) => values),

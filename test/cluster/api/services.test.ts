@@ -107,7 +107,13 @@ test('a refused cluster address blocks no other Gateway and costs no Service, an
   const at = (value) => ({ addresses: [{ type: 'IPAddress', value }] });
   await Promise.all([scene.gateway('bad', {}, at('192.0.2.9')), scene.gateway('edge', {}, at('10.96.0.50'))]);
   const replica = await scene.start('--service-type', 'ClusterIP');
-  await replica.logged('192.0.2.9');
+  const programmed = async (name) => condition(await scene.status(`gateways/${name}`), 'Programmed');
+  await expect
+    .poll(() => programmed('bad'))
+    .toMatchObject({
+      status: 'False',
+      message: expect.stringMatching(/cannot be written: create services: 422 .*192\.0\.2\.9/),
+    });
   const before = await scene.service('edge');
   expect(before.spec.clusterIP).toBe('10.96.0.50');
   await api.patch(`${scene.root}/gateways/edge`, { spec: at('192.0.2.10') });
@@ -115,4 +121,5 @@ test('a refused cluster address blocks no other Gateway and costs no Service, an
   expect((await scene.find('edge')).metadata.uid).toBe(before.metadata.uid);
   await api.patch(`${scene.root}/gateways/edge`, { spec: at('10.96.0.51') });
   await expect.poll(async () => (await scene.find('edge'))?.spec.clusterIP).toBe('10.96.0.51');
+  await expect.poll(() => programmed('edge')).toMatchObject({ status: 'True', observedGeneration: 3 });
 });

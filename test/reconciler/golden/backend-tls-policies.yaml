@@ -129,4 +129,7 @@ statuses:
     conditions: [Accepted Programmed ResolvedRefs AddressesAssigned]
     addresses: [IPAddress 192.0.2.1]
     http (HTTPRoute GRPCRoute) x1: [Accepted Programmed ResolvedRefs]
-  HTTPRoute/web/all: {Gateway edge: [Accepted ResolvedRefs]}
+  HTTPRoute/web/all:
+    Gateway edge:
+      - Accepted
+      - "ResolvedRefs=False InvalidBackendTLSPolicy: rules[0].backendRefs[2]: its BackendTLSPolicy web/broken is not accepted; mend what that policy's status names (25% of the rule's requests get 500). rules[0].backendRefs[3]: its BackendTLSPolicy web/tuned is not accepted; mend what that policy's status names (25% of the rule's requests get 500)"
