@@ -76,7 +76,7 @@ test("one namespace's worst regular expressions, on the longest texts, fail no o
   );
   const scene = await startScene(routes);
   const load = await scene.load();
-  const resident = scene.resident();
+  const heap = await scene.heap();
   const session = connectHttp2(scene.port);
   const outcomes = {};
   for (const length of [16_000, 8000, 500, 20]) {
@@ -90,9 +90,10 @@ test("one namespace's worst regular expressions, on the longest texts, fail no o
       for (const { status } of await Promise.all(answers)) outcomes[status] = (outcomes[status] ?? 0) + 1;
     }
   }
-  const rise = Math.round(scene.resident() - resident);
-  console.log(`Its own requests: ${JSON.stringify(outcomes)}; resident memory rose by ${rise} MiB`);
+  const rise = Math.round((await scene.heap()) - heap);
+  console.log(`Its own requests: ${JSON.stringify(outcomes)}; the heap rose by ${rise} MiB`);
   expect((await load.stop('Beside 512 slow patterns')).failures).toEqual({});
+  expect(rise).toBeLessThan(128);
   expect(outcomes).toMatchObject({ 431: 250, 503: expect.any(Number) });
   expect(scene.errors()).toEqual([]);
 });

@@ -44,7 +44,7 @@ test('many small slow matches are refused too, and quick ones never are', () => 
   const outcomes = (namespace, takes) =>
     new Set(Array.from({ length: 50_000 }, () => match(namespace, '/short', takes)));
   expect(outcomes('slow', 0.5)).toEqual(new Set([200, 503]));
-  expect(outcomes('quick', 0.01)).toEqual(new Set([200]));
+  expect(outcomes('quick', 0.004)).toEqual(new Set([200]));
 });
 
 test('a pause of the thread is not charged to a small match', () => {

@@ -7,8 +7,8 @@ export const MAX_PATTERN_STEPS = 4_000_000;
 const SHARE = 0.25;
 /** In milliseconds, as are the next two. Above this debt, only small matches are run, and above twice this, none. */
 const MAX_DEBT = 200;
-/** Ordinary matches end well within this, and so cost nothing. */
-const FREE_TIME = 0.02;
+/** Ordinary matches end within this, and so cost nothing. */
+const FREE_TIME = 0.005;
 /** Slower than any real step. It keeps a pause of the whole thread from being charged to a small match. */
 const STEP_TIME = 0.00025;
 const SMALL_STEPS = 10_000;
