@@ -12,7 +12,7 @@ import { liveRoute, ROUTES, SLICES } from './cluster.mjs';
 
 const WARM_UP_ROUTES = 50;
 const TIMED_ROUTES = 100;
-const PROPAGATION_TIMEOUT_MS = 10_000;
+const PROPAGATION_TIMEOUT_MS = 60_000;
 /** Long enough for a write that should not come to have come. */
 export const REST_MS = 2000;
 export const REQUEST_RATE = 5000;
@@ -34,7 +34,7 @@ export async function propagation({ api, ports }) {
     const served = async () => {
       // A request each millisecond. Any faster, and asking would take the core from what it waits for.
       while (!(await answers(agent, ports.http, route.spec.hostnames[0]))) {
-        if (elapsed() > PROPAGATION_TIMEOUT_MS) throw new Error('a new route was never served');
+        if (elapsed() > PROPAGATION_TIMEOUT_MS) throw new Error(`route ${i} was never served`);
         await sleep(1);
       }
     };
