@@ -35,3 +35,24 @@ test.for([
   // The Gateway's address is part of its status.
   expect(await resourceVersions()).toEqual(before.versions);
 });
+
+test("a backend's rolling update fails no request, and writes no status", async ({ annotate }) => {
+  const scope = '--namespace=rollout';
+  const backends = async () => (await cluster.get('pods', scope)).items.map(({ metadata }) => metadata.name);
+  async function roll(...command) {
+    const old = await backends();
+    await cluster.kubectl(...command, 'deployment/store', scope);
+    await cluster.kubectl('rollout', 'status', 'deployment/store', scope, '--timeout=120s');
+    await expect.poll(async () => (await backends()).filter((name) => old.includes(name))).toEqual([]);
+  }
+  // This backend exits the moment it is told to, which is also the moment that its endpoint is withdrawn.
+  const containers = [{ name: 'echo', lifecycle: { preStop: { sleep: { seconds: 5 } } } }];
+  await roll('patch', `--patch=${JSON.stringify({ spec: { replicas: 2, template: { spec: { containers } } } })}`);
+  const versions = await resourceVersions();
+
+  const outcomes = await underLoad(cluster, url, () => roll('rollout', 'restart'));
+
+  await annotate(`Requests by outcome: ${JSON.stringify(outcomes)}`);
+  expect(outcomes).toEqual({ 200: expect.any(Number) });
+  expect(await resourceVersions()).toEqual(versions);
+});

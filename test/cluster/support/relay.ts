@@ -10,14 +10,18 @@ export async function startRelay(api) {
   const calls = [];
   const open = new Set();
   let gate;
+  let intercept;
   const server = createServer(async (incoming, outgoing) => {
     const { method, url, headers } = incoming;
     const call = { method, url, outgoing };
     calls.push(call);
+    if (intercept) return intercept(outgoing);
     if (gate?.pattern.test(url)) await gate.opened;
     if (outgoing.destroyed) return;
     open.add(call);
     const forwarded = request(api.url + url, { method, agent, headers }, (reply) => {
+      if (call.silenced) return;
+      call.reply = reply;
       outgoing.writeHead(reply.statusCode, reply.headers).flushHeaders();
       pipeline(reply, outgoing, () => {});
     });
@@ -44,6 +48,22 @@ export async function startRelay(api) {
       gate = { pattern, opened: new Promise((resolve) => (release = resolve)) };
       for (const { url, outgoing } of open) if (pattern.test(url)) outgoing.destroy();
       return release;
+    },
+    /** Open calls, and those made until the returned function is called, never hear another byte, nor a close. */
+    silence() {
+      intercept = () => {};
+      for (const call of open) {
+        call.silenced = true;
+        call.reply?.unpipe();
+      }
+      return () => (intercept = undefined);
+    },
+    /** Cuts the open calls, and answers new ones as an overloaded API server does. */
+    throttle(seconds) {
+      const status = JSON.stringify({ kind: 'Status', code: 429, reason: 'TooManyRequests' });
+      intercept = (outgoing) => outgoing.writeHead(429, { 'Retry-After': seconds }).end(status);
+      for (const { outgoing } of open) outgoing.destroy();
+      return () => (intercept = undefined);
     },
   };
 }

@@ -74,8 +74,8 @@ export async function createScene(api) {
   };
 }
 
-/** Goes through a relay of its own, unless `direct`. */
-async function startRun(api, namespace, { expose = 'host', flags = [], direct = false, prepare } = {}) {
+/** Goes through a relay of its own, unless `direct`. With `pod`, a launcher that gives it credentials, it has no kubeconfig. */
+async function startRun(api, namespace, { expose = 'host', flags = [], direct = false, prepare, pod } = {}) {
   const relay = direct ? undefined : await startRelay(api);
   prepare?.(relay);
   const cluster = relay
@@ -87,10 +87,13 @@ async function startRun(api, namespace, { expose = 'host', flags = [], direct = 
     contexts: [{ name: 'test', context: { cluster: 'test', user: 'test', namespace } }],
     'current-context': 'test',
   });
-  const running = startProcess(process.execPath, [
-    ...[CLI, 'run', '--kubeconfig', `${tempFolder({ config }).path}/config`, '--expose', expose],
+  const access = pod ? ['--namespace', namespace] : ['--kubeconfig', `${tempFolder({ config }).path}/config`];
+  const [program, ...args] = [
+    ...(pod ?? []),
+    ...[process.execPath, CLI, 'run', ...access, '--expose', expose],
     ...['--bind', '127.0.0.1', '--metrics', '127.0.0.1:0', '--admin', '127.0.0.1:0', '--drain-delay', '0s', ...flags],
-  ]);
+  ];
+  const running = startProcess(program, args);
   const logged = (pattern) => running.waitFor(pattern, 'stderr');
   const [, address] = await logged(/"address":"([^"]+)","msg":"serving metrics/);
   return {
