@@ -14,32 +14,32 @@ spec:
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
 metadata:
-  name: shop
+  name: store
 spec:
   parentRefs:
     - name: web
   rules:
     - backendRefs:
-        - name: shop
+        - name: store
           port: 80
     - matches:
         - path:
             value: /checkout
       backendRefs:
-        - name: shop
+        - name: store
           port: 80
           weight: 90
-        - name: shop-canary
+        - name: store-canary
           port: 80
           weight: 10
 ---
 apiVersion: v1
 kind: Service
 metadata:
-  name: shop
+  name: store
 spec:
   selector:
-    app: shop
+    app: store
   ports:
     - port: 80
       targetPort: 3000
@@ -47,15 +47,15 @@ spec:
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: shop
+  name: store
 spec:
   selector:
     matchLabels:
-      app: shop
+      app: store
   template:
     metadata:
       labels:
-        app: shop
+        app: store
     spec:
       containers:
         # Answers each request with a description of it.

@@ -158,7 +158,7 @@ test('writes through both replicas at once, under load, keep the other fields an
   const others = { metadata: { labels: { team: 'shop' } }, spec: { balancer: { type: 'WeightedRoundRobin' } } };
   await cluster.kubectl(SCOPE, 'patch', `upstream/${host}`, '--type=merge', `--patch=${JSON.stringify(others)}`);
   const patch = [{ op: 'replace', path: '/spec/rules', value: [{ backendRefs: [upstreamRef('*')] }] }];
-  await cluster.kubectl(SCOPE, 'patch', 'httproute/shop', '--type=json', `--patch=${JSON.stringify(patch)}`);
+  await cluster.kubectl(SCOPE, 'patch', 'httproute/store', '--type=json', `--patch=${JSON.stringify(patch)}`);
   for (const replica of replicas) await expect.poll(() => replica.statuses('other.test')).toEqual([502, 502]);
 
   const rounds = 20;

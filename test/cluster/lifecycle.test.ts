@@ -63,7 +63,7 @@ test("upgrade, uninstall and install leave the CRDs and users' routes alone", { 
   await applyQuickstart(cluster, 'shop');
   const before = await othersObjects();
   expect(before.map(({ name }) => name)).toEqual(
-    expect.arrayContaining(['httproutes.gateway.networking.k8s.io', 'web', 'shop']),
+    expect.arrayContaining(['httproutes.gateway.networking.k8s.io', 'web', 'store']),
   );
 
   await installChart(cluster, { values: { replicas: 1 } });

@@ -12,7 +12,7 @@ beforeAll(async () => {
 });
 
 const byType = (conditions) => Object.fromEntries(conditions.map((condition) => [condition.type, condition]));
-const routeConditions = async () => byType((await cluster.get(SCOPE, 'httproute/shop')).status.parents[0].conditions);
+const routeConditions = async () => byType((await cluster.get(SCOPE, 'httproute/store')).status.parents[0].conditions);
 
 async function gatewayServices(gateway) {
   const { items } = await cluster.get('services', '--namespace=headgate');
@@ -31,7 +31,7 @@ describe('after helm install and kubectl apply', () => {
 
   test("curl to the Gateway's address reaches the backend, and is logged", async () => {
     const echoed = JSON.parse(await cluster.run(['curl', '--silent', '--fail', `${url}/from-curl`]));
-    expect(echoed).toMatchObject({ path: '/from-curl', pod: expect.stringMatching(/^shop-/) });
+    expect(echoed).toMatchObject({ path: '/from-curl', pod: expect.stringMatching(/^store-/) });
     await expect.poll(() => logs(cluster)).toContain('/from-curl');
   });
 
@@ -42,7 +42,7 @@ describe('after helm install and kubectl apply', () => {
         status: 'False',
         reason: 'BackendNotFound',
         observedGeneration: 1,
-        message: expect.stringMatching(/rules\[1]\.backendRefs\[1].*shop-canary/),
+        message: expect.stringMatching(/rules\[1]\.backendRefs\[1].*store-canary/),
       },
     });
     expect((await routeConditions()).ResolvedRefs.message).toContain('10%');
@@ -58,11 +58,18 @@ describe('after helm install and kubectl apply', () => {
     const resolvedRefs = async () => (await routeConditions()).ResolvedRefs.status;
     const statuses = async () => Object.keys(await countStatuses(cluster, `${url}/checkout`, 50));
 
-    await cluster.kubectl('expose', SCOPE, 'deployment/shop', '--name=shop-canary', '--port=80', '--target-port=3000');
+    await cluster.kubectl(
+      'expose',
+      SCOPE,
+      'deployment/store',
+      '--name=store-canary',
+      '--port=80',
+      '--target-port=3000',
+    );
     await expect.poll(resolvedRefs).toBe('True');
     await expect.poll(statuses).toEqual(['200']);
 
-    await cluster.kubectl('delete', SCOPE, 'service/shop-canary');
+    await cluster.kubectl('delete', SCOPE, 'service/store-canary');
     await expect.poll(resolvedRefs).toBe('False');
     await expect.poll(statuses).toEqual(['200', '500']);
   });

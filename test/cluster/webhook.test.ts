@@ -115,7 +115,7 @@ test('with the webhook down a broken Filter is stored, and then fails closed', a
   );
   await apply(filter('unchecked', { version: '2.0.0', config: { header: 7 } }));
   const extensionRef = { group: 'headgate.dev', kind: 'Filter', name: 'unchecked' };
-  const backendRefs = [{ name: 'shop', port: 80 }];
+  const backendRefs = [{ name: 'store', port: 80 }];
   await apply(route('unchecked', { filters: [{ type: 'ExtensionRef', extensionRef }], backendRefs }));
 
   await scale(2);

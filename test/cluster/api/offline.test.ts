@@ -92,7 +92,7 @@ test("explain reads the kubeconfig's cluster with whatever rights the user has, 
 test('check reads the output of helm template and of kustomize', () => {
   // The quickstart's canary is missing on purpose.
   const verdict = (namespace) =>
-    new RegExp(`Service ${namespace}/shop-canary does not exist.*: 1 error\\.\nexit 1$`, 's');
+    new RegExp(`Service ${namespace}/store-canary does not exist.*: 1 error\\.\nexit 1$`, 's');
   const chart = printed('helm', 'template', 'headgate', `${ROOT}charts/headgate`);
   const checked = headgate(['check', '-', QUICKSTART], chart);
   expect(checked).toContain('GatewayClass headgate  <stdin>');

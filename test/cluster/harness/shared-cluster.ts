@@ -29,7 +29,7 @@ export async function applyQuickstart(cluster, namespace) {
   const scope = `--namespace=${namespace}`;
   await createNamespace(cluster, namespace);
   await cluster.apply(QUICKSTART, scope);
-  await cluster.kubectl('rollout', 'status', scope, 'deployment/shop', '--timeout=120s');
+  await cluster.kubectl('rollout', 'status', scope, 'deployment/store', '--timeout=120s');
   await cluster.kubectl('wait', scope, 'gateway/web', '--for=condition=Programmed', '--timeout=120s');
   // Status cannot know when kube-proxy has routed the address, and after a reinstall it starts with the old one.
   return eventually('the Gateway to answer', async () => {
