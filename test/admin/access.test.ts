@@ -117,7 +117,7 @@ test('a taken port is an error if it was asked for, and a warning if it is the d
   const unasked = serve();
 
   expect(await asked.exited).toBe(1);
-  expect(asked.printed.stderr).toBe(
+  expect(asked.printed.stderr.replace(/^.*"plugin installed".*\n/gm, '')).toBe(
     `error: cannot serve the admin API on ${address}: the port is in use; choose another with --admin\n`,
   );
   await unasked.waitFor(/127\.0\.0\.1:1995: the port is in use; going on without it.*"msg":"ready"/s, 'stderr');

@@ -136,7 +136,7 @@ describe('--metrics', () => {
       '127.0.0.1:0',
     ]);
     expect(await exited).toBe(1);
-    expect(printed.stderr).toBe(
+    expect(printed.stderr.replace(/^.*"plugin installed".*\n/gm, '')).toBe(
       `error: cannot serve metrics on ${address}: the port is in use; choose another with --metrics\n`,
     );
   });
