@@ -112,6 +112,7 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
   end(trailers?: Headers): void {
     this.#writer.end(trailers);
     this.#release();
+    if (this.#closing) this.#writer.flush();
     if (this.#owesNothing) this.socket.destroy();
     else if (this.#closing || (this.#inputEnded && !this.#held)) this.#close();
     else if (this.#input === 'body') this.#skipInput();
@@ -152,7 +153,7 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
 
   /** The client asked to close, has sent all that it will, and has been sent all: there is no need to linger. */
   get #owesNothing(): boolean {
-    if (this.#persistent || this.#input !== 'waiting' || this.#held || this.#reading) return false;
+    if (this.#persistent || !this.#closing || this.#input !== 'waiting' || this.#held || this.#reading) return false;
     return this.socket.writableLength === 0 && this.connection.serverName === undefined;
   }
 
@@ -285,7 +286,7 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
   #close(): void {
     this.#input = 'unwanted';
     this.#held = undefined;
-    this.socket.end();
+    this.#writer.close();
     this.#skipInput();
   }
 }

@@ -5,6 +5,7 @@ const LF = 10;
 const CR = 13;
 const SPACE = 32;
 const DEL = 127;
+const TEXT = Uint8Array.from({ length: 256 }, (_, byte) => Number((byte >= SPACE && byte !== DEL) || byte === TAB));
 
 // How much of the closing CR LF CR LF has been seen.
 const IN_LINE = 0;
@@ -40,8 +41,9 @@ export class HeadScanner {
           return i + 1;
         }
         state = LINE_START;
-      } else if ((byte >= SPACE && byte !== DEL) || byte === TAB) {
+      } else if (TEXT[byte] === 1) {
         state = IN_LINE;
+        while (i + 1 < stop && TEXT[buffer[i + 1] as number] === 1) i++;
       } else if (byte === CR) {
         state = state === LINE_START ? AFTER_LAST_CR : AFTER_CR;
       } else {

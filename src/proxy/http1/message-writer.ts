@@ -3,18 +3,14 @@ import type { Headers } from '../message/headers.ts';
 import { Outlet } from '../sockets/outlet.ts';
 import { CHUNKED, type Framing } from './framing.ts';
 
-/** Up to this size, copying a chunk into the text around it is cheaper than a write of its own. */
-const INLINE_BYTES = 8192;
-
 /** Frames one message after another onto a socket, in as few writes as it can. It keeps no chunk. */
 export class MessageWriter {
-  #text = '';
   /** For a counted body, the bytes still owed. */
   #framing: Framing = 0;
 
   readonly #outlet: Outlet;
 
-  constructor(private readonly socket: Socket) {
+  constructor(socket: Socket) {
     this.#outlet = new Outlet(socket);
   }
 
@@ -23,11 +19,14 @@ export class MessageWriter {
   }
 
   start(head: string, framing: Framing): void {
-    this.#text += head;
+    // The message before is whole, and must not be dropped with this one.
+    this.flush();
+    this.#outlet.addText(head);
     this.#framing = framing;
   }
 
   write(chunk: Buffer): boolean {
+    const outlet = this.#outlet;
     const chunked = this.#framing === CHUNKED;
     if (chunk.length === 0) return true;
     if (this.#framing >= 0) {
@@ -35,33 +34,31 @@ export class MessageWriter {
       if (chunk.length > this.#framing) return this.#giveUp();
       this.#framing -= chunk.length;
     }
-    if (chunked) this.#text += `${chunk.length.toString(16)}\r\n`;
-    if (chunk.length <= INLINE_BYTES) {
-      this.#text += chunked ? `${chunk.toString('latin1')}\r\n` : chunk.toString('latin1');
-    } else {
-      this.flush();
-      this.#outlet.writeBytes(chunk);
-      if (chunked) this.#text = '\r\n';
-    }
+    if (chunked) outlet.addText(`${chunk.length.toString(16)}\r\n`);
+    outlet.addBytes(chunk);
+    if (chunked) outlet.addText('\r\n');
     return !this.congested;
   }
 
   flush(): void {
-    if (this.#text === '') return;
-    this.#outlet.writeText(this.#text);
-    this.#text = '';
+    this.#outlet.flush();
   }
 
+  /** What is left of the message goes at the end of this turn of the event loop, or with a `flush`. */
   end(trailers: Headers | undefined): void {
-    if (this.#framing === CHUNKED) this.#text += `0\r\n${trailers?.toLines() ?? ''}\r\n`;
+    if (this.#framing === CHUNKED) this.#outlet.addText(`0\r\n${trailers?.toLines() ?? ''}\r\n`);
     if (this.#framing > 0) this.#giveUp();
-    this.flush();
+    else this.#outlet.flushSoon();
+  }
+
+  /** Ends our side of the connection, after all that has been written. */
+  close(): void {
+    this.#outlet.end();
   }
 
   /** The body does not match the length that was promised, so the connection can carry nothing more. */
   #giveUp(): false {
-    this.#text = '';
-    this.socket.destroy();
+    this.#outlet.discard();
     return false;
   }
 }

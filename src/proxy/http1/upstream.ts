@@ -93,7 +93,7 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
   end(trailers?: Headers): void {
     this.#requestEnded = true;
     this.#writer.end(trailers);
-    if (this.#tunnel) this.#socket.end();
+    if (this.#tunnel) this.#writer.close();
   }
 
   pause(): void {

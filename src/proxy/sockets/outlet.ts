@@ -1,11 +1,23 @@
 import { writeSync } from 'node:fs';
 import type { Socket } from 'node:net';
 
+/** Up to this size, copying a chunk into the text around it is cheaper than a write of its own. */
+const INLINE_BYTES = 8192;
+
 /**
- * Writes to a socket, and never keeps the caller's bytes. While nothing is queued, it goes straight to the descriptor:
- * the stream machinery costs about as much as the system call, and would need a copy of every chunk.
+ * Gathers bytes for a socket, and never keeps the caller's. While the socket has nothing queued, they go straight to its
+ * descriptor: the stream machinery costs about as much as the system call, and would need a copy of every chunk.
  */
 export class Outlet {
+  static #due: Outlet[] = [];
+
+  static #flushDue(): void {
+    const due = Outlet.#due;
+    Outlet.#due = [];
+    for (const outlet of due) outlet.flush();
+  }
+
+  #text = '';
   /** Negative where there is none to write to, as under TLS. */
   #descriptor: number | undefined = undefined;
 
@@ -17,14 +29,45 @@ export class Outlet {
   }
 
   /** One character is one byte. */
-  writeText(text: string): void {
+  addText(text: string): void {
+    this.#text += text;
+  }
+
+  addBytes(bytes: Buffer): void {
+    if (bytes.length <= INLINE_BYTES) {
+      this.#text += bytes.toString('latin1');
+      return;
+    }
+    this.flush();
+    const sent = this.#tryNow(bytes);
+    if (sent < bytes.length) this.socket.write(Buffer.from(bytes.subarray(sent)));
+  }
+
+  flush(): void {
+    const text = this.#text;
+    if (text === '') return;
+    this.#text = '';
     const sent = this.#tryNow(text);
     if (sent < text.length) this.socket.write(sent === 0 ? text : text.slice(sent), 'latin1');
   }
 
-  writeBytes(bytes: Buffer): void {
-    const sent = this.#tryNow(bytes);
-    if (sent < bytes.length) this.socket.write(Buffer.from(bytes.subarray(sent)));
+  /**
+   * Flushes once every socket that was ready has been read. Writes that come in a run wake their readers once, where
+   * scattered ones wake them each time.
+   */
+  flushSoon(): void {
+    if (Outlet.#due.push(this) === 1) setImmediate(Outlet.#flushDue);
+  }
+
+  end(): void {
+    this.flush();
+    this.socket.end();
+  }
+
+  /** Closes the socket, and drops what has not been flushed. */
+  discard(): void {
+    this.#text = '';
+    this.socket.destroy();
   }
 
   #tryNow(data: string | Buffer): number {

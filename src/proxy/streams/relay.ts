@@ -85,7 +85,7 @@ class Relay implements ConnectionHandler {
       connected = true;
       this.count();
       endpoint.succeeded();
-      this.#join(backend);
+      this.#join(backend, toClient);
     });
     this.#backend = backend;
     backend.on('error', (error) => {
@@ -102,17 +102,17 @@ class Relay implements ConnectionHandler {
   }
 
   /** Does what two pipes would, at less cost for each chunk. */
-  #join(backend: Socket): void {
+  #join(backend: Socket, toClient: Outlet): void {
     const { client } = this;
     const toBackend = new Outlet(backend);
     this.connection.lendTo((chunk) => this.#pass(chunk, toBackend) || client.pause());
-    for (const [from, to] of [
-      [client, backend],
-      [backend, client],
+    for (const [from, to, outlet] of [
+      [client, backend, toBackend],
+      [backend, client, toClient],
     ] as const) {
       to.on('drain', () => from.resume());
-      if (from.readableEnded) to.end();
-      else from.on('end', () => to.end());
+      if (from.readableEnded) outlet.end();
+      else from.on('end', () => outlet.end());
     }
     client.resume();
   }
@@ -120,7 +120,8 @@ class Relay implements ConnectionHandler {
   /** False asks the sender to pause. */
   #pass(chunk: Buffer, outlet: Outlet): boolean {
     this.connection.expireIn(this.context.limits.tunnelIdleTimeout);
-    outlet.writeBytes(chunk);
+    outlet.addBytes(chunk);
+    outlet.flushSoon();
     return !outlet.congested;
   }
 
