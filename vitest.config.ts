@@ -4,6 +4,8 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     exclude: ['test/cluster/**', 'test/faults/**'],
+    // Tests mostly wait, so a small machine need not keep a core free.
+    maxWorkers: '100%',
     // Generous on purpose: these limits only end a hung test, and never measure speed.
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -1,11 +1,12 @@
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
 import { gatewayYaml, routeYaml, serviceYaml, startServe, tempFolder, unusedPort } from '../support/serve.ts';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
@@ -39,10 +40,19 @@ async function freshRepository() {
   return path;
 }
 
-async function tarball() {
+const packages = mkdtempSync(join(tmpdir(), 'headgate-packed-'));
+afterAll(() => rmSync(packages, { recursive: true }));
+
+async function pack() {
   const repository = await freshRepository();
   await run(repository, 'npm', 'ci', '--ignore-scripts', '--no-audit');
-  return join(repository, (await run(repository, 'npm', 'pack', '--silent')).trim());
+  return join(packages, (await run(repository, 'npm', 'pack', '--silent', '--pack-destination', packages)).trim());
+}
+
+let packed: Promise<string> | undefined;
+function tarball() {
+  packed ??= pack();
+  return packed;
 }
 
 test.each([

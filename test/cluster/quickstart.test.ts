@@ -98,7 +98,7 @@ describe('after helm install and kubectl apply', () => {
   });
 
   test("the chart's RBAC refused Headgate nothing", async () => {
-    expect(await logs(cluster)).not.toMatch(/forbidden|RBAC/i);
+    expect((await logs(cluster)).split('\n').filter((line) => /forbidden|RBAC/i.test(line))).toEqual([]);
   });
 
   test.each([

@@ -23,11 +23,11 @@ test.each(FILES)('an API server accepts %s, and gives it the defaults that `serv
   expect(manifests).not.toEqual([]);
   for (const { kind, object, document } of manifests) {
     const written = load(document.text);
-    const base = kind === 'Service' ? '/api/v1' : `/apis/${written.apiVersion}`;
+    const base = written.apiVersion === 'v1' ? '/api/v1' : `/apis/${written.apiVersion}`;
     const path = `${base}/namespaces/default/${KINDS[kind].plural}?dryRun=All&fieldValidation=Strict`;
-    const { spec } = await api.create(path, written);
+    const { spec, data } = await api.create(path, written);
     // A Service also gets a cluster address and other fields that mean nothing without a cluster.
     if (kind === 'Service') expect(spec).toMatchObject(object.spec);
-    else expect(spec).toEqual(object.spec);
+    else expect({ spec, data }).toEqual({ spec: object.spec, data: object.data });
   }
 });
