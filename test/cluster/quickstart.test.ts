@@ -98,7 +98,14 @@ describe('after helm install and kubectl apply', () => {
   });
 
   test("the chart's RBAC refused Headgate nothing", async () => {
-    expect((await logs(cluster)).split('\n').filter((line) => /forbidden|RBAC/i.test(line))).toEqual([]);
+    // A replica of an earlier file's release may still be draining, and has lost its rules for the webhook.
+    const { items } = await cluster.get('pods', '--namespace=headgate');
+    const current = items.filter(({ metadata }) => !metadata.deletionTimestamp);
+    expect(current).toHaveLength(2);
+    for (const { metadata } of current) {
+      const lines = (await cluster.kubectl('logs', '--namespace=headgate', metadata.name)).split('\n');
+      expect(lines.filter((line) => /forbidden|RBAC/i.test(line))).toEqual([]);
+    }
   });
 
   test.each([
