@@ -20,7 +20,8 @@ export async function startRelay(api) {
     if (outgoing.destroyed) return;
     open.add(call);
     const forwarded = request(api.url + url, { method, agent, headers }, (reply) => {
-      if (call.silenced) return;
+      if (outgoing.destroyed) reply.destroy();
+      if (call.silenced || outgoing.destroyed) return;
       call.reply = reply;
       outgoing.writeHead(reply.statusCode, reply.headers).flushHeaders();
       pipeline(reply, outgoing, () => {});
