@@ -19,7 +19,7 @@ const SCENARIOS = { ...DATA_PLANE, ...CONTROL_PLANE };
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
-    rounds: { type: 'string', default: '5' },
+    rounds: { type: 'string', default: '7' },
     seconds: { type: 'string', default: '2' },
     chart: { type: 'string' },
   },

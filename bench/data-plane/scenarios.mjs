@@ -78,7 +78,10 @@ async function keepAlive(bench) {
 function latency(bench) {
   const load = http1();
   return withProxies(bench, PEERS, load, async (proxies) => {
-    const rate = (await load.run(bench, proxies.get('Traefik'), bench.seconds)) / bench.seconds / 2;
+    const top = await inTurns(bench, new Map([['Traefik', proxies.get('Traefik')]]), (proxy) =>
+      load.run(bench, proxy, bench.seconds),
+    );
+    const rate = top.Traefik / bench.seconds / 2;
     const p99 = await inTurns(bench, proxies, async (proxy) =>
       percentile(await latencies(bench, proxy, rate, bench.seconds), 0.99),
     );
