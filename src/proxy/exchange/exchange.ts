@@ -17,7 +17,7 @@ import { PatternRefusal } from '../routing/pattern-time.ts';
 import type { Pin } from '../routing/sessions.ts';
 import type { Trace } from '../tracing.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
-import type { Watched } from '../watchdog.ts';
+import { UNWATCHED, type Watched } from '../watchdog.ts';
 import type { Detour } from './detour.ts';
 import { setForwarded } from './forwarded.ts';
 import { Forwarding } from './forwarding.ts';
@@ -38,6 +38,7 @@ type Next = 'match' | 'pick backend' | 'send';
  */
 export class Exchange implements DownstreamListener, Watched {
   deadline = 0;
+  slot = UNWATCHED;
   readonly startedAt = performance.now();
   /** As the backend will get it. A filter that transforms the body puts a new one here. */
   body: RequestBody;

@@ -6,7 +6,7 @@ import type { Headers } from '../message/headers.ts';
 import type { Peer, UpstreamListener } from '../message/peers.ts';
 import { Shares } from '../routing/shares.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
-import type { Watched } from '../watchdog.ts';
+import { UNWATCHED, type Watched } from '../watchdog.ts';
 import type { FilterScope, LiveFilter } from './filter.ts';
 
 /** Nobody waits for a copy, so it gets less patience than a real request. */
@@ -36,6 +36,7 @@ export function mirrorFilter(filter: Extract<Filter, { type: 'mirror' }>, scope:
 class Copy implements BodyTap, UpstreamListener, Watched {
   readonly keepsChunks = false;
   deadline = 0;
+  slot = UNWATCHED;
   #peer: Peer | undefined;
   /** Bytes written since the backend last kept up. */
   #backlog = 0;

@@ -6,7 +6,7 @@ import type { Peer, UpstreamListener } from '../message/peers.ts';
 import { ProtocolError } from '../message/protocol-error.ts';
 import type { Request } from '../message/request.ts';
 import { connectFailure, type Dialer } from '../upstreams/dialer.ts';
-import type { Watched } from '../watchdog.ts';
+import { UNWATCHED, type Watched } from '../watchdog.ts';
 import { type BodyConsumer, BodyReader, STEPS_IN_A_TURN } from './body-reader.ts';
 import { outliveBrokenWrites } from './broken-writes.ts';
 import { UNTIL_CLOSE } from './framing.ts';
@@ -23,6 +23,7 @@ export interface ConnectionOwner {
 /** An HTTP/1.1 connection to a backend. It carries one request at a time, and stands for that one's upstream. */
 export class Http1Upstream implements Peer, BodyConsumer, Watched {
   deadline = Number.POSITIVE_INFINITY;
+  slot = UNWATCHED;
   readonly #socket: Socket;
   readonly #scanner: HeadScanner;
   readonly #body: BodyReader;

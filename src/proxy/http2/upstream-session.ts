@@ -4,7 +4,7 @@ import type { Failure, Progress } from '../message/failure.ts';
 import type { Peer, UpstreamListener } from '../message/peers.ts';
 import type { Request } from '../message/request.ts';
 import { connectFailure } from '../upstreams/dialer.ts';
-import type { Watched } from '../watchdog.ts';
+import { UNWATCHED, type Watched } from '../watchdog.ts';
 import { type Http2Error, MAX_31_BITS, MAX_CONCURRENT_STREAMS, NO_ERROR, REFUSED_STREAM } from './frames.ts';
 import { Session } from './session.ts';
 import type { Loss } from './stream.ts';
@@ -20,6 +20,7 @@ export interface SessionOwner {
 /** An HTTP/2 connection to a backend. Requests may be sent before it is made, and wait in its socket. */
 export class BackendSession extends Session implements StreamOwner, Watched {
   deadline = Number.POSITIVE_INFINITY;
+  slot = UNWATCHED;
   #connected = false;
   #used = false;
   #retired = false;

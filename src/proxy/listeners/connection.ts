@@ -3,7 +3,7 @@ import { plainAddress } from '../clients/address.ts';
 import type { ProxyContext } from '../context.ts';
 import type { ProtocolError } from '../message/protocol-error.ts';
 import type { Borrower, Inlet } from '../sockets/inlet.ts';
-import type { Watched } from '../watchdog.ts';
+import { UNWATCHED, type Watched } from '../watchdog.ts';
 import type { LiveListener } from './live-listener.ts';
 import type { Site } from './site.ts';
 
@@ -22,6 +22,7 @@ const FIRST_BYTES_AT_SHUTDOWN = 1_000;
 /** A client's TCP connection, from its accept to its close. */
 export class Connection implements Watched {
   deadline = 0;
+  slot = UNWATCHED;
   /** Once TLS is terminated, the plaintext side. */
   socket: Socket;
   /** The peer's, or the one that its PROXY protocol header gave. */

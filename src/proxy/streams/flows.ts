@@ -8,7 +8,7 @@ import type { LiveRule } from '../routing/live-rule.ts';
 import { connectFailure } from '../upstreams/dialer.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import type { LiveUpstream } from '../upstreams/upstream.ts';
-import type { Watched } from '../watchdog.ts';
+import { UNWATCHED, type Watched } from '../watchdog.ts';
 
 /** Datagrams that may wait for a flow's socket to connect. */
 const MAX_WAITING = 64;
@@ -16,6 +16,7 @@ const MAX_WAITING = 64;
 /** The datagrams of one client address and port. Without an endpoint, it is refused and they are dropped. */
 class Flow implements Watched {
   deadline = 0;
+  slot = UNWATCHED;
   readonly #backend: Socket | undefined;
   #waiting: Buffer[] | undefined = [];
 
