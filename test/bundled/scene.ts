@@ -2,13 +2,17 @@
 import { once } from 'node:events';
 import { request as requestHttp1 } from 'node:http';
 import { buffer } from 'node:stream/consumers';
-import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { pathToFileURL } from 'node:url';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { echoBackend } from '../support/backends.ts';
+import { request } from '../support/clients.ts';
 import { connectHttp2 } from '../support/http2.ts';
 import { gateway, httpRoute, manifest, ref, service } from '../support/manifests.ts';
-import { serveFolder, tempFolder, unusedPort } from '../support/serve.ts';
+import { CLI, serveFolder, startProcess, tempFolder, unusedPort } from '../support/serve.ts';
 
 export const PROTOCOLS = ['HTTP/1.1', 'HTTP/2'];
+/** Requests from this address may name any client in X-Forwarded-For. Those from 127.0.0.1 may not. */
+const TRUSTED_PROXY = '127.0.0.2';
 
 const yaml = (objects) => objects.map((object) => JSON.stringify(object)).join('\n---\n');
 
@@ -59,7 +63,9 @@ export function shareServe() {
   beforeAll(async () => {
     port = await unusedPort();
     const folder = tempFolder({ 'gateway.yaml': yaml([gateway([{ port }])]) }, (it) => void cleanUps.unshift(it));
-    serve = await serveFolder(folder, ['--threads', '2', '--bind', '127.0.0.1']);
+    serve = await serveFolder(folder, ['--threads', '2', '--bind', '127.0.0.1', '--trusted-proxies', TRUSTED_PROXY]);
+    // Many routes may wait for their status at once.
+    serve.child.setMaxListeners(0);
   });
   afterAll(async () => {
     for (const cleanUp of cleanUps) await cleanUp();
@@ -88,7 +94,40 @@ export function shareServe() {
         );
       setSecret(secret);
       await serve.waitFor(new RegExp(`HTTPRoute.*${name}`));
-      return { ...client(protocol, port, host), host, app, setSecret };
+      /** A request that a trusted proxy forwards for the client at `address`. */
+      const from = (address: string, headers = {}) =>
+        request(port, '/', { localAddress: TRUSTED_PROXY, headers: { host, 'x-forwarded-for': address, ...headers } });
+      return { ...client(protocol, port, host), host, app, setSecret, from };
     },
   };
+}
+
+/**
+ * Runs `headgate check` once on a Filter for each case. A case is a config, followed by the fields of it that must be
+ * refused: none if it is valid, and `''` if the error is about the config as a whole.
+ */
+export async function expectConfigErrors(release: string, cases: [config: object, ...fields: string[]][]) {
+  const [plugin, version] = release.split('@');
+  const filters = cases.map(([config], i) =>
+    manifest('headgate.dev/v1alpha1', 'Filter', `case-${i}`, { spec: { plugin, version, config } }),
+  );
+  const folder = tempFolder({ 'filters.json': JSON.stringify(filters) });
+  const { exited, printed } = startProcess(process.execPath, [CLI, 'check', '-o', 'json', folder.path]);
+  await exited;
+  const { findings, objects } = JSON.parse(printed.stdout);
+  expect(objects).toHaveLength(cases.length);
+  for (const [i, [config, ...fields]] of cases.entries()) {
+    const refused = findings
+      .filter(({ object, reason }) => object === `Filter default/case-${i}` && reason === 'InvalidConfig')
+      .map(({ field }) => field.replace(/^spec\.config\.?/, ''));
+    expect.soft(refused, JSON.stringify(config).slice(0, 200)).toEqual(fields);
+  }
+}
+
+/** A plugin as the build ships it, for what a test cannot make the proxy ask of it. */
+export async function builtPlugin(release: string) {
+  const { default: create } = await import(
+    new URL(`plugins/${release.replace('@', '/')}/index.js`, pathToFileURL(CLI)).href
+  );
+  return create();
 }
