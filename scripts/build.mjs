@@ -57,11 +57,11 @@ function buildProduct() {
     ...settings,
     entryPoints: {
       cli: 'src/cli/main.ts',
-      'proxy-thread': 'src/cli/proxy-thread.ts',
-      'script-sandbox': 'src/proxy/scripts/sandbox/main.ts',
-      'config-schema': 'src/files/config-schema.ts',
+      'proxy-thread': 'src/runtime/proxy-thread.ts',
+      'script-sandbox': 'src/proxy/filters/scripts/sandbox/main.ts',
+      'config-schema': 'src/controller/sources/files/config-schema.ts',
       // In the same build, so that plugins get the very modules that the host uses.
-      plugin: 'src/plugin-api/index.ts',
+      plugin: 'src/plugins/api/index.ts',
       'shared-pino': 'src/plugins/shared/pino.ts',
     },
     outdir: 'dist',
@@ -99,11 +99,11 @@ function buildPage() {
 function emitPluginTypes() {
   const tsc = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc');
   const flags = '--ignoreConfig --noCheck --declaration --emitDeclarationOnly --module nodenext --outDir dist/types';
-  return promisify(execFile)(process.execPath, [tsc, ...flags.split(' '), 'src/plugin-api/index.ts'], { cwd: root });
+  return promisify(execFile)(process.execPath, [tsc, ...flags.split(' '), 'src/plugins/api/index.ts'], { cwd: root });
 }
 
 await rm(join(root, 'dist'), { recursive: true, force: true });
 await Promise.all([buildProduct(), buildSharedClient(), buildBundledPlugins(), buildPage(), emitPluginTypes()]);
-await copyFile(`${root}src/proxy/scripts/sandbox/api.lua`, `${root}dist/api.lua`);
+await copyFile(`${root}src/proxy/filters/scripts/sandbox/api.lua`, `${root}dist/api.lua`);
 await copyFile(`${root}node_modules/wasmoon/dist/glue.wasm`, `${root}dist/lua.wasm`);
 await copyFile(`${root}node_modules/wasmoon/LICENSE`, `${root}dist/lua.wasm.LEGAL.txt`);

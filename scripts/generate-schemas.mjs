@@ -11,7 +11,7 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 const GROUPS = ['gateway.networking.k8s.io', 'headgate.dev'];
 const INT32 = { minimum: -(2 ** 31), maximum: 2 ** 31 - 1 };
 
-export const SCHEMA_FILE = join(root, 'src/resources/schemas/crds.generated.json');
+export const SCHEMA_FILE = join(root, 'src/controller/schemas/crds.generated.json');
 
 /** Bundles before v1.7 spell these settings differently, and need neither `cookie` nor `header`. */
 function withOlderSessionSpelling(schema) {

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { Refusal } from '../resources/editor.ts';
+import { Refusal } from '../controller/resources/editor.ts';
 
 const MAX_BODY_BYTES = 2 ** 20;
 

@@ -1,4 +1,4 @@
-import { describeId, type Editor, type ObjectId, Refusal } from '../resources/editor.ts';
+import { describeId, type Editor, type ObjectId, Refusal } from '../controller/resources/editor.ts';
 
 const LIVE_TIMEOUT_MS = 10_000;
 

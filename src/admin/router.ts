@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
-import { Refusal } from '../resources/editor.ts';
+import { Refusal } from '../controller/resources/editor.ts';
 
 export interface AdminRequest {
   /** What the `*` of the route's path stood for, decoded. */

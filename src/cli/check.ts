@@ -1,8 +1,8 @@
-import { byPlace, type CheckedObject, checkModel } from '../check/check.ts';
-import type { Finding } from '../check/finding.ts';
-import { counted, ruleTitle } from '../explain/labels.ts';
-import type { Problem } from '../files/problem.ts';
-import { compileFiles } from './from-files.ts';
+import type { Problem } from '../controller/sources/files/problem.ts';
+import { byPlace, type CheckedObject, checkModel } from '../inspect/check/check.ts';
+import type { Finding } from '../inspect/check/finding.ts';
+import { compileFiles } from '../inspect/load/from-files.ts';
+import { counted, ruleTitle } from '../inspect/model/labels.ts';
 import { type CheckOptions, NO_VERDICT } from './offline-options.ts';
 import { describeObject, formatConditions, formatFinding, type Paint, painterFor, printable } from './report.ts';
 import { formatFailing } from './rule-report.ts';

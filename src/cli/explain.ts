@@ -1,7 +1,7 @@
-import { explain } from '../explain/explain.ts';
-import { routeTitle, ruleTitle } from '../explain/labels.ts';
-import { type Question, readQuestion } from '../explain/question.ts';
-import type { Answer, Explanation, Hit, NearMiss } from '../explain/views.ts';
+import { explain } from '../inspect/explain/explain.ts';
+import { type Question, readQuestion } from '../inspect/explain/question.ts';
+import { routeTitle, ruleTitle } from '../inspect/model/labels.ts';
+import type { Answer, Explanation, Hit, NearMiss } from '../inspect/model/views.ts';
 import { type ExplainOptions, NO_VERDICT } from './offline-options.ts';
 import { formatError, type Paint, painterFor, printable } from './report.ts';
 import { formatBackends, formatFault } from './rule-report.ts';
@@ -32,7 +32,10 @@ export async function explainUrl(url: string, options: ExplainOptions): Promise<
 }
 
 async function fromFiles(question: Question, paths: string[], options: ExplainOptions) {
-  const [{ compileFiles }, { placeOf }] = await Promise.all([import('./from-files.ts'), import('../check/finding.ts')]);
+  const [{ compileFiles }, { placeOf }] = await Promise.all([
+    import('../inspect/load/from-files.ts'),
+    import('../inspect/check/finding.ts'),
+  ]);
   const { model, manifests, problems, findings } = await compileFiles(paths, options, false);
   for (const problem of problems) process.stderr.write(`${formatError(problem, painterFor(process.stderr))}\n`);
   if (problems.some(({ type }) => type === 'unreadable')) return undefined;
@@ -47,7 +50,7 @@ async function fromFiles(question: Question, paths: string[], options: ExplainOp
 }
 
 async function fromCluster(question: Question, options: ExplainOptions) {
-  const explanation = await (await import('./from-cluster.ts')).explainCluster(question, options);
+  const explanation = await (await import('../inspect/load/from-cluster.ts')).explainCluster(question, options);
   return { explanation, locate: () => undefined };
 }
 

@@ -1,7 +1,7 @@
 // `--limit NAME=VALUE`, which sets one of the proxy's limits.
 import { InvalidArgumentError } from 'commander';
-import { DEFAULT_LIMITS, type Limits } from '../proxy/limits.ts';
-import { parseDuration } from './duration.ts';
+import { parseDuration } from '../base/duration.ts';
+import { DEFAULT_LIMITS, type Limits } from '../proxy/settings/limits.ts';
 
 const SIZE_UNITS: Readonly<Record<string, number>> = { '': 1, Ki: 2 ** 10, Mi: 2 ** 20 };
 const MAX_NUMBER = 2 ** 30;

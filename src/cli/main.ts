@@ -3,10 +3,10 @@
 // client, nor `run` the schemas.
 import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import { exitOnEarlySignal } from '../runtime/signals.ts';
 import { addOfflineCommands } from './offline-options.ts';
 import { addRuntimeOptions } from './options.ts';
 import { addRunOptions } from './run-options.ts';
-import { exitOnEarlySignal } from './signals.ts';
 
 if (process.pid === 1) exitOnEarlySignal();
 
@@ -34,7 +34,7 @@ Examples:
   headgate run                                   In a Pod, with a Service for each Gateway
   headgate run --expose host --bind 127.0.0.1    On this machine, against the current kubeconfig context`,
   )
-  .action(async (options) => (await import('./run.ts')).run(options));
+  .action(async (options) => (await import('../runtime/run.ts')).run(options));
 
 addRuntimeOptions(program.command('serve'), { bind: '127.0.0.1', drainDelay: '1s' })
   .summary('proxy traffic from manifests on disk, with no cluster')
@@ -65,7 +65,7 @@ Examples:
   headgate plugins
   headgate plugins --plugins examples/plugins`,
   )
-  .action(async (options) => (await import('./plugins/list.ts')).listPlugins(options));
+  .action(async (options) => (await import('./plugins.ts')).listPlugins(options));
 
 addOfflineCommands(program);
 

@@ -1,10 +1,10 @@
 // The flags that `run` and `serve` share.
 import { isIP } from 'node:net';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { Ranges } from '../proxy/clients/ranges.ts';
-import type { Limits } from '../proxy/limits.ts';
-import { LOG_LEVELS, type LogLevel } from '../telemetry/logger.ts';
-import { parseDuration } from './duration.ts';
+import { CidrSet } from '../base/addresses/cidr-set.ts';
+import { parseDuration } from '../base/duration.ts';
+import { LOG_LEVELS, type LogLevel } from '../base/telemetry/logger.ts';
+import type { Limits } from '../proxy/settings/limits.ts';
 import { parseLimit } from './limit-option.ts';
 
 export const DEFAULT_METRICS_PORT = 9090;
@@ -77,7 +77,7 @@ function duration(flag: string, help: string, fallback: string): Option {
 function parseRanges(text: string, earlier: string[] = []): string[] {
   const ranges = text.split(',').map((range) => range.trim());
   try {
-    new Ranges(ranges);
+    new CidrSet(ranges);
   } catch (error) {
     throw new InvalidArgumentError(`${(error as Error).message}. Give a list such as 10.0.0.0/8,2001:db8::/32.`);
   }

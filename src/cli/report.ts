@@ -1,11 +1,11 @@
 // Conditions and problems as text for people.
 import { styleText } from 'node:util';
-import type { Finding } from '../check/finding.ts';
-import { isWell } from '../explain/complaints.ts';
-import { formatProblem, type Problem } from '../files/problem.ts';
-import { objectKey } from '../resources/object.ts';
-import type { ParentRef } from '../resources/routes.ts';
-import type { Condition, DesiredStatus } from '../resources/status.ts';
+import { objectKey } from '../controller/resources/object.ts';
+import type { ParentRef } from '../controller/resources/routes.ts';
+import type { Condition, DesiredStatus } from '../controller/resources/status.ts';
+import { formatProblem, type Problem } from '../controller/sources/files/problem.ts';
+import type { Finding } from '../inspect/check/finding.ts';
+import { isWell } from '../inspect/model/complaints.ts';
 
 export type Paint = (style: 'bold' | 'dim' | 'green' | 'red', text: string) => string;
 

@@ -1,7 +1,7 @@
 // A rule's traffic as text for people.
 
-import { percent } from '../explain/labels.ts';
-import type { BackendView, Fault, RuleView } from '../explain/views.ts';
+import { percent } from '../inspect/model/labels.ts';
+import type { BackendView, Fault, RuleView } from '../inspect/model/views.ts';
 import { type Paint, printable } from './report.ts';
 
 /** One line: the share that fails, and where the traffic goes. */

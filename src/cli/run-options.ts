@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { DesiredService } from '../resources/gateway-service.ts';
+import type { DesiredService } from '../controller/resources/gateway-service.ts';
 import { addRuntimeOptions, parseAddressAndPort, type RuntimeOptions } from './options.ts';
 
 export interface RunOptions extends RuntimeOptions {

@@ -1,10 +1,10 @@
-import type { Change } from '../collections/collection.ts';
-import { equal } from '../collections/equal.ts';
-import type { FileSource } from '../files/file-source.ts';
-import type { Problem } from '../files/problem.ts';
-import { objectKey } from '../resources/object.ts';
-import type { DesiredStatus } from '../resources/status.ts';
-import type { Logger } from '../telemetry/logger.ts';
+import type { Logger } from '../base/telemetry/logger.ts';
+import type { Change } from '../controller/engine/collection.ts';
+import { equal } from '../controller/engine/equal.ts';
+import { objectKey } from '../controller/resources/object.ts';
+import type { DesiredStatus } from '../controller/resources/status.ts';
+import type { FileSource } from '../controller/sources/files/file-source.ts';
+import type { Problem } from '../controller/sources/files/problem.ts';
 import { describeObject, formatError, formatStatus, type Paint, painterFor, printable } from './report.ts';
 
 const MAX_PROBLEMS_PER_FILE = 20;

@@ -1,12 +1,12 @@
-import { FileSource } from '../files/file-source.ts';
-import { formatProblem } from '../files/problem.ts';
-import { scan } from '../files/scan.ts';
-import { StateEditor, stateFolders } from '../files/state-editor.ts';
-import { DEFAULT_GATEWAY_CLASS } from '../resources/names.ts';
-import { hostAddresses } from './addresses.ts';
-import { addAdminApi } from './admin-api.ts';
+import { DEFAULT_GATEWAY_CLASS } from '../controller/resources/names.ts';
+import { FileSource } from '../controller/sources/files/file-source.ts';
+import { formatProblem } from '../controller/sources/files/problem.ts';
+import { scan } from '../controller/sources/files/scan.ts';
+import { StateEditor, stateFolders } from '../controller/sources/files/state-editor.ts';
+import { hostAddresses } from '../runtime/addresses.ts';
+import { addAdminApi } from '../runtime/admin-api.ts';
+import { Runtime } from '../runtime/runtime.ts';
 import type { RuntimeOptions } from './options.ts';
-import { Runtime } from './runtime.ts';
 import { ServeOutput } from './serve-output.ts';
 
 export interface ServeOptions extends RuntimeOptions {

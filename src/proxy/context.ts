@@ -1,14 +1,14 @@
-import type { Logger } from '../telemetry/logger.ts';
+import type { Logger } from '../base/telemetry/logger.ts';
 import type { Trust } from './clients/trust.ts';
 import type { Exchange } from './exchange/exchange.ts';
-import type { Limits } from './limits.ts';
+import type { Instances } from './filters/plugins/instances.ts';
+import type { Scripts } from './filters/scripts/scripts.ts';
+import type { ProtocolError } from './http/message/protocol-error.ts';
 import type { Connection } from './listeners/connection.ts';
-import type { ProtocolError } from './message/protocol-error.ts';
-import type { Meters } from './metrics/meters.ts';
-import type { Instances } from './plugins/instances.ts';
-import type { Scripts } from './scripts/scripts.ts';
+import type { Watchdog } from './network/watchdog.ts';
+import type { Meters } from './observation/meters.ts';
+import type { Limits } from './settings/limits.ts';
 import type { ReservedSocket } from './upstreams/reserved-socket.ts';
-import type { Watchdog } from './watchdog.ts';
 
 export interface ExchangeObserver {
   /** Runs before any filter. */

@@ -1,4 +1,4 @@
-import { comparablePath, trimPrefix } from './path.ts';
+import { comparablePath, trimPrefix } from '../base/http/path.ts';
 import { compilePattern, type PatternGuard } from './pattern.ts';
 import type { Match, NamedMatch, Route, Rule, TextMatch } from './route.ts';
 

@@ -1,5 +1,5 @@
+import { comparablePath } from '../base/http/path.ts';
 import type { Candidate, RequestFacts, Shelf } from './candidate.ts';
-import { comparablePath } from './path.ts';
 import { comparePrecedence } from './precedence.ts';
 
 /** Lets a search go on past a match, by returning false. */

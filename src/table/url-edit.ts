@@ -1,5 +1,5 @@
+import { trimPrefix } from '../base/http/path.ts';
 import type { Filter, PathEdit } from './filter.ts';
-import { trimPrefix } from './path.ts';
 
 const WELL_KNOWN_PORT = { http: 80, https: 443 } as const;
 

@@ -4,7 +4,7 @@ import { parse, parseAllDocuments } from 'yaml';
 import { run } from '../../scripts/cluster/command.mjs';
 import { CHART } from '../../scripts/cluster/install.mjs';
 import { GATEWAY_API_VERSION, installTools } from '../../scripts/tools.mjs';
-import { KINDS } from '../../src/resources/kinds.ts';
+import { KINDS } from '../../src/controller/resources/kinds.ts';
 
 const env = { ...installTools('helm').env, KUBECONFIG: '/dev/null' };
 

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { generateSchemas, SCHEMA_FILE } from '../../scripts/generate-schemas.mjs';
 import { gatewayApiCrds } from '../../scripts/tools.mjs';
-import { ManifestReader } from '../../src/files/manifest-reader.ts';
-import { formatProblem } from '../../src/files/problem.ts';
+import { ManifestReader } from '../../src/controller/sources/files/manifest-reader.ts';
+import { formatProblem } from '../../src/controller/sources/files/problem.ts';
 
 const crds = gatewayApiCrds({ channel: 'experimental' });
 const reader = new ManifestReader();

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { CONTROLLER_NAME } from '../../src/resources/names.ts';
+import { CONTROLLER_NAME } from '../../src/controller/resources/names.ts';
 import { createTenant, loadOn, useApiServer } from './support/control-plane.ts';
 
 const OTHER = 'example.com/other';

@@ -1,7 +1,7 @@
 // The manager's side of admission. The webhook's own tests cover the protocol.
 import { expect, test } from 'vitest';
-import { openPlugins } from '../../src/cli/open-plugins.ts';
-import { createLogger } from '../../src/telemetry/logger.ts';
+import { createLogger } from '../../src/base/telemetry/logger.ts';
+import { openPlugins } from '../../src/plugins/manager/open-plugins.ts';
 import { httpRoute, manifest } from '../support/manifests.ts';
 import { tempFolder } from '../support/serve.ts';
 import { plugin } from './scene.ts';

@@ -3,7 +3,7 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { createLookup } from '../../src/proxy/health/dns.ts';
+import { createLookup } from '../../src/proxy/network/dns.ts';
 import { tempFolder } from './serve.ts';
 
 const [A, SERVER_FAILURE, NO_SUCH_NAME] = [1, 2, 3];

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { Headers } from '../../src/proxy/message/headers.ts';
-import { Request } from '../../src/proxy/message/request.ts';
+import { Headers } from '../../src/base/http/headers.ts';
+import { resolveDotSegments } from '../../src/base/http/path.ts';
+import { Request } from '../../src/base/http/request.ts';
 import { candidatesOf } from '../../src/table/candidate.ts';
-import { resolveDotSegments } from '../../src/table/path.ts';
 import { patternProblem } from '../../src/table/pattern.ts';
 import { RouteIndex } from '../../src/table/route-index.ts';
 

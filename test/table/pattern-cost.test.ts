@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { compileHttpMatches } from '../../src/reconciler/rules/matches.ts';
-import { RuleScope } from '../../src/reconciler/rules/rule-scope.ts';
+import { compileHttpMatches } from '../../src/controller/reconciler/rules/matches.ts';
+import { RuleScope } from '../../src/controller/reconciler/rules/rule-scope.ts';
 import { patternProblem } from '../../src/table/pattern.ts';
 
 test.for([

@@ -1,8 +1,8 @@
-import { type Complaint, complaintsOf, describeComplaint, isWell } from '../../explain/complaints.ts';
-import { type Model, ROUTE_KINDS } from '../../explain/model.ts';
-import { viewRules } from '../../explain/rule-view.ts';
-import { objectKey } from '../../resources/object.ts';
-import type { ParentRef, RouteObject } from '../../resources/routes.ts';
+import { objectKey } from '../../controller/resources/object.ts';
+import type { ParentRef, RouteObject } from '../../controller/resources/routes.ts';
+import { type Complaint, complaintsOf, describeComplaint, isWell } from '../../inspect/model/complaints.ts';
+import { type Model, ROUTE_KINDS } from '../../inspect/model/model.ts';
+import { viewRules } from '../../inspect/model/rule-view.ts';
 import type { RouteKind } from '../../table/route.ts';
 import type { GatewayCard, Issue, RouteCard, Topology } from './data.ts';
 

@@ -1,5 +1,5 @@
 // What the page is sent. It is built field by field, so nothing else of the table can reach a browser.
-import type { RuleView } from '../../explain/views.ts';
+import type { RuleView } from '../../inspect/model/views.ts';
 import type { RouteKind } from '../../table/route.ts';
 import type { EndpointState } from '../health-view.ts';
 

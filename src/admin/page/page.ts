@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
-import { explain } from '../../explain/explain.ts';
-import type { Model } from '../../explain/model.ts';
-import { type Question, QuestionError } from '../../explain/question.ts';
-import { Refusal } from '../../resources/editor.ts';
+import { Refusal } from '../../controller/resources/editor.ts';
+import { explain } from '../../inspect/explain/explain.ts';
+import { type Question, QuestionError } from '../../inspect/explain/question.ts';
+import type { Model } from '../../inspect/model/model.ts';
 import { ANY_HOST, addressOf } from '../../table/upstream.ts';
 import type { EndpointHealth, HealthView, UpstreamHealth } from '../health-view.ts';
 import { type AdminRequest, json, type Reply } from '../router.ts';

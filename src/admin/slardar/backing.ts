@@ -1,6 +1,6 @@
-import type { Sources } from '../../collections/collection.ts';
-import type { Editor } from '../../resources/editor.ts';
-import type { Resources } from '../../resources/kinds.ts';
+import type { Sources } from '../../controller/engine/collection.ts';
+import type { Editor } from '../../controller/resources/editor.ts';
+import type { Resources } from '../../controller/resources/kinds.ts';
 import type { HealthView } from '../health-view.ts';
 
 /** What stands behind Slardar's routes. */

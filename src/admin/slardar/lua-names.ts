@@ -1,9 +1,9 @@
 // Slardar's names for code, `script.NAME` and `modules.NAME`, and the Script objects behind them.
 import { createHash } from 'node:crypto';
-import type { Collection } from '../../collections/collection.ts';
-import { Refusal } from '../../resources/editor.ts';
-import { compareAge } from '../../resources/object.ts';
-import type { ScriptObject } from '../../resources/script.ts';
+import type { Collection } from '../../controller/engine/collection.ts';
+import { Refusal } from '../../controller/resources/editor.ts';
+import { compareAge } from '../../controller/resources/object.ts';
+import type { ScriptObject } from '../../controller/resources/script.ts';
 import { isObjectName } from './names.ts';
 
 const MODULE_PREFIX = 'modules.';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import type { Collection } from '../../collections/collection.ts';
-import { describeId, type ObjectId, Refusal } from '../../resources/editor.ts';
-import type { ScriptObject } from '../../resources/script.ts';
+import type { Collection } from '../../controller/engine/collection.ts';
+import { describeId, type ObjectId, Refusal } from '../../controller/resources/editor.ts';
+import type { ScriptObject } from '../../controller/resources/script.ts';
 import { type AdminRequest, type AdminRouter, json } from '../router.ts';
 import type { Backing } from './backing.ts';
 import { luaNameOf, objectNameOf, parseLuaName } from './lua-names.ts';

@@ -1,4 +1,4 @@
-import { Refusal } from '../../resources/editor.ts';
+import { Refusal } from '../../controller/resources/editor.ts';
 import type { AdminRequest } from '../router.ts';
 
 const LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;

@@ -1,7 +1,7 @@
 // Checked here, although the resource's schema is checked too, so that a message names the field as it was sent.
 import { isIP } from 'node:net';
-import { Refusal } from '../../resources/editor.ts';
-import type { UpstreamServer } from '../../resources/upstream.ts';
+import { Refusal } from '../../controller/resources/editor.ts';
+import type { UpstreamServer } from '../../controller/resources/upstream.ts';
 
 const MAX_SERVERS = 1000;
 const MAX_COUNT = 1_000_000;

@@ -1,7 +1,7 @@
-import { durationMs } from '../../reconciler/rules/timing.ts';
-import { describeId, type ObjectId, Refusal } from '../../resources/editor.ts';
-import { objectKey } from '../../resources/object.ts';
-import type { UpstreamObject } from '../../resources/upstream.ts';
+import { durationMs } from '../../controller/reconciler/rules/timing.ts';
+import { describeId, type ObjectId, Refusal } from '../../controller/resources/editor.ts';
+import { objectKey } from '../../controller/resources/object.ts';
+import type { UpstreamObject } from '../../controller/resources/upstream.ts';
 import { type AdminRequest, type AdminRouter, type Handler, json } from '../router.ts';
 import type { Backing } from './backing.ts';
 import { isObjectName, namespaceOf } from './names.ts';

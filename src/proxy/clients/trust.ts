@@ -1,4 +1,4 @@
-import { Ranges } from './ranges.ts';
+import { CidrSet } from '../../base/addresses/cidr-set.ts';
 
 /** Who may speak for a client, as lists of networks. By default nobody may. */
 export interface TrustSettings {
@@ -8,8 +8,8 @@ export interface TrustSettings {
   proxyProtocol?: readonly string[];
 }
 
-export type Trust = Readonly<Record<keyof TrustSettings, Ranges>>;
+export type Trust = Readonly<Record<keyof TrustSettings, CidrSet>>;
 
 export function createTrust({ proxies, proxyProtocol }: TrustSettings = {}): Trust {
-  return { proxies: new Ranges(proxies), proxyProtocol: new Ranges(proxyProtocol) };
+  return { proxies: new CidrSet(proxies), proxyProtocol: new CidrSet(proxyProtocol) };
 }

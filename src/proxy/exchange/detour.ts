@@ -1,5 +1,5 @@
-import type { Headers } from '../message/headers.ts';
-import type { Response } from '../message/message.ts';
+import type { Headers } from '../../base/http/headers.ts';
+import type { Response } from '../../base/http/message.ts';
 
 /**
  * Takes over a response on its way to the client, filters included, so that it can be held or changed as it streams.

@@ -1,9 +1,9 @@
+import type { Headers } from '../../base/http/headers.ts';
+import type { Response } from '../../base/http/message.ts';
+import type { Cause, Failure, Progress } from '../../table/failure.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { Retry, Rule } from '../../table/route.ts';
-import type { Cause, Failure, Progress } from '../message/failure.ts';
-import type { Headers } from '../message/headers.ts';
-import type { Response } from '../message/message.ts';
-import type { Peer, UpstreamListener } from '../message/peers.ts';
+import type { Peer, UpstreamListener } from '../http/message/peers.ts';
 import type { ResolvedBackend } from '../routing/live-rule.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import { Failover } from '../upstreams/failover.ts';

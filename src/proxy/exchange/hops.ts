@@ -1,7 +1,7 @@
 // What a request says about how far it may travel.
-import type { Headers } from '../message/headers.ts';
-import { errorReply, type Reply } from '../message/reply.ts';
-import type { Request } from '../message/request.ts';
+import type { Headers } from '../../base/http/headers.ts';
+import type { Request } from '../../base/http/request.ts';
+import { errorReply, type Reply } from '../http/message/reply.ts';
 
 /** More than any real chain of Gateways has. */
 export const MAX_PASSES = 10;

@@ -1,7 +1,7 @@
+import type { Response } from '../../base/http/message.ts';
 import type { ProxyContext } from '../context.ts';
 import type { Exchange } from '../exchange/exchange.ts';
-import type { Response } from '../message/message.ts';
-import type { Reply } from '../message/reply.ts';
+import type { Reply } from '../http/message/reply.ts';
 import type { LiveUpstream } from '../upstreams/upstream.ts';
 
 /** A reply answers the request; nothing lets it go on. */

@@ -1,4 +1,4 @@
-import type { Site } from './site.ts';
+import type { Site } from '../routing/listener-group.ts';
 
 /** An open port. */
 export interface Binding {

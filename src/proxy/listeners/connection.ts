@@ -1,11 +1,11 @@
 import type { Socket } from 'node:net';
-import { plainAddress } from '../clients/address.ts';
+import { plainAddress } from '../../base/addresses/address.ts';
 import type { ProxyContext } from '../context.ts';
-import type { ProtocolError } from '../message/protocol-error.ts';
-import type { Borrower, Inlet } from '../sockets/inlet.ts';
-import { UNWATCHED, type Watched } from '../watchdog.ts';
-import type { LiveListener } from './live-listener.ts';
-import type { Site } from './site.ts';
+import type { ProtocolError } from '../http/message/protocol-error.ts';
+import type { Borrower, Inlet } from '../network/tcp-server.ts';
+import { UNWATCHED, type Watched } from '../network/watchdog.ts';
+import type { Site } from '../routing/listener-group.ts';
+import type { LiveListener } from '../routing/live-listener.ts';
 
 /** The protocol that a connection turned out to speak. */
 export interface ConnectionHandler {

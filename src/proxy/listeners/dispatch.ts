@@ -1,14 +1,14 @@
 // Finds out what a new connection speaks, and hands it to that protocol.
 import type { Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
-import { readProxyHeader } from '../clients/proxy-protocol.ts';
 import type { ProxyContext } from '../context.ts';
-import { Http1Downstream } from '../http1/downstream.ts';
-import { Http2Session } from '../http2/downstream-session.ts';
-import { relay } from '../streams/relay.ts';
-import { readClientHello } from './client-hello.ts';
+import { Http1Downstream } from '../http/http1/downstream.ts';
+import { Http2Session } from '../http/http2/downstream-session.ts';
+import { readClientHello } from '../network/client-hello.ts';
+import { readProxyHeader } from '../network/proxy-protocol.ts';
+import type { LiveListener } from '../routing/live-listener.ts';
+import { relay } from '../tcp-udp/relay.ts';
 import type { Connection } from './connection.ts';
-import type { LiveListener } from './live-listener.ts';
 
 /** Enough of HTTP/2's preface to tell it from every HTTP/1.1 method. */
 const HTTP2_MARK = 'PRI ';

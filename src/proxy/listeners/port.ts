@@ -1,6 +1,6 @@
+import type { Site } from '../routing/listener-group.ts';
+import type { LiveListener } from '../routing/live-listener.ts';
 import type { Binding } from './binding.ts';
-import type { LiveListener } from './live-listener.ts';
-import type { Site } from './site.ts';
 
 const RETRY_DELAY = 1_000;
 

@@ -1,16 +1,16 @@
 import { type Listener, socketKey } from '../../table/listener.ts';
 import type { TableChanges } from '../../table/table.ts';
 import type { ProxyContext } from '../context.ts';
+import type { Inlet } from '../network/tcp-server.ts';
+import { bindUdp } from '../network/udp.ts';
+import { Site } from '../routing/listener-group.ts';
+import { LiveListener } from '../routing/live-listener.ts';
 import type { Router } from '../routing/router.ts';
-import type { Inlet } from '../sockets/inlet.ts';
 import type { Binding, BindRequest } from './binding.ts';
 import { Connection } from './connection.ts';
 import { dispatch } from './dispatch.ts';
-import { LiveListener } from './live-listener.ts';
 import { Port } from './port.ts';
-import { Site } from './site.ts';
 import { bindTcp, probeTcp } from './tcp-binding.ts';
-import { bindUdp } from './udp-binding.ts';
 
 /**
  * A thread's part in opening ports. The `first` of several checks that a TCP port is free, and the `further` ones

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import type { ProxyContext } from '../context.ts';
-import { acceptInlets, type Inlet } from '../sockets/inlet.ts';
+import { acceptInlets, type Inlet } from '../network/tcp-server.ts';
 import type { Binding, BindRequest } from './binding.ts';
 
 const BACKLOG = 4096;

@@ -1,10 +1,10 @@
 import type { Backend, Route, Rule, Target } from '../../table/route.ts';
-import { compileFilters } from '../filters/compile.ts';
 import type { FilterScope, LiveFilter } from '../filters/filter.ts';
-import type { Meter } from '../metrics/meter.ts';
+import type { Meter } from '../observation/meter.ts';
+import { Shares } from '../upstreams/balancing/shares.ts';
 import type { LiveUpstream } from '../upstreams/upstream.ts';
+import { compileFilters } from './compile-filters.ts';
 import { Sessions } from './sessions.ts';
-import { Shares } from './shares.ts';
 
 export interface ResolvedBackend {
   state: 'resolved';

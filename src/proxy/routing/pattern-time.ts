@@ -1,5 +1,5 @@
 import type { PatternGuard } from '../../table/pattern.ts';
-import { errorReply, type Reply } from '../message/reply.ts';
+import { errorReply, type Reply } from '../http/message/reply.ts';
 
 /** A step is one instruction on one character. This many allow a pattern of 120 instructions on a 32 KiB cookie. */
 export const MAX_PATTERN_STEPS = 4_000_000;

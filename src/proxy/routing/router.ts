@@ -3,9 +3,9 @@ import type { Filter } from '../../table/filter.ts';
 import type { Route } from '../../table/route.ts';
 import { RouteIndex } from '../../table/route-index.ts';
 import type { ProxyContext } from '../context.ts';
-import { compileFilters } from '../filters/compile.ts';
 import type { FilterScope, LiveFilter } from '../filters/filter.ts';
 import type { Upstreams } from '../upstreams/upstreams.ts';
+import { compileFilters } from './compile-filters.ts';
 import { LiveRule } from './live-rule.ts';
 import { PatternTime } from './pattern-time.ts';
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
+import type { Response } from '../../base/http/message.ts';
+import type { Request } from '../../base/http/request.ts';
 import type { Session } from '../../table/route.ts';
-import type { Response } from '../message/message.ts';
-import type { Request } from '../message/request.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import type { LiveBackend, ResolvedBackend } from './live-rule.ts';
 

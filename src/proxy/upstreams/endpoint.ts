@@ -1,10 +1,10 @@
 import type { ConnectionOptions } from 'node:tls';
+import type { Failure } from '../../table/failure.ts';
 import { addressOf, ENDPOINT_DEFAULTS, type Endpoint, settingsOf } from '../../table/upstream.ts';
-import type { Member } from '../balancing/balancer.ts';
 import type { ProxyContext } from '../context.ts';
-import type { Failure } from '../message/failure.ts';
-import { Dialer } from './dialer.ts';
-import { Link } from './link.ts';
+import { Dialer } from '../network/dialer.ts';
+import type { Member } from './balancing/balancer.ts';
+import { Link } from './pool.ts';
 
 export interface EndpointOwner {
   readonly key: string;

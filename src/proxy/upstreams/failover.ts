@@ -1,4 +1,4 @@
-import type { Cause } from '../message/failure.ts';
+import type { Cause } from '../../table/failure.ts';
 import type { LiveEndpoint } from './endpoint.ts';
 import type { LiveUpstream } from './upstream.ts';
 

@@ -1,5 +1,7 @@
 import type { ConnectionOptions } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
+import type { Request } from '../../base/http/request.ts';
+import type { Failure } from '../../table/failure.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { Target } from '../../table/route.ts';
 import {
@@ -9,13 +11,11 @@ import {
   type UpstreamFault,
   type UpstreamTls,
 } from '../../table/upstream.ts';
-import { Balancer } from '../balancing/balancer.ts';
 import type { ProxyContext } from '../context.ts';
-import type { Failure } from '../message/failure.ts';
-import type { Request } from '../message/request.ts';
-import { backendTlsOptions } from './backend-tls.ts';
+import { backendTlsOptions } from '../network/backend-tls.ts';
+import { Balancer } from './balancing/balancer.ts';
 import { type EndpointOwner, LiveEndpoint } from './endpoint.ts';
-import type { Link } from './link.ts';
+import type { Link } from './pool.ts';
 
 const VACANCIES: Readonly<Record<UpstreamFault | 'empty' | 'no such host', Failure>> = {
   empty: { cause: 'destination_unavailable', detail: 'the backend has no ready endpoint' },

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { ManifestReader } from '../../../src/files/manifest-reader.ts';
-import { KINDS } from '../../../src/resources/kinds.ts';
+import { KINDS } from '../../../src/controller/resources/kinds.ts';
+import { ManifestReader } from '../../../src/controller/sources/files/manifest-reader.ts';
 import { startApiServer } from '../support/api-server.ts';
 
 const EXAMPLES = new URL('../../../examples/', import.meta.url);

@@ -4,7 +4,7 @@ import { cpSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { installTools } from '../../../scripts/tools.mjs';
-import { KINDS } from '../../../src/resources/kinds.ts';
+import { KINDS } from '../../../src/controller/resources/kinds.ts';
 import { CLI, tempFolder } from '../../support/serve.ts';
 import { startApiServer } from '../support/api-server.ts';
 import { createClass, createScene, RBAC } from '../support/run.ts';

@@ -3,10 +3,10 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { run } from '../../../scripts/cluster/command.mjs';
 import { CHART } from '../../../scripts/cluster/install.mjs';
 import { installTools } from '../../../scripts/tools.mjs';
+import { ACCEPTED_HOSTS, REFUSED_SPECS } from '../../proxy/upstreams/specs.ts';
 import { echoBackend } from '../../support/backends.ts';
 import { upstream, upstreamRef } from '../../support/manifests.ts';
 import { tempFolder } from '../../support/serve.ts';
-import { ACCEPTED_HOSTS, REFUSED_SPECS } from '../../upstreams/specs.ts';
 import { startApiServer } from '../support/api-server.ts';
 import { condition, createClass, createScene, grantRights, statusCode } from '../support/run.ts';
 

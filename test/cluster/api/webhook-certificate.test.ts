@@ -1,16 +1,16 @@
 // The API server itself is the client here, and fails a write if it cannot verify the webhook.
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { KubeClient } from '../../../src/kube/client.ts';
-import { Credentials } from '../../../src/kube/credentials.ts';
-import { createLogger } from '../../../src/telemetry/logger.ts';
-import { AdmissionSteps } from '../../../src/webhook/admission.ts';
-import { CertificateKeeper } from '../../../src/webhook/certificate-keeper.ts';
-import { encode } from '../../../src/webhook/key-pair.ts';
-import { followCertificate } from '../../../src/webhook/secret-follower.ts';
-import { WebhookServer } from '../../../src/webhook/server.ts';
+import { createLogger } from '../../../src/base/telemetry/logger.ts';
+import { KubeClient } from '../../../src/controller/kube/client.ts';
+import { Credentials } from '../../../src/controller/kube/credentials.ts';
+import { AdmissionSteps } from '../../../src/controller/webhook/admission.ts';
+import { CertificateKeeper } from '../../../src/controller/webhook/certificate-keeper.ts';
+import { encode } from '../../../src/controller/webhook/key-pair.ts';
+import { followCertificate } from '../../../src/controller/webhook/secret-follower.ts';
+import { WebhookServer } from '../../../src/controller/webhook/server.ts';
+import { managerOf } from '../../controller/webhook/stamp.ts';
 import { createAuthority, secretData } from '../../support/certificates.ts';
 import { tempFolder } from '../../support/serve.ts';
-import { managerOf } from '../../webhook/stamp.ts';
 import { startApiServer } from '../support/api-server.ts';
 
 const SECRETS = '/api/v1/namespaces/default/secrets';

@@ -1,7 +1,7 @@
 // `headgate run` as a process, and the objects that tests give it.
 import { onTestFinished } from 'vitest';
-import { KINDS } from '../../../src/resources/kinds.ts';
-import { CONTROLLER_NAME, GATEWAY_GROUP, HEADGATE_GROUP } from '../../../src/resources/names.ts';
+import { KINDS } from '../../../src/controller/resources/kinds.ts';
+import { CONTROLLER_NAME, GATEWAY_GROUP, HEADGATE_GROUP } from '../../../src/controller/resources/names.ts';
 import { CLI, startProcess, tempFolder, unusedPort } from '../../support/serve.ts';
 import { GATEWAY_API } from './api-server.ts';
 import { startRelay } from './relay.ts';

@@ -1,7 +1,7 @@
 // Shows what `explain` said.
 
-import { percent, routeTitle, ruleTitle } from '../../../explain/labels.ts';
-import type { Answer, Explanation, Hit, NearMiss } from '../../../explain/views.ts';
+import { percent, routeTitle, ruleTitle } from '../../../inspect/model/labels.ts';
+import type { Answer, Explanation, Hit, NearMiss } from '../../../inspect/model/views.ts';
 import { type Child, element, issue } from './dom.ts';
 
 type Row = [label: string, lines: Child[]];

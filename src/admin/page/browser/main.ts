@@ -1,5 +1,5 @@
-import { counted } from '../../../explain/labels.ts';
-import type { Explanation } from '../../../explain/views.ts';
+import { counted } from '../../../inspect/model/labels.ts';
+import type { Explanation } from '../../../inspect/model/views.ts';
 import { countKey, type PageData } from '../data.ts';
 import { showExplanation } from './answer.ts';
 import { byId, element, issue } from './dom.ts';

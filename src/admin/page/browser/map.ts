@@ -1,7 +1,7 @@
 // Draws Gateways to routes to backends.
 
-import { counted, percent, ruleTitle } from '../../../explain/labels.ts';
-import type { BackendView, RuleView } from '../../../explain/views.ts';
+import { counted, percent, ruleTitle } from '../../../inspect/model/labels.ts';
+import type { BackendView, RuleView } from '../../../inspect/model/views.ts';
 import { countKey, type EndpointSummary, type GatewayCard, type PageData, type RouteCard } from '../data.ts';
 import { element, issue, objectName } from './dom.ts';
 import { formatRate, type Rates } from './rates.ts';

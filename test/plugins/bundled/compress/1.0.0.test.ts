@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { shareServe } from '../../../bundled/scene.ts';
 import { httpBackend } from '../../../support/backends.ts';
+import { shareServe } from '../scene.ts';
 
 const scene = shareServe();
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { builtPlugin, expectConfigErrors, shareServe } from '../../../bundled/scene.ts';
 import { INVALID_RANGES, RANGES } from '../address-cases.ts';
+import { builtPlugin, expectConfigErrors, shareServe } from '../scene.ts';
 
 const scene = shareServe();
 

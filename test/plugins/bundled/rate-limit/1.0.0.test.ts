@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { expectConfigErrors, shareServe } from '../../../bundled/scene.ts';
 import { INVALID_RANGES, RANGES } from '../address-cases.ts';
+import { expectConfigErrors, shareServe } from '../scene.ts';
 
 const scene = shareServe();
 

@@ -1,6 +1,6 @@
 import { hash, randomUUID } from 'node:crypto';
 import type { Logger } from 'headgate/plugin';
-import { fitsInField } from '../../../../auth/identity.ts';
+import { fitsInField } from '../../../auth/identity.ts';
 
 /** Each step doubles the work, and all Filters on a thread wait for the same worker. */
 const MAX_COST = 14;

@@ -1,5 +1,5 @@
 import type { PluginFactory, Request, SecretKey, Verdict } from 'headgate/plugin';
-import { IdentityHeaders, toFieldValue } from '../../../../auth/identity.ts';
+import { IdentityHeaders, toFieldValue } from '../../../auth/identity.ts';
 import { checkHeaderName, faultIf, mapping, secretKey, TEXT } from '../../config.ts';
 import { refusal } from '../../refusal.ts';
 import { Accounts, parseHtpasswd } from './accounts.ts';

@@ -1,5 +1,5 @@
 import type { PluginFactory } from 'headgate/plugin';
-import { fitsInField, toFieldValue } from '../../../../auth/identity.ts';
+import { fitsInField, toFieldValue } from '../../../auth/identity.ts';
 import { checkHeaderName, faultIf, mapping } from '../../config.ts';
 
 interface Config {

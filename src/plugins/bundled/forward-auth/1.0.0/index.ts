@@ -1,6 +1,6 @@
 import type { Field, PluginFactory, Reply, Request, SecretKey } from 'headgate/plugin';
-import { admit, decide, type HttpRules, MAX_ANSWER_BYTES } from '../../../../auth/decision.ts';
-import { canonicalName, IdentityHeaders } from '../../../../auth/identity.ts';
+import { admit, decide, type HttpRules, MAX_ANSWER_BYTES } from '../../../auth/decision.ts';
+import { canonicalName, IdentityHeaders } from '../../../auth/identity.ts';
 import {
   checkDuration,
   checkHeaderNames,

@@ -1,4 +1,4 @@
-import { fitsInField, toFieldValue } from '../../../../auth/identity.ts';
+import { fitsInField, toFieldValue } from '../../../auth/identity.ts';
 
 /** A name is tried whole, as many are URLs, and then as a path such as `realm_access.roles`. */
 export function claimAt(claims: unknown, name: string): unknown {

@@ -1,7 +1,7 @@
 import { createPublicKey } from 'node:crypto';
 import type { FilterContext, Headers, PluginFactory, Reply } from 'headgate/plugin';
 import { errors, type JWTPayload, type JWTVerifyGetKey, type JWTVerifyOptions, jwtVerify } from 'jose';
-import { IdentityHeaders } from '../../../../auth/identity.ts';
+import { IdentityHeaders } from '../../../auth/identity.ts';
 import { milliseconds } from '../../config.ts';
 import { refusal } from '../../refusal.ts';
 import { asFieldValue, claimAt } from './claims.ts';

@@ -1,0 +1,108 @@
+// Heads from text and to text. Framing is always written afresh, never copied through.
+import { STATUS_CODES } from 'node:http';
+import { CHUNKED, type Framing, UNTIL_CLOSE } from '../../proxy/http/http1/framing.ts';
+import { ProtocolError } from '../../proxy/http/message/protocol-error.ts';
+import { FieldBlock } from './header-block.ts';
+import { allowsBody, type Response, UNKNOWN_LENGTH } from './message.ts';
+import { Request } from './request.ts';
+
+const REQUEST_LINE = /^([\w!#$%&'*+.^`|~-]+) ([^ \r]+) HTTP\/(\d\.\d)\r/;
+const ABSOLUTE_FORM = /^https?:\/\/([^/?]+)\/?(.*)$/i;
+const STATUS_LINE = /^HTTP\/1\.[01] [1-9]\d\d[ \r]/;
+/** A tunnel that speaks HTTP again would carry requests that no rule has seen. */
+const FORBIDDEN_UPGRADE = /(?:^|,)\s*(?:h2c?|http|tls)\s*(?:$|[,/])/i;
+
+export interface ParsedRequest {
+  request: Request;
+  framing: Framing;
+  persistent: boolean;
+}
+
+export function parseRequest(text: string, maxFields: number): ParsedRequest {
+  const line = REQUEST_LINE.exec(text);
+  if (!line) throw new ProtocolError('the request line is not valid');
+  const version = line[3];
+  if (version !== '1.1' && version !== '1.0') throw new ProtocolError('the HTTP version is not supported', 505);
+  const block = new FieldBlock(text, line[0].length + 1, maxFields);
+  if (version === '1.1' && block.host === undefined) throw new ProtocolError('Host is missing');
+  if (version === '1.0' && block.chunked) throw new ProtocolError('HTTP/1.0 has no Transfer-Encoding');
+
+  let target = line[2] as string;
+  let authority = block.host ?? '';
+  const absolute = target.startsWith('/') ? null : ABSOLUTE_FORM.exec(target);
+  if (absolute) {
+    // RFC 9112, 3.2.2: the target's authority overrides Host.
+    authority = absolute[1] as string;
+    target = `/${absolute[2]}`;
+  }
+
+  const request = new Request(version, line[1] as string, authority, target, block.headers);
+  request.length = block.length;
+  request.hasBody = block.chunked || block.length > 0;
+  request.acceptsTrailers = block.acceptsTrailers;
+  if (block.switching && block.upgrade && version === '1.1' && !request.hasBody) {
+    if (!FORBIDDEN_UPGRADE.test(block.upgrade)) request.upgrade = block.upgrade;
+  }
+  return {
+    request,
+    framing: block.chunked ? CHUNKED : Math.max(block.length, 0),
+    persistent: !block.close && (version === '1.1' || block.keepAlive),
+  };
+}
+
+export interface ParsedResponse {
+  response: Response;
+  framing: Framing;
+  persistent: boolean;
+  keepAliveHint: string | undefined;
+}
+
+export function parseResponse(text: string, method: string, maxFields: number): ParsedResponse {
+  if (!STATUS_LINE.test(text)) throw new ProtocolError('the status line is not valid');
+  const modern = text[7] === '1';
+  const status = Number(text.slice(9, 12));
+  const lineEnd = text.indexOf('\r', 12);
+  const block = new FieldBlock(text, lineEnd + 2, maxFields);
+  if (!modern && block.chunked) throw new ProtocolError('HTTP/1.0 has no Transfer-Encoding');
+  if (block.host !== undefined) block.headers.append('host', block.host);
+
+  let framing: Framing = 0;
+  if (status === 101) framing = UNTIL_CLOSE;
+  else if (allowsBody(method, status)) {
+    framing = block.chunked ? CHUNKED : block.length === UNKNOWN_LENGTH ? UNTIL_CLOSE : block.length;
+  }
+  return {
+    response: {
+      status,
+      phrase: text.slice(13, lineEnd),
+      headers: block.headers,
+      length: status < 200 || status === 204 ? UNKNOWN_LENGTH : block.length,
+      hasBody: framing !== 0,
+      upgrade: status === 101 || status === 426 ? block.upgrade : undefined,
+    },
+    framing,
+    persistent: framing !== UNTIL_CLOSE && !block.close && (modern || block.keepAlive),
+    keepAliveHint: block.keepAliveHint,
+  };
+}
+
+export function requestFraming(request: Request): Framing {
+  if (!request.hasBody) return 0;
+  return request.length === UNKNOWN_LENGTH ? CHUNKED : request.length;
+}
+
+export function formatRequest(request: Request): string {
+  let own = '';
+  if (request.length !== UNKNOWN_LENGTH) own = `Content-Length: ${request.length}\r\n`;
+  else if (request.hasBody) own = 'Transfer-Encoding: chunked\r\n';
+  if (request.upgrade !== undefined) own += `Connection: Upgrade\r\nUpgrade: ${request.upgrade}\r\n`;
+  else if (request.acceptsTrailers) own += 'Connection: TE\r\nTE: trailers\r\n';
+  const { method, path, query, authority, headers } = request;
+  return `${method} ${path}${query} HTTP/1.1\r\nHost: ${authority}\r\n${headers.toLines()}${own}\r\n`;
+}
+
+/** `own` holds the lines about framing and the connection. */
+export function formatResponse({ status, phrase, headers, upgrade }: Response, own: string): string {
+  const switching = upgrade === undefined ? '' : `Connection: Upgrade\r\nUpgrade: ${upgrade}\r\n`;
+  return `HTTP/1.1 ${status} ${phrase ?? STATUS_CODES[status] ?? ''}\r\n${headers.toLines()}${switching}${own}\r\n`;
+}

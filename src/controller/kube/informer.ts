@@ -1,0 +1,164 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from '../../base/telemetry/logger.ts';
+import { objectKey } from '../resources/object.ts';
+import type { ApiObject, Target } from './api.ts';
+import { backoffMs } from './backoff.ts';
+import type { KubeClient } from './client.ts';
+import { ApiError, type ApiStatus, ConnectionError, hasCode, messageOf, retryAfterMs } from './errors.ts';
+
+/** Follows the objects of one resource. An object that was replaced by another of its name is first removed. */
+export interface Mirror<T extends ApiObject = ApiObject> {
+  put(key: string, object: T): void;
+  remove(key: string): void;
+  /** A list has been delivered whole. */
+  listed?(): void;
+}
+
+export interface InformerOptions {
+  metadataOnly?: boolean;
+  fieldSelector?: string;
+  /** The API server is asked to end a watch after one to one and a half times this. */
+  watchSeconds?: number;
+}
+
+interface Page {
+  metadata: { resourceVersion: string; continue?: string };
+  items: ApiObject[] | null;
+}
+
+type WatchEvent =
+  { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: ApiObject } | { type: 'ERROR'; object: ApiStatus };
+
+const PAGE_SIZE = '500';
+const MAX_BACKOFF_MS = 10_000;
+/** A watch that lasted this long was a success, however it ended. */
+const STEADY_MS = 1000;
+
+/** Lists a resource, then watches it, for as long as it takes and through any failure. */
+export class Informer {
+  /** Whether the mirror has been given one whole list. */
+  synced = false;
+  /** Whether the mirror is being kept up to date at this moment. */
+  healthy = false;
+  readonly #uids = new Map<string, string | undefined>();
+  #running: AbortController | undefined;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly mirror: Mirror,
+    private readonly log: Logger,
+    private readonly options: InformerOptions = {},
+  ) {}
+
+  /** Starts with a list. Call it again to move to another version of the resource: objects stay meanwhile. */
+  follow(target: Target): void {
+    this.stop();
+    this.#running = new AbortController();
+    void this.#run(target, this.#running.signal);
+  }
+
+  stop(): void {
+    this.#running?.abort();
+    this.healthy = false;
+  }
+
+  /** For a resource that no longer exists. */
+  clear(): void {
+    this.stop();
+    for (const key of this.#uids.keys()) this.#remove(key);
+  }
+
+  async #run(target: Target, signal: AbortSignal): Promise<void> {
+    const cursor = { resourceVersion: '' };
+    const resource = target.plural;
+    let failures = 0;
+    let reported: string | undefined;
+    while (!signal.aborted) {
+      let openedAt = Number.POSITIVE_INFINITY;
+      try {
+        cursor.resourceVersion ||= await this.#list(target, signal);
+        const events = await this.#open(target, cursor.resourceVersion, signal);
+        openedAt = performance.now();
+        this.healthy = !signal.aborted;
+        if (reported) this.log.info({ resource }, 'watching again');
+        reported = undefined;
+        await this.#consume(events, target, cursor, signal);
+        if (performance.now() - openedAt < STEADY_MS) throw new ConnectionError('the watch ended at once');
+        failures = 0;
+      } catch (error) {
+        if (signal.aborted) return;
+        this.healthy = false;
+        failures = performance.now() - openedAt < STEADY_MS ? failures + 1 : 1;
+        if (lostHistory(error)) {
+          cursor.resourceVersion = '';
+          this.log.info({ resource }, 'the API server no longer has the history to resume from; listing again');
+        } else if (reported !== messageOf(error)) {
+          reported = messageOf(error);
+          this.log.warn({ resource, cause: reported }, 'cannot watch; retrying');
+        }
+        const delay = retryAfterMs(error) + backoffMs(failures, MAX_BACKOFF_MS);
+        await sleep(delay, undefined, { signal }).catch(() => {});
+      }
+    }
+  }
+
+  /** Pages are delivered as they come, so that a large cluster is never in memory untrimmed. */
+  async #list(target: Target, signal: AbortSignal): Promise<string> {
+    const { metadataOnly, fieldSelector } = this.options;
+    const unseen = new Set(this.#uids.keys());
+    let page: Page | undefined;
+    do {
+      const query = { limit: PAGE_SIZE, continue: page?.metadata.continue, fieldSelector };
+      page = await this.client.call<Page>('list', target, { query, metadataOnly, signal });
+      signal.throwIfAborted();
+      for (const object of page.items ?? []) unseen.delete(this.#put(object));
+    } while (page.metadata.continue);
+    for (const key of unseen) this.#remove(key);
+    this.synced = true;
+    this.mirror.listed?.();
+    return page.metadata.resourceVersion;
+  }
+
+  /** A quiet watch and a dead one look alike, so each is given an end: one that outlasts it in silence is dead. */
+  #open(target: Target, resourceVersion: string, signal: AbortSignal): Promise<AsyncIterable<WatchEvent>> {
+    const { metadataOnly, fieldSelector, watchSeconds = 20 } = this.options;
+    const seconds = Math.round(watchSeconds * (1 + Math.random() / 2));
+    const query = { resourceVersion, fieldSelector, allowWatchBookmarks: 'true', timeoutSeconds: String(seconds) };
+    return this.client.watch(target, { query, metadataOnly, signal, idleMs: seconds * 1250 });
+  }
+
+  async #consume(
+    events: AsyncIterable<WatchEvent>,
+    target: Target,
+    cursor: { resourceVersion: string },
+    signal: AbortSignal,
+  ): Promise<void> {
+    for await (const event of events) {
+      signal.throwIfAborted();
+      if (event.type === 'ERROR') throw new ApiError(event.object.code ?? 500, event.object, { verb: 'watch', target });
+      const { metadata } = event.object;
+      if (event.type === 'DELETED') this.#remove(objectKey(metadata));
+      else if (event.type !== 'BOOKMARK') this.#put(event.object);
+      cursor.resourceVersion = metadata.resourceVersion;
+    }
+  }
+
+  #put(object: ApiObject): string {
+    const key = objectKey(object.metadata);
+    if (this.#uids.get(key) !== object.metadata.uid) this.#remove(key);
+    this.#uids.set(key, object.metadata.uid);
+    this.mirror.put(key, object);
+    return key;
+  }
+
+  #remove(key: string): void {
+    if (this.#uids.delete(key)) this.mirror.remove(key);
+  }
+}
+
+/** Our position was compacted away, or lies in the future because etcd was restored from a backup. */
+function lostHistory(error: unknown): boolean {
+  if (!hasCode(error, 410, 504)) return false;
+  const causes = error.status.details?.causes ?? [];
+  return error.code === 410 || causes.some(({ reason }) => reason === 'ResourceVersionTooLarge');
+}

@@ -1,0 +1,176 @@
+import type { Logger } from '../../base/telemetry/logger.ts';
+import { Alarm } from './alarm.ts';
+import type { ApiObject, Target } from './api.ts';
+import type { KubeClient } from './client.ts';
+import { hasCode, messageOf, retryAfterMs } from './errors.ts';
+import { Informer } from './informer.ts';
+
+interface Lease extends ApiObject {
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
+}
+
+/** What a writer needs to know of the election. */
+export interface Leadership {
+  /** Ask just before each write, with no `await` in between. */
+  held(): boolean;
+  /** Called each time that `held` turns true. */
+  onAcquired(listener: () => void): void;
+}
+
+export interface ElectionOptions {
+  namespace: string;
+  name: string;
+  identity: string;
+  /** How long the others wait for a silent holder. */
+  leaseSeconds?: number;
+}
+
+/** Leader election on a Lease. No clock is compared with another machine's: each times what it has seen itself. */
+export class LeaderElection implements Leadership {
+  readonly #listeners: (() => void)[] = [];
+  readonly #alarm = new Alarm();
+  readonly #leases: Target;
+  readonly #leaseSeconds: number;
+  readonly #roundMs: number;
+  readonly #informer: Informer;
+  /** The Lease as we last saw it, and since when it has been so. */
+  #seen: { lease: Lease; at: number } | undefined;
+  #heldUntil = 0;
+  #running: Promise<void> | undefined;
+  #stopped = false;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly options: ElectionOptions,
+    private readonly log: Logger,
+  ) {
+    this.#leases = { group: 'coordination.k8s.io', version: 'v1', plural: 'leases', namespace: options.namespace };
+    this.#leaseSeconds = options.leaseSeconds ?? 15;
+    this.#roundMs = (this.#leaseSeconds * 1000) / 7.5;
+    // The watch only brings the next round forward when the holder resigns. Nothing else rests on it.
+    const put = (_key: string, lease: Lease): void => {
+      if (!lease.spec?.holderIdentity) this.#alarm.ring();
+    };
+    this.#informer = new Informer(client, { put, remove() {} }, log, {
+      fieldSelector: `metadata.name=${options.name}`,
+    });
+  }
+
+  /** The monotonic clock runs on while the process is paused, so this is false before any timer has had its turn. */
+  held(): boolean {
+    return !this.#stopped && performance.now() < this.#heldUntil;
+  }
+
+  onAcquired(listener: () => void): void {
+    this.#listeners.push(listener);
+  }
+
+  start(): void {
+    if (this.#running || this.#stopped) return;
+    this.#informer.follow(this.#leases);
+    this.#running = this.#run();
+  }
+
+  /** Gives the Lease up, so that another replica need not wait for it to run out. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    this.#informer.stop();
+    this.#alarm.ring();
+    await this.#running;
+    const lease = this.#seen?.lease;
+    if (lease?.spec?.holderIdentity !== this.options.identity) return;
+    try {
+      await this.#call('update', { ...lease, spec: { ...lease.spec, holderIdentity: undefined } });
+      this.log.info('released the Lease');
+    } catch (error) {
+      this.log.warn({ cause: messageOf(error) }, 'cannot release the Lease; it will run out');
+    }
+  }
+
+  async #run(): Promise<void> {
+    let leading = false;
+    let reported: string | undefined;
+    while (!this.#stopped) {
+      let delay = this.#roundMs;
+      try {
+        delay = await this.#round();
+        reported = undefined;
+      } catch (error) {
+        delay = Math.max(delay, retryAfterMs(error));
+        if (reported !== messageOf(error)) this.log.warn({ cause: messageOf(error) }, 'cannot use the Lease; retrying');
+        reported = messageOf(error);
+      }
+      if (leading && !this.held() && !this.#stopped) this.log.warn('lost the Lease; writing nothing');
+      leading = this.held();
+      await this.#alarm.sleep(delay);
+    }
+  }
+
+  /** Resolves to the time until the next round. */
+  async #round(): Promise<number> {
+    if (this.held() && (await this.#claim(this.#seen?.lease))) return this.#roundMs;
+    const lease = await this.#call('get').catch((error) => {
+      if (!hasCode(error, 404)) throw error;
+      return undefined;
+    });
+    if (lease) this.#see(lease);
+    const waitMs = this.#othersTermMs();
+    if (waitMs > 0) {
+      this.#heldUntil = 0;
+      return Math.min(waitMs, this.#roundMs);
+    }
+    await this.#claim(lease);
+    return this.#roundMs;
+  }
+
+  /** What is left of another holder's term. Deleting the Lease does not end it, as its holder may not know yet. */
+  #othersTermMs(): number {
+    const spec = this.#seen?.lease.spec;
+    if (!this.#seen || !spec?.holderIdentity || spec.holderIdentity === this.options.identity) return 0;
+    return this.#seen.at + (spec.leaseDurationSeconds ?? this.#leaseSeconds) * 1000 - performance.now();
+  }
+
+  /** Takes or renews the Lease. Resolves to false if somebody changed it first. */
+  async #claim(lease: Lease | undefined): Promise<boolean> {
+    const { identity, name } = this.options;
+    const sentAt = performance.now();
+    // The field is a MicroTime, and the API server insists on all six decimals.
+    const now = new Date().toISOString().replace('Z', '000Z');
+    const takeOver = lease?.spec?.holderIdentity !== identity && {
+      acquireTime: now,
+      leaseTransitions: (lease?.spec?.leaseTransitions ?? -1) + 1,
+    };
+    const term = { holderIdentity: identity, leaseDurationSeconds: this.#leaseSeconds, renewTime: now };
+    const body = { metadata: lease?.metadata ?? { name }, spec: { ...lease?.spec, ...takeOver, ...term } };
+    try {
+      this.#see(await this.#call(lease ? 'update' : 'create', body));
+    } catch (error) {
+      if (hasCode(error, 409) || (lease && hasCode(error, 404))) return false;
+      throw error;
+    }
+    const heldBefore = this.held();
+    // The last third of the term is left for writes that are already on their way.
+    this.#heldUntil = sentAt + (this.#leaseSeconds * 1000 * 2) / 3;
+    if (!heldBefore && this.held()) {
+      this.log.info({ identity }, 'acquired the Lease');
+      for (const listener of this.#listeners) listener();
+    }
+    return true;
+  }
+
+  #see(lease: Lease): void {
+    if (lease.metadata.resourceVersion === this.#seen?.lease.metadata.resourceVersion) return;
+    this.#seen = { lease, at: performance.now() };
+  }
+
+  #call(verb: 'get' | 'create' | 'update', body?: object): Promise<Lease> {
+    const target = verb === 'create' ? this.#leases : { ...this.#leases, name: this.options.name };
+    return this.client.call(verb, target, { body, idleMs: 2 * this.#roundMs });
+  }
+}

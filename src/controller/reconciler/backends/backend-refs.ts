@@ -1,0 +1,36 @@
+import type { Target } from '../../../table/route.ts';
+import { ANY_HOST } from '../../../table/upstream.ts';
+import { HEADGATE_GROUP } from '../../resources/names.ts';
+import type { BackendObjectRef } from '../../resources/routes.ts';
+import type { Referrer } from '../inputs.ts';
+import { permittedKey } from '../references/grants.ts';
+import { kindName } from '../status/messages.ts';
+import { failure, type Result } from '../status/problem.ts';
+import type { Traffic } from './app-protocol.ts';
+import { resolveService } from './service-backend.ts';
+import { resolveAnyHost, resolveUpstream } from './upstream-backend.ts';
+
+/** Resolves a reference that is known to be permitted. `key` is its target's key in the store. */
+type Resolver = (referrer: Referrer, key: string, port: number | undefined, traffic: Traffic) => Result<Target>;
+
+/** By `group/kind`. */
+const RESOLVERS: ReadonlyMap<string, Resolver> = new Map([
+  ['/Service', resolveService],
+  [`${HEADGATE_GROUP}/Upstream`, resolveUpstream],
+]);
+
+export function resolveBackend(referrer: Referrer, ref: BackendObjectRef, traffic: Traffic): Result<Target> {
+  const resolve = RESOLVERS.get(`${ref.group}/${ref.kind}`);
+  if (!resolve) {
+    const mend = ref.kind === 'Upstream' ? `set group to ${HEADGATE_GROUP}` : 'name a Service or an Upstream';
+    return failure('InvalidKind', `${ref.name} is of kind ${kindName(ref)}, which is not supported; ${mend}`);
+  }
+  if (ref.kind === 'Upstream' && ref.name === ANY_HOST) return resolveAnyHost(referrer, ref, traffic);
+  const { value: key, problem } = permittedKey(referrer, ref);
+  return problem ? { problem } : resolve(referrer, key, ref.port, traffic);
+}
+
+/** For logs and metrics, such as `shop/cart:80`. */
+export function backendName({ namespace, name, port }: BackendObjectRef, routeNamespace: string): string {
+  return `${namespace || routeNamespace}/${name}${port === undefined ? '' : `:${port}`}`;
+}

@@ -1,0 +1,68 @@
+import type { UpstreamTls } from '../../../table/upstream.ts';
+import type { Collection } from '../../engine/collection.ts';
+import type { Graph } from '../../engine/graph.ts';
+import type { BackendTLSPolicy } from '../../resources/gateway.ts';
+import type { Inputs, Referrer } from '../inputs.ts';
+import { resolveAuthority } from '../references/authorities.ts';
+import { quote } from '../status/messages.ts';
+import { failure, type Problem, type Result, resolveEach } from '../status/problem.ts';
+
+type Validation = BackendTLSPolicy['spec']['validation'];
+type SubjectAltName = Extract<UpstreamTls, { state: 'valid' }>['subjectAltNames'][number];
+
+/** A BackendTLSPolicy judged alone, before conflicts. */
+export interface TlsPolicy {
+  tls: UpstreamTls;
+  rejections: Problem[];
+  unresolved: Problem[];
+}
+
+export function deriveTlsPolicies(graph: Graph, inputs: Inputs): Collection<TlsPolicy> {
+  return graph.derive('TLS policies', inputs.store.BackendTLSPolicy, ({ metadata, spec }, fetch) =>
+    resolvePolicy({ kind: 'BackendTLSPolicy', namespace: metadata.namespace, inputs, fetch }, spec),
+  );
+}
+
+function resolvePolicy(referrer: Referrer, { validation, options = {} }: BackendTLSPolicy['spec']): TlsPolicy {
+  const bundles = resolveEach('validation.caCertificateRefs', validation.caCertificateRefs ?? [], (ref) =>
+    resolveAuthority(referrer, ref, 'InvalidKind'),
+  );
+  const { value: authorities, problem } = authoritiesOf(validation, bundles.values);
+  const names = resolveEach('validation.subjectAltNames', validation.subjectAltNames ?? [], subjectAltName);
+  const rejections = [
+    ...(problem ? [problem] : []),
+    ...names.problems,
+    ...Object.keys(options)
+      .sort()
+      .map((option) => ({ reason: 'Invalid', message: `options: ${quote(option)} is not supported; remove it` })),
+  ];
+  const tls: UpstreamTls =
+    authorities && rejections.length === 0
+      ? { state: 'valid', hostname: validation.hostname, authorities, subjectAltNames: names.values }
+      : { state: 'invalid' };
+  return { tls, rejections, unresolved: bundles.problems };
+}
+
+function authoritiesOf(validation: Validation, bundles: string[]): Result<string[] | 'system'> {
+  const { caCertificateRefs = [], wellKnownCACertificates: wellKnown } = validation;
+  if (Boolean(wellKnown) === caCertificateRefs.length > 0) {
+    return failure('Invalid', 'validation: set exactly one of caCertificateRefs and wellKnownCACertificates');
+  }
+  if (wellKnown === 'System') return { value: 'system' };
+  if (wellKnown) {
+    return failure('Invalid', `validation.wellKnownCACertificates: ${quote(wellKnown)} is not supported; use System`);
+  }
+  if (bundles.length > 0) return { value: bundles };
+  const message = 'validation.caCertificateRefs: none is usable, so connections fail; mend what ResolvedRefs names';
+  return failure('NoValidCACertificate', message);
+}
+
+function subjectAltName({
+  type,
+  hostname,
+  uri,
+}: NonNullable<Validation['subjectAltNames']>[number]): Result<SubjectAltName> {
+  if (type === 'Hostname' && hostname) return { value: { type, value: hostname } };
+  if (type === 'URI' && uri) return { value: { type, value: uri } };
+  return failure('Invalid', 'use type Hostname with a hostname, or type URI with a uri');
+}

@@ -1,0 +1,85 @@
+import { parseBackendUse, upstreamKey } from '../../../table/keys.ts';
+import { ANY_HOST } from '../../../table/upstream.ts';
+import type { Collection } from '../../engine/collection.ts';
+import { Index } from '../../engine/collection-index.ts';
+import type { Fetch } from '../../engine/derived.ts';
+import type { Graph } from '../../engine/graph.ts';
+import { GATEWAY_GROUP } from '../../resources/names.ts';
+import { objectKey } from '../../resources/object.ts';
+import type { ParentRef } from '../../resources/routes.ts';
+import { type DesiredStatus, statusKey } from '../../resources/status.ts';
+import type { Inputs } from '../inputs.ts';
+import { desiredStatus, observed, resolvedRefs, summarize, unless } from '../status/conditions.ts';
+import { at, type Problem } from '../status/problem.ts';
+import { type PolicyTarget, targetsOf, winningPolicy } from './policy-targets.ts';
+import type { TlsPolicy } from './tls-policies.ts';
+
+const MAX_STATUS_ANCESTORS = 16;
+
+/** A policy's ancestors are the Gateways that send traffic to its targets. With none, it has no status of ours. */
+export function deriveTlsPolicyStatuses(
+  graph: Graph,
+  inputs: Inputs,
+  backendUses: Collection<string>,
+  policies: Collection<TlsPolicy>,
+): Collection<DesiredStatus> {
+  const usesByBackend = new Index(backendUses, (use) => [parseBackendUse(use).backend]);
+  const wrappersByService = new Index(inputs.store.Upstream, ({ metadata: { namespace }, spec: { service } }) =>
+    service ? [objectKey({ namespace, name: service.name })] : [],
+  );
+
+  /** Traffic reaches a Service through any Upstream that wraps it too, and an Upstream through a catch-all ref. */
+  function gatewaysOf(fetch: Fetch, namespace: string, { kind, object }: PolicyTarget): string[] {
+    const wrappers = kind === 'Service' ? fetch.lookup(wrappersByService, object) : [];
+    const upstreams = wrappers.map(({ metadata }) => objectKey(metadata));
+    if (kind === 'Upstream' || upstreams.length > 0) upstreams.push(objectKey({ namespace, name: ANY_HOST }));
+    const backends = [
+      upstreamKey({ kind, object }),
+      ...upstreams.map((it) => upstreamKey({ kind: 'Upstream', object: it })),
+    ];
+    return backends
+      .flatMap((backend) => fetch.lookup(usesByBackend, backend))
+      .map((use) => parseBackendUse(use).gateway);
+  }
+
+  return graph.deriveMany('TLS policy statuses', inputs.store.BackendTLSPolicy, (policy, fetch, key) => {
+    const targets = targetsOf(policy).map((target) => ({
+      gateways: gatewaysOf(fetch, policy.metadata.namespace, target),
+      problems: targetProblems(inputs, fetch, key, target),
+    }));
+    const gateways = [...new Set(targets.flatMap((target) => target.gateways))].sort();
+    const judged = fetch.get(policies, key);
+    if (!judged || gateways.length === 0) return [];
+
+    const ancestors = gateways.slice(0, MAX_STATUS_ANCESTORS).map((gateway) => {
+      const problems = targets.flatMap((target) => (target.gateways.includes(gateway) ? target.problems : []));
+      const accepted = unless('Accepted', summarize([...problems, ...judged.rejections]), 'The policy is in force');
+      const conditions = observed(policy.metadata, [accepted, resolvedRefs(judged.unresolved)]);
+      return { ancestorRef: gatewayRef(gateway), conditions };
+    });
+    const status = desiredStatus('BackendTLSPolicy', policy.metadata, { shape: 'ancestors', ancestors });
+    return [[statusKey('BackendTLSPolicy', key), status] as const];
+  });
+}
+
+function targetProblems(inputs: Inputs, fetch: Fetch, policy: string, target: PolicyTarget): Problem[] {
+  const { index, key, kind, object, portName } = target;
+  const path = `targetRefs[${index}]`;
+  if (kind === 'Upstream' && !fetch.get(inputs.upstreamOutlines, object)) {
+    return [at(path, { reason: 'TargetNotFound', message: `Upstream ${object} does not exist; correct the name` })];
+  }
+  const ports = kind === 'Service' && portName ? fetch.get(inputs.store.Service, object)?.spec.ports : [];
+  if (portName && !ports?.some(({ name }) => name === portName)) {
+    const message = `${kind} ${object} has no port named "${portName}"; correct sectionName`;
+    return [at(path, { reason: 'TargetNotFound', message })];
+  }
+  const winner = winningPolicy(inputs.tlsPoliciesByTarget, key, fetch);
+  if (winner === policy) return [];
+  const message = `BackendTLSPolicy ${winner} has the same target and takes precedence; delete one of the two`;
+  return [at(path, { reason: 'Conflicted', message })];
+}
+
+function gatewayRef(key: string): ParentRef {
+  const [namespace, name = ''] = key.split('/');
+  return { group: GATEWAY_GROUP, kind: 'Gateway', namespace, name };
+}

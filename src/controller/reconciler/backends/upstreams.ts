@@ -1,0 +1,103 @@
+import { parseUpstreamKey, upstreamKey } from '../../../table/keys.ts';
+import type { Endpoint, Upstream, UpstreamTls } from '../../../table/upstream.ts';
+import type { Collection } from '../../engine/collection.ts';
+import { Index } from '../../engine/collection-index.ts';
+import type { Fetch } from '../../engine/derived.ts';
+import type { Graph } from '../../engine/graph.ts';
+import { Merged } from '../../engine/merged.ts';
+import type { ServicePort } from '../../resources/core.ts';
+import { objectKey } from '../../resources/object.ts';
+import type { Inputs } from '../inputs.ts';
+import { dialect } from './app-protocol.ts';
+import { selectEndpoints } from './endpoints.ts';
+import { targetKeysOfPort, winningPolicy } from './policy-targets.ts';
+import { findPort } from './service-backend.ts';
+import type { TlsPolicy } from './tls-policies.ts';
+import { compileBalancing, compileCheck, compileServer } from './upstream-settings.ts';
+
+const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
+
+interface BoundPort {
+  port: ServicePort;
+  endpoints: Endpoint[];
+  /** The policy targets that cover it. */
+  targets: string[];
+}
+
+/**
+ * Builds each Service port that some route uses, once, however many do, and every Upstream resource: one that no
+ * route names is still checked, and may be picked by host.
+ */
+export function deriveUpstreams(
+  graph: Graph,
+  inputs: Inputs,
+  inUse: Collection<string>,
+  tlsPolicies: Collection<TlsPolicy>,
+): Collection<Upstream> {
+  const { store, allowExternalName } = inputs;
+  const slicesByService = new Index(store.EndpointSlice, ({ metadata: { namespace, labels } }) => {
+    const name = labels?.[SERVICE_NAME_LABEL];
+    return name ? [objectKey({ namespace, name })] : [];
+  });
+
+  function bindPort(fetch: Fetch, key: string, number: number, transport: string): BoundPort | undefined {
+    const service = fetch.get(store.Service, key);
+    const port = service && findPort(service, number, transport);
+    if (!service || !port) return undefined;
+    const { type, externalName } = service.spec;
+    const targets = targetKeysOfPort(key, port);
+    if (type === 'ExternalName' && externalName) {
+      return allowExternalName ? { port, targets, endpoints: [{ host: externalName, port: number }] } : undefined;
+    }
+    const endpoints = selectEndpoints(service, port, fetch.lookup(slicesByService, key), allowExternalName);
+    return { port, targets, endpoints };
+  }
+
+  function tlsOf(fetch: Fetch, targets: string[]): UpstreamTls | undefined {
+    const policy = targets
+      .map((target) => winningPolicy(inputs.tlsPoliciesByTarget, target, fetch))
+      .find((winner) => winner !== undefined);
+    return policy === undefined ? undefined : (fetch.get(tlsPolicies, policy)?.tls ?? { state: 'invalid' });
+  }
+
+  function fromResource(fetch: Fetch, object: string, transports: string[]): Upstream | undefined {
+    const spec = fetch.get(store.Upstream, object)?.spec;
+    const outline = fetch.get(inputs.upstreamOutlines, object);
+    if (!spec || !outline) return undefined;
+    const { service, rejections } = outline;
+    const bound = service && transports.map((it) => bindPort(fetch, service.key, service.port, it)).find(Boolean);
+    const supplied = inputs.suppliedServers && fetch.get(inputs.suppliedServers, object);
+    const endpoints = bound?.endpoints ?? (supplied ?? spec.servers ?? []).map(compileServer);
+    if (rejections.length > 0 || (service && !bound)) return { endpoints, fault: 'invalid' };
+    const tls = tlsOf(fetch, [upstreamKey({ kind: 'Upstream', object }), ...(bound?.targets ?? [])]);
+    return {
+      endpoints,
+      tls,
+      balancing: compileBalancing(spec.balancer),
+      check: bound?.port.protocol === 'UDP' ? undefined : compileCheck(spec.healthCheck),
+      protocol: protocolOf(spec.appProtocol ?? bound?.port.appProtocol, tls),
+    };
+  }
+
+  return new Merged([
+    graph.derive('upstreams', inUse, (key, fetch): Upstream | undefined => {
+      const { kind, object, port = 0, transport } = parseUpstreamKey(key);
+      if (transport === undefined) return undefined;
+      if (kind === 'Upstream') return fromResource(fetch, object, [transport]);
+      const bound = bindPort(fetch, object, port, transport);
+      if (!bound) return undefined;
+      const tls = tlsOf(fetch, bound.targets);
+      return tls ? { endpoints: bound.endpoints, tls } : { endpoints: bound.endpoints };
+    }),
+    graph.deriveMany('Upstreams', store.Upstream, (_resource, fetch, object) => {
+      const upstream = fromResource(fetch, object, ['TCP', 'UDP']);
+      return upstream ? [[upstreamKey({ kind: 'Upstream', object }), upstream] as const] : [];
+    }),
+  ]);
+}
+
+function protocolOf(appProtocol: string | undefined, tls: UpstreamTls | undefined): Upstream['protocol'] {
+  const spoken = dialect('http', appProtocol);
+  if (!spoken || (spoken.needsTls && !tls)) return 'unsupported';
+  return spoken.protocol === 'http2' ? 'http2' : undefined;
+}

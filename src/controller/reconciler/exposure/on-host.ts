@@ -1,0 +1,42 @@
+import { Collection } from '../../engine/collection.ts';
+import { Index } from '../../engine/collection-index.ts';
+import type { Graph } from '../../engine/graph.ts';
+import { compareAge } from '../../resources/object.ts';
+import type { Plan } from '../gateways/plans.ts';
+import type { HostExposure } from '../options.ts';
+import { assignAddresses, type Offer, statusAddress } from './addresses.ts';
+import type { Binding, Exposed } from './placement.ts';
+
+/** Listeners bind their own ports. A port goes to the Gateway of the oldest object that asks for it. */
+export function exposeOnHost(graph: Graph, plans: Collection<Plan>, { addresses }: HostExposure): Exposed {
+  const offer: Offer = {
+    usual: addresses.map((address) => statusAddress(address)),
+    cluster: [],
+    advice: `Gateways here share the host's addresses (${addresses.join(', ') || 'none is known'}), so ask for one of those or for none`,
+  };
+
+  const bids = graph.derive('port bids', plans, ({ gateway, ports }, _fetch, key) => {
+    const assignment = assignAddresses(gateway.spec.addresses ?? [], offer);
+    return { gateway: key, assignment, ports: assignment.servable && !gateway.rejection ? ports : [] };
+  });
+  const bidsByPort = new Index(bids, ({ ports }) => ports.map(({ key }) => key));
+
+  const holders = graph.derive('port holders', bidsByPort.keys, (port, fetch) => {
+    const claims = fetch
+      .lookup(bidsByPort, port)
+      .flatMap(({ gateway, ports }) => ports.filter(({ key }) => key === port).map((claim) => ({ gateway, ...claim })));
+    return claims.sort((a, b) => compareAge(a.claimant, b.claimant))[0]?.gateway;
+  });
+
+  const placements = graph.derive('placements', bids, ({ gateway, assignment, ports }, fetch) => {
+    const bindings: Record<string, Binding> = {};
+    for (const { key, transport, port } of ports) {
+      const holder = fetch.get(holders, key);
+      const message = `port: Gateway ${holder} was first to ask for ${transport} port ${port} on this host; choose another port, or join that Gateway with a ListenerSet`;
+      bindings[key] = holder === gateway ? { state: 'bound', bindPort: port } : { state: 'unavailable', message };
+    }
+    return { assignment, bindings };
+  });
+
+  return { placements, services: new Collection() };
+}

@@ -1,0 +1,101 @@
+import type { Collection, Sources } from '../../engine/collection.ts';
+import { Index } from '../../engine/collection-index.ts';
+import type { Fetch } from '../../engine/derived.ts';
+import type { Graph } from '../../engine/graph.ts';
+import type { Service, ServicePort } from '../../resources/core.ts';
+import {
+  type DesiredService,
+  GATEWAY_ANNOTATION,
+  MANAGED_BY,
+  MANAGED_BY_LABEL,
+} from '../../resources/gateway-service.ts';
+import type { Resources } from '../../resources/kinds.ts';
+import { compareAge, objectKey } from '../../resources/object.ts';
+import type { Plan, PlannedPort } from '../gateways/plans.ts';
+import { portKey } from '../listeners/conflicts.ts';
+import type { ServiceExposure } from '../options.ts';
+import { assignAddresses, CLUSTER_SCOPE, type Offer, statusAddress } from './addresses.ts';
+import { desiredService, serviceName, serviceTypeFor } from './desired-service.ts';
+import type { Binding, Exposed } from './placement.ts';
+
+/** Asks for one Service for each Gateway, and reads back from it the Gateway's addresses and the ports to bind. */
+export function exposeThroughServices(
+  graph: Graph,
+  store: Sources<Resources>,
+  plans: Collection<Plan>,
+  { namespace, serviceType, refusals }: ServiceExposure,
+): Exposed {
+  const isGenerated = ({ metadata }: Service): boolean =>
+    metadata.namespace === namespace &&
+    metadata.labels?.[MANAGED_BY_LABEL] === MANAGED_BY &&
+    metadata.annotations?.[GATEWAY_ANNOTATION] !== undefined;
+  const serviceKey = (gateway: string): string => objectKey({ namespace, name: serviceName(gateway) });
+  const serviceOf = (gateway: string, fetch: Fetch): Service | undefined => {
+    const service = fetch.get(store.Service, serviceKey(gateway));
+    return service && isGenerated(service) ? service : undefined;
+  };
+  const byTarget = new Index(store.Service, (service) =>
+    isGenerated(service) ? (service.spec.ports ?? []).map(targetOf) : [],
+  );
+
+  const services = graph.deriveMany('services', plans, (plan, fetch, key) => {
+    const service = desiredService(plan, serviceType, serviceOf(key, fetch));
+    return service ? [[service.name, service] as const] : [];
+  });
+
+  const placements = graph.derive('placements', plans, ({ gateway, ports }, fetch, key) => {
+    const service = serviceOf(key, fetch);
+    const name = serviceKey(key);
+    const requests = gateway.spec.addresses ?? [];
+    const refusal = refusals && fetch.get(refusals, serviceName(key));
+    const refused = refusal && `Service ${name} cannot be written: ${refusal}`;
+    const offer = offerOf(name, service, serviceTypeFor(requests, serviceType));
+    const assignment = assignAddresses(requests, refused ? { ...offer, advice: refused } : offer);
+    const bindings: Record<string, Binding> = {};
+    if (assignment.servable && !gateway.rejection) {
+      for (const port of ports) {
+        const bindPort = service && bindPortOf(service, port, (target) => fetch.lookup(byTarget, target));
+        const message =
+          refused || `Waiting for Service ${name} to map port ${port.port}; if this lasts, see the leader's log`;
+        bindings[port.key] = bindPort ? { state: 'bound', bindPort } : { state: 'pending', message };
+      }
+    }
+    return { assignment, bindings };
+  });
+
+  return { placements, services };
+}
+
+function targetOf({ protocol, targetPort }: ServicePort): string {
+  return portKey(protocol, Number(targetPort));
+}
+
+/** A target port serves one port of one Service: the first that names it, in the oldest Service that does. */
+function bindPortOf(
+  service: Service,
+  wanted: PlannedPort,
+  claimants: (target: string) => Service[],
+): number | undefined {
+  const ports = service.spec.ports ?? [];
+  const port = ports.find(({ protocol, port }) => portKey(protocol, port) === wanted.key);
+  if (typeof port?.targetPort !== 'number') return undefined;
+  const target = targetOf(port);
+  const [oldest] = claimants(target).sort(compareAge);
+  const holds = oldest === service && ports.find((other) => targetOf(other) === target) === port;
+  return holds ? port.targetPort : undefined;
+}
+
+function offerOf(name: string, service: Service | undefined, type: DesiredService['type']): Offer {
+  const cluster = (service?.spec.clusterIPs ?? [])
+    .filter((ip) => ip !== 'None')
+    .map((ip) => statusAddress(ip, CLUSTER_SCOPE));
+  if (type !== 'LoadBalancer') return { usual: cluster, cluster, advice: `see Service ${name} and the leader's log` };
+
+  const ingress = service?.status?.loadBalancer?.ingress ?? [];
+  const values = new Set(ingress.flatMap(({ ip, hostname }) => [ip || [], hostname || []].flat()));
+  return {
+    usual: [...values].map((value) => statusAddress(value)),
+    cluster,
+    advice: `see the events of Service ${name}, and check that the cluster has a load balancer that can provide it`,
+  };
+}

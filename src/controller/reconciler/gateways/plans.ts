@@ -1,0 +1,117 @@
+import type { Collection } from '../../engine/collection.ts';
+import { Index } from '../../engine/collection-index.ts';
+import type { Graph } from '../../engine/graph.ts';
+import { type ClusterObject, compareAge, type Metadata } from '../../resources/object.ts';
+import type { Inputs } from '../inputs.ts';
+import { findConflicts, portKey } from '../listeners/conflicts.ts';
+import { overlappingHostnames } from '../listeners/hostnames.ts';
+import { type DraftListener, draftListener } from '../listeners/listener.ts';
+import type { Problem } from '../status/problem.ts';
+import { type GatewayTls, resolveGatewayTls, withClientValidation } from './gateway-tls.ts';
+import { listenerKey, type Owner, type OwnGateway } from './owners.ts';
+
+export interface PlannedListener extends DraftListener {
+  conflict?: Problem;
+  /** Whether it has a place on a socket, if only to refuse its clients. */
+  seated: boolean;
+  /** Whether a TLS client of another listener on the port could ask for one of its hosts, or the other way round. */
+  overlapping: boolean;
+}
+
+/** The listeners of one owner. */
+export interface Group<L> {
+  key: string;
+  kind: Owner['kind'];
+  gateway: string;
+  metadata: Metadata;
+  listeners: L[];
+}
+
+export interface PlannedPort {
+  /** Its `portKey`. */
+  key: string;
+  transport: 'TCP' | 'UDP';
+  port: number;
+  /** The first owner that asks for it. */
+  claimant: ClusterObject;
+}
+
+/** A Gateway merged with its ListenerSets: all that is known before it has sockets and addresses. */
+export interface Plan {
+  gateway: OwnGateway;
+  tls: GatewayTls;
+  /** The Gateway's own first, then its ListenerSets' from the oldest. */
+  groups: Group<PlannedListener>[];
+  ports: PlannedPort[];
+}
+
+/** Certificates are loaded for each owner apart, so that a new ListenerSet parses none of its neighbours'. */
+export function derivePlans(
+  graph: Graph,
+  inputs: Inputs,
+  gateways: Collection<OwnGateway>,
+  owners: Collection<Owner>,
+): Collection<Plan> {
+  const drafts = graph.derive('listener drafts', owners, (owner, fetch, key): Group<DraftListener> | undefined => {
+    if (!owner.allowed) return undefined;
+    const { kind, gateway, metadata } = owner;
+    const referrer = { kind, namespace: metadata.namespace, inputs, fetch };
+    const listeners = owner.listeners.map((spec) => draftListener(referrer, listenerKey(owner, spec.name), spec));
+    return { key, kind, gateway, metadata, listeners };
+  });
+  const draftsByGateway = new Index(drafts, ({ gateway }) => [gateway]);
+
+  const withTls = graph.derive('gateway TLS', gateways, (gateway, fetch) => {
+    const { namespace } = gateway.metadata;
+    return { gateway, tls: resolveGatewayTls({ kind: 'Gateway', namespace, inputs, fetch }, gateway.spec.tls) };
+  });
+
+  return graph.derive('plans', withTls, ({ gateway, tls }, fetch, key) => {
+    const groups = merge(fetch.lookup(draftsByGateway, key).sort(byPrecedence), tls);
+    return { gateway, tls, groups, ports: portsOf(groups) };
+  });
+}
+
+function byPrecedence(a: Group<unknown>, b: Group<unknown>): number {
+  return Number(b.kind === 'Gateway') - Number(a.kind === 'Gateway') || compareAge(a, b);
+}
+
+function merge(groups: readonly Group<DraftListener>[], tls: GatewayTls): Group<PlannedListener>[] {
+  const { problems, seated } = findConflicts(groups.map(({ listeners }) => listeners));
+  const overlapping = findOverlaps(groups.flatMap(({ listeners }) => listeners).filter(({ key }) => seated.has(key)));
+  return groups.map((group) => ({
+    ...group,
+    listeners: group.listeners.map((draft) => {
+      const listener = withClientValidation(draft, tls);
+      const conflict = problems.get(draft.key);
+      return {
+        ...listener,
+        rejections: conflict ? [conflict, ...listener.rejections] : listener.rejections,
+        conflict,
+        seated: seated.has(draft.key),
+        overlapping: overlapping.has(draft),
+      };
+    }),
+  }));
+}
+
+function findOverlaps(listeners: readonly DraftListener[]): Set<DraftListener> {
+  const secure = listeners.filter(({ protocol }) => protocol?.opening === 'handshake');
+  const hostnames = new Map<number, Set<string>>();
+  for (const { port, hostname } of secure)
+    hostnames.set(port, (hostnames.get(port) ?? new Set<string>()).add(hostname));
+  const overlaps = new Map([...hostnames].map(([port, names]) => [port, overlappingHostnames(names)]));
+  return new Set(secure.filter(({ port, hostname }) => overlaps.get(port)?.has(hostname)));
+}
+
+function portsOf(groups: readonly Group<PlannedListener>[]): PlannedPort[] {
+  const ports = new Map<string, PlannedPort>();
+  for (const { metadata, listeners } of groups) {
+    for (const { protocol, port, seated } of listeners) {
+      if (!protocol || !seated) continue;
+      const key = portKey(protocol.transport, port);
+      if (!ports.has(key)) ports.set(key, { key, transport: protocol.transport, port, claimant: { metadata } });
+    }
+  }
+  return [...ports.values()];
+}

@@ -1,0 +1,57 @@
+import type { Filter } from '../../../table/filter.ts';
+import type { Listener } from '../../../table/listener.ts';
+import type { Collection } from '../../engine/collection.ts';
+import { Index } from '../../engine/collection-index.ts';
+import { Merged } from '../../engine/merged.ts';
+import type { ListenerSpec } from '../../resources/gateway.ts';
+import type { Referrer } from '../inputs.ts';
+import { compileFilters } from '../rules/filters.ts';
+import { RuleScope, type RuleState } from '../rules/rule-scope.ts';
+import { quote } from '../status/messages.ts';
+import type { Problem } from '../status/problem.ts';
+
+const TYPES: ReadonlySet<string> = new Set(['ExternalAuth', 'ExtensionRef']);
+/** Keeps a listener's use of an upstream apart from a route's, as merged collections may not share a key. */
+const BY_LISTENER = 'listener ';
+
+export interface ListenerFilters {
+  filters?: Filter[];
+  rejections: Problem[];
+  unresolved: Problem[];
+}
+
+/** They compile as a rule's do, so one that cannot be resolved fails every request of the listener. */
+export function compileListenerFilters(referrer: Referrer, key: string, spec: ListenerSpec): ListenerFilters {
+  const found: ListenerFilters = { rejections: [], unresolved: [] };
+  const specs = spec.filters?.requests ?? [];
+  if (specs.length === 0) return found;
+
+  const state: RuleState = {
+    ...found,
+    routeKey: key,
+    index: 0,
+    referrer,
+    traffic: 'http',
+    matchesByPrefix: false,
+    patterns: { cost: 0 },
+  };
+  const list = new RuleScope(state, 'filters.requests');
+  if (spec.protocol !== 'HTTP' && spec.protocol !== 'HTTPS') {
+    list.reject(`protocol ${spec.protocol} has no requests to filter; remove the field, or use HTTP or HTTPS`);
+  }
+  list.each(specs, (scope, { type }) =>
+    TYPES.has(type) ? undefined : scope.reject(`type ${quote(type)} is not supported on a listener; remove the filter`),
+  );
+  return found.rejections.length > 0 ? found : { ...found, filters: compileFilters(list, specs) };
+}
+
+/** Adds the upstreams that listeners' filters call to those that routes use. */
+export function withListenerUpstreams(
+  listeners: Collection<Listener>,
+  ofRoutes: Collection<string>,
+): Collection<string> {
+  const ofListeners = new Index(listeners, ({ filters = [] }) =>
+    filters.flatMap((filter) => ('target' in filter ? [BY_LISTENER + filter.target.upstream] : [])),
+  );
+  return new Index(new Merged([ofRoutes, ofListeners.keys]), (use) => [use.replace(BY_LISTENER, '')]).keys;
+}

@@ -1,0 +1,90 @@
+import type { Filter } from '../../../table/filter.ts';
+import type { ListenerTls } from '../../../table/listener.ts';
+import type { RouteKind } from '../../../table/route.ts';
+import type { ListenerSpec } from '../../resources/gateway.ts';
+import type { Referrer } from '../inputs.ts';
+import { resolveKeyPair } from '../references/key-pairs.ts';
+import { admissionFault } from '../references/namespaces.ts';
+import { quote } from '../status/messages.ts';
+import { type Problem, resolveEach } from '../status/problem.ts';
+import { compileListenerFilters } from './listener-filters.ts';
+import { hostnameOf, type Protocol, protocolOf, routeKindsOf } from './protocols.ts';
+
+/** A listener on its way to the table. Later stages copy it and add what they find. */
+export interface DraftListener {
+  key: string;
+  name: string;
+  port: number;
+  hostname: string;
+  /** Absent if it is not supported. */
+  protocol?: Protocol;
+  kinds: RouteKind[];
+  /** Absent in cleartext, and where no certificate can be used. */
+  tls?: ListenerTls;
+  filters?: Filter[];
+  /** Why it is not accepted. */
+  rejections: Problem[];
+  unresolved: Problem[];
+}
+
+/** Checks what can be known from a listener alone, and loads its certificates. */
+export function draftListener(referrer: Referrer, key: string, spec: ListenerSpec): DraftListener {
+  const protocol = protocolOf(spec);
+  const { kinds, problems } = routeKindsOf(spec);
+  const { tls, unresolved = [] } = protocol?.opening === 'handshake' ? resolveTls(referrer, spec) : {};
+  const filtering = compileListenerFilters(referrer, key, spec);
+  return {
+    key,
+    name: spec.name,
+    port: spec.port,
+    hostname: hostnameOf(spec),
+    protocol,
+    kinds,
+    tls,
+    filters: filtering.filters,
+    rejections: protocol
+      ? [...unsupportedValues(spec, protocol), ...filtering.rejections]
+      : [unsupportedProtocol(spec)],
+    unresolved: [...unresolved, ...problems, ...filtering.unresolved],
+  };
+}
+
+/** Whether the listener has all that it needs to carry traffic, given a socket. */
+export function isServable({ rejections, kinds, protocol, tls }: DraftListener): boolean {
+  return rejections.length === 0 && kinds.length > 0 && (protocol?.opening !== 'handshake' || tls !== undefined);
+}
+
+function resolveTls(referrer: Referrer, { tls }: ListenerSpec): { tls?: ListenerTls; unresolved?: Problem[] } {
+  if (tls?.mode === 'Passthrough') return { tls: { mode: 'passthrough' } };
+  const reason = 'InvalidCertificateRef';
+  if (!tls?.certificateRefs?.length) {
+    return {
+      unresolved: [{ reason, message: 'tls.certificateRefs: terminating TLS needs a certificate; name a Secret' }],
+    };
+  }
+  const { values: keyPairs, problems } = resolveEach('tls.certificateRefs', tls.certificateRefs, (ref) =>
+    resolveKeyPair(referrer, ref, reason),
+  );
+  return { tls: keyPairs.length > 0 ? { mode: 'terminate', keyPairs } : undefined, unresolved: problems };
+}
+
+function unsupportedProtocol({ protocol }: ListenerSpec): Problem {
+  const message = `protocol: ${quote(protocol)} is not supported; use HTTP, HTTPS, TLS, TCP or UDP`;
+  return { reason: 'UnsupportedProtocol', message };
+}
+
+function unsupportedValues({ tls, allowedRoutes }: ListenerSpec, protocol: Protocol): Problem[] {
+  const messages: string[] = [];
+  const modes = protocol.name === 'TLS' ? ['Terminate', 'Passthrough'] : ['Terminate'];
+  if (tls && protocol.opening !== 'handshake') {
+    messages.push(`tls: protocol ${protocol.name} has no TLS; remove the field, or use HTTPS or TLS`);
+  } else if (tls?.mode && !modes.includes(tls.mode)) {
+    messages.push(`tls.mode: ${quote(tls.mode)} is not supported for ${protocol.name}; use ${modes.join(' or ')}`);
+  }
+  for (const option of Object.keys(tls?.options ?? {}).sort()) {
+    messages.push(`tls.options: ${quote(option)} is not supported; remove it`);
+  }
+  const fault = admissionFault(allowedRoutes?.namespaces ?? {});
+  if (fault) messages.push(`allowedRoutes.namespaces: ${fault}`);
+  return messages.map((message) => ({ reason: 'UnsupportedValue', message }));
+}

@@ -1,0 +1,45 @@
+import type { Listener } from '../../../table/listener.ts';
+import type { RouteKind } from '../../../table/route.ts';
+import type { ListenerSpec } from '../../resources/gateway.ts';
+import { GATEWAY_GROUP } from '../../resources/names.ts';
+import { kindName } from '../status/messages.ts';
+import { failure, type Problem, resolveEach } from '../status/problem.ts';
+
+export interface Protocol {
+  name: Listener['protocol'];
+  transport: 'TCP' | 'UDP';
+  /** What a client sends first. Listeners can share a socket only if they agree on it, and it carries a hostname. */
+  opening: 'request' | 'handshake' | 'opaque';
+  kinds: readonly RouteKind[];
+}
+
+const PROTOCOLS: readonly Protocol[] = [
+  { name: 'HTTP', transport: 'TCP', opening: 'request', kinds: ['HTTPRoute', 'GRPCRoute'] },
+  { name: 'HTTPS', transport: 'TCP', opening: 'handshake', kinds: ['HTTPRoute', 'GRPCRoute'] },
+  { name: 'TLS', transport: 'TCP', opening: 'handshake', kinds: ['TLSRoute'] },
+  { name: 'TCP', transport: 'TCP', opening: 'opaque', kinds: ['TCPRoute'] },
+  { name: 'UDP', transport: 'UDP', opening: 'opaque', kinds: ['UDPRoute'] },
+];
+
+export function protocolOf(spec: ListenerSpec): Protocol | undefined {
+  return PROTOCOLS.find(({ name }) => name === spec.protocol);
+}
+
+/** Empty if the listener takes any hostname, or its protocol carries none. */
+export function hostnameOf(spec: ListenerSpec): string {
+  return protocolOf(spec)?.opening === 'opaque' ? '' : (spec.hostname ?? '');
+}
+
+/** The kinds of route that may attach, and a problem for each kind that was asked for in vain. */
+export function routeKindsOf(spec: ListenerSpec): { kinds: RouteKind[]; problems: Problem[] } {
+  const possible = protocolOf(spec)?.kinds ?? [];
+  const wanted = spec.allowedRoutes?.kinds ?? [];
+  if (wanted.length === 0 || possible.length === 0) return { kinds: [...possible], problems: [] };
+  const { values, problems } = resolveEach('allowedRoutes.kinds', wanted, (ref) => {
+    const value = possible.find((kind) => ref.group === GATEWAY_GROUP && ref.kind === kind);
+    if (value) return { value };
+    const message = `protocol ${spec.protocol} does not carry ${kindName(ref)}; use ${possible.join(' or ')}`;
+    return failure('InvalidRouteKinds', message);
+  });
+  return { kinds: [...new Set(values)], problems };
+}

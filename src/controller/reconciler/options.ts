@@ -1,0 +1,48 @@
+import type { FilterChecker } from '../../plugins/api/checked.ts';
+import type { Collection } from '../engine/collection.ts';
+import type { DesiredService } from '../resources/gateway-service.ts';
+import type { UpstreamServer } from '../resources/upstream.ts';
+import type { ScriptOptions } from './scripts/scripts.ts';
+
+/** Each Gateway gets a Service in `namespace`, which says where its listeners bind. */
+export interface ServiceExposure {
+  mode: 'service';
+  namespace: string;
+  serviceType: DesiredService['type'];
+  /** Why a Service cannot be written, by its name. Only the leader knows, and only its status is written. */
+  refusals?: Collection<string>;
+}
+
+/** Listeners bind their own ports, and all Gateways share `addresses`. */
+export interface HostExposure {
+  mode: 'host';
+  addresses: string[];
+}
+
+/** Nothing is served: `check` and `explain` ask what would be. */
+export interface AssumedExposure {
+  mode: 'assumed';
+}
+
+/** Whether an object that is not in the store should count as sound, because the store's source could not see it. */
+export type Trust = (kind: 'Secret' | 'ConfigMap' | 'ClusterTrustBundle', key: string) => boolean;
+
+export interface ReconcilerOptions {
+  exposure: ServiceExposure | HostExposure | AssumedExposure;
+  /** Only for a table that is never served, since such an object's content is left empty. */
+  trustUnseen?: Trust;
+  /** Whether backends may be DNS names, which can lead anywhere that the proxy can reach. */
+  allowExternalName: boolean;
+  /** Whether an Upstream may list loopback and link-local addresses. */
+  allowLocalUpstreams?: boolean;
+  /** Servers found elsewhere, by their Upstream's key in the store. They take the place of its `servers`. */
+  suppliedServers?: Collection<UpstreamServer[]>;
+  /** Why the proxy could not open a socket, by `socketKey`. */
+  unavailableSockets: Collection<string>;
+  /** Without it, every Filter is invalid. */
+  plugins?: FilterChecker;
+  /** Why a Filter has been taken out of service, by its key. */
+  suspendedFilters?: Collection<string>;
+  /** Without it, every namespace may use scripts, and none has settings. */
+  scripts?: ScriptOptions;
+}

@@ -1,0 +1,40 @@
+import type { Collection } from '../../engine/collection.ts';
+import { Index } from '../../engine/collection-index.ts';
+import type { ReferenceGrant } from '../../resources/gateway.ts';
+import { GATEWAY_GROUP } from '../../resources/names.ts';
+import { objectKey, type Reference } from '../../resources/object.ts';
+import type { Referrer } from '../inputs.ts';
+import { failure, type Result } from '../status/problem.ts';
+
+export function indexGrants(grants: Collection<ReferenceGrant>): Index<ReferenceGrant> {
+  return new Index(grants, ({ metadata, spec }) =>
+    spec.from
+      .filter(({ group }) => group === GATEWAY_GROUP)
+      .map((from) => grantKey(metadata.namespace, from.kind, from.namespace)),
+  );
+}
+
+/**
+ * The store key of a reference's target, if the referrer may use it. This comes before any look at the target,
+ * so that nothing is revealed about a namespace that has granted nothing.
+ */
+export function permittedKey({ kind, namespace, inputs, fetch }: Referrer, ref: Reference): Result<string> {
+  const target = ref.namespace || namespace;
+  const key = objectKey({ namespace: target, name: ref.name });
+  const permitted =
+    target === namespace ||
+    fetch
+      .lookup(inputs.grants, grantKey(target, kind, namespace))
+      .some(({ spec }) =>
+        spec.to.some((to) => to.group === ref.group && to.kind === ref.kind && (!to.name || to.name === ref.name)),
+      );
+  if (permitted) return { value: key };
+  return failure(
+    'RefNotPermitted',
+    `${ref.kind} ${key} is in another namespace and no ReferenceGrant in "${target}" allows ${kind}s from "${namespace}"; ask its owner for one`,
+  );
+}
+
+function grantKey(toNamespace: string, fromKind: string, fromNamespace: string): string {
+  return `${toNamespace}/${fromKind}/${fromNamespace}`;
+}

@@ -1,0 +1,67 @@
+import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
+import { createSecureContext } from 'node:tls';
+import type { KeyPair } from '../../../table/listener.ts';
+import type { Secret } from '../../resources/core.ts';
+import type { Reference } from '../../resources/object.ts';
+import type { Referrer } from '../inputs.ts';
+import { kindName } from '../status/messages.ts';
+import { failure, type Result } from '../status/problem.ts';
+import { permittedKey } from './grants.ts';
+
+export interface KeyPairProof {
+  pair: KeyPair;
+  fault: string | undefined;
+}
+
+/** A Secret's certificate and key, proved to load. `reason` is for every fault but a missing grant. */
+export function resolveKeyPair(referrer: Referrer, ref: Reference, reason: string): Result<KeyPair> {
+  const { value: key, problem } = permittedKey(referrer, ref);
+  if (problem) return { problem };
+  if (ref.group !== '' || ref.kind !== 'Secret') {
+    return failure(reason, `kind ${kindName(ref)} is not supported; name a Secret`);
+  }
+  const secret = referrer.fetch.get(referrer.inputs.store.Secret, key);
+  if (!secret && referrer.inputs.trustUnseen?.('Secret', key)) return { value: { certificate: '', key: '' } };
+  if (!secret) return failure(reason, `Secret ${key} does not exist; create it or correct the name`);
+
+  const { keyPairs } = referrer.inputs;
+  const proof = keyPairs.get(secret) ?? prove(secret);
+  keyPairs.set(secret, proof);
+  const { pair, fault } = proof;
+  return fault ? failure(reason, `Secret ${key} ${fault}`) : { value: pair };
+}
+
+function prove({ data }: Secret): KeyPairProof {
+  const pair = { certificate: decode(data?.['tls.crt']), key: decode(data?.['tls.key']) };
+  return { pair, fault: keyPairFault(pair) };
+}
+
+function decode(base64 = ''): string {
+  return Buffer.from(base64, 'base64').toString();
+}
+
+/** Expiry is left to clients: the reconciler has no clock. */
+function keyPairFault({ certificate, key }: KeyPair): string | undefined {
+  let leaf: X509Certificate;
+  let privateKey: KeyObject;
+  try {
+    leaf = new X509Certificate(certificate);
+  } catch {
+    return 'has no PEM certificate in tls.crt; put the chain there, leaf first';
+  }
+  try {
+    privateKey = createPrivateKey(key);
+  } catch {
+    return 'has no unencrypted PEM key in tls.key; put one there';
+  }
+  if (!leaf.checkPrivateKey(privateKey)) {
+    return 'has a tls.key that does not match the first certificate in tls.crt; replace one, or put the leaf first';
+  }
+  try {
+    createSecureContext({ cert: certificate, key });
+    return undefined;
+  } catch (error) {
+    const code = error instanceof Error && 'code' in error ? error.code : 'no cause given';
+    return `holds a chain or key that TLS refuses (${code}); issue the certificate again`;
+  }
+}

@@ -1,0 +1,92 @@
+import type { Attachment } from '../../../table/route.ts';
+import { GATEWAY_GROUP } from '../../resources/names.ts';
+import { objectKey } from '../../resources/object.ts';
+import type { ParentRef, RouteObject } from '../../resources/routes.ts';
+import { statusKey } from '../../resources/status.ts';
+import type { Referrer } from '../inputs.ts';
+import { hostnamesMeet } from '../listeners/hostnames.ts';
+import { admits } from '../references/namespaces.ts';
+import { joinCapped } from '../status/messages.ts';
+import { failure, type Problem, type Result } from '../status/problem.ts';
+import type { Parent, ParentListener, Parents } from './parents.ts';
+
+/** A route's tie to one of our parents: the listeners that took it, or why none did. */
+export interface Link {
+  parentRef: ParentRef;
+  gateway: string;
+  listeners: ParentListener[];
+  refusal?: Problem;
+}
+
+/** Empty for a route that names none of our Gateways. */
+export function linkRoute(referrer: Referrer, { spec }: RouteObject, parents: Parents): Link[] {
+  const { fetch } = referrer;
+  const found: [ParentRef, Parent][] = [];
+  for (const ref of spec.parentRefs ?? []) {
+    if (ref.group !== GATEWAY_GROUP || (ref.kind !== 'Gateway' && ref.kind !== 'ListenerSet')) continue;
+    const key = objectKey({ namespace: ref.namespace || referrer.namespace, name: ref.name });
+    const parent = fetch.get(parents.byKey, statusKey(ref.kind, key));
+    if (parent) found.push([ref, parent]);
+  }
+  if (spec.useDefaultGateways) {
+    for (const parent of fetch.lookup(parents.byDefaultScope, spec.useDefaultGateways)) {
+      // An explicit reference may name a section, and must not be widened behind its author's back.
+      if (found.some(([, named]) => named === parent)) continue;
+      found.push([{ group: GATEWAY_GROUP, kind: parent.kind, namespace: parent.namespace, name: parent.name }, parent]);
+    }
+  }
+  return found.map(([parentRef, parent]) => {
+    const { value: listeners = [], problem } = selectListeners(referrer, parentRef, parent, spec.hostnames ?? []);
+    return { parentRef, gateway: parent.gateway, listeners, refusal: problem };
+  });
+}
+
+export function attachmentsOf(links: readonly Link[], hostnames: readonly string[]): Attachment[] {
+  return [...new Set(links.flatMap(({ listeners }) => listeners))].map(({ key, hostname }) => ({
+    listener: key,
+    hostnames: [...new Set(hostnames.filter((own) => hostnamesMeet(own, hostname)))],
+  }));
+}
+
+/** Narrows the parent's listeners step by step. The step that leaves none gives the reason. */
+function selectListeners(
+  { kind, namespace, inputs, fetch }: Referrer,
+  { sectionName, port }: ParentRef,
+  parent: Parent,
+  hostnames: readonly string[],
+): Result<ParentListener[]> {
+  const title = `${parent.kind} ${objectKey(parent)}`;
+  if (!parent.allowed) {
+    return failure('NoMatchingParent', `${title} is not allowed by its Gateway; mend what its status names`);
+  }
+
+  const named = parent.listeners.filter(
+    (listener) => (!sectionName || listener.name === sectionName) && (!port || listener.port === port),
+  );
+  if (named.length === 0) {
+    const wanted = `${sectionName ? ` named "${sectionName}"` : ''}${port ? ` on port ${port}` : ''}`;
+    return failure('NoMatchingParent', `${title} has no listener${wanted}; correct the parentRef`);
+  }
+
+  const ofKind = named.filter(({ kinds }) => kinds.some((each) => each === kind));
+  if (ofKind.length === 0) {
+    const message = `No selected listener of ${title} takes ${kind}s; choose one whose protocol and allowedRoutes.kinds do`;
+    return failure('NotAllowedByListeners', message);
+  }
+
+  const open = ofKind.filter(({ admission }) => admits(admission, namespace, inputs.store.Namespace, fetch));
+  if (open.length === 0) {
+    const message = `No selected listener of ${title} allows routes from "${namespace}"; ask its owner to widen allowedRoutes.namespaces, or label the namespace to match`;
+    return failure('NotAllowedByListeners', message);
+  }
+
+  const value = open.filter(
+    ({ hostname }) => hostnames.length === 0 || hostnames.some((own) => hostnamesMeet(own, hostname)),
+  );
+  if (value.length > 0) return { value };
+  const offered = joinCapped([...new Set(open.map(({ hostname }) => hostname))], ', ');
+  return failure(
+    'NoMatchingListenerHostname',
+    `hostnames: none is served by ${title}; use one that matches ${offered}`,
+  );
+}

@@ -1,0 +1,71 @@
+import type { Route } from '../../../table/route.ts';
+import { objectKey } from '../../resources/object.ts';
+import type { RouteObject, RouteRule } from '../../resources/routes.ts';
+import type { DesiredStatus } from '../../resources/status.ts';
+import type { Referrer } from '../inputs.ts';
+import { type CompiledRule, compileRule } from '../rules/compile-rule.ts';
+import { desiredStatus, holds, observed, resolvedRefs, summarize, unless } from '../status/conditions.ts';
+import { attachmentsOf, type Link, linkRoute } from './attachment.ts';
+import type { Parents } from './parents.ts';
+import type { RouteDescriptor } from './route-kinds.ts';
+
+const MAX_STATUS_PARENTS = 32;
+
+export interface CompiledRoute {
+  /** Absent unless some listener took the route. */
+  entry?: Route;
+  /** False if no rule is valid. Such a route is not counted, but stays in the table to fail its own traffic. */
+  accepted: boolean;
+  /** The Gateways that could apply a BackendTLSPolicy to its traffic. */
+  encryptingGateways: string[];
+  status: DesiredStatus;
+}
+
+/** Gives nothing for a route that names none of our Gateways. */
+export function compileRoute<R extends RouteRule>(
+  referrer: Referrer,
+  descriptor: RouteDescriptor<R>,
+  route: RouteObject<R>,
+  parents: Parents,
+): CompiledRoute | undefined {
+  const links = linkRoute(referrer, route, parents);
+  if (links.length === 0) return undefined;
+
+  const { kind } = descriptor;
+  const { metadata, spec } = route;
+  const routeKey = `${kind}/${objectKey(metadata)}`;
+  const patterns = { cost: 0 };
+  const rules = (spec.rules ?? []).map((rule, index) =>
+    compileRule(referrer, descriptor, rule, { routeKey, routeUid: metadata.uid, index, name: rule.name }, patterns),
+  );
+  const accepted = rules.length === 0 || rules.some(({ rejections }) => rejections.length === 0);
+  const attachments = attachmentsOf(links, spec.hostnames ?? []);
+  const entry: Route = {
+    kind,
+    namespace: metadata.namespace,
+    name: metadata.name,
+    createdAt: metadata.creationTimestamp ?? '',
+    attachments,
+    rules: rules.flatMap(({ rule }) => rule ?? []),
+  };
+  const encrypting = links.filter(({ listeners }) => listeners.some(({ seesPlaintext }) => seesPlaintext));
+  return {
+    entry: attachments.length > 0 ? entry : undefined,
+    accepted,
+    encryptingGateways: encrypting.map(({ gateway }) => gateway),
+    status: desiredStatus(kind, metadata, { shape: 'parents', parents: parentStatuses(route, links, rules, accepted) }),
+  };
+}
+
+function parentStatuses({ metadata }: RouteObject, links: Link[], rules: CompiledRule[], accepted: boolean) {
+  const invalid = summarize(rules.flatMap(({ rejections }) => rejections));
+  const resolved = resolvedRefs(rules.flatMap(({ unresolved }) => unresolved));
+  return links.slice(0, MAX_STATUS_PARENTS).map(({ parentRef, refusal }) => {
+    const problem = refusal ?? (accepted ? undefined : invalid);
+    const verdicts = [unless('Accepted', problem, 'The route is accepted'), resolved];
+    // The Gateway API fixes the first words of this message.
+    if (invalid && !problem)
+      verdicts.push(holds('PartiallyInvalid', `Dropped Rule: ${invalid.message}`, invalid.reason));
+    return { parentRef, conditions: observed(metadata, verdicts) };
+  });
+}

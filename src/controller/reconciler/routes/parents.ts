@@ -1,0 +1,58 @@
+import type { RouteKind } from '../../../table/route.ts';
+import type { Collection } from '../../engine/collection.ts';
+import { Index } from '../../engine/collection-index.ts';
+import { Projected } from '../../engine/projected.ts';
+import { listenerKey, type Owner } from '../gateways/owners.ts';
+import { hostnameOf, protocolOf, routeKindsOf } from '../listeners/protocols.ts';
+import type { Admission } from '../references/namespaces.ts';
+
+export interface ParentListener {
+  key: string;
+  name: string;
+  port: number;
+  hostname: string;
+  kinds: RouteKind[];
+  admission: Admission;
+  /** Whether the proxy sees its traffic in plaintext, and so could encrypt it towards a backend. */
+  seesPlaintext: boolean;
+}
+
+/** As much of a Gateway or ListenerSet as decides which routes attach. Any change here recompiles all of them. */
+export interface Parent {
+  kind: Owner['kind'];
+  namespace: string;
+  name: string;
+  gateway: string;
+  allowed: boolean;
+  defaultScope?: string;
+  listeners: ParentListener[];
+}
+
+export interface Parents {
+  /** By `statusKey`. */
+  byKey: Collection<Parent>;
+  byDefaultScope: Index<Parent>;
+}
+
+export function deriveParents(owners: Collection<Owner>): Parents {
+  const byKey = new Projected(owners, parentOf);
+  return { byKey, byDefaultScope: new Index(byKey, ({ defaultScope }) => (defaultScope === 'All' ? ['All'] : [])) };
+}
+
+function parentOf(owner: Owner): Parent {
+  const { kind, gateway, allowed, defaultScope } = owner;
+  const { namespace, name } = owner.metadata;
+  const listeners = owner.listeners.map((spec): ParentListener => {
+    const { from = 'Same', selector } = spec.allowedRoutes?.namespaces ?? {};
+    return {
+      key: listenerKey(owner, spec.name),
+      name: spec.name,
+      port: spec.port,
+      hostname: hostnameOf(spec),
+      kinds: routeKindsOf(spec).kinds,
+      admission: { from, selector, home: namespace },
+      seesPlaintext: protocolOf(spec)?.opening !== 'opaque' && spec.tls?.mode !== 'Passthrough',
+    };
+  });
+  return { kind, namespace, name, gateway, allowed, defaultScope, listeners };
+}

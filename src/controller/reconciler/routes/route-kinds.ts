@@ -1,0 +1,66 @@
+import type { RouteKind, Rule } from '../../../table/route.ts';
+import type { GRPCRouteRule, HTTPRouteRule, RouteRule } from '../../resources/routes.ts';
+import type { Traffic } from '../backends/app-protocol.ts';
+import { compileFilters } from '../rules/filters.ts';
+import { compileGrpcMatches, compileHttpMatches } from '../rules/matches.ts';
+import type { RuleScope } from '../rules/rule-scope.ts';
+import { compileSession } from '../rules/session.ts';
+import { compileRetry, compileTimeouts } from '../rules/timing.ts';
+
+/** All that sets one kind of route apart. Attachment, backends and status are the same for every kind. */
+export interface RouteDescriptor<R extends RouteRule> {
+  kind: RouteKind;
+  traffic: Traffic;
+  /** Completes "20% of the rule's ...", for a backend that is invalid. */
+  loss: string;
+  /** Gives nothing for a rule of which no match can be evaluated. */
+  compileRule(scope: RuleScope, rule: R): Omit<Rule, 'index' | 'name' | 'backends'> | undefined;
+}
+
+export const HTTP_ROUTE: RouteDescriptor<HTTPRouteRule> = {
+  kind: 'HTTPRoute',
+  traffic: 'http',
+  loss: 'requests get 500',
+  compileRule(scope, rule) {
+    const matches = compileHttpMatches(scope, rule.matches);
+    const compiled = {
+      matches,
+      filters: compileFilters(scope.at('filters'), rule.filters),
+      timeouts: rule.timeouts && compileTimeouts(scope.at('timeouts'), rule.timeouts),
+      retry: rule.retry && compileRetry(scope.at('retry'), rule.retry),
+      session: rule.sessionPersistence && compileSession(scope.at('sessionPersistence'), rule.sessionPersistence),
+    };
+    return matches.length > 0 ? compiled : undefined;
+  },
+};
+
+export const GRPC_ROUTE: RouteDescriptor<GRPCRouteRule> = {
+  kind: 'GRPCRoute',
+  traffic: 'grpc',
+  loss: 'calls get UNAVAILABLE',
+  compileRule(scope, rule) {
+    const matches = compileGrpcMatches(scope, rule.matches);
+    const compiled = {
+      matches,
+      filters: compileFilters(scope.at('filters'), rule.filters),
+      session: rule.sessionPersistence && compileSession(scope.at('sessionPersistence'), rule.sessionPersistence),
+    };
+    return matches.length > 0 ? compiled : undefined;
+  },
+};
+
+export const TLS_ROUTE = streamRoute('TLSRoute', 'tcp', 'connections are refused');
+export const TCP_ROUTE = streamRoute('TCPRoute', 'tcp', 'connections are refused');
+export const UDP_ROUTE = streamRoute('UDPRoute', 'udp', 'flows are dropped');
+
+function streamRoute(kind: RouteKind, traffic: Traffic, loss: string): RouteDescriptor<RouteRule> {
+  return {
+    kind,
+    traffic,
+    loss,
+    compileRule(scope) {
+      if (scope.rule.index === 0) return { matches: [], filters: [] };
+      return scope.reject('the first rule takes all traffic; move these backendRefs there');
+    },
+  };
+}

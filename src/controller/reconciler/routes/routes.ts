@@ -1,0 +1,75 @@
+import type { Filter } from '../../../table/filter.ts';
+import { backendUse } from '../../../table/keys.ts';
+import type { Route } from '../../../table/route.ts';
+import type { Collection } from '../../engine/collection.ts';
+import { Index } from '../../engine/collection-index.ts';
+import type { Graph } from '../../engine/graph.ts';
+import { Merged } from '../../engine/merged.ts';
+import { Projected } from '../../engine/projected.ts';
+import type { RouteObject, RouteRule } from '../../resources/routes.ts';
+import { type DesiredStatus, statusKey } from '../../resources/status.ts';
+import type { Inputs } from '../inputs.ts';
+import { type CompiledRoute, compileRoute } from './compile-route.ts';
+import type { Parents } from './parents.ts';
+import { GRPC_ROUTE, HTTP_ROUTE, type RouteDescriptor, TCP_ROUTE, TLS_ROUTE, UDP_ROUTE } from './route-kinds.ts';
+
+export interface Routes {
+  table: Collection<Route>;
+  statuses: Collection<DesiredStatus>;
+  acceptedByListener: Index<CompiledRoute>;
+  /** Upstream keys. This and the next change only when the first route comes or the last one goes. */
+  upstreamsInUse: Collection<string>;
+  /** A `backendUse` for each upstream and each Gateway that could encrypt traffic to it. */
+  backendUses: Collection<string>;
+}
+
+export function deriveRoutes(graph: Graph, inputs: Inputs, parents: Parents): Routes {
+  function compileAll<R extends RouteRule>(descriptor: RouteDescriptor<R>, source: Collection<RouteObject<R>>) {
+    const { kind } = descriptor;
+    return graph.deriveMany(
+      `${kind}s`,
+      source,
+      (route, fetch, key) => {
+        const referrer = { kind, namespace: route.metadata.namespace, inputs, fetch };
+        const compiled = compileRoute(referrer, descriptor, route, parents);
+        return compiled ? [[statusKey(kind, key), compiled] as const] : [];
+      },
+      ({ metadata }) => metadata.namespace,
+    );
+  }
+
+  const { store } = inputs;
+  const compiled = new Merged([
+    compileAll(HTTP_ROUTE, store.HTTPRoute),
+    compileAll(GRPC_ROUTE, store.GRPCRoute),
+    compileAll(TLS_ROUTE, store.TLSRoute),
+    compileAll(TCP_ROUTE, store.TCPRoute),
+    compileAll(UDP_ROUTE, store.UDPRoute),
+  ]);
+  return {
+    table: new Projected(compiled, ({ entry }) => entry),
+    statuses: new Projected(compiled, ({ status }) => status),
+    acceptedByListener: new Index(compiled, ({ entry, accepted }) =>
+      entry && accepted ? entry.attachments.map(({ listener }) => listener) : [],
+    ),
+    upstreamsInUse: new Index(compiled, upstreamsOf).keys,
+    backendUses: new Index(compiled, (route) =>
+      upstreamsOf(route).flatMap((upstream) =>
+        route.encryptingGateways.map((gateway) => backendUse(upstream, gateway)),
+      ),
+    ).keys,
+  };
+}
+
+function upstreamsOf({ entry }: CompiledRoute): string[] {
+  return (entry?.rules ?? []).flatMap(({ filters, backends }) => [
+    ...filterUpstreams(filters),
+    ...backends.flatMap((backend) =>
+      backend.state === 'resolved' ? [backend.target.upstream, ...filterUpstreams(backend.filters)] : [],
+    ),
+  ]);
+}
+
+function filterUpstreams(filters: readonly Filter[]): string[] {
+  return filters.flatMap((filter) => ('target' in filter ? [filter.target.upstream] : []));
+}

@@ -1,0 +1,16 @@
+// The standard channel's CRDs admit almost any text in these places, so nothing reaches the wire unchecked.
+
+export { isAuthority, isFieldValue, isToken } from '../../../base/http/syntax.ts';
+
+/** UTF-8, with one character for each byte, which is how the proxy holds fields. */
+export function asWireBytes(text: string): string {
+  return Buffer.from(text).toString('latin1');
+}
+
+/** Percent-encodes what RFC 3986 does not allow in a path, and leaves existing escapes alone. */
+export function encodePath(path: string): string {
+  return asWireBytes(path).replace(
+    /%(?![\da-fA-F]{2})|[^\w\-.~!$&'()*+,;=:@/%]/g,
+    (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`,
+  );
+}

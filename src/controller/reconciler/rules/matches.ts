@@ -1,0 +1,94 @@
+import { MAX_PATTERN_COST, MAX_ROUTE_PATTERN_COST, patternProblem } from '../../../table/pattern.ts';
+import { patternCost } from '../../../table/pattern-cost.ts';
+import type { Match, NamedMatch, PathMatch, TextMatch } from '../../../table/route.ts';
+import type * as spec from '../../resources/routes.ts';
+import { quote } from '../status/messages.ts';
+import { asWireBytes } from './field-syntax.ts';
+import type { PatternTally, RuleFindings, RuleScope } from './rule-scope.ts';
+
+type Scope = RuleScope<RuleFindings>;
+
+const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'DELETE', 'CONNECT', 'OPTIONS', 'TRACE', 'PATCH'];
+const ANY_PATH = { type: 'PathPrefix', value: '/' };
+
+export function compileHttpMatches(rule: Scope, specs: spec.HTTPRouteMatch[] = []): Match[] {
+  rule.rule.matchesByPrefix = specs.every(({ path = ANY_PATH }) => path.type === 'PathPrefix');
+  return compileMatches(rule, specs.length > 0 ? specs : [{}], (scope, { path, method, headers, queryParams }) => {
+    if (method && !METHODS.includes(method)) {
+      scope.at('method').reject(`${quote(method)} is not supported; use one of ${METHODS.join(', ')}`);
+    }
+    return {
+      path: compilePath(scope.at('path'), path ?? ANY_PATH),
+      method,
+      headers: compileHeaders(scope.at('headers'), headers),
+      query: compileNamed(scope.at('queryParams'), queryParams),
+    };
+  });
+}
+
+export function compileGrpcMatches(rule: Scope, specs: spec.GRPCRouteMatch[] = []): Match[] {
+  return compileMatches(rule, specs.length > 0 ? specs : [{}], (scope, { method: call, headers }) => {
+    const part = (field: 'service' | 'method'): TextMatch | undefined =>
+      call?.[field] ? compileText(scope.at(`method.${field}`), call.type, call[field]) : undefined;
+    return {
+      path: { type: 'grpc', service: part('service'), method: part('method') },
+      headers: compileHeaders(scope.at('headers'), headers),
+    };
+  });
+}
+
+/** A match with any part at fault is left out whole: without that part it would match too much. */
+function compileMatches<S>(rule: Scope, specs: S[], compile: (scope: Scope, spec: S) => Match): Match[] {
+  const { rejections } = rule.rule;
+  return rule.at('matches').each(specs, (scope, spec) => {
+    const before = rejections.length;
+    const match = compile(scope, spec);
+    return rejections.length === before ? match : undefined;
+  });
+}
+
+function compilePath(scope: Scope, { type, value }: { type: string; value: string }): PathMatch {
+  if (type !== 'RegularExpression' && !value.startsWith('/')) scope.reject(`${quote(value)} must start with "/"`);
+  return type === 'PathPrefix' ? { type: 'prefix', value } : compileText(scope, type, value);
+}
+
+function compileText(scope: Scope, type: string, value: string): TextMatch {
+  if (type === 'Exact') return { type: 'exact', value };
+  if (type === 'RegularExpression') {
+    const problem = chargedProblem(scope.rule.patterns, value);
+    if (problem) scope.reject(`${quote(value)} cannot be used, as ${problem}`);
+  } else {
+    scope.reject(`match type ${quote(type)} is not supported; use Exact or RegularExpression`);
+  }
+  return { type: 'regex', value };
+}
+
+function chargedProblem(tally: PatternTally, source: string): string | undefined {
+  const cost = patternCost(source);
+  // One that is refused for its own cost is never compiled, so the route's other patterns do not pay for it.
+  if (cost <= MAX_PATTERN_COST) {
+    if (tally.cost + cost > MAX_ROUTE_PATTERN_COST) {
+      return "this route's regular expressions would take too long to compile; simplify them, or split the route";
+    }
+    tally.cost += cost;
+  }
+  return patternProblem(source);
+}
+
+function compileHeaders(list: Scope, specs: spec.NamedMatch[] | undefined): NamedMatch[] | undefined {
+  const onWire = specs?.map(({ type, name, value }) => ({
+    type,
+    name: name.toLowerCase(),
+    value: type === 'Exact' ? asWireBytes(value) : value,
+  }));
+  return compileNamed(list, onWire);
+}
+
+/** Of several entries with one name, the Gateway API counts the first alone. */
+function compileNamed(list: Scope, specs: spec.NamedMatch[] | undefined): NamedMatch[] | undefined {
+  if (!specs?.length) return undefined;
+  return list.each(specs, (scope, spec) => {
+    const first = specs.find(({ name }) => name === spec.name) === spec;
+    return first ? { name: spec.name, ...compileText(scope, spec.type, spec.value) } : undefined;
+  });
+}

@@ -1,0 +1,48 @@
+import { isFramingField } from '../../../table/filter.ts';
+import type { Session } from '../../../table/route.ts';
+import type { SessionPersistence } from '../../resources/routes.ts';
+import { digest } from '../digest.ts';
+import { quote } from '../status/messages.ts';
+import { isToken } from './field-syntax.ts';
+import type { RuleScope } from './rule-scope.ts';
+import { compileDuration } from './timing.ts';
+
+/** RFC 6265, section 4.1.1: any printable character but the semicolon. */
+const COOKIE_PATH = /^\/[\x20-\x3a\x3c-\x7e]*$/;
+
+/** Reads both the spelling of v1.7 and that of older bundles. */
+export function compileSession(scope: RuleScope, spec: SessionPersistence): Session | undefined {
+  const carrier = compileCarrier(scope, spec);
+  const absoluteTimeout = compileDuration(scope.at('absoluteTimeout'), spec.absoluteTimeout);
+  const idleTimeout = compileDuration(scope.at('idleTimeout'), spec.idleTimeout);
+  return carrier && { carrier, salt: scope.rule.routeUid ?? scope.rule.routeKey, absoluteTimeout, idleTimeout };
+}
+
+function compileCarrier(scope: RuleScope, spec: SessionPersistence): Session['carrier'] | undefined {
+  const { routeKey, name: ruleName, index } = scope.rule;
+  const given = (spec.type === 'Header' ? spec.header : spec.cookie)?.name ?? spec.sessionName;
+  // Each rule has sessions of its own (GEP-1619), so a generated name is unique to the rule.
+  const name = given ?? `headgate-${digest(`${routeKey}/${ruleName ?? index}`)}`;
+  if (!isToken(name)) return scope.reject(`${quote(name)} cannot name a cookie or header; correct it`);
+  if (spec.type === 'Cookie') return compileCookie(scope, spec, name);
+  if (spec.type !== 'Header') return scope.reject(`type ${quote(spec.type)} is not supported; use Cookie or Header`);
+
+  const header = name.toLowerCase();
+  if (isFramingField(header) || header === 'host')
+    return scope.reject(`${name} cannot carry a session; choose another`);
+  return { type: 'header', name: header };
+}
+
+function compileCookie(scope: RuleScope, spec: SessionPersistence, name: string): Session['carrier'] | undefined {
+  const path = spec.cookie?.path ?? '/';
+  if (!COOKIE_PATH.test(path)) {
+    return scope.at('cookie.path').reject(`${quote(path)} must start with "/" and be printable ASCII with no ";"`);
+  }
+  const lifetime = (spec.cookie ?? spec.cookieConfig)?.lifetimeType ?? 'Session';
+  if (lifetime !== 'Session' && lifetime !== 'Permanent') {
+    return scope.reject(`lifetimeType ${quote(lifetime)} is not supported; use Session or Permanent`);
+  }
+  const permanent = lifetime === 'Permanent';
+  if (permanent && !spec.absoluteTimeout) return scope.reject('a Permanent cookie needs absoluteTimeout; set it');
+  return { type: 'cookie', name, path, permanent };
+}

@@ -1,0 +1,53 @@
+import type { Filter, PathEdit } from '../../../table/filter.ts';
+import type { PathModifier, RouteFilter } from '../../resources/routes.ts';
+import { quote } from '../status/messages.ts';
+import { encodePath, isAuthority } from './field-syntax.ts';
+import type { RuleScope } from './rule-scope.ts';
+
+const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
+
+export function compileRedirect(
+  scope: RuleScope,
+  spec: NonNullable<RouteFilter['requestRedirect']>,
+): Filter | undefined {
+  const { scheme, port, statusCode: status } = spec;
+  if (!REDIRECT_STATUSES.includes(status)) {
+    scope.at('statusCode').reject(`${status} is not supported; use one of ${REDIRECT_STATUSES.join(', ')}`);
+  }
+  const edits = compileUrlEdits(scope, spec);
+  if (scheme !== undefined && scheme !== 'http' && scheme !== 'https') {
+    return scope.at('scheme').reject(`${quote(scheme)} is not supported; use http or https`);
+  }
+  return { type: 'redirect', status, scheme, port, ...edits };
+}
+
+export function compileRewrite(scope: RuleScope, spec: NonNullable<RouteFilter['urlRewrite']>): Filter {
+  return { type: 'rewrite', ...compileUrlEdits(scope, spec) };
+}
+
+function compileUrlEdits(scope: RuleScope, { hostname, path }: { hostname?: string; path?: PathModifier }) {
+  if (hostname !== undefined && !isAuthority(hostname)) {
+    scope.at('hostname').reject(`${quote(hostname)} is not a hostname; correct it`);
+  }
+  return { hostname, path: path && compilePathEdit(scope.at('path'), path) };
+}
+
+function compilePathEdit(scope: RuleScope, path: PathModifier): PathEdit | undefined {
+  switch (path.type) {
+    case 'ReplaceFullPath':
+      return pathEdit(scope.at('replaceFullPath'), 'full', path.replaceFullPath === '' ? '/' : path.replaceFullPath);
+    case 'ReplacePrefixMatch':
+      if (!scope.rule.matchesByPrefix) {
+        return scope.reject('ReplacePrefixMatch needs PathPrefix matches; change them, or use ReplaceFullPath');
+      }
+      return pathEdit(scope.at('replacePrefixMatch'), 'prefix', path.replacePrefixMatch);
+    default:
+      return scope.reject(`type ${quote(path.type)} is not supported; use ReplaceFullPath or ReplacePrefixMatch`);
+  }
+}
+
+function pathEdit(scope: RuleScope, type: PathEdit['type'], value: string | undefined): PathEdit | undefined {
+  if (value === undefined) return scope.reject('the field is missing; set it');
+  if (value !== '' && !value.startsWith('/')) return scope.reject(`${quote(value)} must start with "/"`);
+  return { type, value: encodePath(value) };
+}

@@ -1,0 +1,108 @@
+import { createLuaCheck } from '../../../base/lua/check.ts';
+import type { Script, ScriptSettings } from '../../../table/script.ts';
+import { Collection } from '../../engine/collection.ts';
+import { Index } from '../../engine/collection-index.ts';
+import type { Fetch } from '../../engine/derived.ts';
+import type { Graph } from '../../engine/graph.ts';
+import { Projected } from '../../engine/projected.ts';
+import { compareAge } from '../../resources/object.ts';
+import type { ScriptObject } from '../../resources/script.ts';
+import { type DesiredStatus, statusKey } from '../../resources/status.ts';
+import { desiredStatus, observed, resolvedRefs, unless } from '../status/conditions.ts';
+import { quote } from '../status/messages.ts';
+import type { Problem } from '../status/problem.ts';
+
+export interface NamespaceSettings {
+  values: ScriptSettings;
+  /** Each names a ConfigMap and a key. */
+  problems: string[];
+}
+
+export interface ScriptOptions {
+  /** The namespaces that may use scripts. If absent, all may. */
+  namespaces?: readonly string[];
+  /** By namespace. They come from outside, because a last good value depends on the past. */
+  settings: Collection<NamespaceSettings>;
+}
+
+/** All that a route learns of a Script, so that new code recompiles no route. */
+export interface ScriptStanding {
+  isModule: boolean;
+  problem: Problem | undefined;
+}
+
+export interface Scripts {
+  table: Collection<Script>;
+  settings: Collection<ScriptSettings>;
+  standings: Collection<ScriptStanding>;
+  statuses: Collection<DesiredStatus>;
+}
+
+interface Judged {
+  object: ScriptObject;
+  problem: Problem | undefined;
+}
+
+export function deriveScripts(
+  graph: Graph,
+  objects: Collection<ScriptObject>,
+  options: ScriptOptions = { settings: new Collection() },
+): Scripts {
+  const checkLua = createLuaCheck();
+  const allowed = (namespace: string): boolean => options.namespaces?.includes(namespace) ?? true;
+  const modules = new Index(objects, (object) => (object.spec.source === undefined ? [] : moduleKeys(object)));
+
+  function problemOf(object: ScriptObject, fetch: Fetch): Problem | undefined {
+    const { metadata, spec } = object;
+    if (!allowed(metadata.namespace)) {
+      const message = `scripts are off in namespace ${quote(metadata.namespace)}; ask the operator to add it to --script-namespaces`;
+      return { reason: 'NotAllowed', message };
+    }
+    if (spec.source === undefined) {
+      return { reason: 'Staged', message: 'its code is only staged; make it live with a PUT, or set spec.source' };
+    }
+    const [holder = object] = moduleKeys(object).flatMap((key) => fetch.lookup(modules, key).sort(compareAge));
+    if (holder.metadata.name !== metadata.name) {
+      const message = `spec.module: the older Script ${holder.metadata.name} has this name; choose another`;
+      return { reason: 'Conflicted', message };
+    }
+    const error = checkLua(spec.source);
+    return error && { reason: 'SyntaxError', message: `spec.source: ${error.message}; correct the code` };
+  }
+
+  const judged = graph.derive(
+    'scripts',
+    objects,
+    (object, fetch) => ({ object, problem: problemOf(object, fetch) }),
+    ({ metadata }) => metadata.namespace,
+  );
+  return {
+    table: new Projected(judged, tableEntry),
+    settings: new Projected(options.settings, ({ values }) => values),
+    standings: new Projected(judged, ({ object, problem }) => ({
+      isModule: object.spec.module !== undefined,
+      problem,
+    })),
+    statuses: graph.deriveMany('script statuses', judged, ({ object, problem }, fetch, key) => {
+      const { metadata } = object;
+      const unread = fetch.get(options.settings, metadata.namespace)?.problems ?? [];
+      const conditions = observed(metadata, [
+        unless('Accepted', problem, 'The code is live'),
+        resolvedRefs(unread.map((message) => ({ reason: 'InvalidSettings', message }))),
+      ]);
+      return [[statusKey('Script', key), desiredStatus('Script', metadata, { shape: 'conditions', conditions })]];
+    }),
+  };
+}
+
+function moduleKeys({ metadata, spec }: ScriptObject): string[] {
+  return spec.module === undefined ? [] : [`${metadata.namespace}/${spec.module}`];
+}
+
+function tableEntry({ object, problem }: Judged): Script | undefined {
+  const { namespace, name } = object.metadata;
+  const { source, module, hostnames = [] } = object.spec;
+  if (source === undefined || problem?.reason === 'Conflicted') return undefined;
+  const code: Script['code'] = problem ? { state: 'invalid', reason: problem.reason } : { state: 'valid', source };
+  return { namespace, name, hostnames, module, code };
+}

@@ -1,0 +1,90 @@
+import type { Logger } from '../../../base/telemetry/logger.ts';
+import { type Collection, Source } from '../../engine/collection.ts';
+import type { ConfigMap } from '../../resources/core.ts';
+import { holdsScriptSettings } from '../../resources/script.ts';
+import type { NamespaceSettings } from './scripts.ts';
+
+/** Well within what Lua's compiler takes. */
+const MAX_DEPTH = 32;
+
+/** What one ConfigMap gives. */
+interface Share {
+  values: Map<string, string>;
+  problems: string[];
+}
+
+/** Follows the labelled ConfigMaps, and gives each namespace's settings. A bad value leaves the last good one. */
+export function followScriptSettings(
+  configMaps: Collection<ConfigMap>,
+  namespaces: readonly string[] | undefined,
+  log: Logger,
+): Collection<NamespaceSettings> {
+  const settings = new Source<NamespaceSettings>();
+  const sharesByNamespace = new Map<string, Map<string, Share>>();
+
+  configMaps.observe((_key, before, after) => {
+    const labelled = [after, before].find((map) => map && holdsScriptSettings(map.metadata, namespaces));
+    if (!labelled) return;
+    const { namespace, name } = labelled.metadata;
+    const shares = sharesByNamespace.get(namespace) ?? new Map<string, Share>();
+    if (labelled === after) shares.set(name, read(after, shares.get(name)));
+    else shares.delete(name);
+
+    if (shares.size === 0) {
+      sharesByNamespace.delete(namespace);
+      settings.delete(namespace);
+      return;
+    }
+    sharesByNamespace.set(namespace, shares);
+    const merged = merge(shares);
+    const known = new Set(settings.peek(namespace)?.problems);
+    for (const problem of merged.problems) if (!known.has(problem)) log.warn({ namespace }, problem);
+    settings.set(namespace, merged);
+  });
+  return settings;
+}
+
+function read({ metadata, data }: ConfigMap, previous: Share | undefined): Share {
+  const share: Share = { values: new Map(), problems: [] };
+  for (const [key, text] of Object.entries(data ?? {})) {
+    const problem = key === 'exit' ? 'is taken by slardar.exit; rename it' : jsonProblem(text);
+    const value = problem ? previous?.values.get(key) : text;
+    if (value !== undefined) share.values.set(key, value);
+    // The same words with or without a last good value, so that replicas of any age agree on the status.
+    if (problem) share.problems.push(`ConfigMap ${metadata.name}: data.${key} ${problem}`);
+  }
+  return share;
+}
+
+/** Never quotes the text, which a parser's own message would. */
+function jsonProblem(text: string): string | undefined {
+  const outcome = 'correct it (scripts keep the last good value, if there was one)';
+  try {
+    return isTooDeep(JSON.parse(text), MAX_DEPTH) ? `is nested more than ${MAX_DEPTH} deep; ${outcome}` : undefined;
+  } catch {
+    return `is not valid JSON; ${outcome}`;
+  }
+}
+
+function isTooDeep(value: unknown, room: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return room === 0 || Object.values(value).some((member) => isTooDeep(member, room - 1));
+}
+
+function merge(shares: ReadonlyMap<string, Share>): NamespaceSettings {
+  const merged: NamespaceSettings = { values: [], problems: [] };
+  const owners = new Map<string, string>();
+  for (const [name, { values, problems }] of [...shares].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    merged.problems.push(...problems);
+    for (const [key, json] of values) {
+      const owner = owners.get(key);
+      if (owner) {
+        merged.problems.push(`ConfigMap ${name}: data.${key} is also in ${owner}, whose value counts; remove one`);
+      } else {
+        owners.set(key, name);
+        merged.values.push([key, json]);
+      }
+    }
+  }
+  return merged;
+}

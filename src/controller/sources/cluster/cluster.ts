@@ -1,0 +1,179 @@
+import type { Logger } from '../../../base/telemetry/logger.ts';
+import type { Sources } from '../../engine/collection.ts';
+import type { Graph } from '../../engine/graph.ts';
+import { Alarm } from '../../kube/alarm.ts';
+import { type ApiObject, crdName, resourceOf } from '../../kube/api.ts';
+import { backoffMs } from '../../kube/backoff.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { messageOf, retryAfterMs } from '../../kube/errors.ts';
+import { Informer, type Mirror } from '../../kube/informer.ts';
+import { KIND_NAMES, KINDS, type Kind, type Resources } from '../../resources/kinds.ts';
+import { GATEWAY_GROUP } from '../../resources/names.ts';
+import type { Metadata } from '../../resources/object.ts';
+import { discover } from './discovery.ts';
+import { LoadGate } from './load-gate.ts';
+import { OnDemand } from './on-demand.ts';
+import { trim } from './trim.ts';
+
+/** How a kind is served. A new value means that its version or its schema has changed. */
+export interface Served {
+  readonly version: string;
+  readonly definition: string | undefined;
+}
+
+const CRD = 'CustomResourceDefinition';
+const METADATA_ONLY: readonly Kind[] = ['Secret', 'ConfigMap', 'Namespace', CRD];
+const KIND_BY_CRD = new Map(KIND_NAMES.map((kind) => [crdName(kind), kind]));
+const INSTALL_COMMAND =
+  'kubectl apply --server-side -f https://github.com/kubernetes-sigs/gateway-api/releases/download/v1.7.0/standard-install.yaml';
+const MAX_DISCOVERY_INTERVAL_MS = 60_000;
+const MAX_DISCOVERY_BACKOFF_MS = 10_000;
+
+/** Fills the store from the API server, with an informer for each kind that is served. */
+export class Cluster {
+  readonly #mirrors = new Map<Kind, Mirror[]>();
+  readonly #informers = new Map<Kind, Informer>();
+  readonly #served = new Map<Kind, Served>();
+  /** The uid and generation of each kind's CRD. */
+  readonly #definitions = new Map<Kind, string>();
+  readonly #rediscover = new Alarm();
+  #onSynced: (() => void) | undefined;
+  #missing = '';
+
+  constructor(
+    private readonly client: KubeClient,
+    graph: Graph,
+    private readonly store: Sources<Resources>,
+    private readonly log: Logger,
+    /** The ConfigMaps to load even though nothing names them. */
+    keepsConfigMap?: (metadata: Metadata) => boolean,
+  ) {
+    const context = { client, graph, gate: new LoadGate(graph), log };
+    this.mirror('Secret', new OnDemand('Secret', store.Secret, context));
+    this.mirror('ConfigMap', new OnDemand('ConfigMap', store.ConfigMap, context, keepsConfigMap));
+    this.mirror(CRD, this.#definitionMirror());
+    for (const kind of KIND_NAMES) {
+      if (!this.#mirrors.has(kind)) this.mirror(kind, this.#storeMirror(kind));
+      this.#informers.set(kind, this.#informerOf(kind));
+    }
+  }
+
+  /** Shows `mirror` a kind's objects untrimmed, each after the store has taken it. Call it before `start`. */
+  mirror<T extends ApiObject>(kind: Kind, mirror: Mirror<T>): void {
+    this.#mirrors.set(kind, [...(this.#mirrors.get(kind) ?? []), mirror]);
+  }
+
+  /** Calls `onSynced` once, when the required kinds are served and every served kind has been listed. */
+  start(onSynced: () => void): void {
+    this.#onSynced = onSynced;
+    this.#follow(CRD, { version: 'v1', definition: undefined });
+  }
+
+  served(kind: Kind): Served | undefined {
+    return this.#served.get(kind);
+  }
+
+  /** Whether the kind's objects are being kept up to date at this moment. */
+  healthy(kind: Kind): boolean {
+    return this.#informers.get(kind)?.healthy ?? false;
+  }
+
+  #informerOf(kind: Kind): Informer {
+    const each = (visit: (mirror: Mirror) => void): void => this.#mirrors.get(kind)?.forEach(visit);
+    const all: Mirror = {
+      put: (key, object) => each((mirror) => mirror.put(key, object)),
+      remove: (key) => each((mirror) => mirror.remove(key)),
+      listed: () => {
+        each((mirror) => mirror.listed?.());
+        this.#checkSynced();
+      },
+    };
+    return new Informer(this.client, all, this.log, { metadataOnly: METADATA_ONLY.includes(kind) });
+  }
+
+  #storeMirror<K extends Kind>(kind: K): Mirror {
+    const source = this.store[kind];
+    return { put: (key, object) => source.set(key, trim(kind, object)), remove: (key) => source.delete(key) };
+  }
+
+  #definitionMirror(): Mirror {
+    const stored = this.#storeMirror(CRD);
+    let discovering: Promise<void> | undefined;
+    const note = (name: string, crd?: ApiObject): void => {
+      const kind = KIND_BY_CRD.get(name);
+      if (!kind) return;
+      if (crd) this.#definitions.set(kind, `${crd.metadata.uid}/${crd.metadata.generation}`);
+      else this.#definitions.delete(kind);
+      if (discovering) this.#rediscover.ring();
+    };
+    return {
+      put: (name, crd) => {
+        if (name.endsWith(`.${GATEWAY_GROUP}`)) stored.put(name, crd);
+        note(name, crd);
+      },
+      remove: (name) => {
+        stored.remove(name);
+        note(name);
+      },
+      listed: () => {
+        discovering ??= this.#keepDiscovering();
+      },
+    };
+  }
+
+  /** Discovery trails a CRD's event by a moment, so after each event it is asked again at growing intervals. */
+  async #keepDiscovering(): Promise<void> {
+    for (let round = 1; ; round++) {
+      let delay = backoffMs(round, MAX_DISCOVERY_INTERVAL_MS);
+      try {
+        this.#adopt(await discover(this.client));
+      } catch (error) {
+        this.log.warn({ cause: messageOf(error) }, 'cannot discover the served kinds; retrying');
+        delay = retryAfterMs(error) + backoffMs(round, MAX_DISCOVERY_BACKOFF_MS);
+      }
+      if (await this.#rediscover.sleep(delay)) round = 0;
+    }
+  }
+
+  #adopt(versions: Map<Kind, string>): void {
+    for (const kind of KIND_NAMES) {
+      const version = versions.get(kind);
+      const definition = this.#definitions.get(kind);
+      const current = this.#served.get(kind);
+      if (version !== undefined) {
+        // A new schema changes defaults and pruning with no event on any object, so it calls for a list too.
+        if (current?.version !== version || current.definition !== definition)
+          this.#follow(kind, { version, definition });
+      } else if (current && definition === undefined) {
+        // While its CRD exists, a kind that discovery omits may only be on an API server that is still starting.
+        this.#served.delete(kind);
+        this.#informers.get(kind)?.clear();
+        this.log.info({ kind }, 'the kind is no longer served');
+      }
+    }
+    const missing = this.#missingKinds().join(', ');
+    if (missing && missing !== this.#missing) {
+      this.log.error(`waiting for the Gateway API's CRDs (${missing}). Install them with: ${INSTALL_COMMAND}`);
+    }
+    this.#missing = missing;
+    this.#checkSynced();
+  }
+
+  #follow(kind: Kind, served: Served): void {
+    this.#served.set(kind, served);
+    this.#informers.get(kind)?.follow(resourceOf(kind, served.version));
+    this.log[this.#onSynced ? 'debug' : 'info']({ kind, version: served.version }, 'watching');
+  }
+
+  #missingKinds(): Kind[] {
+    return KIND_NAMES.filter((kind) => !KINDS[kind].optional && !this.#served.has(kind));
+  }
+
+  #checkSynced(): void {
+    const onSynced = this.#onSynced;
+    if (!onSynced || this.#missingKinds().length > 0) return;
+    for (const kind of this.#served.keys()) if (!this.#informers.get(kind)?.synced) return;
+    this.#onSynced = undefined;
+    onSynced();
+  }
+}

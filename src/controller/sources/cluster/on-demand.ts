@@ -1,0 +1,137 @@
+import type { Logger } from '../../../base/telemetry/logger.ts';
+import type { Source } from '../../engine/collection.ts';
+import type { Graph } from '../../engine/graph.ts';
+import { type ApiObject, resourceOf, splitKey } from '../../kube/api.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { hasCode, messageOf } from '../../kube/errors.ts';
+import type { Mirror } from '../../kube/informer.ts';
+import { WorkQueue } from '../../kube/work-queue.ts';
+import type { Resources } from '../../resources/kinds.ts';
+import type { Metadata } from '../../resources/object.ts';
+import type { LoadGate } from './load-gate.ts';
+import { trim } from './trim.ts';
+
+interface Wanted {
+  /** Of the content in the store. */
+  resourceVersion?: string;
+  /** What the watch last said. Absent if it has said nothing since the key was wanted. */
+  deleted?: boolean;
+}
+
+/** A reference may hold any text. What cannot be the name of an object is a miss, and never part of a URL. */
+export const POSSIBLE_KEY = /^[a-z0-9][a-z0-9-]*\/[a-z0-9][a-z0-9.-]*$/;
+
+/**
+ * Keeps in the store only the objects that some transform reads, and those that `keeps` picks.
+ * A watch of their metadata says when to read again.
+ */
+export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
+  readonly #wanted = new Map<string, Wanted>();
+  /** The two reasons to want a key. */
+  readonly #read = new Set<string>();
+  readonly #kept = new Set<string>();
+  readonly #released = new Set<string>();
+  readonly #queue: WorkQueue;
+
+  constructor(
+    private readonly kind: K,
+    private readonly source: Source<Resources[K]>,
+    private readonly context: { client: KubeClient; graph: Graph; gate: LoadGate; log: Logger },
+    private readonly keeps?: (metadata: Metadata) => boolean,
+  ) {
+    this.#queue = new WorkQueue({
+      concurrency: 8,
+      work: (key) => this.#load(key),
+      ownerOf: (key) => splitKey(key).namespace,
+      failed: (key, error, failures) => {
+        if (this.#wanted.get(key)?.deleted) source.delete(key);
+        if (failures === 1) context.log.warn({ kind, object: key, cause: messageOf(error) }, 'cannot read; retrying');
+      },
+    });
+    source.onDemand({
+      wanted: (key) => this.#want(key, this.#read),
+      released: (key) => this.#release(key, this.#read),
+    });
+    // Until the graph settles, a key may only be passing from one reader to another.
+    context.graph.onSettled(() => this.#forgetReleased());
+  }
+
+  put(key: string, { metadata }: ApiObject): void {
+    const keep = this.keeps?.(metadata) ?? false;
+    if (keep && !this.#kept.has(key)) this.#want(key, this.#kept);
+    if (!keep) this.#letGo(key);
+    const wanted = this.#wanted.get(key);
+    if (!wanted) return;
+    wanted.deleted = false;
+    if (wanted.resourceVersion !== metadata.resourceVersion) this.#queue.add(key);
+  }
+
+  /** The read decides, so that an object that was replaced at once is never missed. */
+  remove(key: string): void {
+    this.#letGo(key);
+    const wanted = this.#wanted.get(key);
+    if (!wanted) return;
+    wanted.deleted = true;
+    this.#queue.add(key);
+  }
+
+  /** An object that came and went while the watch was broken is in no event and no list, but we may have read it. */
+  listed(): void {
+    for (const [key, wanted] of this.#wanted)
+      if (wanted.resourceVersion && wanted.deleted !== false) this.#queue.add(key);
+  }
+
+  stop(): void {
+    void this.#queue.stop();
+  }
+
+  /** Reads even what the watch has not shown: it may lag behind the watch that brought the reference. */
+  #want(key: string, reason: Set<string>): void {
+    reason.add(key);
+    this.#released.delete(key);
+    if (!POSSIBLE_KEY.test(key)) return;
+    const wanted = this.#wanted.get(key) ?? {};
+    this.#wanted.set(key, wanted);
+    if (this.source.peek(key)) return;
+    this.context.gate.begin(wanted, splitKey(key).namespace ?? '');
+    this.#queue.add(key);
+  }
+
+  /** No flush need follow an event, so an object that nothing reads is forgotten at once. */
+  #letGo(key: string): void {
+    if (!this.#kept.has(key)) return;
+    this.#release(key, this.#kept);
+    if (this.#released.delete(key)) this.#forget(key);
+  }
+
+  #release(key: string, reason: Set<string>): void {
+    reason.delete(key);
+    if (this.#read.has(key) || this.#kept.has(key)) return;
+    this.#released.add(key);
+    this.context.gate.end(this.#wanted.get(key));
+  }
+
+  #forgetReleased(): void {
+    for (const key of this.#released) this.#forget(key);
+    this.#released.clear();
+  }
+
+  #forget(key: string): void {
+    this.#wanted.delete(key);
+    this.source.delete(key);
+  }
+
+  async #load(key: string): Promise<void> {
+    const wanted = this.#wanted.get(key);
+    if (!wanted) return;
+    const target = { ...resourceOf(this.kind), ...splitKey(key) };
+    const object = await this.context.client.call<ApiObject>('get', target).catch((error) => {
+      if (!hasCode(error, 404)) throw error;
+    });
+    if (this.#wanted.get(key) !== wanted) return;
+    wanted.resourceVersion = object?.metadata.resourceVersion;
+    if (object) this.source.set(key, trim(this.kind, object));
+    else this.source.delete(key);
+    this.context.gate.end(wanted);
+  }
+}

@@ -1,0 +1,49 @@
+import { KIND_NAMES, KINDS, type Kind } from '../../resources/kinds.ts';
+import { GATEWAY_GROUP } from '../../resources/names.ts';
+import type { Fault } from './problem.ts';
+import { nearest } from './spelling.ts';
+import type { Mapping } from './yaml.ts';
+
+export interface Identity {
+  kind: Kind;
+  version: string;
+}
+
+const GROUPS = [...new Set(KIND_NAMES.map((kind) => KINDS[kind].group))];
+
+function wrongVersion(kind: Kind): Fault {
+  const { group, versions } = KINDS[kind];
+  const choices = versions.map((version) => (group ? `${group}/${version}` : version));
+  return { path: ['apiVersion'], message: `must be ${choices.join(' or ')} for kind ${kind}` };
+}
+
+/**
+ * Says which of our kinds a document is, or `undefined` if it is somebody else's, such as a Deployment, another
+ * project's Gateway or a chart's values. A near miss is a fault, because ignoring it would drop a route in silence.
+ */
+export function identify(document: Mapping): Identity | Fault | undefined {
+  const { apiVersion, kind } = document;
+  if (typeof kind !== 'string' || typeof apiVersion !== 'string') {
+    const meant = ('metadata' in document && (apiVersion ?? kind ?? document.spec)) || isOurs(kind);
+    const field = typeof kind === 'string' ? 'apiVersion' : 'kind';
+    return meant ? { path: [field], message: field in document ? 'must be a string' : 'is required' } : undefined;
+  }
+  const slash = apiVersion.lastIndexOf('/');
+  const version = apiVersion.slice(slash + 1);
+  const group = apiVersion.slice(0, Math.max(slash, 0));
+  if (isOurs(kind)) {
+    const info = KINDS[kind];
+    if (group === info.group && info.versions.includes(version)) return { kind, version };
+    const meant = GROUPS.includes(group) || group === 'networking.k8s.io' || nearest(group, [info.group || 'core']);
+    return meant ? wrongVersion(kind) : undefined;
+  }
+  const siblings = KIND_NAMES.filter((name) => KINDS[name].group === group);
+  const meant = nearest(kind, siblings);
+  if (meant) return { path: ['kind'], message: `there is no kind ${JSON.stringify(kind)}; did you mean ${meant}?` };
+  if (group !== GATEWAY_GROUP) return undefined;
+  return { path: ['kind'], message: `must be one of ${siblings.join(', ')}` };
+}
+
+function isOurs(kind: unknown): kind is Kind {
+  return typeof kind === 'string' && Object.hasOwn(KINDS, kind);
+}

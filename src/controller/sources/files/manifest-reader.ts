@@ -1,0 +1,126 @@
+import { KINDS } from '../../resources/kinds.ts';
+import { GATEWAY_GROUP } from '../../resources/names.ts';
+import { objectKey } from '../../resources/object.ts';
+import { type Identity, identify } from './identify.ts';
+import type { Document, Manifest } from './manifest.ts';
+import { type Fault, type FieldPath, formatPath, type Problem, UnreadableError } from './problem.ts';
+import { coreFaults, storedForm } from './stored-form.ts';
+import { Validator } from './validator.ts';
+import { firstLine, isMapping, locateFields, type Mapping, parseDocument, splitDocuments } from './yaml.ts';
+
+export interface ReadResult {
+  /** The objects with nothing wrong, in the order written. */
+  manifests: Manifest[];
+  problems: Problem[];
+}
+
+type Report = (problem: Omit<Problem, 'file'>) => void;
+
+/** Text in, objects out. Keep one for many reads, because it compiles each schema once. */
+export class ManifestReader {
+  readonly #validator = new Validator();
+  readonly #lenient: boolean;
+
+  /** `lenient` only applies defaults, and so lets through what a cluster with other CRDs might have stored. */
+  constructor({ lenient = false } = {}) {
+    this.#lenient = lenient;
+  }
+
+  /** Documents that are unchanged since `previous`, a read with no problems, are not parsed again. */
+  read(file: string, text: string, previous: readonly Manifest[] = []): ReadResult {
+    const known = new Map(previous.map(({ document }) => [document.text, document]));
+    const result: ReadResult = { manifests: [], problems: [] };
+    for (const { text: source, line: documentLine } of splitDocuments(text)) {
+      const report: Report = (problem) => {
+        result.problems.push({ ...problem, file, line: documentLine - 1 + (problem.line ?? 1) });
+      };
+      const document = known.get(source) ?? this.#parse(source, report);
+      for (const { kind, key, object, root, line } of document.entries) {
+        result.manifests.push({ kind, key, object, root, line: documentLine - 1 + line, file, document, documentLine });
+      }
+    }
+    return result;
+  }
+
+  #parse(source: string, report: Report): Document {
+    // A copy, because V8 keeps the whole of a file's text alive for as long as any slice of it lives.
+    const document: Document = { text: Buffer.from(source).toString(), entries: [] };
+    let located: ((path: FieldPath) => number) | undefined;
+    const lineOf = (path: FieldPath): number => {
+      if (path.length === 0) return firstLine(document.text);
+      located ??= locateFields(document.text);
+      return located(path);
+    };
+    try {
+      for (const [value, root] of objectsIn(parseDocument(document.text), [])) {
+        if (!isMapping(value)) throw new UnreadableError('expected an object with apiVersion and kind', lineOf(root));
+        const identity = identify(value);
+        if (!identity || isForeignDefinition(value)) continue;
+        const name = describeObject(value, identity);
+        const outcome = 'kind' in identity ? this.#admit(identity, value) : [identity];
+        if (!Array.isArray(outcome)) document.entries.push({ ...outcome, root, line: lineOf(root) });
+        else {
+          for (const { path, message } of outcome) {
+            report({
+              type: 'invalid',
+              line: lineOf([...root, ...path]),
+              object: name,
+              field: formatPath(path),
+              message,
+            });
+          }
+        }
+      }
+    } catch (error) {
+      if (!(error instanceof UnreadableError)) throw error;
+      report({ type: 'unreadable', line: error.line, message: error.message });
+    }
+    return document;
+  }
+
+  #admit(identity: Identity, value: Mapping): Pick<Manifest, 'kind' | 'key' | 'object'> | Fault[] {
+    const { kind } = identity;
+    const faults = this.#validator.check(identity, value);
+    if (faults.length > 0 && !this.#lenient) return faults;
+    const object = storedForm(kind, value);
+    const more = this.#lenient ? [] : coreFaults(kind, object);
+    return more.length > 0 ? more : { kind, key: objectKey(object.metadata), object };
+  }
+}
+
+/** Unwraps a bare list, a `List`, and the API's typed lists, whose items leave out their kind. */
+function* objectsIn(value: unknown, path: FieldPath): Generator<[unknown, FieldPath]> {
+  if (Array.isArray(value)) {
+    for (const [index, item] of value.entries()) {
+      if (isMapping(item)) yield* objectsIn(item, [...path, index]);
+    }
+  } else if (
+    isMapping(value) &&
+    typeof value.kind === 'string' &&
+    value.kind.endsWith('List') &&
+    Array.isArray(value.items)
+  ) {
+    const kind = value.kind.slice(0, -'List'.length);
+    for (const [index, item] of value.items.entries()) {
+      const typed = kind && isMapping(item) ? { apiVersion: value.apiVersion, kind, ...item } : item;
+      yield* objectsIn(typed, [...path, 'items', index]);
+    }
+  } else if (value !== undefined && value !== null) {
+    yield [value, path];
+  }
+}
+
+function isForeignDefinition({ kind, metadata }: Mapping): boolean {
+  return (
+    kind === 'CustomResourceDefinition' &&
+    !(isMapping(metadata) && typeof metadata.name === 'string' && metadata.name.endsWith(GATEWAY_GROUP))
+  );
+}
+
+function describeObject({ kind, metadata }: Mapping, identity: Identity | Fault): string | undefined {
+  if (typeof kind !== 'string') return undefined;
+  if (!isMapping(metadata) || typeof metadata.name !== 'string') return kind;
+  const namespaced = 'kind' in identity && KINDS[identity.kind].namespaced;
+  const written = typeof metadata.namespace === 'string' ? metadata.namespace : '';
+  return `${kind} ${objectKey({ name: metadata.name, namespace: namespaced ? written || 'default' : undefined })}`;
+}

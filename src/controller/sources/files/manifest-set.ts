@@ -1,0 +1,106 @@
+import type { Sources } from '../../engine/collection.ts';
+import { equal } from '../../engine/equal.ts';
+import type { Kind, Resources } from '../../resources/kinds.ts';
+import { CONTROLLER_NAME, DEFAULT_GATEWAY_CLASS } from '../../resources/names.ts';
+import type { ClusterObject } from '../../resources/object.ts';
+import { type Manifest, storeObject } from './manifest.ts';
+import type { Problem } from './problem.ts';
+import { storedForm } from './stored-form.ts';
+
+function idOf({ kind, key }: Pick<Manifest, 'kind' | 'key'>): string {
+  return `${kind} ${key}`;
+}
+
+function byPlace(a: Manifest, b: Manifest): number {
+  return a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1;
+}
+
+function specOf(object: ClusterObject): object {
+  return { ...object, metadata: undefined, status: undefined };
+}
+
+/** What a cluster would hold although no manifest says so: the chart's GatewayClass, and each Namespace in use. */
+function implied(kind: Kind, name: string): ClusterObject | undefined {
+  if (kind === 'Namespace') return storedForm(kind, { metadata: { name } });
+  if (kind !== 'GatewayClass' || name !== DEFAULT_GATEWAY_CLASS) return undefined;
+  return storedForm(kind, { metadata: { name }, spec: { controllerName: CONTROLLER_NAME } });
+}
+
+/** Keeps the store equal to the objects of many files. Of two with one name, the first by file name and line counts. */
+export class ManifestSet {
+  readonly #byFile = new Map<string, readonly Manifest[]>();
+  readonly #claims = new Map<string, Manifest[]>();
+  readonly #contested = new Set<string>();
+
+  /** A file that `yields` comes after all that do not. */
+  constructor(
+    private readonly store: Sources<Resources>,
+    private readonly yields: (file: string) => boolean = () => false,
+  ) {
+    this.#publish({ kind: 'GatewayClass', key: DEFAULT_GATEWAY_CLASS });
+  }
+
+  /** The manifest behind an object in the store, unless the object is only implied. */
+  find(kind: Kind, key: string): Manifest | undefined {
+    return this.#claims.get(idOf({ kind, key }))?.[0];
+  }
+
+  inFile(file: string): readonly Manifest[] {
+    return this.#byFile.get(file) ?? [];
+  }
+
+  /** Replaces the content of several files in one step, so that an object can move between them and stay itself. */
+  update(files: ReadonlyMap<string, readonly Manifest[]>): void {
+    const touched = new Map<string, Manifest>();
+    for (const file of files.keys()) for (const manifest of this.inFile(file)) touched.set(idOf(manifest), manifest);
+    for (const id of touched.keys()) {
+      const others = this.#claims.get(id)?.filter(({ file }) => !files.has(file));
+      this.#claims.set(id, others ?? []);
+    }
+    for (const [file, manifests] of files) {
+      if (manifests.length > 0) this.#byFile.set(file, manifests);
+      else this.#byFile.delete(file);
+      for (const manifest of manifests) {
+        const id = idOf(manifest);
+        touched.set(id, manifest);
+        const claims = this.#claims.get(id);
+        if (claims?.length) claims.push(manifest);
+        else this.#claims.set(id, [manifest]);
+      }
+    }
+    for (const [id, manifest] of touched) {
+      const claims = this.#claims.get(id) ?? [];
+      claims.sort((a, b) => Number(this.yields(a.file)) - Number(this.yields(b.file)) || byPlace(a, b));
+      if (claims.length === 0) this.#claims.delete(id);
+      if (claims.length > 1) this.#contested.add(id);
+      else this.#contested.delete(id);
+      this.#publish(manifest);
+    }
+  }
+
+  duplicates(): Problem[] {
+    return [...this.#contested].sort().flatMap((object) => {
+      const [first, ...others] = this.#claims.get(object) ?? [];
+      const message = `also defined at ${first?.file}:${first?.line}, which is the one in use; remove or rename one`;
+      return others.map(({ file, line }) => ({ type: 'duplicate', file, line, object, message }));
+    });
+  }
+
+  #publish({ kind, key }: Pick<Manifest, 'kind' | 'key'>): void {
+    const object = this.find(kind, key)?.object ?? implied(kind, key);
+    if (!object) {
+      this.store[kind].delete(key);
+      return;
+    }
+    const before = this.store[kind].peek(key);
+    if (before === object) return;
+    const changed = !before || !equal(specOf(before), specOf(object));
+    const generation = (before?.metadata.generation ?? 0) + Number(changed);
+    const { metadata } = object;
+    const stored = generation === metadata.generation ? object : { ...object, metadata: { ...metadata, generation } };
+    storeObject(this.store, { kind, key, object: stored });
+    if (metadata.namespace && !this.store.Namespace.peek(metadata.namespace)) {
+      this.#publish({ kind: 'Namespace', key: metadata.namespace });
+    }
+  }
+}

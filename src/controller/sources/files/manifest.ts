@@ -1,0 +1,46 @@
+import type { Sources } from '../../engine/collection.ts';
+import type { Kind, Resources } from '../../resources/kinds.ts';
+import type { ClusterObject } from '../../resources/object.ts';
+import type { FieldPath } from './problem.ts';
+import { locateFields } from './yaml.ts';
+
+/** One object of a document, as an API server would store it. */
+export interface Entry {
+  kind: Kind;
+  /** Its key in the store. */
+  key: string;
+  object: ClusterObject;
+  /** Where the object is in its document: nowhere deeper, unless that is a list. */
+  root: FieldPath;
+  /** Counted from the start of the document. */
+  line: number;
+}
+
+/** All that follows from a document's text, wherever in a file that text stands. */
+export interface Document {
+  text: string;
+  entries: Entry[];
+  /** Kept once asked for, because a List may hold thousands of objects with a finding each. */
+  lineOf?: (path: FieldPath) => number;
+}
+
+/** An object, and where it was written. */
+export interface Manifest extends Entry {
+  file: string;
+  /** Counted from the start of the file. */
+  line: number;
+  document: Document;
+  documentLine: number;
+}
+
+/** Gives the line of a field in the manifest's file or, for a field that was left out, of its nearest parent. */
+export function fieldLines({ document, documentLine, root }: Manifest): (path: FieldPath) => number {
+  document.lineOf ??= locateFields(document.text);
+  const { lineOf } = document;
+  return (path) => documentLine - 1 + lineOf([...root, ...path]);
+}
+
+export function storeObject(store: Sources<Resources>, { kind, key, object }: Pick<Entry, 'kind' | 'key' | 'object'>) {
+  // The kind's schema has vouched for the object's type.
+  store[kind].set(key, object as never);
+}

@@ -1,0 +1,84 @@
+import { isIP } from 'node:net';
+import { Environment } from '@marcbachmann/cel-js';
+import { RE2JS } from 're2js';
+import type { Schema } from '../../schemas/schema.ts';
+import type { Fault } from './problem.ts';
+import { isMapping, type Mapping } from './yaml.ts';
+
+const SUBDOMAIN = '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$';
+
+/** Rewrites Kubernetes' dialect of CEL into what the environment below offers. */
+function translate(rule: string): string {
+  return rule
+    .replace(/\.__(\w+?)__/g, '.$1')
+    .replace(/has\(([\w.]+\[\d+\])\.(\w+)\)/g, '("$2" in $1)')
+    .replaceAll('.matches(', '.matchesRe2(')
+    .replace(/format\.dns1123Subdomain\(\)\.validate\((.+?)\)\.hasValue\(\)/g, '!isSubdomain($1)');
+}
+
+/** The checks that a CRD adds to JSON Schema: unique list keys, and the CEL rules that span fields. */
+export class Rules {
+  readonly #programs = new Map<string, (context: Mapping) => unknown>();
+  readonly #patterns = new Map<string, RE2JS>();
+  readonly #environment = new Environment({ homogeneousAggregateLiterals: false })
+    .registerVariable('self', 'dyn')
+    .registerFunction('isIP(string): bool', (text: string) => isIP(text) !== 0)
+    .registerFunction('isSubdomain(string): bool', (text: string) => this.#matches(text, SUBDOMAIN))
+    .registerFunction('string.matchesRe2(string): bool', (text: string, source: string) => this.#matches(text, source));
+
+  /** `value` must have passed `schema`, whose limits on length are what bounds the cost of its rules. */
+  check(schema: Schema, value: unknown): Fault[] {
+    const faults: Fault[] = [];
+    this.#visit(schema, value, [], faults);
+    return faults;
+  }
+
+  #visit(schema: Schema, value: unknown, path: (string | number)[], faults: Fault[]): void {
+    for (const { rule, message } of schema.rules ?? []) {
+      if (!this.#holds(rule, value)) faults.push({ path: [...path], message });
+    }
+    const descend = (step: string | number, child: Schema | boolean | undefined, item: unknown): void => {
+      if (typeof child !== 'object') return;
+      path.push(step);
+      this.#visit(child, item, path, faults);
+      path.pop();
+    };
+    if (Array.isArray(value)) {
+      if (schema.uniqueBy && value.length > 1) faults.push(...repeats(value, schema.uniqueBy, path));
+      for (const [index, item] of value.entries()) descend(index, schema.items, item);
+    } else if (isMapping(value)) {
+      for (const name in value) descend(name, schema.properties?.[name] ?? schema.additionalProperties, value[name]);
+    }
+  }
+
+  #holds(rule: string, self: unknown): boolean {
+    let program = this.#programs.get(rule);
+    if (!program) {
+      program = this.#environment.parse(translate(rule));
+      this.#programs.set(rule, program);
+    }
+    try {
+      return program({ self }) === true;
+    } catch {
+      // As in an API server, a rule that cannot be evaluated, say for a missing field, refuses the object.
+      return false;
+    }
+  }
+
+  #matches(text: string, source: string): boolean {
+    const pattern = this.#patterns.get(source) ?? RE2JS.compile(source);
+    this.#patterns.set(source, pattern);
+    return pattern.test(text);
+  }
+}
+
+function repeats(items: readonly unknown[], fields: readonly string[], path: Fault['path']): Fault[] {
+  const first = new Map<string, number>();
+  return items.flatMap((item, index) => {
+    const key = JSON.stringify(isMapping(item) ? fields.map((field) => item[field]) : item);
+    if (!first.has(key)) first.set(key, index);
+    if (first.get(key) === index) return [];
+    const what = fields.length > 0 ? `has the same ${fields.join(' and ')} as` : 'repeats';
+    return { path: [...path, index], message: `${what} item ${first.get(key)}` };
+  });
+}

@@ -1,0 +1,77 @@
+// What is wrong in an object itself, as found by the code that the reconciler uses.
+import { type CheckLua, createLuaCheck } from '../../base/lua/check.ts';
+import type { FilterChecker, FilterSpec } from '../../plugins/api/checked.ts';
+import { isExactVersion } from '../../plugins/manager/catalogue.ts';
+import { compileGrpcMatches, compileHttpMatches } from '../reconciler/rules/matches.ts';
+import { type RuleFindings, RuleScope } from '../reconciler/rules/rule-scope.ts';
+import { GATEWAY_GROUP, HEADGATE_GROUP } from '../resources/names.ts';
+import type { RouteObject, RouteRule } from '../resources/routes.ts';
+import type { Write } from './review.ts';
+import { claimOn, type GatewayStore } from './route-claim.ts';
+
+export interface Findings {
+  /** Any one refuses the object. */
+  faults?: string[];
+  warnings?: string[];
+}
+
+export type ObjectCheck = (write: Write) => Findings;
+
+/** The API server holds an object to its CRD's schema before it asks us, which is why the casts are safe. */
+export function createObjectCheck(plugins: FilterChecker, store: GatewayStore): ObjectCheck {
+  const checkLua = createLuaCheck();
+  return (write) => {
+    const { apiVersion, kind, spec } = write.object;
+    const object: unknown = write.object;
+    if (!spec) return {};
+    switch (`${apiVersion.split('/')[0]}/${kind}`) {
+      case `${HEADGATE_GROUP}/Filter`:
+        return checkFilter(plugins, spec as FilterSpec & typeof spec);
+      case `${HEADGATE_GROUP}/Script`:
+        return checkScript(checkLua, write);
+      case `${GATEWAY_GROUP}/HTTPRoute`:
+        return checkRoute(store, object as RouteObject, compileHttpMatches);
+      case `${GATEWAY_GROUP}/GRPCRoute`:
+        return checkRoute(store, object as RouteObject, compileGrpcMatches);
+      default:
+        return {};
+    }
+  };
+}
+
+/** A plugin that is missing or broken is no fault of the Filter's: the rollout that brings it may be under way. */
+function checkFilter(plugins: FilterChecker, spec: FilterSpec): Findings {
+  const { problem } = plugins.checkFilter(spec);
+  if (!problem) return {};
+  if (problem.reason === 'InvalidVersion' || problem.reason === 'InvalidConfig') return { faults: [problem.message] };
+  if (spec.version && isExactVersion(spec.version)) return { warnings: [problem.message] };
+  return { faults: ['spec.version: must be an exact version, such as 1.0.0', problem.message] };
+}
+
+/** Code that an update leaves alone is not judged, so that broken live code cannot keep its mend from being staged. */
+function checkScript(checkLua: CheckLua, { object, admission }: Write): Findings {
+  const faults = ['source', 'staged'].flatMap((field) => {
+    const code = object.spec?.[field];
+    const problem = typeof code === 'string' && code !== admission.oldObject?.spec?.[field] && checkLua(code);
+    return problem ? [`spec.${field}: ${problem.message}; correct the code`] : [];
+  });
+  return { faults };
+}
+
+/** Each controller has its own dialect of regular expressions, so only a route that is known to be ours is refused. */
+function checkRoute<M>(
+  store: GatewayStore,
+  route: RouteObject<RouteRule & { matches?: M[] }>,
+  compile: (scope: RuleScope<RuleFindings>, matches?: M[]) => unknown,
+): Findings {
+  const claim = claimOn(route, store);
+  if (claim === 'foreign') return {};
+  const patterns = { cost: 0 };
+  const faults = (route.spec.rules ?? []).flatMap(({ matches }, index) => {
+    const found: RuleFindings = { index, rejections: [], unresolved: [], matchesByPrefix: false, patterns };
+    compile(new RuleScope(found), matches);
+    return found.rejections.map(({ message }) => `spec.${message}`);
+  });
+  if (claim === 'ours') return { faults };
+  return { warnings: faults.map((fault) => `if this route is meant for Headgate: ${fault}`) };
+}

@@ -1,0 +1,64 @@
+import type { Logger } from '../../base/telemetry/logger.ts';
+import type { ApiObject, Target } from '../kube/api.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { messageOf } from '../kube/errors.ts';
+import { Informer } from '../kube/informer.ts';
+import { type KeyPair, readPair, type SecretData } from './key-pair.ts';
+
+export interface SecretObject extends ApiObject {
+  data?: SecretData;
+}
+
+export interface SecretSettings {
+  client: KubeClient;
+  log: Logger;
+  namespace: string;
+  secret: string;
+  /** The name that the API server dials. */
+  host: string;
+}
+
+export function secretTarget({ namespace, secret }: SecretSettings): Target {
+  return { group: '', version: 'v1', plural: 'secrets', namespace, name: secret };
+}
+
+/** Watches one object, in the way that an RBAC rule with `resourceNames` allows. */
+export function followObject<T extends ApiObject>(
+  { client, log }: Pick<SecretSettings, 'client' | 'log'>,
+  { name, ...resource }: Target,
+  onChange: (object: T | undefined) => void,
+): Informer {
+  let exists = false;
+  const tell = (object?: ApiObject): void => {
+    exists = object !== undefined;
+    onChange(object as T | undefined);
+  };
+  const mirror = {
+    put: (_key: string, object: ApiObject) => tell(object),
+    remove: () => tell(),
+    listed: () => exists || tell(),
+  };
+  const informer = new Informer(client, mirror, log, { fieldSelector: `metadata.name=${name}` });
+  informer.follow(resource);
+  return informer;
+}
+
+/** Presents each usable certificate that the Secret holds, whoever wrote it. An unusable one leaves the last in place. */
+export function followCertificate(settings: SecretSettings, present: (pair: KeyPair) => void): Informer {
+  const { log, secret, host } = settings;
+  let presented: string | undefined;
+  const warn = (cause?: string) => log.warn({ secret, cause }, "waiting for a certificate in the webhook's Secret");
+  return followObject<SecretObject>(settings, secretTarget(settings), (object) => {
+    if (!object) return warn('it does not exist');
+    const { pair, problem } = readPair(object.data ?? {}, 'tls', host);
+    if (!pair) return warn(problem);
+    if (pair.cert === presented) return;
+    try {
+      present(pair);
+      presented = pair.cert;
+      log.info({ secret, expires: new Date(pair.expiresAt) }, 'the webhook has a new certificate');
+    } catch (error) {
+      warn(messageOf(error));
+    }
+  });
+}

@@ -1,0 +1,106 @@
+import { createHash } from 'node:crypto';
+import type { Logger } from '../../../base/telemetry/logger.ts';
+import { splitKey } from '../../kube/api.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { hasCode, messageOf } from '../../kube/errors.ts';
+import { WorkQueue } from '../../kube/work-queue.ts';
+import { KINDS } from '../../resources/kinds.ts';
+import { CONTROLLER_NAME } from '../../resources/names.ts';
+import { type Condition, isRouteFault } from '../../resources/status.ts';
+import type { StatusWrite } from './writer.ts';
+
+const EVENTS = { group: '', version: 'v1', plural: 'events' };
+const CONCURRENCY = 2;
+const MAX_PENDING = 5000;
+const MAX_TRIES = 4;
+const MAX_MESSAGE = 1024;
+const MAX_NAME_STEM = 200;
+
+interface Notice {
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+}
+
+/**
+ * Gives a route one Event when it turns bad, and one when it recovers. Each follows a stored change of its status.
+ * Only the leader writes status, and a new leader finds none to write, so neither repeats an Event.
+ */
+export class RouteEvents {
+  readonly #pending = new Map<string, { namespace: string | undefined; body: object }>();
+  readonly #queue: WorkQueue;
+
+  constructor(
+    client: KubeClient,
+    private readonly identity: string,
+    log: Logger,
+  ) {
+    let lastCause: string | undefined;
+    this.#queue = new WorkQueue({
+      concurrency: CONCURRENCY,
+      work: async (name) => {
+        const event = this.#pending.get(name);
+        if (!event) return;
+        await client.call('create', { ...EVENTS, namespace: event.namespace }, { body: event.body }).catch((error) => {
+          // An earlier try was stored after all, or the namespace has gone.
+          if (!hasCode(error, 404, 409)) throw error;
+        });
+        this.#pending.delete(name);
+      },
+      failed: (name, error, failures) => {
+        if (failures < MAX_TRIES && !hasCode(error, 403, 422)) return;
+        this.#pending.delete(name);
+        const cause = messageOf(error);
+        log[cause === lastCause ? 'debug' : 'warn']({ event: name, cause }, 'cannot record an Event');
+        lastCause = cause;
+      },
+    });
+  }
+
+  onWrite({ kind, key, uid, version, resourceVersion, outcome, before, after }: StatusWrite): void {
+    const notice = outcome === 'stored' ? noticeOf(before, after) : undefined;
+    if (!notice || this.#pending.size >= MAX_PENDING) return;
+    const { namespace, name } = splitKey(key);
+    // The same for every try, which therefore cannot make a second Event.
+    const suffix = createHash('sha256').update(`${uid} ${resourceVersion}`).digest('hex').slice(0, 16);
+    const eventName = `${name.slice(0, MAX_NAME_STEM).replace(/[.-]+$/, '')}.${suffix}`;
+    const now = new Date().toISOString();
+    const body = {
+      metadata: { name: eventName },
+      involvedObject: { apiVersion: `${KINDS[kind].group}/${version}`, kind, namespace, name, uid },
+      ...notice,
+      source: { component: 'headgate' },
+      reportingComponent: CONTROLLER_NAME,
+      reportingInstance: this.identity,
+      firstTimestamp: now,
+      lastTimestamp: now,
+      count: 1,
+    };
+    this.#pending.set(eventName, { namespace, body });
+    this.#queue.add(eventName);
+  }
+
+  stop(): Promise<void> {
+    return this.#queue.stop();
+  }
+}
+
+function noticeOf(before: unknown, after: unknown): Notice | undefined {
+  const wasBad = ourConditions(before).some(isRouteFault);
+  const conditions = ourConditions(after);
+  const fault = conditions.find(isRouteFault);
+  if (fault)
+    return wasBad ? undefined : { type: 'Warning', reason: fault.reason, message: fault.message.slice(0, MAX_MESSAGE) };
+  // A route that is no longer ours has not recovered.
+  if (!wasBad || conditions.length === 0) return undefined;
+  return {
+    type: 'Normal',
+    reason: 'Recovered',
+    message: 'The route is accepted, and all of its references are resolved.',
+  };
+}
+
+function ourConditions(status: unknown): Condition[] {
+  const { parents } = (status ?? {}) as { parents?: { controllerName?: string; conditions?: Condition[] }[] };
+  return (parents ?? []).flatMap((parent) => (parent.controllerName === CONTROLLER_NAME && parent.conditions) || []);
+}

@@ -1,0 +1,140 @@
+// Gathers what is wrong with a set of compiled manifests.
+
+import { isLocalAddress } from '../../base/addresses/local-addresses.ts';
+import type { Gateway } from '../../controller/resources/gateway.ts';
+import { objectKey } from '../../controller/resources/object.ts';
+import type { RouteObject } from '../../controller/resources/routes.ts';
+import type { DesiredStatus } from '../../controller/resources/status.ts';
+import type { UpstreamObject } from '../../controller/resources/upstream.ts';
+import type { Manifest } from '../../controller/sources/files/manifest.ts';
+import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
+import type { FieldPath } from '../../controller/sources/files/problem.ts';
+import { routeKey } from '../../table/keys.ts';
+import { type Complaint, complaintsOf } from '../model/complaints.ts';
+import { percent } from '../model/labels.ts';
+import { type Model, ROUTE_KINDS } from '../model/model.ts';
+import { viewRules } from '../model/rule-view.ts';
+import type { RuleView } from '../model/views.ts';
+import { describeMatch } from '../model/wording.ts';
+import { type Finding, parsePath, placeOf } from './finding.ts';
+import { findDeadMatches } from './unreachable.ts';
+
+export interface CheckedObject {
+  manifest: Manifest;
+  status: DesiredStatus;
+  /** Of a route that some listener took. */
+  rules: RuleView[];
+}
+
+/** Conditions that tell of a choice or of a fact of life, and not of a mistake. */
+const ADVISORY_TYPES: ReadonlySet<string> = new Set([
+  'InsecureFrontendValidationMode',
+  'OverlappingTLSConfig',
+  'SupportedVersion',
+]);
+
+export function checkModel(model: Model, manifests: ManifestSet): { objects: CheckedObject[]; findings: Finding[] } {
+  const objects = [...model.statuses.entries()].flatMap(([key, status]): CheckedObject | [] => {
+    const manifest = manifests.find(status.kind, objectKey(status));
+    const route = model.table.routes.peek(key);
+    return manifest ? { manifest, status: withoutAddresses(status), rules: route ? viewRules(model, route) : [] } : [];
+  });
+  objects.sort((a, b) => byPlace(a.manifest, b.manifest));
+  const findings = [
+    ...objects.flatMap(conditionFindings),
+    ...objects.flatMap(trafficFindings),
+    ...deadRuleFindings(model, objects),
+    ...parentlessFindings(model, manifests),
+    ...objects.flatMap(localServerFindings),
+  ];
+  return { objects, findings };
+}
+
+export function byPlace(a: Pick<Finding, 'file' | 'line'>, b: Pick<Finding, 'file' | 'line'>): number {
+  if (a.file === b.file) return (a.line ?? 0) - (b.line ?? 0);
+  return (a.file ?? '') < (b.file ?? '') ? -1 : 1;
+}
+
+/** They were only assumed. */
+function withoutAddresses(status: DesiredStatus): DesiredStatus {
+  return status.share.shape === 'listeners' ? { ...status, share: { ...status.share, addresses: undefined } } : status;
+}
+
+function conditionFindings({ manifest, status }: CheckedObject): Finding[] {
+  return complaintsOf(status).map((complaint) => ({
+    level: ADVISORY_TYPES.has(complaint.type) || complaint.reason === 'Staged' ? 'note' : 'error',
+    reason: complaint.reason,
+    ...placeOf(manifest, pathOf(complaint, manifest, status)),
+    message: complaint.message,
+  }));
+}
+
+function pathOf({ listener, parent, field }: Complaint, { object }: Manifest, { share }: DesiredStatus): FieldPath {
+  const own = parsePath(field?.replace(/^spec\./, '') ?? '');
+  // A Gateway's frontend TLS is reported on each listener that it applies to.
+  if (listener !== undefined && !field?.startsWith('tls.frontend')) {
+    const index = (object as Gateway).spec.listeners.findIndex(({ name }) => name === listener);
+    return ['spec', 'listeners', index, ...own];
+  }
+  if (own.length > 0) return ['spec', ...own];
+  const ref = share.shape === 'parents' && parent !== undefined ? share.parents[parent]?.parentRef : undefined;
+  const index = ref ? ((object as RouteObject).spec.parentRefs?.indexOf(ref) ?? -1) : -1;
+  return index < 0 ? [] : ['spec', 'parentRefs', index];
+}
+
+/** The failures that no condition reports, because the Gateway API counts such a route as sound. */
+function trafficFindings({ manifest, rules }: CheckedObject): Finding[] {
+  return rules.flatMap(({ index, fault, backends }) => {
+    const path = ['spec', 'rules', index];
+    const shares = [
+      { path, share: 1, fault: fault?.reason === 'NoBackend' ? fault : undefined, subject: '' },
+      ...backends.map(({ share, fault, upstream, name }, place) => ({
+        path: [...path, 'backendRefs', place],
+        share,
+        fault: upstream ? fault : undefined,
+        subject: `${name}: `,
+      })),
+    ];
+    return shares.flatMap(({ path, share, fault, subject }): Finding | [] => {
+      if (!fault || share === 0) return [];
+      const message = `${subject}${fault.message} (${percent(share)} of the rule's traffic fails: ${fault.answer})`;
+      return { level: 'error', reason: fault.reason, ...placeOf(manifest, path), message };
+    });
+  });
+}
+
+function deadRuleFindings(model: Model, objects: readonly CheckedObject[]): Finding[] {
+  const manifests = new Map(objects.map(({ manifest }) => [`${manifest.kind}/${manifest.key}`, manifest]));
+  return findDeadMatches(model).flatMap(({ route, rule, whole, dead }): Finding[] => {
+    const manifest = manifests.get(routeKey(route));
+    if (!manifest) return [];
+    const place = placeOf(manifest, ['spec', 'rules', rule.index]);
+    if (whole) {
+      const causes = [...new Set(dead.map(({ cause }) => cause))].join('. Also, ');
+      return [{ level: 'error', reason: 'NeverMatches', ...place, message: `the rule can never match: ${causes}` }];
+    }
+    return dead.map(({ match, cause }) => {
+      const message = `its match on ${describeMatch(match)} is never used: ${cause}`;
+      return { level: 'note', reason: 'UnusedMatch', ...place, message };
+    });
+  });
+}
+
+function parentlessFindings({ store }: Model, manifests: ManifestSet): Finding[] {
+  return ROUTE_KINDS.flatMap((kind) =>
+    [...store[kind].entries()].flatMap(([key, { spec }]): Finding | [] => {
+      const manifest = manifests.find(kind, key);
+      if (!manifest || spec.parentRefs?.length || spec.useDefaultGateways === 'All') return [];
+      const message = 'the route names no parent, so it gets no traffic; add parentRefs';
+      return { level: 'error', reason: 'NoParent', ...placeOf(manifest, ['spec']), message };
+    }),
+  );
+}
+
+function localServerFindings({ manifest }: CheckedObject): Finding[] {
+  const servers = manifest.kind === 'Upstream' ? ((manifest.object as UpstreamObject).spec.servers ?? []) : [];
+  const index = servers.findIndex(({ host }) => isLocalAddress(host));
+  if (index < 0) return [];
+  const message = 'in a cluster, a loopback or link-local server needs Headgate to run with --allow-local-upstreams';
+  return [{ level: 'note', reason: 'LocalAddress', ...placeOf(manifest, ['spec', 'servers', index]), message }];
+}

@@ -1,0 +1,27 @@
+import { fieldLines, type Manifest } from '../../controller/sources/files/manifest.ts';
+import { type FieldPath, formatPath } from '../../controller/sources/files/problem.ts';
+
+export interface Finding {
+  /** A note is about something that may well be right, or that the manifests alone cannot settle. */
+  level: 'error' | 'note';
+  /** A condition's reason, or one of check's own. */
+  reason: string;
+  file?: string;
+  line?: number;
+  /** Such as `HTTPRoute shop/cart`. */
+  object?: string;
+  /** Such as `spec.rules[0].backendRefs[1]`. */
+  field?: string;
+  message: string;
+}
+
+/** Where a finding about a field stands. */
+export function placeOf(manifest: Manifest, path: FieldPath): Pick<Finding, 'file' | 'line' | 'object' | 'field'> {
+  const { file, kind, key } = manifest;
+  return { file, line: fieldLines(manifest)(path), object: `${kind} ${key}`, field: formatPath(path) || undefined };
+}
+
+/** The inverse of `formatPath`, for the plain names that conditions use. */
+export function parsePath(field: string): FieldPath {
+  return (field.match(/\w+/g) ?? []).map((step) => (/^\d+$/.test(step) ? Number(step) : step));
+}

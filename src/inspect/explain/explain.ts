@@ -1,0 +1,178 @@
+// Follows a request through a route table as the proxy would, with the proxy's own index, and sends nothing.
+
+import { type Candidate, candidatesOf, type RequestFacts } from '../../table/candidate.ts';
+import { RouteIndex } from '../../table/route-index.ts';
+import { editPath, redirectOrigin } from '../../table/url-edit.ts';
+import { complaintsOf, describeComplaint } from '../model/complaints.ts';
+import { routeTitle, ruleTitle } from '../model/labels.ts';
+import type { Model } from '../model/model.ts';
+import { type Placed, whyAhead } from '../model/ranking.ts';
+import { viewRules } from '../model/rule-view.ts';
+import { coveringPattern, type KeyedListener, type Site, sitesOf } from '../model/sites.ts';
+import type { Answer, Explanation, Hit, RuleView } from '../model/views.ts';
+import { describeFilter, describeMatch } from '../model/wording.ts';
+import { nearMisses, unattachedRoutes } from './near-misses.ts';
+import { type AskedRequest, type Question, QuestionError, readQuestion } from './question.ts';
+
+const MAX_LOSERS = 20;
+const MAX_ANSWERS = 8;
+const MAX_PORTS_LISTED = 12;
+
+/** Throws `QuestionError`. */
+export function explain(model: Model, question: Question): Explanation {
+  const request = readQuestion(question);
+  const { method, hostname, port, path, query, protocol } = request;
+  const sites = chooseSites(model, question.gateway, request);
+  const onPort = sites.filter((site) => site.port === port && site.udp === (protocol === 'UDP'));
+  const all = onPort.map((site) => answerAt(model, site, request));
+  // A Gateway that has nothing for the request is of interest only if none has.
+  const best = [all.filter(({ hit }) => hit), all.filter(({ listener }) => listener), all].find((it) => it.length > 0);
+  const notes = best ? [] : [noListener(sites, request)];
+  if (best && best.length > 1) {
+    notes.push(`${best.length} Gateways could get this request; the address that the client connects to decides`);
+  }
+  if (best?.some(({ listener }) => listener?.filters.length)) {
+    notes.push("a listener's filters are not run here; they may answer or change the request before rules are tried");
+  }
+  return {
+    request: { method, hostname, port, path, query, protocol },
+    answers: best?.slice(0, MAX_ANSWERS) ?? [],
+    unattached: protocol.startsWith('HTTP') ? unattachedRoutes(model, request) : [],
+    notes,
+  };
+}
+
+/** The Gateway that was named, else those that have the URL's host as an address, else all. */
+function chooseSites(model: Model, wanted: string | undefined, { serverName }: AskedRequest): Site[] {
+  const gateways = [...model.statuses.entries()].flatMap(([, { kind, namespace, name, share }]) =>
+    kind === 'Gateway' && share.shape === 'listeners' ? { key: `${namespace}/${name}`, name, share } : [],
+  );
+  const chosen = gateways.filter(({ key, name, share }) =>
+    wanted ? key === wanted || name === wanted : share.addresses?.some(({ value }) => value === serverName),
+  );
+  if (wanted && chosen.length === 0) {
+    const known = gateways.map(({ key }) => key).slice(0, MAX_PORTS_LISTED);
+    throw new QuestionError(
+      `Headgate has no Gateway ${wanted}${known.length > 0 ? `; it has ${known.join(', ')}` : ''}`,
+    );
+  }
+  return sitesOf(model).filter(({ gateway }) => chosen.length === 0 || chosen.some(({ key }) => key === gateway));
+}
+
+function noListener(sites: readonly Site[], { protocol, port }: AskedRequest): string {
+  if (sites.length === 0) return "no Gateway of Headgate's has a working listener; see the Gateways' conditions";
+  const open = new Set(sites.map((site) => `${site.port} (${site.all[0]?.protocol})`));
+  const listed = [...open].slice(0, MAX_PORTS_LISTED).join(', ');
+  return `no listener has ${protocol === 'UDP' ? 'UDP ' : ''}port ${port}; put one of these in the URL: ${listed}`;
+}
+
+function answerAt(model: Model, site: Site, request: AskedRequest): Answer {
+  const { listener, miss } = pickListener(model, site, request);
+  const answer: Answer = { gateway: site.gateway, miss, losers: [], closest: [] };
+  if (!listener) return answer;
+  // Field by field, because the table's listener holds private keys.
+  const { name, protocol, port, hostname } = listener;
+  const filters = listener.filters ?? [];
+  answer.listener = { name, protocol, port, hostname, filters: filters.map((it) => describeFilter(model, it)) };
+  if (miss) return answer;
+  if (filters.some(({ type }) => type === 'invalid')) {
+    return { ...answer, miss: { answer: '500', message: invalidity(model, listener) } };
+  }
+
+  const http = protocol === 'HTTP' || protocol === 'HTTPS';
+  const facts: RequestFacts = http ? request : { ...request, hostname: request.serverName, path: '/' };
+  const [winner, ...others] = matching(model, listener, facts);
+  if (!winner) {
+    const unmatched = { answer: http ? '404' : protocol === 'UDP' ? 'dropped' : 'reset', message: 'no rule matches' };
+    return { ...answer, miss: unmatched, closest: nearMisses(model, listener, facts) };
+  }
+  const losers = others.slice(0, MAX_LOSERS).map((loser) => {
+    const { route, rule, match } = loser.candidate;
+    const why = whyAhead(winner, loser);
+    return { route: routeTitle(route), rule: ruleTitle(rule), match: http ? describeMatch(match) : undefined, why };
+  });
+  return { ...answer, hit: hitOf(model, winner.candidate, request, http), losers };
+}
+
+/** A TLS port picks by server name and then, for HTTPS, again by Host. */
+function pickListener(
+  model: Model,
+  site: Site,
+  request: AskedRequest,
+): { listener?: KeyedListener } & Pick<Answer, 'miss'> {
+  const missing = (answer: string, message: string, listener?: KeyedListener) => ({
+    listener,
+    miss: { answer, message },
+  });
+  const served = site.all
+    .map(({ hostname }) => hostname)
+    .slice(0, MAX_PORTS_LISTED)
+    .join(', ');
+  const noneFor = (host: string): string =>
+    `no listener on port ${site.port} has the host ${host}; they have ${served}`;
+  const protocol = site.all[0]?.protocol;
+  if (protocol === 'TCP' || protocol === 'UDP') return { listener: site.byHostname.best('') };
+
+  const secure = protocol !== 'HTTP';
+  if (request.protocol === 'TCP' || secure === (request.protocol === 'HTTP')) {
+    return missing('failed', `port ${site.port} speaks ${protocol}; use ${protocol?.toLowerCase()}:// in the URL`);
+  }
+  // Clients send no server name for an IP address (RFC 6066, 3).
+  const serverName = /^[\d.]+$|^\[/.test(request.serverName) ? '' : request.serverName;
+  const named = secure ? site.byHostname.best(serverName) : undefined;
+  if (secure && !named) return missing('TLS refused', noneFor(request.serverName));
+  if (named?.tls?.mode === 'refuse') return missing('TLS refused', invalidity(model, named), named);
+  if (named?.protocol === 'TLS') return { listener: named };
+
+  if (request.refusal) return missing(String(request.refusal.status), request.refusal.message, named);
+  const listener = site.byHostname.best(request.hostname);
+  if (!listener) return missing('404', noneFor(request.hostname));
+  if (named && named !== listener) {
+    return missing('421', `the Host belongs to listener ${listener.name}, but the TLS name to ${named.name}`, named);
+  }
+  return listener.key.endsWith('#closed') ? missing('404', invalidity(model, listener), listener) : { listener };
+}
+
+function invalidity({ statuses }: Model, { key, gateway, name }: KeyedListener): string {
+  const listenerSet = key.split('/').slice(2, -1).join('/');
+  const status = statuses.peek(listenerSet ? `ListenerSet/${listenerSet}` : `Gateway/${gateway}`);
+  const causes = complaintsOf(status).filter(({ listener }) => listener === name);
+  return `the listener is not valid: ${causes.map(describeComplaint).join('. ')}`;
+}
+
+/** Each rule that matches, once, the winner first. */
+function matching({ table }: Model, listener: KeyedListener, request: RequestFacts): Placed[] {
+  const index = new RouteIndex<string>();
+  for (const [, route] of table.routes.entries()) {
+    const hostnames = route.attachments.find((it) => it.listener === listener.key)?.hostnames;
+    const pattern = hostnames && coveringPattern(hostnames, request.hostname);
+    if (!hostnames || pattern === undefined) continue;
+    for (const rule of route.rules) for (const it of candidatesOf(route, rule, pattern)) index.add(hostnames, it);
+  }
+  const found = index.findAll(request);
+  const firsts = new Map(found.toReversed().map((candidate) => [candidate.rule, candidate]));
+  return found.filter((it) => firsts.get(it.rule) === it).map((candidate) => ({ candidate, pattern: candidate.value }));
+}
+
+function hitOf(
+  model: Model,
+  { route, rule, match, key }: Candidate<unknown>,
+  request: AskedRequest,
+  http: boolean,
+): Hit {
+  const { kind, namespace, name } = route;
+  const [view] = viewRules(model, { ...route, rules: [rule] }, request.hostname) as [RuleView];
+  const hit: Hit = { route: { kind, namespace, name }, rule: view, match: http ? describeMatch(match) : undefined };
+  const { hostname, port, path, query } = request;
+  for (const filter of rule.filters) {
+    if (filter.type !== 'redirect' && filter.type !== 'rewrite') continue;
+    const target = (filter.path ? editPath({ matchedPath: path, matchedPrefix: key }, filter.path) : path) + query;
+    if (filter.type === 'rewrite') {
+      hit.rewritten = (filter.hostname ?? request.header('host')) + target;
+    } else {
+      const origin = redirectOrigin(filter, { scheme: request.protocol === 'HTTP' ? 'http' : 'https', hostname, port });
+      hit.redirect = { status: filter.status, location: origin + target };
+    }
+  }
+  return hit;
+}

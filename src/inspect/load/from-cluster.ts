@@ -1,0 +1,114 @@
+import type { ExplainOptions } from '../../cli/offline-options.ts';
+import { KubeClient } from '../../controller/kube/client.ts';
+import { Credentials } from '../../controller/kube/credentials.ts';
+import { messageOf } from '../../controller/kube/errors.ts';
+import { KINDS, type Kind } from '../../controller/resources/kinds.ts';
+import { CONTROLLER_NAME, DEFAULT_GATEWAY_CLASS } from '../../controller/resources/names.ts';
+import { type Condition, OWNED_CONDITION_TYPES, type StatusAddress } from '../../controller/resources/status.ts';
+import { fetchOne, type Snapshot, takeSnapshot } from '../../controller/sources/cluster/snapshot.ts';
+import { routeKey } from '../../table/keys.ts';
+import { explain } from '../explain/explain.ts';
+import { type Question, readQuestion } from '../explain/question.ts';
+import { complaintsOf, isWell } from '../model/complaints.ts';
+import type { Model } from '../model/model.ts';
+import type { Explanation } from '../model/views.ts';
+import { Offline } from './offline.ts';
+
+interface FromCluster {
+  model: Model;
+  notes: string[];
+  statuses: Snapshot['statuses'];
+}
+
+/** The parts that are read of a Gateway's or a route's status. */
+interface WrittenStatus {
+  addresses?: StatusAddress[];
+  conditions?: Condition[];
+  parents?: { controllerName: string; conditions?: Condition[] }[];
+}
+
+const ESSENTIAL: readonly Kind[] = ['Gateway', 'HTTPRoute', 'Service'];
+const ASSUMPTIONS: Partial<Record<Kind, string>> = {
+  GatewayClass: `the class ${DEFAULT_GATEWAY_CLASS} is assumed to be Headgate's`,
+  EndpointSlice: 'Services are assumed to be healthy',
+  Namespace: 'listeners that select namespaces by label may admit more than is shown',
+};
+
+export async function explainCluster(question: Question, options: ExplainOptions): Promise<Explanation> {
+  const { model, notes, statuses } = await compileCluster(options);
+  const written = (key: string): WrittenStatus => statuses.get(key) ?? {};
+
+  const host = readQuestion(question).serverName.replace(/^\[|\]$/g, '');
+  const addressed = [...model.store.Gateway.entries()]
+    .map(([key]) => key)
+    .filter((key) => model.statuses.peek(`Gateway/${key}`))
+    .filter((key) => written(`Gateway/${key}`).addresses?.some(({ value }) => value === host));
+  const gateway = question.gateway ?? (addressed.length === 1 ? addressed[0] : undefined);
+  const explanation = explain(model, { ...question, gateway });
+
+  // The running controller has flags, plugins and a load balancer of which nothing is known here.
+  const keys = explanation.answers.flatMap(({ gateway, hit }) => [
+    `Gateway/${gateway}`,
+    ...(hit ? [routeKey(hit.route)] : []),
+  ]);
+  for (const key of new Set(keys)) {
+    const foreseen = new Set(complaintsOf(model.statuses.peek(key)).map(({ reason }) => reason));
+    const { conditions = [], parents = [] } = written(key);
+    const ours = parents.filter(({ controllerName }) => controllerName === CONTROLLER_NAME);
+    const surprise = [...conditions, ...ours.flatMap((parent) => parent.conditions ?? [])].find(
+      (it) =>
+        OWNED_CONDITION_TYPES.has(it.type) &&
+        !isWell(it) &&
+        !foreseen.has(it.reason) &&
+        !it.reason.startsWith('Listeners'),
+    );
+    if (!surprise) continue;
+    const { type, status, reason, message } = surprise;
+    notes.unshift(`the cluster says of ${key.replace('/', ' ')}: ${type}=${status} (${reason}): ${message}`);
+  }
+  explanation.notes.push(...notes);
+  return explanation;
+}
+
+async function compileCluster(options: ExplainOptions): Promise<FromCluster> {
+  const credentials = await Credentials.load(options.kubeconfig).catch((error) => {
+    throw new Error(`${messageOf(error)}. To explain manifests instead, pass -f PATH`);
+  });
+  const client = new KubeClient(credentials);
+  try {
+    return await read(client, options);
+  } catch (error) {
+    throw new Error(`cannot read the cluster at ${credentials.server.origin}: ${messageOf(error)}`);
+  } finally {
+    client.close();
+  }
+}
+
+async function read(client: KubeClient, options: ExplainOptions): Promise<FromCluster> {
+  const offline = new Offline(options);
+  const { forbidden, statuses } = await takeSnapshot(client, offline.store);
+  const lacking = ESSENTIAL.filter((kind) => forbidden.has(kind)).map((kind) => KINDS[kind].plural);
+  if (lacking.length > 0) {
+    throw new Error(`you may not list ${lacking.join(', ')} in all namespaces; ask for that right, or pass -f PATH`);
+  }
+  offline.assumeClasses([...(forbidden.has('GatewayClass') ? [DEFAULT_GATEWAY_CLASS] : []), ...(options.class ?? [])]);
+  if (forbidden.has('EndpointSlice')) offline.assumeEndpoints();
+
+  // A first pass learns which Secrets and ConfigMaps matter, so that no other is ever read.
+  const wanted = new Map<string, ['Secret' | 'ConfigMap', string]>();
+  await offline.compile((kind, key) => {
+    if (kind !== 'ClusterTrustBundle') wanted.set(`${kind} ${key}`, [kind, key]);
+    return true;
+  });
+  const hidden = new Set<string>();
+  for (const [object, [kind, key]] of wanted)
+    if (!(await fetchOne(client, offline.store, kind, key))) hidden.add(object);
+  const model = await offline.compile((kind, key) => forbidden.has(kind) || hidden.has(`${kind} ${key}`));
+
+  const notes = [...forbidden]
+    .filter((kind) => kind !== 'ClusterTrustBundle')
+    .sort()
+    .map((kind) => `you may not list ${KINDS[kind].plural}, so ${ASSUMPTIONS[kind] ?? 'they are left out'}`);
+  if (hidden.size > 0) notes.push('Secrets and ConfigMaps that you may not read are assumed to be valid');
+  return { model, notes, statuses };
+}

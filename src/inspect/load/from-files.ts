@@ -1,0 +1,46 @@
+import type { OfflineOptions } from '../../cli/offline-options.ts';
+import { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
+import type { Problem } from '../../controller/sources/files/problem.ts';
+import { readOnce } from '../../controller/sources/files/read-once.ts';
+import type { Finding } from '../check/finding.ts';
+import { checkClasses, standInForParents } from '../check/parents.ts';
+import type { Model } from '../model/model.ts';
+import { Offline } from './offline.ts';
+
+export interface FromFiles {
+  model: Model;
+  manifests: ManifestSet;
+  problems: Problem[];
+  /** What had to be assumed or left out. */
+  findings: Finding[];
+}
+
+/** `standIns` makes up the Gateways that routes name and the files lack. */
+export async function compileFiles(paths: string[], options: OfflineOptions, standIns: boolean): Promise<FromFiles> {
+  const offline = new Offline(options);
+  const { store } = offline;
+  const manifests = new ManifestSet(store);
+  const { files, problems } = await readOnce(paths, process.stdin);
+  manifests.update(files);
+  offline.assumeClasses(options.class ?? []);
+  offline.assumeEndpoints();
+
+  const findings = checkClasses(store, manifests);
+  const refused = new Set(problems.flatMap(({ object }) => object ?? []));
+  const orphans = standIns ? standInForParents(store, manifests, refused) : [];
+  const unseen = new Set<string>();
+  const model = await offline.compile((kind, key) => {
+    if (!refused.has(`${kind} ${key}`)) unseen.add(`${kind} ${key}`);
+    return true;
+  });
+  const assumed = [...unseen].sort().map((object): Finding => {
+    const message = `${object} is not in the manifests, and is assumed to exist and to be valid`;
+    return { level: 'note', reason: 'NotInManifests', message };
+  });
+  return {
+    model,
+    manifests,
+    problems: [...problems, ...manifests.duplicates()],
+    findings: [...findings, ...orphans, ...assumed],
+  };
+}

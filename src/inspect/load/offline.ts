@@ -1,0 +1,67 @@
+import { createLogger } from '../../base/telemetry/logger.ts';
+import type { OfflineOptions } from '../../cli/offline-options.ts';
+import { Collection, createSources } from '../../controller/engine/collection.ts';
+import { Graph } from '../../controller/engine/graph.ts';
+import type { Trust } from '../../controller/reconciler/options.ts';
+import { createReconciler } from '../../controller/reconciler/reconciler.ts';
+import { followScriptSettings } from '../../controller/reconciler/scripts/settings.ts';
+import { KIND_NAMES, type Resources } from '../../controller/resources/kinds.ts';
+import { CONTROLLER_NAME } from '../../controller/resources/names.ts';
+import { objectKey } from '../../controller/resources/object.ts';
+import type { PluginManager } from '../../plugins/manager/manager.ts';
+import { openPlugins } from '../../plugins/manager/open-plugins.ts';
+import { ASSUMED_HOST, type Model } from '../model/model.ts';
+
+const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
+
+/** The real reconciler with no proxy behind it. Fill `store`, add the assumptions that fit its source, and compile. */
+export class Offline {
+  readonly store = createSources<Resources>(KIND_NAMES);
+  #plugins: Promise<PluginManager> | undefined;
+
+  constructor(private readonly options: OfflineOptions) {}
+
+  assumeClasses(names: readonly string[]): void {
+    for (const name of names) {
+      this.store.GatewayClass.set(name, { metadata: { name }, spec: { controllerName: CONTROLLER_NAME } });
+    }
+  }
+
+  /** Gives each Service that has no EndpointSlice a ready endpoint. */
+  assumeEndpoints(): void {
+    const { Service, EndpointSlice } = this.store;
+    const sliced = new Set<string>();
+    for (const [, { metadata }] of EndpointSlice.entries()) {
+      sliced.add(objectKey({ namespace: metadata.namespace, name: metadata.labels?.[SERVICE_NAME_LABEL] ?? '' }));
+    }
+    for (const [key, { metadata, spec }] of Service.entries()) {
+      if (sliced.has(key)) continue;
+      const { namespace, name } = metadata;
+      EndpointSlice.set(`${key}:assumed`, {
+        metadata: { namespace, name: `${name}:assumed`, labels: { [SERVICE_NAME_LABEL]: name } },
+        addressType: 'IPv4',
+        endpoints: [{ addresses: [ASSUMED_HOST] }],
+        ports: spec.ports,
+      });
+    }
+  }
+
+  async compile(trustUnseen: Trust): Promise<Model> {
+    const { store, options } = this;
+    this.#plugins ??= openPlugins({ folder: options.plugins, log: createLogger('warn') });
+    const graph = new Graph((error, stage, key) => {
+      throw new Error(`could not compile ${key} (${stage}): ${String(error)}`);
+    });
+    const { table, statuses } = createReconciler(graph, store, {
+      exposure: { mode: 'assumed' },
+      allowExternalName: options.allowExternalName ?? false,
+      unavailableSockets: new Collection(),
+      allowLocalUpstreams: true,
+      plugins: await this.#plugins,
+      scripts: { settings: followScriptSettings(store.ConfigMap, undefined, createLogger('silent')) },
+      trustUnseen,
+    });
+    graph.flush();
+    return { store, table, statuses };
+  }
+}

@@ -1,0 +1,20 @@
+// The page runs these too, so they need nothing of Node's.
+import type { Route, Rule } from '../../table/route.ts';
+
+export function percent(share: number): string {
+  const rounded = Number((100 * share).toPrecision(3));
+  // A share that is not the whole must never read as the whole.
+  return rounded === 100 && share < 1 ? '>99.9%' : `${rounded}%`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function ruleTitle({ index, name }: Pick<Rule, 'index' | 'name'>): string {
+  return name ? `rules[${index}] "${name}"` : `rules[${index}]`;
+}
+
+export function routeTitle({ kind, namespace, name }: Pick<Route, 'kind' | 'namespace' | 'name'>): string {
+  return `${kind} ${namespace}/${name}`;
+}

@@ -1,0 +1,13 @@
+import type { Sources } from '../../controller/engine/collection.ts';
+import type { Reconciler } from '../../controller/reconciler/reconciler.ts';
+import type { Resources } from '../../controller/resources/kinds.ts';
+
+/** The host of an endpoint that stands in for those that could not be seen. */
+export const ASSUMED_HOST = '(assumed)';
+
+/** What is explained: resources and all that was compiled from them, whether or not any proxy serves it. */
+export interface Model extends Pick<Reconciler, 'table' | 'statuses'> {
+  store: Sources<Resources>;
+}
+
+export const ROUTE_KINDS = ['HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'] as const;

@@ -1,0 +1,26 @@
+import type { Candidate, Shelf } from '../../table/candidate.ts';
+import { CRITERIA } from '../../table/precedence.ts';
+
+/** A candidate, with the hostname pattern under which a request found it. */
+export interface Placed {
+  candidate: Candidate<unknown>;
+  pattern: string;
+}
+
+const SHELF_NAMES: Readonly<Record<Shelf, string>> = {
+  exact: 'an exact path',
+  pattern: 'a regular expression',
+  prefix: 'a prefix',
+};
+
+/** Names the first step at which the index put `winner` ahead. It never decides who wins. */
+export function whyAhead(winner: Placed, loser: Placed): string {
+  const [first, second] = [winner.candidate, loser.candidate];
+  if (winner.pattern !== loser.pattern)
+    return `more specific hostname (${winner.pattern} over ${loser.pattern || 'any'})`;
+  if (first.route.kind !== second.route.kind) return `${first.route.kind} before ${second.route.kind}`;
+  if (first.route.kind === 'GRPCRoute' && first.key !== second.key) return 'more specific service or method';
+  if (first.shelf !== second.shelf) return `${SHELF_NAMES[first.shelf]} before ${SHELF_NAMES[second.shelf]}`;
+  if (first.key !== second.key) return 'longer prefix';
+  return CRITERIA.find(({ score }) => score(first) !== score(second))?.name ?? 'earlier match';
+}

@@ -1,0 +1,34 @@
+import type { Headers } from '../api/index.ts';
+
+/** CGI, WSGI and their kin read `X_User` and `X.User` as `X-User`, so to a backend these are one header. */
+export function canonicalName(name: string): string {
+  return name.toLowerCase().replace(/[^a-z0-9]/g, '-');
+}
+
+/** Headers that a backend takes on trust, and that a client must therefore never supply. */
+export class IdentityHeaders {
+  readonly #names: ReadonlySet<string>;
+
+  constructor(names: readonly string[]) {
+    this.#names = new Set(names.map(canonicalName));
+  }
+
+  has(name: string): boolean {
+    return this.#names.has(canonicalName(name));
+  }
+
+  strip(headers: Headers): void {
+    if (this.#names.size === 0) return;
+    for (const [name] of headers.entries()) if (this.has(name)) headers.delete(name);
+  }
+}
+
+/** UTF-8 with one character for each byte, which is how a header holds text. */
+export function toFieldValue(text: string): string {
+  return Buffer.from(text).toString('latin1');
+}
+
+/** Whether a backend would read back exactly this text. HTTP trims a value, which could turn one name into another. */
+export function fitsInField(text: string): boolean {
+  return !/\p{Cc}|^ | $/u.test(text);
+}

@@ -1,0 +1,209 @@
+import { fileURLToPath } from 'node:url';
+import type { Logger } from '../../base/telemetry/logger.ts';
+import type { FilterCheck, FilterChecker, FilterSpec } from '../api/checked.ts';
+import type { Admission, Host, Manifest, Plugin } from '../api/index.ts';
+import {
+  type Catalogue,
+  isExactVersion,
+  isStable,
+  type Package,
+  packageId,
+  scanPlugins,
+  type ThreadCatalogue,
+} from './catalogue.ts';
+import { checkConfig, refuse, type SchemaCheck } from './filter-check.ts';
+import { Guard, messageOf, within } from './guard.ts';
+import { Loader, POINTS, type Point } from './loader.ts';
+
+/** Under the 5 s that the chart has the API server wait for the webhook. */
+const HOOK_LIMIT = 3_000;
+
+export interface ManagerOptions {
+  /** The operator's plugins. */
+  folder?: string;
+  /** The built product's folder, which holds the bundled plugins and the shared modules. */
+  built: URL;
+  log: Logger;
+  kubeConfig?(): Host['kubeConfig'];
+  compileSchema(schema: object): SchemaCheck;
+}
+
+export interface Loaded extends Package {
+  plugin: Plugin;
+  points: Point[];
+  schema: SchemaCheck | undefined;
+  failure?: undefined;
+}
+
+export type Outcome = Loaded | (Package & { failure: string });
+
+/** Knows every plugin, and holds the main thread's one instance of each. */
+export class PluginManager implements FilterChecker {
+  readonly catalogue: Catalogue;
+  readonly #outcomes = new Map<Package, Outcome>();
+  readonly #guard = new Guard();
+  readonly #loader: Loader;
+
+  /** Scans, and loads the operator's plugins. A bundled one is loaded when a Filter first names it. */
+  static async start(options: ManagerOptions): Promise<PluginManager> {
+    const manager = new PluginManager(options);
+    const { packages, rejects } = manager.catalogue;
+    for (const reject of rejects) options.log.error(reject, 'plugin failed to load');
+    for (const found of packages) await manager.#admit(found);
+    return manager;
+  }
+
+  private constructor(private readonly options: ManagerOptions) {
+    const { built, folder, log, kubeConfig } = options;
+    this.catalogue = scanPlugins(fileURLToPath(new URL('plugins', built)), folder);
+    this.#loader = new Loader({
+      packages: this.catalogue.packages,
+      built: built.href,
+      thread: 'main',
+      kubeConfig,
+      log,
+      guard: (call) => this.#guard.run(call),
+    });
+  }
+
+  forThreads(): ThreadCatalogue {
+    return { packages: this.catalogue.packages, built: this.options.built.href };
+  }
+
+  /** Loads every plugin. */
+  list(): Outcome[] {
+    return this.catalogue.packages.map((found) => this.#outcome(found));
+  }
+
+  newestStable(name: string): string | undefined {
+    return this.#versions(name).findLast(({ version }) => isStable(version))?.version;
+  }
+
+  checkFilter({ plugin: name, version, config }: FilterSpec): FilterCheck {
+    const versions = this.#versions(name);
+    if (versions.length === 0) {
+      const names = [...new Set(this.catalogue.packages.map((found) => found.name))].join(', ') || 'none';
+      return refuse('PluginNotFound', `spec.plugin: ${JSON.stringify(name)} is not installed; installed: ${names}`);
+    }
+    const mend = `use one of the installed versions of ${name}: ${versions.map((it) => it.version).join(', ')}`;
+    if (!version) return refuse('InvalidVersion', `spec.version: is required; ${mend}`);
+    if (!isExactVersion(version)) {
+      return refuse('InvalidVersion', `spec.version: ${JSON.stringify(version)} is not an exact version; ${mend}`);
+    }
+    const found = versions.find((candidate) => candidate.version === version);
+    if (!found) return refuse('VersionNotInstalled', `spec.version: ${version} is not installed; ${mend}`);
+
+    const outcome = this.#outcome(found);
+    const id = packageId(found);
+    if (outcome.failure !== undefined) {
+      return refuse('PluginFailed', `spec.plugin: ${id} failed to load (${outcome.failure}); mend it and restart`);
+    }
+    const { filter } = outcome.plugin;
+    if (!filter) return refuse('PluginNotFound', `spec.plugin: ${id} has no filter; name a plugin that has one`);
+    try {
+      return this.#guard.run(() => checkConfig(found, filter, outcome.schema, config));
+    } catch (error) {
+      return refuse('PluginFailed', `spec.config: ${id} failed while checking it (${messageOf(error)})`);
+    }
+  }
+
+  /**
+   * The plugins that serve a point other than filters. Nothing asks for a version there, so each plugin's newest
+   * stable one serves, or its newest if none is stable. `pinned` overrides that for one plugin.
+   */
+  serving(point: Exclude<Point, 'filter'>, pinned?: FilterSpec): Loaded[] {
+    return [...this.#outcomes.values()].filter((outcome): outcome is Loaded => {
+      if (outcome.failure !== undefined || !outcome.plugin[point]) return false;
+      const { name, version } = outcome;
+      if (pinned?.plugin === name) return version === pinned.version;
+      return version === (this.newestStable(name) ?? this.#versions(name).at(-1)?.version);
+    });
+  }
+
+  /** Runs a plugin's hook within limits. If it fails, that is logged, and the error names the plugin. */
+  async call<T>(from: Loaded, point: Point, hook: (plugin: Plugin) => T | Promise<T>, limit = HOOK_LIMIT): Promise<T> {
+    try {
+      const result = this.#guard.run(() => hook(from.plugin));
+      return await (Number.isFinite(limit) ? within(limit, result) : result);
+    } catch (err) {
+      this.options.log.error({ err, plugin: from.name, version: from.version, point }, 'a plugin failed');
+      throw new Error(`plugin ${packageId(from)} failed: ${messageOf(err)}`);
+    }
+  }
+
+  /** A copy of the object, with a Filter's version pinned and every mutator's edits. Rejects if a mutator fails. */
+  async mutate(original: Manifest, admission: Admission): Promise<Manifest> {
+    const object = structuredClone(original);
+    this.#pin(object, admission);
+    for (const from of this.serving('mutate', filterSpecOf(object))) {
+      await this.call(from, 'mutate', (plugin) => plugin.mutate?.(object, structuredClone(admission)));
+    }
+    return object;
+  }
+
+  /** Why the validators refuse the object. One that fails refuses it too. */
+  async validate(object: Manifest, admission: Admission): Promise<string[]> {
+    const refusals = this.serving('validate', filterSpecOf(object)).map((from) =>
+      this.call(from, 'validate', async (plugin) => {
+        const faults = (await plugin.validate?.(structuredClone(object), structuredClone(admission))) ?? [];
+        return faults.map(({ field, message }) => `${field ? `${field}: ` : ''}${message} (plugin ${packageId(from)})`);
+      }).catch((error) => [messageOf(error)]),
+    );
+    return (await Promise.all(refusals)).flat();
+  }
+
+  /** An update that leaves the version out again keeps the one that was pinned before. */
+  #pin(object: Manifest, { oldObject }: Admission): void {
+    const spec = filterSpecOf(object);
+    if (!spec || spec.version) return;
+    const before = oldObject && filterSpecOf(oldObject);
+    const version = (before?.plugin === spec.plugin && before?.version) || this.newestStable(spec.plugin);
+    if (version) spec.version = version;
+  }
+
+  #versions(name: string): Package[] {
+    return this.catalogue.packages.filter((found) => found.name === name);
+  }
+
+  async #admit(found: Package): Promise<void> {
+    const { log } = this.options;
+    const { name: plugin, version, folder, bundled } = found;
+    if (bundled) {
+      log.info({ plugin, version, bundled }, 'plugin installed');
+      return;
+    }
+    try {
+      const { points } = this.#keep(found, await this.#loader.load(plugin, version));
+      log.info({ plugin, version, folder, points }, 'plugin installed');
+    } catch (err) {
+      this.#fail(found, err);
+    }
+  }
+
+  #outcome(found: Package): Outcome {
+    try {
+      return this.#outcomes.get(found) ?? this.#keep(found, this.#loader.loadBundled(found));
+    } catch (err) {
+      return this.#fail(found, err);
+    }
+  }
+
+  #keep(found: Package, plugin: Plugin): Loaded {
+    const schema = plugin.filter?.schema && this.options.compileSchema(plugin.filter.schema);
+    const loaded = { ...found, plugin, schema, points: POINTS.filter((point) => plugin[point]) };
+    this.#outcomes.set(found, loaded);
+    return loaded;
+  }
+
+  #fail(found: Package, err: unknown): Outcome {
+    this.options.log.error({ err, plugin: found.name, version: found.version }, 'plugin failed to load');
+    const outcome = { ...found, failure: messageOf(err) };
+    this.#outcomes.set(found, outcome);
+    return outcome;
+  }
+}
+
+function filterSpecOf({ apiVersion, kind, spec }: Manifest): FilterSpec | undefined {
+  const isFilter = kind === 'Filter' && apiVersion.startsWith('headgate.dev/') && typeof spec?.plugin === 'string';
+  return isFilter ? (spec as FilterSpec & typeof spec) : undefined;
+}

@@ -1,0 +1,30 @@
+import { Headers } from '../../../base/http/headers.ts';
+import { Request } from '../../../base/http/request.ts';
+import { decide, type HttpRules } from '../../../plugins/auth/decision.ts';
+import type { ExternalAuth } from '../../../table/filter.ts';
+import type { Dialect } from './dialect.ts';
+
+/** These describe the answer's own body. On the request they would misdescribe the client's. */
+const OF_THE_ANSWER: ReadonlySet<string> = new Set(['content-type', 'content-encoding']);
+
+export function httpDialect({ pathPrefix, requestHeaders, responseHeaders }: ExternalAuth): Dialect {
+  const sent = new Set(['authorization', ...requestHeaders]);
+  const copied = new Set(responseHeaders);
+  const rules: HttpRules = {
+    approves: (status) => status === 200,
+    copies: (name) => (copied.size > 0 ? copied.has(name) : !OF_THE_ANSWER.has(name)),
+  };
+  return {
+    ask({ request: { method, authority, path, query, headers } }, body) {
+      const target = path === '*' ? pathPrefix || '*' : pathPrefix + path + query;
+      const request = new Request('1.1', method, authority, target, new Headers());
+      headers.forEach((name, value) => {
+        if (sent.has(name)) request.headers.append(name, value);
+      });
+      request.length = body?.length ?? 0;
+      request.hasBody = request.length > 0;
+      return { request, body };
+    },
+    read: (answer) => decide(answer, rules),
+  };
+}

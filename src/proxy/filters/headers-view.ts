@@ -1,0 +1,84 @@
+// Where a plugin's text enters a message. Nothing passes that could end a line or change the framing.
+
+import { Headers } from '../../base/http/headers.ts';
+import { allowsBody } from '../../base/http/message.ts';
+import type * as Api from '../../plugins/api/index.ts';
+import { isFramingField } from '../../table/filter.ts';
+import type { Reply } from '../http/message/reply.ts';
+
+const TOKEN = /^[!#$%&'*+\-.^_`|~0-9A-Za-z]+$/;
+const FIELD_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
+/** HTTP/2 forbids these, and HTTP/1.1 ignores them. */
+const OUTER_SPACE = /^[ \t]+|(?<![ \t])[ \t]+$/g;
+
+/** A request's `Host`, which is not among its fields. */
+export interface HostField {
+  host(): string;
+  setHost(value: string): void;
+}
+
+export class HeadersView implements Api.Headers {
+  readonly #headers: Headers;
+  readonly #request: HostField | undefined;
+
+  constructor(headers: Headers, request?: HostField) {
+    this.#headers = headers;
+    this.#request = request;
+  }
+
+  get(name: string): string | undefined {
+    const lower = name.toLowerCase();
+    return lower === 'host' && this.#request ? this.#request.host() : this.#headers.get(lower);
+  }
+
+  set(name: string, value: string): void {
+    this.#write(name, value, true);
+  }
+
+  append(name: string, value: string): void {
+    this.#write(name, value, false);
+  }
+
+  delete(name: string): void {
+    this.#headers.remove(name.toLowerCase());
+  }
+
+  entries(): [string, string][] {
+    const entries: [string, string][] = [];
+    this.#headers.forEach((name, value) => void entries.push([name, value]));
+    return entries;
+  }
+
+  /** No error quotes a value, which may be a credential. */
+  #write(name: string, given: string, replace: boolean): void {
+    if (typeof name !== 'string' || !TOKEN.test(name)) throw new TypeError('a header name must be an HTTP token');
+    if (typeof given !== 'string' || !FIELD_VALUE.test(given)) {
+      throw new TypeError(`the value of ${name} must be a string with no control character and none above U+00FF`);
+    }
+    const lower = name.toLowerCase();
+    const value = given.replace(OUTER_SPACE, '');
+    const headers = this.#headers;
+    if (isFramingField(lower)) return;
+    if (lower === 'host') {
+      this.#request?.setHost(value);
+      return;
+    }
+    if (replace) headers.remove(lower);
+    headers.append(lower, value);
+    // RFC 6265, 5.4: a request has one Cookie field.
+    if (lower === 'cookie') headers.set(lower, headers.get(lower) ?? value);
+  }
+}
+
+/** Throws unless `given` is a reply. The result shares nothing with it, so a plugin may use one many times. */
+export function toReply(given: Api.Reply, detail: string): Reply {
+  const { status, headers: fields = {}, body = '' } = given;
+  if (!Number.isInteger(status) || status < 200 || status > 599) {
+    throw new TypeError('a hook must return nothing, or a reply with a status from 200 to 599');
+  }
+  if (typeof body !== 'string' && !(body instanceof Uint8Array)) throw new TypeError('a body must be text or bytes');
+  const headers = new Headers();
+  const view = new HeadersView(headers);
+  for (const [name, values] of Object.entries(fields)) for (const value of [values].flat()) view.append(name, value);
+  return { status, headers, detail, body: allowsBody('GET', status) ? Buffer.from(body) : undefined };
+}

@@ -1,0 +1,80 @@
+import { isIP } from 'node:net';
+import { type ConnectionOptions, createSecureContext } from 'node:tls';
+import { isLocalAddress } from '../../../base/addresses/local-addresses.ts';
+import type { ProxyContext } from '../../context.ts';
+import { Dialer } from '../../network/dialer.ts';
+import type { Lookup } from '../../network/dns.ts';
+import { Link } from '../../upstreams/pool.ts';
+
+const MIN_TTL = 1_000;
+const MAX_TTL = 60_000;
+
+/**
+ * The connections to one scheme, host and port. They are made to the very addresses that were checked, so a name
+ * that changes its answer cannot get past the check.
+ */
+export class Origin {
+  readonly #host: string;
+  readonly #port: number;
+  readonly #tls: ConnectionOptions | undefined;
+  #links = new Map<string, Link>();
+  #refresh: Promise<void> | undefined;
+  #expires = 0;
+  #problem = '';
+  #turn = 0;
+
+  constructor(
+    url: URL,
+    ca: string | undefined,
+    private readonly lookup: Lookup,
+    private readonly context: ProxyContext,
+  ) {
+    const secure = url.protocol === 'https:';
+    this.#host = url.hostname.replace(/^\[|\]$/g, '');
+    this.#port = Number(url.port || (secure ? 443 : 80));
+    const servername = isIP(this.#host) ? undefined : this.#host.replace(/\.$/, '');
+    this.#tls = secure
+      ? { servername, secureContext: createSecureContext({ ca }), rejectUnauthorized: true }
+      : undefined;
+  }
+
+  /** One for each address, starting with the next in turn. Only the first call waits for DNS. */
+  async links(): Promise<Link[]> {
+    if (performance.now() >= this.#expires) this.#refresh = this.#resolve();
+    if (this.#links.size === 0) await this.#refresh;
+    const links = [...this.#links.values()];
+    if (links.length === 0) throw new Error(this.#problem);
+    const first = this.#turn++ % links.length;
+    return [...links.slice(first), ...links.slice(0, first)];
+  }
+
+  close(): void {
+    this.#adopt([]);
+  }
+
+  async #resolve(): Promise<void> {
+    const host = this.#host;
+    this.#expires = Number.POSITIVE_INFINITY;
+    try {
+      const { addresses, ttl } = isIP(host) ? { addresses: [host], ttl: MAX_TTL } : await this.lookup(host);
+      this.#adopt(this.context.allowLocal ? addresses : addresses.filter((address) => !isLocalAddress(address)));
+      this.#problem = addresses[0]
+        ? `${addresses[0]} is a loopback or link-local address, which needs --allow-local-upstreams`
+        : `${host} has no address`;
+      this.#expires = performance.now() + Math.min(Math.max(ttl * 1000, MIN_TTL), MAX_TTL);
+    } catch (error) {
+      // The last addresses stay in use while DNS is down.
+      this.#problem = `${host} could not be resolved: ${error}`;
+      this.#expires = performance.now() + MIN_TTL;
+    }
+  }
+
+  #adopt(addresses: readonly string[]): void {
+    const { context } = this;
+    const before = this.#links;
+    const dialer = (host: string) =>
+      new Dialer({ host, port: this.#port }, this.#tls, context.limits.connectTimeout, context.reserved);
+    this.#links = new Map(addresses.map((host) => [host, before.get(host) ?? new Link(dialer(host), context)]));
+    for (const [host, link] of before) if (!this.#links.has(host)) link.retire();
+  }
+}

@@ -1,0 +1,173 @@
+// A request and a response as a plugin sees them. Their fields are private, so that none comes to rely on the proxy's.
+
+import { type Message, type Response, UNKNOWN_LENGTH } from '../../../base/http/message.ts';
+import { resolveDotSegments } from '../../../base/http/path.ts';
+import type * as Api from '../../../plugins/api/index.ts';
+import { RequestBody } from '../../http/message/request-body.ts';
+import { HeadersView } from '../headers-view.ts';
+import { BodyPump } from './body-pump.ts';
+import type { Call } from './call.ts';
+
+const MAX_READ_BYTES = 16 * 1024 * 1024;
+/** Visible ASCII but `#`, and in a path `?`. */
+const PATH = /^\/[!"$->@-~]*$/;
+const QUERY = /^(?:\?[!"$-~]*)?$/;
+const AUTHORITY = /^(?:[\w.-]{1,255}|\[[\da-f:.]{2,45}\])(?::\d{1,5})?$/i;
+
+export class RequestView implements Api.Request {
+  state: unknown = undefined;
+  readonly #call: Call;
+  /** A listener's filters run before there is a rule. */
+  readonly #maySetHost: boolean;
+  #headers: HeadersView | undefined;
+
+  constructor(call: Call) {
+    this.#call = call;
+    this.#maySetHost = call.exchange.rule !== undefined;
+  }
+
+  get method(): string {
+    return this.#request.method;
+  }
+
+  get scheme(): 'http' | 'https' {
+    return this.#call.exchange.scheme;
+  }
+
+  get httpVersion(): Api.Request['httpVersion'] {
+    return this.#request.version;
+  }
+
+  get host(): string {
+    return this.#request.authority;
+  }
+
+  get path(): string {
+    return this.#request.path;
+  }
+
+  set path(path: string) {
+    if (!matches(PATH, path)) throw new TypeError('a path must start with "/", be percent-encoded, and have no query');
+    this.#request.path = resolveDotSegments(path);
+  }
+
+  get query(): string {
+    return this.#request.query;
+  }
+
+  set query(query: string) {
+    if (!matches(QUERY, query)) throw new TypeError('a query must be empty, or start with "?" and be percent-encoded');
+    this.#request.query = query;
+  }
+
+  get headers(): HeadersView {
+    const request = this.#request;
+    this.#headers ??= new HeadersView(request.headers, {
+      host: () => request.authority,
+      setHost: (value) => {
+        if (!this.#maySetHost) return;
+        if (!AUTHORITY.test(value)) throw new TypeError('Host must be a host, or a host and a port');
+        request.authority = value;
+      },
+    });
+    return this.#headers;
+  }
+
+  get hasBody(): boolean {
+    return this.#request.hasBody;
+  }
+
+  get contentLength(): number | undefined {
+    return lengthOf(this.#request);
+  }
+
+  get clientAddress(): string {
+    return this.#call.exchange.clientAddress;
+  }
+
+  get signal(): AbortSignal {
+    return this.#call.signal;
+  }
+
+  async readBody(maxBytes: number): Promise<Buffer> {
+    requirePhase(this.#call, 'request', 'readBody');
+    if (!Number.isInteger(maxBytes) || maxBytes < 0 || maxBytes > MAX_READ_BYTES) {
+      throw new RangeError(`readBody takes a number of bytes, up to ${MAX_READ_BYTES}`);
+    }
+    return this.#call.readBody(maxBytes);
+  }
+
+  transformBody(transform: Api.BodyTransform): void {
+    const call = this.#call;
+    const { exchange } = call;
+    requirePhase(call, 'request', 'request.transformBody');
+    if (!this.hasBody) return;
+    const before = exchange.body;
+    const pump = new BodyPump(call, transform, () => before.resume());
+    const after = new RequestBody(exchange.context.limits.retryBufferBytes, pump);
+    exchange.body = after;
+    exchange.request.length = UNKNOWN_LENGTH;
+    call.onClose(() => {
+      pump.close();
+      before.close();
+    });
+    before.attach(pump);
+    before.forget();
+    pump.start({ write: (chunk) => after.push(chunk), flush: () => after.flush(), end: (last) => after.end(last) });
+  }
+
+  abort(reply: Api.Reply): void {
+    this.#call.exchange.reply(this.#call.reply(reply));
+  }
+
+  get #request() {
+    return this.#call.exchange.request;
+  }
+}
+
+export class ResponseView implements Api.Response {
+  readonly headers: HeadersView;
+  readonly #call: Call;
+  readonly #response: Response;
+  readonly #addTransform: (transform: Api.BodyTransform) => void;
+
+  constructor(call: Call, response: Response, addTransform: (transform: Api.BodyTransform) => void) {
+    this.headers = new HeadersView(response.headers);
+    this.#call = call;
+    this.#response = response;
+    this.#addTransform = addTransform;
+  }
+
+  get status(): number {
+    return this.#response.status;
+  }
+
+  /** What follows a 101 is a tunnel. */
+  get hasBody(): boolean {
+    return this.#response.hasBody && this.status !== 101;
+  }
+
+  get contentLength(): number | undefined {
+    return lengthOf(this.#response);
+  }
+
+  transformBody(transform: Api.BodyTransform): void {
+    requirePhase(this.#call, 'response', 'response.transformBody');
+    if (!this.hasBody) return;
+    this.#response.length = UNKNOWN_LENGTH;
+    this.#addTransform(transform);
+  }
+}
+
+function requirePhase(call: Call, phase: 'request' | 'response', method: string): void {
+  if (call.phase === phase) return;
+  throw new Error(`${method} can be called only during ${phase === 'request' ? 'onRequest' : 'onResponse'}`);
+}
+
+function matches(pattern: RegExp, text: unknown): boolean {
+  return typeof text === 'string' && pattern.test(text);
+}
+
+function lengthOf({ length }: Message): number | undefined {
+  return length === UNKNOWN_LENGTH ? undefined : length;
+}

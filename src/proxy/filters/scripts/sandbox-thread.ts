@@ -1,0 +1,99 @@
+import { Worker } from 'node:worker_threads';
+import { cpuTimeOf } from '../../../base/lua/thread-clock.ts';
+import type { Limits } from '../../settings/limits.ts';
+import { type Batch, type BatchResult, type Call, type Outcome, PHASE, PROGRESS, type Program } from './protocol.ts';
+
+/** Loading happens once for each program, and a megabyte of code takes a while. */
+const LOADING_ALLOWANCE = 20;
+
+/** Calls without an outcome are to be run again. `lost` says that the batch cost the sandbox its life. */
+type Done = (outcomes: (Outcome | undefined)[], lost: boolean) => void;
+
+/**
+ * A thread that runs Lua, seen from outside. Only ending the thread is sure to stop a script: no hook inside Lua
+ * interrupts a pattern match, a long built-in, an error handler or a finalizer.
+ */
+export class SandboxThread {
+  readonly #progress = new Int32Array(new SharedArrayBuffer(3 * Int32Array.BYTES_PER_ELEMENT));
+  readonly #worker: Worker;
+  readonly #idleTimer: NodeJS.Timeout;
+  #work: { program: Program; calls: Call[]; done: Done } | undefined;
+  /** The step that the last inspection found running, and the thread's CPU time when it was first found. */
+  #watched: { step: number; since: number } | undefined;
+
+  constructor(
+    entry: URL,
+    private readonly limits: Readonly<Limits>,
+    private readonly onStop: () => void,
+  ) {
+    this.#progress[PROGRESS.call] = PHASE.waiting;
+    this.#worker = new Worker(entry, {
+      workerData: this.#progress,
+      env: {},
+      execArgv: [],
+      resourceLimits: { maxYoungGenerationSizeMb: 4, maxOldGenerationSizeMb: 256 },
+    });
+    this.#worker.on('message', (result: BatchResult) => this.#onResult(result));
+    this.#worker.on('error', (error: Error) => this.#lose(`the sandbox failed: ${error.message}`));
+    this.#idleTimer = setTimeout(() => this.busy || void this.stop(), limits.scriptIdleTimeout).unref();
+  }
+
+  get busy(): boolean {
+    return this.#work !== undefined;
+  }
+
+  run(program: Program, calls: Call[], done: Done): void {
+    this.#work = { program, calls, done };
+    this.#send({ key: program.key, version: program.version, program: undefined, calls });
+  }
+
+  /** Stops a step that has used up its time. That is CPU time, so waiting for a busy machine is nobody's fault. */
+  inspect(): 'stalled' | 'moving' | 'stopped' {
+    const step = Atomics.load(this.#progress, PROGRESS.step);
+    const call = Atomics.load(this.#progress, PROGRESS.call);
+    if (call === PHASE.waiting) return 'moving';
+    const used = cpuTimeOf(Atomics.load(this.#progress, PROGRESS.threadId));
+    if (used === undefined || step !== Atomics.load(this.#progress, PROGRESS.step)) return 'moving';
+    if (this.#watched?.step !== step) {
+      this.#watched = { step, since: used };
+      return 'moving';
+    }
+    const allowed = this.limits.scriptTime * (call === PHASE.loading ? LOADING_ALLOWANCE : 1);
+    if (used - this.#watched.since <= allowed) return 'stalled';
+    this.#lose(`it was stopped after ${allowed} ms of CPU time`, call);
+    return 'stopped';
+  }
+
+  async stop(): Promise<void> {
+    this.#work = undefined;
+    clearTimeout(this.#idleTimer);
+    this.onStop();
+    await this.#worker.terminate();
+  }
+
+  #send(batch: Batch): void {
+    this.#worker.postMessage(batch);
+  }
+
+  #onResult(outcomes: BatchResult): void {
+    if (!this.#work) return;
+    const { program, calls, done } = this.#work;
+    if (outcomes.length === 0) {
+      this.#send({ key: program.key, version: program.version, program, calls });
+      return;
+    }
+    this.#work = undefined;
+    this.#idleTimer.refresh();
+    done(outcomes, false);
+  }
+
+  /** Fails the call that was running or, if none was, the whole batch. */
+  #lose(error: string, call = Atomics.load(this.#progress, PROGRESS.call)): void {
+    const work = this.#work;
+    void this.stop();
+    work?.done(
+      work.calls.map((_, index) => (call < 0 || index === call ? { error } : undefined)),
+      true,
+    );
+  }
+}

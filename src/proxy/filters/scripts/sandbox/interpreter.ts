@@ -1,0 +1,118 @@
+import { readFileSync } from 'node:fs';
+import { type Image, LuaMachine, toBytes } from '../../../../base/lua/machine.ts';
+import type { Call, Outcome, Program } from '../protocol.ts';
+import { Invocation, Refusal } from './invocation.ts';
+import { luaLiteral } from './literal.ts';
+
+const CACHE_BYTES = 32 * 1024 * 1024;
+/** Where the two functions that api.lua returns stay on Lua's stack. */
+const PREPARE = 1;
+const RUN = 2;
+const EXIT = Symbol('exit');
+
+/** A program, compiled and not yet begun; or the reason why it could not be. */
+export interface Loaded {
+  version: number;
+  image: Image | string;
+}
+
+/**
+ * Runs programs, each call from a fresh copy of the program's image. So nothing outlives a call, and the memory that
+ * a script can reach holds no other script.
+ */
+export class Interpreter {
+  readonly #machine = new LuaMachine();
+  readonly #blank: Image;
+  /** By key, the least recently used first. */
+  readonly #cache = new Map<string, Loaded>();
+  #cachedBytes = 0;
+  #invocation: Invocation | undefined;
+
+  constructor() {
+    const machine = this.#machine;
+    machine.openLibraries();
+    machine.load('ngx', readFileSync(new URL('./api.lua', import.meta.url), 'latin1'));
+    machine.pushFunction((operation, first, second) => this.#serve(operation, first, second));
+    machine.call(1, 2);
+    this.#blank = machine.capture();
+  }
+
+  find(key: string, version: number): Loaded | undefined {
+    const loaded = this.#cache.get(key);
+    if (loaded?.version !== version) return undefined;
+    this.#cache.delete(key);
+    this.#cache.set(key, loaded);
+    return loaded;
+  }
+
+  load(program: Program): void {
+    const loaded = { version: program.version, image: this.#compile(program) };
+    this.#evict(program.key);
+    this.#cachedBytes += sizeOf(loaded);
+    for (const key of this.#cache.keys()) {
+      if (this.#cachedBytes <= CACHE_BYTES) break;
+      this.#evict(key);
+    }
+    this.#cache.set(program.key, loaded);
+  }
+
+  run({ image }: Loaded, call: Call): Outcome {
+    if (typeof image === 'string') return { error: image };
+    const invocation = new Invocation(call);
+    this.#invocation = invocation;
+    this.#machine.restore(image);
+    try {
+      this.#machine.pushCopy(RUN);
+      this.#machine.call(0, 0);
+    } catch (thrown) {
+      // Even a trap or an overflow of the thread's stack harms nothing, as the next call starts from an image.
+      if (thrown !== EXIT) return invocation.failure(messageOf(thrown));
+    }
+    return invocation.finish();
+  }
+
+  #compile({ name, source, modules, settings }: Program): Image | string {
+    const machine = this.#machine;
+    const values = Object.fromEntries(settings.map(([key, json]) => [key, JSON.parse(json)]));
+    // A module with no source is one that does not compile.
+    const sources = Object.fromEntries(modules.map(([id, code]) => [id, code.state === 'valid' && code.source]));
+    machine.restore(this.#blank);
+    try {
+      machine.pushCopy(PREPARE);
+      machine.load(name, toBytes(source));
+      machine.load('settings', `return ${luaLiteral(values)}, ${luaLiteral(sources)}`);
+      machine.call(0, 2);
+      machine.call(3, 0);
+      return machine.capture();
+    } catch (thrown) {
+      return `it could not be loaded with its namespace's modules and settings: ${messageOf(thrown)}`;
+    }
+  }
+
+  /** The first character of the answer tells api.lua a value from nil and from a refusal. */
+  #serve(operation: string, first: string, second: string): string {
+    let value: string | undefined;
+    try {
+      value = this.#invocation?.perform(operation, first, second);
+    } catch (thrown) {
+      if (thrown instanceof Refusal) return `!${thrown.message}`;
+      throw thrown;
+    }
+    if (this.#invocation?.exited) throw EXIT;
+    return value === undefined ? '' : `=${value}`;
+  }
+
+  #evict(key: string): void {
+    const loaded = this.#cache.get(key);
+    if (loaded) this.#cachedBytes -= sizeOf(loaded);
+    this.#cache.delete(key);
+  }
+}
+
+function sizeOf({ image }: Loaded): number {
+  return typeof image === 'string' ? image.length : image.statics.length + image.heap.length;
+}
+
+function messageOf(thrown: unknown): string {
+  return thrown instanceof Error ? thrown.message : String(thrown);
+}

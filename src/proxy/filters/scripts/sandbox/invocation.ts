@@ -1,0 +1,232 @@
+import { createHash, randomInt } from 'node:crypto';
+import { resolveDotSegments } from '../../../../base/http/path.ts';
+import { isAuthority, isFieldValue, isToken } from '../../../../base/http/syntax.ts';
+import { fromBytes } from '../../../../base/lua/machine.ts';
+import { isFramingField } from '../../../../table/filter.ts';
+import type { Call, FieldEdits, Outcome } from '../protocol.ts';
+
+const MAX_BODY_BYTES = 1024 * 1024;
+/** For all that a script writes to headers, the path and the query. */
+const MAX_HEAD_BYTES = 64 * 1024;
+const MAX_HEAD_WRITES = 256;
+const MAX_LOG_LINES = 100;
+const MAX_LOG_BYTES = 2048;
+const NGX_OK = 0;
+const NGX_WARN = 5;
+const NGX_DEBUG = 8;
+
+/** Becomes a Lua error at the script's line. It is no `Error`, as a script could loop on the cost of a stack trace. */
+export class Refusal {
+  constructor(readonly message: string) {}
+}
+
+/**
+ * One run of a script: all that Lua can ask for, and the record of what it did. A script can change anything inside
+ * Lua, api.lua included, so every check is made here.
+ */
+export class Invocation {
+  exited = false;
+  readonly #outcome: Outcome = {};
+  #status: number | undefined;
+  #exitStatus: number | undefined;
+  #body: string | undefined;
+  #headBytes = 0;
+  #headWrites = 0;
+
+  constructor(private readonly call: Call) {}
+
+  perform(operation: string, first: string, second: string): string | undefined {
+    switch (operation) {
+      case 'variable':
+        return this.#variable(first);
+      case 'request_fields':
+        return this.#requestFields();
+      case 'response_field':
+        return this.#outcome.responseFields?.get(first)?.join('\n') || undefined;
+      case 'clear_request_field':
+      case 'add_request_field':
+        return this.#editRequest(first, operation === 'add_request_field' ? second : undefined);
+      case 'clear_response_field':
+      case 'add_response_field':
+        return this.#editResponse(first, operation === 'add_response_field' ? second : undefined);
+      case 'set_path':
+        return this.#setPath(first);
+      case 'set_query':
+        return this.#setQuery(first);
+      case 'status':
+        return String(this.#status ?? 0);
+      case 'set_status':
+        this.#status = parseStatus(first);
+        return undefined;
+      case 'write':
+        return this.#write(first);
+      case 'exit':
+        if (Number(first) !== NGX_OK || first === '') this.#exitStatus = parseStatus(first);
+        this.exited = true;
+        return undefined;
+      case 'log':
+        return this.#log(Number(first), second);
+      default:
+        return compute(operation, first);
+    }
+  }
+
+  finish(): Outcome {
+    const body = this.#body;
+    if (body === undefined && this.#exitStatus === undefined) return this.#outcome;
+    // OpenResty's way to send an error with a body is to set ngx.status, write, and exit with 200.
+    const chosen = body !== undefined || this.#exitStatus === 200 ? this.#status : undefined;
+    this.#outcome.reply = { status: chosen ?? this.#exitStatus ?? 200, body };
+    return this.#outcome;
+  }
+
+  failure(message: string): Outcome {
+    return { error: fromBytes(message.slice(0, MAX_LOG_BYTES)), logs: this.#outcome.logs };
+  }
+
+  #variable(name: string): string | undefined {
+    const { call } = this;
+    switch (name) {
+      case 'request_method':
+        return call.method;
+      case 'scheme':
+        return call.scheme;
+      case 'host':
+        return call.hostname;
+      case 'server_port':
+        return String(call.port);
+      case 'server_protocol':
+        return `HTTP/${call.version === '2' ? '2.0' : call.version}`;
+      case 'remote_addr':
+        return call.clientAddress;
+      case 'request_uri':
+        return call.originalPath + call.query;
+      case 'uri':
+        return this.#decodedPath();
+      case 'args':
+      case 'query_string':
+        return (this.#outcome.query ?? call.query).slice(1) || undefined;
+      default:
+        return undefined;
+    }
+  }
+
+  /** As nginx's `$uri`: decoded and with single slashes, so that no spelling slips past a check. */
+  #decodedPath(): string {
+    const path = (this.#outcome.path ?? this.call.path)
+      .replace(/%([\da-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)))
+      .replace(/\/{2,}/g, '/');
+    // Backends disagree on where `/a/..%2Fb` leads, so any value could mislead a script that guards a path.
+    if (/\/\.\.?(?:\/|$)/.test(path)) {
+      this.#status = 400;
+      this.#exitStatus = 400;
+      this.exited = true;
+    }
+    return path;
+  }
+
+  /** One line for each value. */
+  #requestFields(): string {
+    const { requestFields: edits, authority = this.call.authority } = this.#outcome;
+    let lines = `host:${authority}\n`;
+    for (const [name, value] of this.call.fields) if (!edits?.has(name)) lines += `${name}:${value}\n`;
+    for (const [name, values] of edits ?? []) for (const value of values) lines += `${name}:${value}\n`;
+    return lines;
+  }
+
+  #editRequest(name: string, value: string | undefined): undefined {
+    if (name !== 'host') {
+      this.#outcome.requestFields ??= new Map();
+      this.#edit(this.#outcome.requestFields, name, value);
+    } else if (value !== undefined) {
+      this.#spend(value);
+      if (!isAuthority(value)) throw new Refusal('Host must be a host or host:port');
+      this.#outcome.authority = value;
+    }
+  }
+
+  #editResponse(name: string, value: string | undefined): undefined {
+    // Scripts for OpenResty often state the length of what they write. The proxy does that itself.
+    if (name === 'content-length') return;
+    this.#outcome.responseFields ??= new Map();
+    this.#edit(this.#outcome.responseFields, name, value);
+  }
+
+  /** Messages never quote a value: it may be a credential. */
+  #edit(edits: FieldEdits, name: string, value: string | undefined): void {
+    this.#spend(name + (value ?? ''));
+    if (!isToken(name) || name !== name.toLowerCase()) throw new Refusal('that is not a header name');
+    if (value === undefined) {
+      edits.set(name, []);
+      return;
+    }
+    if (isFramingField(name)) throw new Refusal(`${name} belongs to the connection and cannot be set`);
+    if (!isFieldValue(value)) throw new Refusal(`the value of ${name} holds a line break or control character`);
+    // HTTP/2 forbids whitespace around a value.
+    edits.set(name, [...(edits.get(name) ?? []), value.replace(/^[ \t]+|(?<![ \t])[ \t]+$/g, '')]);
+  }
+
+  #setPath(path: string): undefined {
+    this.#spend(path);
+    if (!path.startsWith('/')) throw new Refusal('a path must begin with /');
+    if (!isFieldValue(path)) throw new Refusal('the path holds a line break or control character');
+    const encoded = path.replace(/[^\w\-.~!$&'()*+,;=:@/]/g, percentEncode);
+    // Text from a client must not climb out of a prefix that the script put before it.
+    if (resolveDotSegments(encoded) !== encoded) throw new Refusal('the path holds a . or .. segment');
+    this.#outcome.path = encoded;
+  }
+
+  #setQuery(query: string): undefined {
+    this.#spend(query);
+    this.#outcome.query = query && `?${query.replace(/[^!"$-~]/g, percentEncode)}`;
+  }
+
+  #write(text: string): undefined {
+    const body = (this.#body ?? '') + text;
+    if (body.length > MAX_BODY_BYTES) throw new Refusal(`a body can have at most ${MAX_BODY_BYTES} bytes`);
+    this.#body = body;
+  }
+
+  /** The level `error` is kept for the proxy's own faults. */
+  #log(level: number, text: string): undefined {
+    this.#outcome.logs ??= [];
+    if (this.#outcome.logs.length >= MAX_LOG_LINES) return;
+    const name = level <= NGX_WARN ? 'warn' : level < NGX_DEBUG ? 'info' : 'debug';
+    this.#outcome.logs.push([name, fromBytes(text.slice(0, MAX_LOG_BYTES))]);
+  }
+
+  #spend(text: string): void {
+    this.#headBytes += text.length;
+    if (this.#headBytes > MAX_HEAD_BYTES || ++this.#headWrites > MAX_HEAD_WRITES) {
+      throw new Refusal(`headers, path and query take at most ${MAX_HEAD_WRITES} writes and ${MAX_HEAD_BYTES} bytes`);
+    }
+  }
+}
+
+/** The operations that do not touch the request. */
+function compute(operation: string, text: string): string {
+  switch (operation) {
+    case 'now':
+      return String(Date.now() / 1000);
+    case 'seed':
+      return String(randomInt(2 ** 47));
+    case 'md5':
+      return createHash('md5').update(text, 'latin1').digest('hex');
+    case 'encode_base64':
+      return Buffer.from(text, 'latin1').toString('base64');
+    case 'decode_base64':
+      return Buffer.from(text, 'base64').toString('latin1');
+    default:
+      throw new Refusal('there is no such operation');
+  }
+}
+
+function parseStatus(text: string): number {
+  const status = Number(text);
+  if (Number.isInteger(status) && status >= 200 && status <= 599) return status;
+  throw new Refusal('a status must be a number from 200 to 599');
+}
+
+function percentEncode(byte: string): string {
+  return `%${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`;
+}

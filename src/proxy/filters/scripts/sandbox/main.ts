@@ -1,0 +1,43 @@
+// The entry point of a sandbox thread.
+import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { ownThreadId } from '../../../../base/lua/thread-clock.ts';
+import { type Batch, type BatchResult, PHASE, PROGRESS } from '../protocol.ts';
+import { Interpreter } from './interpreter.ts';
+
+/** After this many milliseconds a batch's remaining calls go back, and another script has its turn. */
+const TURN = 5;
+
+function serve(proxy: MessagePort, progress: Int32Array): void {
+  const interpreter = new Interpreter();
+  Atomics.store(progress, PROGRESS.threadId, ownThreadId());
+
+  function begin(call: number): void {
+    Atomics.add(progress, PROGRESS.step, 1);
+    Atomics.store(progress, PROGRESS.call, call);
+  }
+
+  function run({ key, version, program, calls }: Batch): BatchResult {
+    if (program) {
+      begin(PHASE.loading);
+      interpreter.load(program);
+    }
+    const loaded = interpreter.find(key, version);
+    if (!loaded) return [];
+    const outcomes: BatchResult = [];
+    const end = performance.now() + TURN;
+    for (const call of calls) {
+      begin(outcomes.length);
+      outcomes.push(interpreter.run(loaded, call));
+      if (performance.now() > end) break;
+    }
+    return outcomes;
+  }
+
+  proxy.on('message', (batch: Batch) => {
+    const result = run(batch);
+    begin(PHASE.waiting);
+    proxy.postMessage(result);
+  });
+}
+
+if (parentPort) serve(parentPort, workerData);

@@ -1,0 +1,31 @@
+import { Headers } from '../../../base/http/headers.ts';
+import type { Filter } from '../../../table/filter.ts';
+import { editPath, redirectOrigin } from '../../../table/url-edit.ts';
+import { errorReply } from '../../http/message/reply.ts';
+import type { LiveFilter } from '../filter.ts';
+
+export function rewriteFilter({ hostname, path }: Extract<Filter, { type: 'rewrite' }>): LiveFilter {
+  return {
+    onRequest(exchange) {
+      if (hostname !== undefined) exchange.request.authority = hostname;
+      if (path) exchange.request.path = editPath(exchange, path);
+      return undefined;
+    },
+  };
+}
+
+export function redirectFilter(filter: Extract<Filter, { type: 'redirect' }>): LiveFilter {
+  return {
+    onRequest(exchange) {
+      const { request } = exchange;
+      const hostname = filter.hostname ?? request.hostname;
+      if (hostname === '') return errorReply(400, 'http_request_error', 'no host to redirect to', 'Host is missing');
+      const origin = redirectOrigin(filter, { scheme: exchange.scheme, hostname, port: exchange.connection.site.port });
+      const path = filter.path ? editPath(exchange, filter.path) : request.path;
+      return {
+        status: filter.status,
+        headers: Headers.of({ location: `${origin}${path}${request.query}` }),
+      };
+    },
+  };
+}

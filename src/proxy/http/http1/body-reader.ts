@@ -1,0 +1,123 @@
+import { FieldBlock } from '../../../base/http/header-block.ts';
+import type { Headers } from '../../../base/http/headers.ts';
+import { UNKNOWN_LENGTH } from '../../../base/http/message.ts';
+import type { Limits } from '../../settings/limits.ts';
+import { ProtocolError } from '../message/protocol-error.ts';
+import { CHUNKED, type Framing, UNTIL_CLOSE } from './framing.ts';
+import { EMPTY_HEAD, HeadScanner } from './head-scanner.ts';
+
+const LF = 10;
+const CR = 13;
+const MAX_SIZE_LINE = 4096;
+const TOKEN = "[\\w!#$%&'*+.^`|~-]+";
+const QUOTED = '"[\\t !#-[\\]-~]*"';
+/** RFC 9112, 7.1, without the optional spaces and the escapes in extensions that parsers disagree about. */
+const SIZE_LINE = new RegExp(`^([0-9a-f]{1,16})(?:;${TOKEN}(?:=(?:${TOKEN}|${QUOTED}))?)*\\r\\n$`, 'i');
+
+/**
+ * After a read of more steps than this, its socket rests for a turn of the event loop. Node would go on to read 2 MiB
+ * from it, which in tiny chunks or requests keeps all others waiting.
+ */
+export const STEPS_IN_A_TURN = 1024;
+
+type State = 'done' | 'counted' | 'unbounded' | 'size' | 'chunk' | 'chunk-cr' | 'chunk-lf' | 'trailers';
+
+export interface BodyConsumer {
+  /** The bytes are valid only during the call. */
+  onBodyBytes(buffer: Buffer, start: number, end: number): void;
+}
+
+/** Takes the framing off one body after another, wherever reads happen to split them. */
+export class BodyReader {
+  trailers: Headers | undefined = undefined;
+  #state: State = 'done';
+  #remaining = 0;
+  #sizeLine = '';
+  #scanner: HeadScanner | undefined;
+
+  constructor(
+    private readonly consumer: BodyConsumer,
+    private readonly limits: Pick<Limits, 'headBytes' | 'headerCount'>,
+  ) {}
+
+  get done(): boolean {
+    return this.#state === 'done';
+  }
+
+  get endsAtClose(): boolean {
+    return this.#state === 'unbounded';
+  }
+
+  start(framing: Framing): void {
+    this.trailers = undefined;
+    this.#remaining = framing;
+    if (framing === CHUNKED) this.#state = 'size';
+    else if (framing === UNTIL_CLOSE) this.#state = 'unbounded';
+    else this.#state = framing === 0 ? 'done' : 'counted';
+  }
+
+  /** Takes one step through the bytes from `start`, of which there must be some, and returns where it stopped. */
+  step(buffer: Buffer, start: number, end: number): number {
+    switch (this.#state) {
+      case 'counted':
+        return this.#pass(buffer, start, end, 'done');
+      case 'chunk':
+        return this.#pass(buffer, start, end, 'chunk-cr');
+      case 'unbounded':
+        this.consumer.onBodyBytes(buffer, start, end);
+        return end;
+      case 'size':
+        return this.#readSize(buffer, start, end);
+      case 'chunk-cr':
+        return this.#expect(buffer, start, CR, 'chunk-lf');
+      case 'chunk-lf':
+        return this.#expect(buffer, start, LF, 'size');
+      case 'trailers':
+        return this.#readTrailers(buffer, start, end);
+      case 'done':
+        return start;
+    }
+  }
+
+  #pass(buffer: Buffer, start: number, end: number, next: State): number {
+    const stop = Math.min(end, start + this.#remaining);
+    this.#remaining -= stop - start;
+    if (this.#remaining === 0) this.#state = next;
+    this.consumer.onBodyBytes(buffer, start, stop);
+    return stop;
+  }
+
+  #expect(buffer: Buffer, at: number, byte: number, next: State): number {
+    if (buffer[at] !== byte) throw new ProtocolError('a chunk is longer than its size says');
+    this.#state = next;
+    return at + 1;
+  }
+
+  #readSize(buffer: Buffer, start: number, end: number): number {
+    let stop = start;
+    while (stop < end && buffer[stop++] !== LF);
+    this.#sizeLine += buffer.toString('latin1', start, stop);
+    if (this.#sizeLine.length > MAX_SIZE_LINE) throw new ProtocolError('a chunk size line is too long');
+    if (buffer[stop - 1] !== LF) return stop;
+    const size = Number.parseInt(SIZE_LINE.exec(this.#sizeLine)?.[1] ?? '', 16);
+    if (!Number.isSafeInteger(size)) throw new ProtocolError('a chunk size line is not valid');
+    this.#sizeLine = '';
+    this.#remaining = size;
+    this.#state = size === 0 ? 'trailers' : 'chunk';
+    return stop;
+  }
+
+  #readTrailers(buffer: Buffer, start: number, end: number): number {
+    this.#scanner ??= new HeadScanner(this.limits.headBytes);
+    const stop = this.#scanner.scan(buffer, start, end);
+    if (stop < 0) return end;
+    const text = this.#scanner.take();
+    if (text !== EMPTY_HEAD) {
+      const block = new FieldBlock(text, 0, this.limits.headerCount);
+      if (block.chunked || block.length !== UNKNOWN_LENGTH) throw new ProtocolError('a trailer is a framing field');
+      this.trailers = block.headers;
+    }
+    this.#state = 'done';
+    return stop;
+  }
+}

@@ -1,0 +1,292 @@
+import type { Socket } from 'node:net';
+import type { Headers } from '../../../base/http/headers.ts';
+import { formatResponse, parseRequest } from '../../../base/http/http1-messages.ts';
+import { allowsBody, type Response, UNKNOWN_LENGTH } from '../../../base/http/message.ts';
+import type { Request } from '../../../base/http/request.ts';
+import type { ProxyContext } from '../../context.ts';
+import { Exchange } from '../../exchange/exchange.ts';
+import type { Connection, ConnectionHandler } from '../../listeners/connection.ts';
+import type { Downstream, DownstreamListener } from '../message/peers.ts';
+import { ProtocolError } from '../message/protocol-error.ts';
+import { errorReply, replyHead } from '../message/reply.ts';
+import { type BodyConsumer, BodyReader, STEPS_IN_A_TURN } from './body-reader.ts';
+import { CHUNKED, type Framing, UNTIL_CLOSE } from './framing.ts';
+import { EMPTY_HEAD, HeadScanner } from './head-scanner.ts';
+import { MessageWriter } from './message-writer.ts';
+
+/** How long unwanted input is read and dropped. Closing on it would send a reset, which can overtake the answer. */
+const LINGER = 5_000;
+/** At shutdown, how long an idle connection gets for a request that may be on its way. */
+const LAST_CALL = 250;
+
+/** What the next bytes from the client are. While `waiting`, they are an early request, and are held back. */
+type Input = 'head' | 'body' | 'waiting' | 'unwanted';
+
+/** An HTTP/1.1 connection from a client. It carries one exchange at a time, and stands for that one's downstream. */
+export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsumer {
+  readonly keepsChunks = false;
+  readonly #scanner: HeadScanner;
+  readonly #body: BodyReader;
+  readonly #writer: MessageWriter;
+  #input: Input = 'head';
+  #request: Request | undefined;
+  #listener: DownstreamListener | undefined;
+  #held: Buffer | undefined;
+  #reading = false;
+  #persistent = true;
+  /** Whether the client has been told, or can see from the framing, that this response is the last. */
+  #closing = false;
+  #continued = false;
+  #inputEnded = false;
+
+  constructor(
+    private readonly socket: Socket,
+    private readonly connection: Connection,
+    private readonly context: ProxyContext,
+  ) {
+    this.#scanner = new HeadScanner(context.limits.headBytes);
+    this.#body = new BodyReader(this, context.limits);
+    this.#writer = new MessageWriter(socket);
+    connection.lendTo((chunk) => this.receive(chunk));
+    socket.on('end', () => this.#onInputEnd());
+    socket.on('drain', () => this.#onDrain());
+    socket.on('close', () => this.#release()?.onClose());
+  }
+
+  receive(chunk: Buffer): void {
+    this.#reading = true;
+    try {
+      this.#read(chunk);
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) throw error;
+      this.#refuse(error);
+    } finally {
+      this.#reading = false;
+    }
+  }
+
+  onBodyBytes(buffer: Buffer, start: number, end: number): void {
+    this.#listener?.onData(Buffer.from(buffer.subarray(start, end)));
+  }
+
+  interim(response: Response): void {
+    if (this.#request?.version !== '1.1' || this.#writer.congested) return;
+    this.#continued ||= response.status === 100;
+    this.#writer.start(formatResponse(response, ''), 0);
+    this.#writer.flush();
+  }
+
+  respond(response: Response): void {
+    const request = this.#request;
+    if (response.status === 101) {
+      this.#openTunnel(response);
+      return;
+    }
+    let framing: Framing = 0;
+    let own = '';
+    if (response.length !== UNKNOWN_LENGTH) {
+      if (response.hasBody) framing = response.length;
+      own = `Content-Length: ${response.length}\r\n`;
+    } else if (response.hasBody) {
+      framing = request?.version === '1.0' ? UNTIL_CLOSE : CHUNKED;
+      if (framing === CHUNKED) own = 'Transfer-Encoding: chunked\r\n';
+    } else if (allowsBody(request?.method ?? 'GET', response.status)) {
+      own = 'Content-Length: 0\r\n';
+    }
+    // A client that still awaits its 100 may or may not send the body, so what follows would be ambiguous.
+    const undecided = this.#input === 'body' && !this.#continued && request?.headers.get('expect') !== undefined;
+    this.#closing = !this.#persistent || this.connection.draining || framing === UNTIL_CLOSE || undecided;
+    if (this.#closing) own += 'Connection: close\r\n';
+    else if (request?.version === '1.0') own += 'Connection: keep-alive\r\n';
+    this.#writer.start(formatResponse(response, own), framing);
+  }
+
+  write(chunk: Buffer): boolean {
+    return this.#writer.write(chunk);
+  }
+
+  flush(): void {
+    this.#writer.flush();
+  }
+
+  end(trailers?: Headers): void {
+    this.#writer.end(trailers);
+    this.#release();
+    if (this.#closing) this.#writer.flush();
+    if (this.#owesNothing) this.socket.destroy();
+    else if (this.#closing || (this.#inputEnded && !this.#held)) this.#close();
+    else if (this.#input === 'body') this.#skipInput();
+    else this.#awaitRequest();
+  }
+
+  pause(): void {
+    this.socket.pause();
+  }
+
+  resume(): void {
+    if (!this.#held) this.socket.resume();
+  }
+
+  abort(): void {
+    this.#release();
+    this.#input = 'unwanted';
+    this.#writer.flush();
+    this.connection.reset();
+  }
+
+  onDeadline(): void {
+    // The limits are on a silent client, not on one that is still reading its answer.
+    if (this.socket.writableLength > 0 && this.connection.progressing())
+      this.connection.expireIn(this.context.limits.idleTimeout);
+    else if (this.#input === 'head' && this.#scanner.started)
+      this.#refuse(new ProtocolError('the head came too slowly', 408));
+    else this.socket.destroy();
+  }
+
+  drain(): void {
+    // Nothing to send: the next response carries `Connection: close`.
+  }
+
+  shutdown(): void {
+    if (this.#input === 'head' && !this.#scanner.started) this.connection.expireIn(LAST_CALL);
+  }
+
+  /** The client asked to close, has sent all that it will, and has been sent all: there is no need to linger. */
+  get #owesNothing(): boolean {
+    if (this.#persistent || !this.#closing || this.#input !== 'waiting' || this.#held || this.#reading) return false;
+    return this.socket.writableLength === 0 && this.connection.serverName === undefined;
+  }
+
+  #read(chunk: Buffer): void {
+    let steps = 0;
+    for (let at = 0; at < chunk.length && this.#input !== 'unwanted'; steps++) {
+      if (this.#input === 'body') {
+        at = this.#body.step(chunk, at, chunk.length);
+        if (this.#input === 'body' && this.#body.done) this.#endRequest();
+      } else if (this.#input === 'head' && !this.#writer.congested) {
+        at = this.#readHead(chunk, at);
+      } else {
+        this.#held = Buffer.from(chunk.subarray(at));
+        this.socket.pause();
+        return;
+      }
+    }
+    if (this.#input === 'body') this.#listener?.onFlush();
+    if (steps > STEPS_IN_A_TURN && !this.socket.isPaused()) {
+      this.pause();
+      setImmediate(() => this.resume());
+    }
+  }
+
+  #readHead(chunk: Buffer, start: number): number {
+    const { limits } = this.context;
+    const fresh = !this.#scanner.started;
+    const stop = this.#scanner.scan(chunk, start, chunk.length);
+    if (stop < 0) {
+      if (fresh) this.connection.expireWithin(limits.headTimeout);
+      return chunk.length;
+    }
+    const text = this.#scanner.take();
+    // RFC 9112, 2.2: empty lines may precede a request.
+    if (text === EMPTY_HEAD) return stop;
+    const { request, framing, persistent } = parseRequest(text, limits.headerCount);
+    const exchange = new Exchange(request, this, this.connection, this.context);
+    this.connection.deadline = Number.POSITIVE_INFINITY;
+    this.#request = request;
+    this.#listener = exchange;
+    this.#persistent = persistent;
+    this.#continued = false;
+    this.#body.start(framing);
+    if (request.hasBody) this.#input = 'body';
+    else this.#endRequest();
+    exchange.start();
+    return stop;
+  }
+
+  #endRequest(): void {
+    this.#input = 'waiting';
+    if (this.#listener) this.#listener.onEnd(this.#body.trailers);
+    else this.#awaitRequest();
+  }
+
+  #awaitRequest(): void {
+    this.#input = 'head';
+    this.connection.expireIn(this.connection.stopping ? LAST_CALL : this.context.limits.keepAliveTimeout);
+    this.#readOn();
+  }
+
+  /** Goes on with what was held back, and then with the socket. */
+  #readOn(): void {
+    const held = this.#held;
+    if (held && !this.#reading) {
+      this.#held = undefined;
+      this.socket.resume();
+      this.receive(held);
+      if (this.#inputEnded && !this.#held) this.#onInputEnd();
+    } else if (this.socket.isPaused()) {
+      this.resume();
+    }
+  }
+
+  #openTunnel(response: Response): void {
+    this.#closing = true;
+    this.#writer.start(formatResponse(response, ''), UNTIL_CLOSE);
+    this.#body.start(UNTIL_CLOSE);
+    this.#input = 'body';
+    if (this.#inputEnded && !this.#held) this.#onInputEnd();
+    else this.#readOn();
+  }
+
+  #onInputEnd(): void {
+    this.#inputEnded = true;
+    if (this.#held || this.#input === 'unwanted') return;
+    if (!this.#listener) this.#close();
+    else if (this.#input === 'waiting') this.#listener.onHalfClose();
+    else if (this.#body.endsAtClose) this.#endRequest();
+    else this.#refuse(new ProtocolError('the body ended early'));
+  }
+
+  #onDrain(): void {
+    if (this.#listener) this.#listener.onDrain();
+    else if (this.#input === 'head') this.#readOn();
+  }
+
+  #refuse(error: ProtocolError): void {
+    const { status, message } = error;
+    this.#persistent = false;
+    if (this.#listener) {
+      this.#input = 'unwanted';
+      this.#listener.onMalformed(message);
+    } else if (this.#input === 'head') {
+      this.context.log.debug({ client: this.connection.clientAddress, status }, `refused a request: ${message}`);
+      this.connection.refused(error);
+      const reply = errorReply(status, 'http_request_error', message, message);
+      const response = replyHead(reply, 'GET', false);
+      response.headers.append('date', this.context.watchdog.date, 'Date');
+      this.respond(response);
+      if (reply.body) this.write(reply.body);
+      this.end();
+    } else {
+      this.#close();
+    }
+  }
+
+  #release(): DownstreamListener | undefined {
+    const listener = this.#listener;
+    this.#listener = undefined;
+    this.#request = undefined;
+    return listener;
+  }
+
+  #skipInput(): void {
+    this.connection.expireIn(LINGER);
+    this.socket.resume();
+  }
+
+  #close(): void {
+    this.#input = 'unwanted';
+    this.#held = undefined;
+    this.#writer.close();
+    this.#skipInput();
+  }
+}

@@ -1,0 +1,38 @@
+import type { Request } from '../../../base/http/request.ts';
+import type { ProxyContext } from '../../context.ts';
+import type { Dialer } from '../../network/dialer.ts';
+import type { Peer, UpstreamListener } from '../message/peers.ts';
+import { type ConnectionOwner, Http1Upstream } from './upstream.ts';
+
+/** The HTTP/1.1 connections to one endpoint. The last one used is used next, so that spare ones age out. */
+export class Http1Pool implements ConnectionOwner {
+  readonly #idle: Http1Upstream[] = [];
+  #retired = false;
+
+  constructor(
+    private readonly dialer: Dialer,
+    private readonly context: ProxyContext,
+  ) {}
+
+  send(request: Request, listener: UpstreamListener, fresh: boolean): Peer {
+    const connection = (fresh ? undefined : this.#idle.pop()) ?? new Http1Upstream(this.dialer, this, this.context);
+    connection.send(request, listener);
+    return connection;
+  }
+
+  release(connection: Http1Upstream): void {
+    if (this.#retired) connection.abort();
+    else this.#idle.push(connection);
+  }
+
+  discard(connection: Http1Upstream): void {
+    const at = this.#idle.indexOf(connection);
+    if (at >= 0) this.#idle.splice(at, 1);
+  }
+
+  /** Closes idle connections now, and busy ones when they are done. */
+  retire(): void {
+    this.#retired = true;
+    for (const connection of this.#idle.splice(0)) connection.abort();
+  }
+}

@@ -1,0 +1,30 @@
+// Writes field blocks as text, one character to a byte. We keep no dynamic table: one connection to a backend carries
+// many clients' secrets, and what is never compressed cannot be guessed from a length (RFC 7541, 7.1).
+import type { Headers } from '../../../../base/http/headers.ts';
+import { STATIC_TABLE } from './static-table.ts';
+
+/** Sets the dynamic table's size to zero. Sent once, it satisfies any SETTINGS_HEADER_TABLE_SIZE. */
+export const NO_TABLE = '\x20';
+
+/** How a literal begins, for each name in the static table. */
+const OPENINGS: ReadonlyMap<string, string> = new Map(STATIC_TABLE.map(({ name }, i) => [name, integer(i + 1, 0x0f)]));
+
+function integer(value: number, mask: number): string {
+  if (value < mask) return String.fromCharCode(value);
+  let text = String.fromCharCode(mask);
+  let rest = value - mask;
+  for (; rest >= 0x80; rest >>= 7) text += String.fromCharCode(0x80 | (rest & 0x7f));
+  return text + String.fromCharCode(rest);
+}
+
+export function encodeField(name: string, value: string): string {
+  return (OPENINGS.get(name) ?? `\0${integer(name.length, 0x7f)}${name}`) + integer(value.length, 0x7f) + value;
+}
+
+export function encodeFields(headers: Headers): string {
+  let block = '';
+  headers.forEach((name, value) => {
+    block += encodeField(name, value);
+  });
+  return block;
+}

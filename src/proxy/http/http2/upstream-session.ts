@@ -1,0 +1,124 @@
+import type { Socket } from 'node:net';
+import type { Request } from '../../../base/http/request.ts';
+import type { Failure, Progress } from '../../../table/failure.ts';
+import type { ProxyContext } from '../../context.ts';
+import { connectFailure } from '../../network/dialer.ts';
+import { UNWATCHED, type Watched } from '../../network/watchdog.ts';
+import type { Peer, UpstreamListener } from '../message/peers.ts';
+import { type Http2Error, MAX_31_BITS, MAX_CONCURRENT_STREAMS, NO_ERROR, REFUSED_STREAM } from './frames.ts';
+import { Session } from './session.ts';
+import type { Loss } from './stream.ts';
+import { Http2Upstream, type StreamOwner } from './upstream.ts';
+
+export interface SessionOwner {
+  /** How many streams the endpoint allows. Its sessions share this, so that a new one need not guess. */
+  capacity: number;
+  readonly scheme: string;
+  discard(session: BackendSession): void;
+}
+
+/** An HTTP/2 connection to a backend. Requests may be sent before it is made, and wait in its socket. */
+export class BackendSession extends Session implements StreamOwner, Watched {
+  deadline = Number.POSITIVE_INFINITY;
+  slot = UNWATCHED;
+  #connected = false;
+  #used = false;
+  #retired = false;
+
+  constructor(
+    socket: Socket,
+    private readonly owner: SessionOwner,
+    context: ProxyContext,
+  ) {
+    super(socket, 'client', context);
+    // Nothing leaves before the backend has proved who it is.
+    socket.cork();
+    context.watchdog.watch(this);
+  }
+
+  get available(): boolean {
+    return !this.#retired && this.streams.size < this.owner.capacity;
+  }
+
+  onConnected(): void {
+    this.#connected = true;
+    this.socket.uncork();
+  }
+
+  send(request: Request, listener: UpstreamListener): Peer {
+    this.lastId += this.lastId === 0 ? 1 : 2;
+    this.#retired ||= this.lastId === MAX_31_BITS;
+    this.deadline = Number.POSITIVE_INFINITY;
+    const stream = new Http2Upstream(this.lastId, this);
+    this.streams.set(stream.id, stream);
+    stream.send(request, this.owner.scheme, listener);
+    return stream;
+  }
+
+  /** Takes no more requests, and closes after the last. */
+  retire(): void {
+    this.#retired = true;
+    if (this.streams.size === 0) this.onDeadline();
+  }
+
+  diagnose(loss: Loss): [Failure, Progress] {
+    switch (loss.by) {
+      case 'fault':
+        return [{ cause: 'http_protocol_error', detail: `in the response, ${loss.detail}` }, 'sent'];
+      case 'reset': {
+        const detail = `the backend reset the stream with code ${loss.code}`;
+        // RFC 9113, 8.7.
+        return [{ cause: 'connection_terminated', detail }, loss.code === REFUSED_STREAM ? 'refused' : 'sent'];
+      }
+      case 'connection':
+        if (!this.#connected) return [connectFailure(loss.error), 'unsent'];
+        return [{ cause: 'connection_terminated', detail: loss.error.message }, this.#used ? 'stale' : 'unanswered'];
+    }
+  }
+
+  onDeadline(): void {
+    if (!this.ended) this.output.goaway(0, NO_ERROR);
+    this.lose({ by: 'connection', error: new Error('the session was idle') });
+  }
+
+  override onBlock(id: number, bytes: Buffer, start: number, end: number, last: boolean): void {
+    this.#used = true;
+    this.allowance.earn();
+    super.onBlock(id, bytes, start, end, last);
+  }
+
+  override onSettings(settings: [id: number, value: number][]): void {
+    super.onSettings(settings);
+    const allowed = settings.findLast(([id]) => id === MAX_CONCURRENT_STREAMS)?.[1];
+    if (allowed !== undefined) this.owner.capacity = Math.max(1, Math.min(allowed, this.context.limits.streams));
+  }
+
+  onGoaway(lastId: number): void {
+    this.retire();
+    for (const stream of this.streams.values()) {
+      if (stream.id > lastId) stream.lose({ by: 'reset', code: REFUSED_STREAM });
+    }
+  }
+
+  onStreamFault(): void {
+    // Each takes a request of ours, so a backend cannot flood us with them.
+  }
+
+  protected onNewStream(): boolean {
+    return false;
+  }
+
+  protected onIdle(): void {
+    if (this.#retired) this.onDeadline();
+    else this.deadline = this.context.watchdog.now + this.context.limits.poolIdleTimeout;
+  }
+
+  protected onEnded(farewell: Http2Error | undefined): void {
+    this.#retired = true;
+    this.owner.discard(this);
+    this.context.watchdog.forget(this);
+    if (farewell) this.output.goaway(0, farewell.code, farewell.message);
+    this.output.flush();
+    this.socket.destroy();
+  }
+}

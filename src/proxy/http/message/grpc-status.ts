@@ -1,0 +1,32 @@
+import type { Headers } from '../../../base/http/headers.ts';
+
+/** By their numbers. */
+export const GRPC_STATUS_NAMES: readonly string[] = [
+  'OK',
+  'CANCELLED',
+  'UNKNOWN',
+  'INVALID_ARGUMENT',
+  'DEADLINE_EXCEEDED',
+  'NOT_FOUND',
+  'ALREADY_EXISTS',
+  'PERMISSION_DENIED',
+  'RESOURCE_EXHAUSTED',
+  'FAILED_PRECONDITION',
+  'ABORTED',
+  'OUT_OF_RANGE',
+  'UNIMPLEMENTED',
+  'INTERNAL',
+  'UNAVAILABLE',
+  'DATA_LOSS',
+  'UNAUTHENTICATED',
+];
+
+const UNKNOWN = 2;
+
+/** The status in a response's trailers, or in the head of a trailers-only response. */
+export function grpcStatusOf(fields: Headers): number | undefined {
+  const text = fields.get('grpc-status');
+  if (text === undefined) return undefined;
+  const status = Number.parseInt(text, 10);
+  return status >= 0 && status < GRPC_STATUS_NAMES.length ? status : UNKNOWN;
+}

@@ -1,0 +1,165 @@
+import { isIP } from 'node:net';
+import { isDeepStrictEqual } from 'node:util';
+import { isLocalAddress } from '../../../base/addresses/local-addresses.ts';
+import type { Logger } from '../../../base/telemetry/logger.ts';
+import { addressOf, type Endpoint, settingsOf, type Upstream, type UpstreamFault } from '../../../table/upstream.ts';
+import type { ReservedSocket } from '../../upstreams/reserved-socket.ts';
+import { Check } from './check.ts';
+import { Probe, type ProbeListener } from './probe.ts';
+import type { WatchedName } from './watched-name.ts';
+
+/** What an upstream needs of the monitor. */
+export interface MonitorScope {
+  readonly allowLocal: boolean;
+  readonly reserved: ReservedSocket | undefined;
+  readonly log: Logger;
+  hold(name: string, user: MonitoredUpstream): WatchedName;
+  release(name: string, user: MonitoredUpstream): void;
+  /** How long a new probe should wait, so that many do not start at once. */
+  stagger(interval: number): number;
+  onChecked(upstream: MonitoredUpstream, changed: boolean): void;
+}
+
+/** A server as it was declared, with the addresses that may be used for it, or the reason that there are none. */
+export interface ServerReport {
+  server: Endpoint;
+  addresses: { address: string; verdict: Probe['verdict']; cause: string | undefined }[];
+  cause: string | undefined;
+}
+
+interface Located {
+  hosts: readonly string[];
+  fault?: UpstreamFault;
+  cause?: string;
+}
+
+const PROHIBITED = 'is a loopback or link-local address, which needs --allow-local-upstreams';
+
+/** One upstream of the table, with the names and probes that it needs. */
+export class MonitoredUpstream implements ProbeListener {
+  #declared: Upstream = { endpoints: [] };
+  #names = new Map<string, WatchedName>();
+  #probes = new Map<string, Probe>();
+  #check: Check | undefined;
+  /** The check that the probes have. */
+  #checkInUse: Check | undefined;
+  #published: Upstream | undefined;
+
+  constructor(
+    readonly key: string,
+    private readonly scope: MonitorScope,
+  ) {}
+
+  get overdue(): boolean {
+    return [...this.#probes.values()].some((probe) => probe.overdue);
+  }
+
+  /** Returns the lookups that must end before the change can be published. */
+  declare(upstream: Upstream): Promise<void>[] {
+    const before = this.#declared;
+    const { check, tls, protocol, endpoints, fault } = upstream;
+    this.#declared = upstream;
+    if (!isDeepStrictEqual([check, tls, protocol], [before.check, before.tls, before.protocol])) {
+      this.#check = check && new Check(check, tls, protocol, this.scope.reserved);
+    }
+    const held = this.#names;
+    const names = fault ? [] : endpoints.filter(({ host }) => !isIP(host));
+    this.#names = new Map(names.map(({ host }) => [host, this.scope.hold(host, this)]));
+    for (const name of held.keys()) if (!this.#names.has(name)) this.scope.release(name, this);
+    return this.#unsettled().map(({ settled }) => settled);
+  }
+
+  stop(): void {
+    this.declare({ endpoints: [] });
+    this.publish();
+  }
+
+  /** Brings the probes up to date, and gives what the proxy should have, unless it has that already. */
+  publish(): Upstream | undefined {
+    const waiting = this.#unsettled().length > 0;
+    // The old servers go on until the new ones are known.
+    if (waiting && this.#published?.endpoints.length) return undefined;
+    const next: Upstream = waiting ? { endpoints: [], fault: 'resolving' } : this.#resolve();
+    if (isDeepStrictEqual(next, this.#published)) return undefined;
+    this.#published = next;
+    if (next.fault === 'prohibited') this.scope.log.warn({ upstream: this.key }, `every server ${PROHIBITED}`);
+    return next;
+  }
+
+  report(): ServerReport[] {
+    return this.#declared.endpoints.map((server) => {
+      const { hosts, cause } = this.#locate(server);
+      const addresses = hosts.map((host) => {
+        const address = addressOf({ host, port: server.port });
+        const probe = this.#probes.get(address);
+        return { address, verdict: probe?.verdict, cause: probe?.cause };
+      });
+      return { server, addresses, cause };
+    });
+  }
+
+  onChecked(probe: Probe, changed: boolean): void {
+    const endpoint = addressOf({ host: probe.address, port: probe.server.port });
+    const subject = { upstream: this.key, endpoint };
+    if (changed && probe.verdict === 'failing') {
+      this.scope.log.warn({ ...subject, cause: probe.cause }, 'an endpoint fails its checks');
+    } else if (changed && probe.cause) {
+      this.scope.log.info(subject, 'an endpoint passes its checks again');
+    }
+    this.scope.onChecked(this, changed);
+  }
+
+  #unsettled(): WatchedName[] {
+    return [...this.#names.values()].filter(({ addresses }) => !addresses);
+  }
+
+  #locate({ host }: Endpoint): Located {
+    const name = this.#names.get(host);
+    const all = name ? (name.addresses ?? []) : [host];
+    if (all.length === 0) return { hosts: [], fault: 'unresolved', cause: name?.cause };
+    const hosts = this.scope.allowLocal ? all : all.filter((address) => !isLocalAddress(address));
+    if (hosts.length === 0) return { hosts, fault: 'prohibited', cause: `${all[0]} ${PROHIBITED}` };
+    if (this.#declared.fault) return { hosts: [], cause: 'the Upstream is not accepted; see its conditions' };
+    return { hosts };
+  }
+
+  #resolve(): Upstream {
+    const { check: _check, ...declared } = this.#declared;
+    const stale = this.#probes;
+    const byAddress = new Map<string, Endpoint>();
+    let fault = declared.fault;
+    this.#probes = new Map();
+    for (const server of declared.endpoints) {
+      const located = this.#locate(server);
+      fault ??= located.fault;
+      for (const host of located.hosts) {
+        const address = addressOf({ host, port: server.port });
+        const earlier = byAddress.get(address);
+        const probe = earlier ? undefined : this.#probe(server, host, stale.get(address));
+        if (probe) this.#probes.set(address, probe);
+        const endpoint = probe?.verdict === 'failing' ? { ...server, host, down: true } : { ...server, host };
+        byAddress.set(address, earlier ? merge(earlier, endpoint) : endpoint);
+      }
+    }
+    for (const [address, probe] of stale) if (!this.#probes.has(address)) probe.stop();
+    this.#checkInUse = this.#check;
+    const endpoints = [...byAddress.values()];
+    return endpoints.length === 0 && fault ? { endpoints, fault } : { ...declared, endpoints };
+  }
+
+  #probe(server: Endpoint, host: string, existing: Probe | undefined): Probe | undefined {
+    const check = this.#check;
+    if (!check) return undefined;
+    if (!existing) return new Probe(server, host, check, this, this.scope.stagger(check.settings.interval));
+    existing.server = server;
+    if (check !== this.#checkInUse) existing.use(check, this.scope.stagger(check.settings.interval));
+    return existing;
+  }
+}
+
+/** Two servers with one address are one endpoint. Within a tier their weights add up; otherwise the main one wins. */
+function merge(first: Endpoint, second: Endpoint): Endpoint {
+  const [a, b] = [settingsOf(first), settingsOf(second)];
+  if (a.backup === b.backup) return { ...first, weight: a.weight + b.weight };
+  return a.backup ? { ...second, down: first.down } : first;
+}

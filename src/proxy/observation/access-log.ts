@@ -1,0 +1,111 @@
+import { randomUUID } from 'node:crypto';
+import type { Backlog } from '../../base/telemetry/backlog.ts';
+import type { ExchangeObserver } from '../context.ts';
+import type { Exchange } from '../exchange/exchange.ts';
+import type { ProtocolError } from '../http/message/protocol-error.ts';
+import type { Connection } from '../listeners/connection.ts';
+import { NOT_GRPC, ruleLabel } from './cell.ts';
+
+const BATCH_DELAY = 50;
+const BATCH_BYTES = 64 * 1024;
+const MAX_BACKLOG_BYTES = 8 * 1024 * 1024;
+const REQUEST_ID = /^[\w.:=+/@-]{1,128}$/;
+const NEEDS_ESCAPE = /[^ !#-[\]-~]/;
+const EACH_NEEDING_ESCAPE = new RegExp(NEEDS_ESCAPE, 'g');
+const THREE_DIGITS = Array.from({ length: 1000 }, (_, i) => String(i).padStart(3, '0'));
+
+/**
+ * One JSON line for each request, handed on in batches. The query is left out, since it often holds a secret.
+ * Lines are joined from text, because `JSON.stringify` and `toISOString` would cost a fifth of a request.
+ */
+export class AccessLog implements ExchangeObserver {
+  #lines = '';
+  #count = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #second = 0;
+  #secondText = '';
+
+  constructor(
+    private readonly backlog: Backlog,
+    private readonly output: (lines: string) => void,
+  ) {}
+
+  started(exchange: Exchange): void {
+    const { headers } = exchange.request;
+    let id = headers.get('x-request-id');
+    if (id === undefined || !REQUEST_ID.test(id)) {
+      if (id !== undefined) headers.remove('x-request-id');
+      id = randomUUID();
+      headers.append('x-request-id', id, 'X-Request-Id');
+    }
+    exchange.requestId = id;
+  }
+
+  finished(exchange: Exchange, duration: number): void {
+    const { request, connection, endpoint, cause, detail, trace } = exchange;
+    const meter = exchange.context.meters.of(connection.site, exchange.rule, exchange.backend);
+    meter.logFields ??= routeFields(exchange);
+    const micros = Math.round(duration * 1000);
+    let line =
+      `${this.#opening()}Z","request_id":"${exchange.requestId}","client":"${escaped(exchange.clientAddress)}` +
+      `","protocol":"HTTP/${request.version}","method":"${escaped(request.method)}` +
+      `","host":"${escaped(request.hostname)}","path":"${escaped(exchange.matchedPath)}","status":${exchange.status}` +
+      `,"duration_ms":${Math.floor(micros / 1000)}.${THREE_DIGITS[micros % 1000]}` +
+      `,"bytes_in":${exchange.body.bytes},"bytes_out":${exchange.responseBytes}` +
+      `,"gateway":"${escaped(connection.site.gateway)}"${meter.logFields}`;
+    if (endpoint) line += `,"endpoint":"${escaped(endpoint.address)}"`;
+    if (exchange.grpcStatus !== NOT_GRPC) line += `,"grpc_status":${exchange.grpcStatus}`;
+    if (trace) line += `,"trace_id":"${trace.traceId}"`;
+    if (cause) line += `,"error":"${cause}"`;
+    if (detail) line += `,"detail":"${escaped(detail)}"`;
+    this.#add(line);
+  }
+
+  refused({ clientAddress, site }: Connection, { status, message }: ProtocolError): void {
+    this.#add(
+      `${this.#opening()}Z","client":"${escaped(clientAddress)}","status":${status}` +
+        `,"gateway":"${escaped(site.gateway)}","error":"http_request_error","detail":"${escaped(message)}"`,
+    );
+  }
+
+  flush(): void {
+    if (this.#count === 0) return;
+    if (this.backlog.admit(this.#lines.length, MAX_BACKLOG_BYTES)) this.output(this.#lines);
+    else this.backlog.drop(this.#count);
+    this.#lines = '';
+    this.#count = 0;
+  }
+
+  #add(line: string): void {
+    this.#lines += `${line}}\n`;
+    if (this.#count++ === 0)
+      this.#timer = this.#timer?.refresh() ?? setTimeout(() => this.flush(), BATCH_DELAY).unref();
+    if (this.#lines.length >= BATCH_BYTES) this.flush();
+  }
+
+  /** A line as far as the milliseconds of its time. */
+  #opening(): string {
+    const now = Date.now();
+    const second = Math.floor(now / 1000);
+    if (second !== this.#second) {
+      this.#second = second;
+      this.#secondText = ['{"time":"', new Date(now).toISOString().slice(0, -'000Z'.length)].join('');
+    }
+    return `${this.#secondText}${THREE_DIGITS[now - second * 1000]}`;
+  }
+}
+
+function routeFields({ rule, backend }: Exchange): string {
+  if (!rule) return '';
+  const { kind, namespace, name } = rule.route;
+  const fields = { kind, namespace, route: name, rule: ruleLabel(rule.spec), backend: backend?.name };
+  return Object.entries(fields)
+    .map(([field, value]) => (value === undefined ? '' : `,"${field}":"${escaped(value)}"`))
+    .join('');
+}
+
+/** The inside of a JSON string, in printable ASCII, so that no terminal or log reader can take it for more than text. */
+function escaped(text: string): string {
+  if (!NEEDS_ESCAPE.test(text)) return text;
+  return text.replace(EACH_NEEDING_ESCAPE, (it) => `\\u${it.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}

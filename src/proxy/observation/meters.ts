@@ -1,0 +1,113 @@
+import type { Cause } from '../../table/failure.ts';
+import type { Filter } from '../../table/filter.ts';
+import type { Route } from '../../table/route.ts';
+import type { Exchange } from '../exchange/exchange.ts';
+import type { Site } from '../routing/listener-group.ts';
+import type { LiveBackend, LiveRule } from '../routing/live-rule.ts';
+import {
+  BYTES_IN,
+  BYTES_OUT,
+  type Cell,
+  CONNECTION,
+  FIRST_BUCKET,
+  LATENCY_BOUNDS,
+  MILLISECONDS,
+  NOT_GRPC,
+  ruleLabel,
+  ruleOf,
+  TOTAL,
+} from './cell.ts';
+import { Meter } from './meter.ts';
+
+/** Counts a thread's traffic. A meter is made at its first use, and then held by its backend, rule or site. */
+export class Meters {
+  /** By route, so that an edited route finds the meters of its earlier self. */
+  readonly #meters = new Map<string, Map<string, Meter>>();
+
+  constructor(
+    private readonly currentRoute: (key: string) => Route | undefined,
+    private readonly announce: ((cell: Cell) => void) | undefined,
+  ) {}
+
+  of(site: Site, rule: LiveRule | undefined, backend: LiveBackend | undefined): Meter {
+    if (!rule) {
+      site.meter ??= new Meter({ port: site.port }, this.announce);
+      return site.meter;
+    }
+    if (!backend) {
+      rule.meter ??= this.#find(rule, '');
+      return rule.meter;
+    }
+    backend.meter ??= this.#find(rule, backend.name);
+    return backend.meter;
+  }
+
+  request(exchange: Exchange, duration: number): void {
+    const { cause } = exchange;
+    const { site } = exchange.connection;
+    const reason = cause === 'proxy_configuration_error' ? invalidReason(exchange) : undefined;
+    const meter = this.of(site, exchange.rule, exchange.backend);
+    const counts = meter.countsOf(site.gateway, exchange.status, exchange.grpcStatus, cause, reason);
+    let bucket = 0;
+    while (bucket < LATENCY_BOUNDS.length && duration > (LATENCY_BOUNDS[bucket] as number)) bucket++;
+    add(counts, TOTAL, 1);
+    add(counts, BYTES_IN, exchange.body.bytes);
+    add(counts, BYTES_OUT, exchange.responseBytes);
+    add(counts, MILLISECONDS, duration);
+    add(counts, FIRST_BUCKET + bucket, 1);
+  }
+
+  /** What could not be read as a request. */
+  refusal(site: Site, status: number): void {
+    const meter = this.of(site, undefined, undefined);
+    add(meter.countsOf(site.gateway, status, NOT_GRPC, 'http_request_error', undefined), TOTAL, 1);
+  }
+
+  /** A TCP or TLS connection, or a UDP flow. `failure` says why a valid backend did not get it. */
+  connection(site: Site, rule: LiveRule | undefined, backend: LiveBackend | undefined, failure?: Cause): void {
+    const reason = rule && backendReason(rule, backend);
+    const cause = rule ? (reason ? 'proxy_configuration_error' : failure) : 'destination_not_found';
+    add(this.of(site, rule, backend).countsOf(site.gateway, CONNECTION, NOT_GRPC, cause, reason), TOTAL, 1);
+  }
+
+  /** Lets go of the meters that a changed or removed route no longer has. */
+  prune(key: string, route: Route | undefined): void {
+    const meters = this.#meters.get(key);
+    if (!meters) return;
+    for (const [id, meter] of meters) {
+      const { subject } = meter;
+      if (subject.route === undefined || ruleOf(route, subject.rule, subject.backend)) continue;
+      meter.announce = undefined;
+      meters.delete(id);
+    }
+    if (meters.size === 0) this.#meters.delete(key);
+  }
+
+  #find({ route, spec }: LiveRule, backend: string): Meter {
+    const subject = { route: `${route.kind}/${route.namespace}/${route.name}`, rule: ruleLabel(spec), backend };
+    // A request that outlives its route must not bring the route's series back.
+    if (!ruleOf(this.currentRoute(subject.route), subject.rule, backend)) return new Meter(subject, undefined);
+    const meters = this.#meters.get(subject.route) ?? new Map<string, Meter>();
+    const id = `${subject.rule} ${backend}`;
+    const meter = meters.get(id) ?? new Meter(subject, this.announce);
+    this.#meters.set(subject.route, meters.set(id, meter));
+    return meter;
+  }
+}
+
+function add(counts: Float64Array, place: number, amount: number): void {
+  counts[place] = (counts[place] as number) + amount;
+}
+
+function invalidReason({ listener, rule, backend }: Exchange): string | undefined {
+  return rule ? backendReason(rule, backend) : filterReason(listener?.filters ?? []);
+}
+
+function backendReason({ spec }: LiveRule, backend: LiveBackend | undefined): string | undefined {
+  if (backend) return backend.state === 'invalid' ? backend.reason : undefined;
+  return filterReason(spec.filters) ?? (spec.backends.some(({ weight }) => weight > 0) ? undefined : 'NoBackend');
+}
+
+function filterReason(filters: readonly Filter[]): string | undefined {
+  return filters.find((filter) => filter.type === 'invalid')?.reason;
+}

@@ -1,0 +1,41 @@
+import type { Filter } from '../../table/filter.ts';
+import { externalAuthFilter } from '../filters/external-auth/filter.ts';
+import { type FilterScope, type LiveFilter, NO_FILTERS } from '../filters/filter.ts';
+import { pluginFilter } from '../filters/plugins/plugin-filter.ts';
+import { corsFilter } from '../filters/standard/cors.ts';
+import { requestHeadersFilter, responseHeadersFilter } from '../filters/standard/headers.ts';
+import { mirrorFilter } from '../filters/standard/mirror.ts';
+import { redirectFilter, rewriteFilter } from '../filters/standard/url.ts';
+import { errorReply } from '../http/message/reply.ts';
+
+export function compileFilters(filters: readonly Filter[], scope: FilterScope): readonly LiveFilter[] {
+  if (filters.length === 0) return NO_FILTERS;
+  // An unresolved filter goes first, so that no earlier one answers or mirrors a request that it was to guard.
+  const ordered = filters.toSorted((a, b) => Number(b.type === 'invalid') - Number(a.type === 'invalid'));
+  return ordered.map((filter) => compileFilter(filter, scope));
+}
+
+function compileFilter(filter: Filter, scope: FilterScope): LiveFilter {
+  switch (filter.type) {
+    case 'requestHeaders':
+      return requestHeadersFilter(filter);
+    case 'responseHeaders':
+      return responseHeadersFilter(filter);
+    case 'redirect':
+      return redirectFilter(filter);
+    case 'rewrite':
+      return rewriteFilter(filter);
+    case 'mirror':
+      return mirrorFilter(filter, scope);
+    case 'cors':
+      return corsFilter(filter);
+    case 'externalAuth':
+      return externalAuthFilter(filter, scope);
+    case 'plugin':
+      return pluginFilter(filter.key);
+    case 'script':
+      return scope.context.scripts.filter(filter.key);
+    case 'invalid':
+      return { onRequest: () => errorReply(500, 'proxy_configuration_error', `invalid filter: ${filter.reason}`) };
+  }
+}

@@ -1,0 +1,40 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Listener } from '../../table/listener.ts';
+import type { RouteIndex } from '../../table/route-index.ts';
+import type { LiveFilter } from '../filters/filter.ts';
+import { Terminator } from '../network/tls-terminator.ts';
+import type { LiveRule } from './live-rule.ts';
+import type { Router } from './router.ts';
+
+export class LiveListener {
+  /** Present if the listener terminates TLS. */
+  readonly terminator: Terminator | undefined;
+  readonly filters: readonly LiveFilter[];
+  /** To be called once it has left the table. */
+  readonly release: () => void;
+
+  /** `previous` is the listener that this one replaces. Its TLS sessions stay valid only if nothing about TLS changed. */
+  constructor(
+    readonly key: string,
+    readonly spec: Listener,
+    private readonly router: Router,
+    previous: LiveListener | undefined,
+  ) {
+    const { tls, protocol } = spec;
+    ({ filters: this.filters, release: this.release } = router.holdFilters(spec.filters ?? []));
+    if (previous?.spec.protocol === protocol && isDeepStrictEqual(previous.spec.tls, tls)) {
+      this.terminator = previous.terminator;
+    } else {
+      this.terminator = tls?.mode === 'terminate' ? new Terminator(tls, protocol === 'HTTPS') : undefined;
+    }
+  }
+
+  get routes(): RouteIndex<LiveRule> | undefined {
+    return this.router.routesOf(this.key);
+  }
+
+  /** Whether a client that `other` admitted has passed the same checks as this listener's. */
+  admitsLike(other: LiveListener): boolean {
+    return isDeepStrictEqual(this.terminator?.tls.clientValidation, other.terminator?.tls.clientValidation);
+  }
+}

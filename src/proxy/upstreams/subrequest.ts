@@ -1,0 +1,75 @@
+import type { Headers } from '../../base/http/headers.ts';
+import type { Request } from '../../base/http/request.ts';
+import type { Answer, Field } from '../../plugins/api/index.ts';
+import type { Failure, Progress } from '../../table/failure.ts';
+import type { Target } from '../../table/route.ts';
+import type { Link } from './pool.ts';
+
+/** A request of the proxy's own, small enough to hold whole, as its answer must be. */
+export interface Subrequest {
+  request: Request;
+  body: Buffer | undefined;
+  maxBytes: number;
+  /** By `performance.now()`. All attempts share it. */
+  deadline: number;
+}
+
+export type Outcome =
+  { answer: Answer; trailers: Headers | undefined; failure?: undefined } | { failure: Failure; progress: Progress };
+
+/** `repeatable` lets it go again if a pooled connection turns out to be closed. */
+export async function sendSubrequest(
+  link: Link,
+  protocol: Target['protocol'],
+  subrequest: Subrequest,
+  repeatable: boolean,
+): Promise<Outcome> {
+  const outcome = await attempt(link, protocol, subrequest, false);
+  if (!outcome.failure) return outcome;
+  const again = outcome.progress === 'refused' || (outcome.progress === 'stale' && repeatable);
+  return again ? attempt(link, protocol, subrequest, outcome.progress === 'stale') : outcome;
+}
+
+function attempt(link: Link, protocol: Target['protocol'], subrequest: Subrequest, fresh: boolean): Promise<Outcome> {
+  const { request, body, maxBytes, deadline } = subrequest;
+  return new Promise((resolve) => {
+    const headers: Field[] = [];
+    const chunks: Buffer[] = [];
+    let status = 0;
+    let bytes = 0;
+    const settle = (outcome: Outcome): void => {
+      clearTimeout(timer);
+      resolve(outcome);
+    };
+    const giveUp = (failure: Failure): void => {
+      peer.abort();
+      settle({ failure, progress: 'sent' });
+    };
+    const peer = link.send(
+      request,
+      protocol,
+      {
+        keepsChunks: true,
+        onResponse(response) {
+          status = response.status;
+          response.headers.forEach((name, value) => void headers.push([name, value]));
+        },
+        onData(chunk) {
+          bytes += chunk.length;
+          if (bytes <= maxBytes) chunks.push(chunk);
+          else giveUp({ cause: 'http_protocol_error', detail: `the answer is longer than ${maxBytes} bytes` });
+        },
+        onEnd: (trailers) => settle({ answer: { status, headers, body: Buffer.concat(chunks) }, trailers }),
+        onFailure: (failure, progress) => settle({ failure, progress }),
+        onInterim() {},
+        onFlush() {},
+        onDrain() {},
+      },
+      fresh,
+    );
+    const late: Failure = { cause: 'http_response_timeout', detail: 'no answer came in time' };
+    const timer = setTimeout(giveUp, Math.max(1, deadline - performance.now()), late);
+    if (body?.length) peer.write(body);
+    peer.end();
+  });
+}

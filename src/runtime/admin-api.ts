@@ -1,0 +1,24 @@
+import manifest from '../../package.json' with { type: 'json' };
+import { LiveEdits } from '../admin/live-edits.ts';
+import type { Backing } from '../admin/slardar/backing.ts';
+import { addLuaRoutes } from '../admin/slardar/lua.ts';
+import { addStatusRoute } from '../admin/slardar/status.ts';
+import { addUpstreamRoutes } from '../admin/slardar/upstreams.ts';
+import { createLuaCheck } from '../base/lua/check.ts';
+import { addPage } from './admin-page.ts';
+import type { Runtime } from './runtime.ts';
+
+/** Puts Slardar's routes and the page on the admin port. The command says where writes are kept. */
+export function addAdminApi(runtime: Runtime, settings: Pick<Backing, 'confHash' | 'editorFor' | 'scriptNamespaces'>) {
+  const edits = new LiveEdits((namespace) => runtime.caughtUp(namespace));
+  const backing: Backing = {
+    ...settings,
+    store: runtime.store,
+    health: runtime.health,
+    version: manifest.version,
+    checkLua: createLuaCheck(),
+    editorFor: (authorization) => edits.through(settings.editorFor(authorization)),
+  };
+  for (const add of [addStatusRoute, addUpstreamRoutes, addLuaRoutes]) add(runtime.admin.router, backing);
+  addPage(runtime);
+}

@@ -1,0 +1,50 @@
+import type { EndpointHealth, HealthView, UpstreamHealth } from '../admin/health-view.ts';
+import type { Monitor } from '../proxy/main/health/monitor.ts';
+import type { ServerReport } from '../proxy/main/health/monitored-upstream.ts';
+import type { Answers } from '../proxy/main/questions.ts';
+import { parseUpstreamKey } from '../table/keys.ts';
+import { settingsOf } from '../table/upstream.ts';
+
+type Verdict = Pick<EndpointHealth, 'state' | 'cause'>;
+
+/** Joins what the monitor knows with the ejections of each proxy thread. One thread's ejection is enough for `err`. */
+export function createHealthView(
+  monitor: Monitor,
+  askThreads: () => Promise<(Answers['ejections'] | undefined)[]>,
+): HealthView {
+  return {
+    async upstreams(wanted) {
+      const ejections = (await askThreads()).flatMap((answer) => answer ?? []);
+      const ejected = new Set(ejections.map(([key, address]) => `${key} ${address}`));
+      return [...monitor.upstreams()].flatMap((upstream): UpstreamHealth[] => {
+        const { key } = upstream;
+        const { kind, object, port, transport } = parseUpstreamKey(key);
+        // An Upstream has a second key when it wraps a port that serves both TCP and UDP.
+        if ((wanted && kind !== wanted) || (kind === 'Upstream' && transport)) return [];
+        const [namespace = '', name = ''] = object.split('/');
+        const endpoints = upstream.report().map((it) => describe(it, (address) => ejected.has(`${key} ${address}`)));
+        return [{ key, kind, namespace, name, port, endpoints }];
+      });
+    },
+    checkerAlive: () => monitor.alive,
+    lastCheckTime: () => monitor.lastCheckTime,
+  };
+}
+
+function describe(report: ServerReport, isEjected: (address: string) => boolean): EndpointHealth {
+  const { host, port } = report.server;
+  const { weight, maxFails, failTimeout, backup } = settingsOf(report.server);
+  const tier = backup ? 'backup' : 'main';
+  return { host, port, tier, weight, maxFails, failTimeoutMs: failTimeout, ...judge(report, isEjected) };
+}
+
+function judge({ addresses, cause }: ServerReport, isEjected: (address: string) => boolean): Verdict {
+  if (cause) return { state: 'err', cause };
+  const verdicts = addresses.map(({ address, verdict, cause }): Verdict => {
+    if (verdict === 'failing') return { state: 'err', cause: `its check failed: ${cause}` };
+    if (isEjected(address)) return { state: 'err', cause: 'it is ejected, after failures in a row' };
+    return { state: verdict ? 'ok' : 'unchecked' };
+  });
+  const withState = (wanted: Verdict['state']) => verdicts.find(({ state }) => state === wanted);
+  return withState('ok') ?? withState('unchecked') ?? withState('err') ?? { state: 'unchecked' };
+}

@@ -1,0 +1,100 @@
+// The metrics that `run` and `serve` share.
+import { X509Certificate } from 'node:crypto';
+import { Counter, collectDefaultMetrics, Histogram, type Registry } from 'prom-client';
+import type { HealthView } from '../admin/health-view.ts';
+import { Family, LabelSet } from '../base/telemetry/family.ts';
+import type { Collection } from '../controller/engine/collection.ts';
+import { type DesiredStatus, isRouteFault } from '../controller/resources/status.ts';
+import type { ProxyThreads } from '../proxy/main/proxy-threads.ts';
+import { trafficFamilies } from '../proxy/main/traffic-metrics.ts';
+import type { KeyPair, Listener } from '../table/listener.ts';
+import type { Outputs } from './outputs.ts';
+import type { Runtime } from './runtime.ts';
+
+/** prom-client's gauges whose names Prometheus reserves for counters. Each is the sum of another. */
+const MISNAMED = ['nodejs_active_handles_total', 'nodejs_active_requests_total', 'nodejs_active_resources_total'];
+const RECONCILE_BUCKETS = [0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1, 5, 10];
+const ENDPOINT_STATES = { ok: 'healthy', err: 'unhealthy', unchecked: 'unchecked' } as const;
+
+export function addMetrics(runtime: Runtime, proxy: ProxyThreads, { lines, spans }: Outputs): void {
+  const { registry, metrics, graph, reconciler } = runtime;
+  collectDefaultMetrics({ register: registry });
+  for (const name of MISNAMED) registry.removeSingleMetric(name);
+
+  const reconciles = new Histogram({
+    name: 'headgate_reconcile_duration_seconds',
+    help: 'Time to turn a batch of changes into the route table and status.',
+    buckets: RECONCILE_BUCKETS,
+    registers: [registry],
+  });
+  graph.timeRuns(() => reconciles.startTimer());
+
+  addCount(registry, 'reconcile_transforms', 'Steps of compiling that have run.', () => graph.transforms);
+  addCount(registry, 'proxy_thread_restarts', 'Proxy threads that were replaced.', () => proxy.restarts);
+  addCount(registry, 'access_log_dropped_lines', 'Access log lines that nobody read.', () => lines?.backlog.dropped);
+  addCount(registry, 'dropped_spans', 'Spans that could not be exported.', () => spans?.backlog.dropped);
+
+  const expiries = new WeakMap<KeyPair, number>();
+  metrics.collect(
+    () => trafficFamilies(proxy.ledger),
+    () => endpoints(runtime.health),
+    () => [certificates(reconciler.table.listeners, expiries), routeFaults(reconciler.statuses)],
+  );
+}
+
+function addCount(registry: Registry, name: string, help: string, read: () => number | undefined): void {
+  new Counter({
+    name: `headgate_${name}_total`,
+    help,
+    registers: [registry],
+    collect() {
+      this.reset();
+      this.inc(read() ?? 0);
+    },
+  });
+}
+
+/** Counts, since a series for each Pod would come and go with every rollout. */
+async function endpoints(health: HealthView): Promise<Family[]> {
+  const family = new Family('headgate_backend_endpoints', 'gauge', 'Endpoints of a backend, by health.');
+  const seen = new Set<string>();
+  for (const { kind, namespace, name, port, endpoints } of await health.upstreams()) {
+    const backend = `${namespace}/${name}${port === undefined ? '' : `:${port}`}`;
+    const labels = new LabelSet({ backend_kind: kind, namespace, backend });
+    // A port that serves both TCP and UDP is two upstreams with the same endpoints.
+    if (seen.has(labels.text)) continue;
+    seen.add(labels.text);
+    for (const [found, state] of Object.entries(ENDPOINT_STATES)) {
+      family.add(labels.with({ state }), endpoints.filter((endpoint) => endpoint.state === found).length);
+    }
+  }
+  return [family];
+}
+
+function certificates(listeners: Collection<Listener>, known: WeakMap<KeyPair, number>): Family {
+  const help = "When the first of a listener's certificates expires, in Unix time.";
+  const family = new Family('headgate_certificate_expiry_timestamp_seconds', 'gauge', help);
+  const expiryOf = (pair: KeyPair): number => {
+    const expiry = known.get(pair) ?? Date.parse(new X509Certificate(pair.certificate).validTo) / 1000;
+    known.set(pair, expiry);
+    return expiry;
+  };
+  for (const [key, { gateway, tls }] of listeners.entries()) {
+    if (tls?.mode !== 'terminate' || tls.keyPairs.length === 0) continue;
+    const labels = new LabelSet({ gateway, listener: key.slice(gateway.length + 1) });
+    family.add(labels, Math.min(...tls.keyPairs.map(expiryOf)));
+  }
+  return family;
+}
+
+function routeFaults(statuses: Collection<DesiredStatus>): Family {
+  const help = 'Parents on which a route has a condition that reports a fault. Sound routes have no series.';
+  const family = new Family('headgate_route_faults', 'gauge', help);
+  for (const [, { kind, namespace = '', name: route, share }] of statuses.entries()) {
+    if (share.shape !== 'parents') continue;
+    for (const { type, reason } of share.parents.flatMap(({ conditions }) => conditions.filter(isRouteFault))) {
+      family.add(new LabelSet({ kind, namespace, route, condition: type, reason }), 1);
+    }
+  }
+  return family;
+}

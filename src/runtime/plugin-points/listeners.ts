@@ -1,0 +1,46 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Collection } from '../../controller/engine/collection.ts';
+import { KIND_NAMES } from '../../controller/resources/kinds.ts';
+import type { ChangeEvent } from '../../plugins/api/index.ts';
+import type { Loaded } from '../../plugins/manager/manager.ts';
+import type { Runtime } from '../runtime.ts';
+
+/** The store holds only some of these, and they may hold credentials. */
+const UNTOLD: ReadonlySet<string> = new Set(['Secret', 'ConfigMap']);
+
+/** Tells a plugin of one change at a time, once it is live. One that falls behind gets only each object's newest. */
+export function startListener(runtime: Runtime, from: Loaded): void {
+  const resources = KIND_NAMES.filter((kind) => !UNTOLD.has(kind)).map((kind) => {
+    const source: Pick<Collection<object>, 'feed'> = runtime.store[kind];
+    return { kind, changes: source.feed() };
+  });
+  const statuses = runtime.reconciler.statuses.feed();
+  const due = new Map<string, ChangeEvent>();
+  let telling = false;
+
+  function note(type: ChangeEvent['type'], kind: string, key: string, value: object | undefined): void {
+    const [name = '', namespace] = key.split('/').reverse();
+    due.set(`${type} ${kind} ${key}`, { type, kind, namespace, name, value: value && { ...value } });
+  }
+
+  async function tell(): Promise<void> {
+    telling = true;
+    for (const [id, event] of due) {
+      due.delete(id);
+      // The manager has logged a failure, and the next event may fare better.
+      await runtime.plugins.call(from, 'listen', (plugin) => plugin.listen?.(structuredClone(event))).catch(() => {});
+      await nextTurn();
+    }
+    telling = false;
+  }
+
+  runtime.onLive(() => {
+    for (const { kind, changes } of resources) for (const [key, value] of changes()) note('resource', kind, key, value);
+    for (const [id, status] of statuses()) {
+      const [kind = '', ...key] = id.split('/');
+      const { shape: _shape, ...fields } = status?.share ?? {};
+      note('status', kind, key.join('/'), status && fields);
+    }
+    if (!telling) void tell();
+  });
+}

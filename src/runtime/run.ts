@@ -1,0 +1,106 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import { Counter, Gauge, type Registry } from 'prom-client';
+import type { RunOptions } from '../cli/run-options.ts';
+import { Source } from '../controller/engine/collection.ts';
+import { KubeClient } from '../controller/kube/client.ts';
+import { Credentials } from '../controller/kube/credentials.ts';
+import { LeaderElection } from '../controller/kube/leader.ts';
+import { KIND_NAMES } from '../controller/resources/kinds.ts';
+import { holdsScriptSettings } from '../controller/resources/script.ts';
+import { callerEditors } from '../controller/sources/cluster/caller-editor.ts';
+import { Cluster } from '../controller/sources/cluster/cluster.ts';
+import { Provisioner } from '../controller/writers/provision/provisioner.ts';
+import { RouteEvents } from '../controller/writers/status/events.ts';
+import { type StatusWrite, StatusWriter } from '../controller/writers/status/writer.ts';
+import { hostAddresses } from './addresses.ts';
+import { addAdminApi } from './admin-api.ts';
+import { Runtime } from './runtime.ts';
+
+const LEASE_NAME = 'headgate';
+
+export async function run(options: RunOptions): Promise<void> {
+  const credentials = await Credentials.load(options.kubeconfig);
+  const namespace = options.namespace ?? credentials.namespace ?? 'default';
+  const scriptNamespaces = options.scriptNamespaces?.includes('*') ? undefined : (options.scriptNamespaces ?? []);
+  const refusals = new Source<string>();
+  const runtime = await Runtime.start(options, {
+    exposure:
+      options.expose === 'service'
+        ? { mode: 'service', namespace, serviceType: options.serviceType, refusals }
+        : { mode: 'host', addresses: hostAddresses(options.bind) },
+    kubeConfig: credentials.kubeConfig,
+    scriptNamespaces,
+    allowExternalName: options.allowExternalName ?? false,
+    allowLocalUpstreams: options.allowLocalUpstreams ?? false,
+  });
+  const { graph, store, reconciler, log } = runtime;
+  const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
+  log.info({ server: credentials.server.origin, namespace, identity }, 'connecting to the API server');
+
+  const client = new KubeClient(credentials);
+  const cluster = new Cluster(client, graph, store, log, (metadata) => holdsScriptSettings(metadata, scriptNamespaces));
+  const leadership = new LeaderElection(client, { namespace, name: LEASE_NAME, identity }, log);
+  const shared = { client, cluster, leadership, graph, log };
+  const events = new RouteEvents(client, identity, log);
+  const countWrite = statusWriteCounter(runtime.registry);
+  const onWrite = (write: StatusWrite): void => {
+    countWrite(write);
+    events.onWrite(write);
+  };
+  const statusWriter = new StatusWriter({ ...shared, store, statuses: reconciler.statuses, onWrite });
+  const writers: { stop(): Promise<void> }[] = [statusWriter];
+  if (options.expose === 'service') {
+    const { services } = reconciler;
+    const ownPorts = [options.metrics, options.webhook, runtime.admin.socket].flatMap((it) => it?.port ?? []);
+    writers.push(
+      new Provisioner({ ...shared, services, refusals, namespace, selector: options.podSelector, ownPorts }),
+    );
+  }
+  addGauges(runtime.registry, cluster, leadership);
+  const editorFor = callerEditors(client, cluster, store);
+  addAdminApi(runtime, { confHash: options.confHash, editorFor, scriptNamespaces });
+  if (options.webhook) await (await import('./webhook.ts')).startWebhook(runtime, options, { client, namespace });
+
+  // A replica that has no table yet must not keep the Lease from one that has.
+  runtime.onLive(() => leadership.start());
+  // The first table has to be whole. After that, no namespace's slow objects keep another's waiting.
+  runtime.onLive(() => graph.takeTurns());
+  // The informers run on, as the proxy follows changes while it drains.
+  runtime.onShutdown(async () => {
+    await Promise.all(writers.map((writer) => writer.stop()));
+    await Promise.all([leadership.stop(), events.stop()]);
+  });
+  cluster.start(() => graph.start());
+}
+
+function statusWriteCounter(registry: Registry): (write: StatusWrite) => void {
+  const writes = new Counter({
+    name: 'headgate_status_writes_total',
+    help: 'Writes of status to the API server, by result.',
+    labelNames: ['kind', 'result'],
+    registers: [registry],
+  });
+  return ({ kind, outcome }) => writes.inc({ kind, result: outcome });
+}
+
+function addGauges(registry: Registry, cluster: Cluster, leadership: LeaderElection): void {
+  new Gauge({
+    name: 'headgate_leader',
+    help: 'Whether this replica holds the Lease.',
+    registers: [registry],
+    collect() {
+      this.set(Number(leadership.held()));
+    },
+  });
+  new Gauge({
+    name: 'headgate_watch_healthy',
+    help: 'Whether the watch of a served kind is open.',
+    labelNames: ['kind'],
+    registers: [registry],
+    collect() {
+      this.reset();
+      for (const kind of KIND_NAMES) if (cluster.served(kind)) this.set({ kind }, Number(cluster.healthy(kind)));
+    },
+  });
+}

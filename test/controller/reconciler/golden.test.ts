@@ -1,0 +1,93 @@
+// Each file in golden/ is one scenario: manifests, then the table and status that they give.
+// To add one, write the manifests, run `npx vitest run test/reconciler/golden -u`, and read what was appended.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { Document, isScalar, parse, visit } from 'yaml';
+import { createAuthority, secretData } from '../../support/certificates.ts';
+import { read, World } from './world.ts';
+
+const FOLDER = join(import.meta.dirname, 'golden');
+const DIVIDER = '--- # Expected\n';
+/** Said by name alone, to keep the files short. */
+const HEALTHY = /^(\w+)=True \1:|^Conflicted=False/;
+
+const ca = await createAuthority();
+const site = await ca.issue({ hosts: ['site.test'] });
+const other = await ca.issue({ hosts: ['other.test'] });
+const PLACEHOLDERS = {
+  $CA: ca.cert,
+  $SITE: secretData(site),
+  $OTHER: secretData(other),
+  $MISMATCHED: secretData({ cert: site.cert, key: other.key }),
+};
+const NICKNAMES = new Map([
+  [ca.cert, 'CA'],
+  [site.cert, 'SITE'],
+  [site.key, 'SITE'],
+  [other.cert, 'OTHER'],
+  [other.key, 'OTHER'],
+]);
+
+test.each(readdirSync(FOLDER))('%s', async (file) => {
+  const [input] = readFileSync(join(FOLDER, file), 'utf8').split(DIVIDER);
+  const options = parse(input.match(/^# options: (.*)$/m)?.[1] ?? '{}');
+  const text = input.replace(/\$[A-Z]+/g, (name) => JSON.stringify(PLACEHOLDERS[name]));
+  const world = new World(options).apply(...read(text, options.lenient));
+  await expect(input + DIVIDER + render(world.result())).toMatchFileSnapshot(join(FOLDER, file));
+});
+
+function render({ statuses, ...sections }) {
+  const { 'GatewayClass/headgate': _builtIn, ...given } = statuses;
+  const summary = {
+    ...sections,
+    routes: mapValues(sections.routes, ({ attachments, rules }) => ({ attachments, rules })),
+    statuses: mapValues(given, renderStatus),
+  };
+  const filled = Object.entries(summary).filter(([, section]) => Object.keys(section).length > 0);
+  const sorted = filled.map(([name, section]) => [name, mapValues(section, (value) => value)]);
+  const plain = JSON.stringify(Object.fromEntries(sorted), (_key, value) =>
+    Array.isArray(value) && value.length === 0 ? undefined : (NICKNAMES.get(value) ?? value),
+  );
+  const document = new Document(JSON.parse(plain));
+  visit(document, {
+    Collection(_key, node, path) {
+      const isOneLine = node.items.length === 1 && isScalar(node.items[0]);
+      node.flow = path.length > 3 && (JSON.stringify(node).length < 150 || isOneLine);
+    },
+  });
+  return document.toString({ lineWidth: 0, flowCollectionPadding: false, singleQuote: true });
+}
+
+function renderStatus({ share, generation }) {
+  const lines = (conditions) => {
+    expect(conditions.map(({ observedGeneration }) => observedGeneration)).toEqual(conditions.map(() => generation));
+    const all = conditions.map(({ type, status, reason, message }) => `${type}=${status} ${reason}: ${message}`);
+    const healthy = all.filter((line) => HEALTHY.test(line) && !line.startsWith('Conflicted'));
+    const fine = healthy.map((line) => line.split('=')[0]).join(' ');
+    return [...(fine ? [fine] : []), ...all.filter((line) => !HEALTHY.test(line))];
+  };
+  const title = ({ kind, namespace, name, sectionName, port }) =>
+    [kind, namespace ? `${namespace}/${name}` : name, sectionName, port].filter(Boolean).join(' ');
+  const entries = share.parents ?? share.ancestors;
+  if (entries) {
+    return Object.fromEntries(
+      entries.map((each) => [title(each.parentRef ?? each.ancestorRef), lines(each.conditions)]),
+    );
+  }
+  const listeners = (share.listeners ?? []).map(({ name, supportedKinds, attachedRoutes, conditions }) => [
+    `${name} (${supportedKinds.map(({ kind }) => kind).join(' ')}) x${attachedRoutes}`,
+    lines(conditions),
+  ]);
+  return {
+    conditions: lines(share.conditions),
+    addresses: share.addresses?.map(({ type, value, routability }) => `${type} ${value} ${routability}`.trim()),
+    attachedListenerSets: share.attachedListenerSets || undefined,
+    ...Object.fromEntries(listeners),
+  };
+}
+
+function mapValues(object, change) {
+  const keys = Object.keys(object).sort();
+  return Object.fromEntries(keys.map((key) => [key, change(object[key])]));
+}

@@ -1,0 +1,97 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { Source } from '../../../../src/controller/engine/collection.ts';
+import { Graph } from '../../../../src/controller/engine/graph.ts';
+import { LoadGate } from '../../../../src/controller/sources/cluster/load-gate.ts';
+import { OnDemand } from '../../../../src/controller/sources/cluster/on-demand.ts';
+import { fakeApi } from '../../kube/fake-api.ts';
+
+const secret = (value, resourceVersion = '1') => ({ metadata: { resourceVersion }, data: { value } });
+
+/** A listener that reads `web/a`. `results` is what the graph's users were shown. */
+async function start(maxHoldMs = 60_000) {
+  const api = await fakeApi();
+  const graph = new Graph((error) => expect.unreachable(String(error)));
+  const [listeners, secrets] = [new Source(), new Source()];
+  const gate = new LoadGate(graph, maxHoldMs);
+  const loader = new OnDemand('Secret', secrets, { client: api.client, graph, gate, log: api.log });
+  const read = (key, fetch) => fetch.get(secrets, key)?.data.value ?? 'missing';
+  const changes = graph.derive('certificates', listeners, read).feed();
+  const results = [];
+  graph.onSettled(() => results.push(...changes().map(([, value]) => value)));
+  listeners.set('https', 'web/a');
+  graph.start();
+  onTestFinished(() => loader.stop());
+  return { api, listeners, secrets, loader, results };
+}
+
+async function loaded(maxHoldMs) {
+  const started = await start(maxHoldMs);
+  (await started.api.next()).reply(secret('A'));
+  await expect.poll(() => started.results).toEqual(['A']);
+  return started;
+}
+
+test('the first result waits for its Secrets, past failures and past the limit on a hold', async () => {
+  const { api, results } = await start(1);
+  (await api.next()).reply({}, 500);
+  (await api.next()).reply(secret('A'));
+  await expect.poll(() => results).toEqual(['A']);
+});
+
+test('a change of Secret shows no miss, and the old one is dropped', async () => {
+  const { api, listeners, secrets, results } = await loaded();
+  listeners.set('https', 'web/b');
+  (await api.next()).reply(secret('B'));
+  await expect.poll(() => results).toEqual(['A', 'B']);
+  expect([...secrets.entries()].map(([key]) => key)).toEqual(['web/b']);
+});
+
+test('a read that hangs holds later results only for a while', async () => {
+  const { api, listeners, results } = await loaded(20);
+  listeners.set('https', 'web/b');
+  const read = await api.next();
+  await expect.poll(() => results).toEqual(['A', 'missing']);
+  read.reply(secret('B'));
+  await expect.poll(() => results).toEqual(['A', 'missing', 'B']);
+});
+
+test('a failed second read keeps the last content', async () => {
+  const { api, loader, results } = await loaded();
+  loader.put('web/a', secret('', '2'));
+  (await api.next()).reply({}, 500);
+  (await api.next()).reply(secret('A2', '2'));
+  await expect.poll(() => results).toEqual(['A', 'A2']);
+});
+
+test('a deleted Secret goes even if it cannot be read', async () => {
+  const { api, loader, results } = await loaded();
+  loader.remove('web/a');
+  (await api.next()).reply({}, 500);
+  await expect.poll(() => results).toEqual(['A', 'missing']);
+});
+
+test('a Secret that came and went unseen by the watch goes at the next list', async () => {
+  const { api, loader, results } = await loaded();
+  loader.listed();
+  (await api.next()).reply({}, 404);
+  await expect.poll(() => results).toEqual(['A', 'missing']);
+});
+
+test('an unrelated Secret and an impossible name cause no call', async () => {
+  const { api, listeners, loader, results } = await loaded();
+  loader.put('web/unrelated', secret(''));
+  listeners.set('https', 'web/..');
+  await expect.poll(() => results).toEqual(['A', 'missing']);
+  expect(api.calls).toHaveLength(1);
+});
+
+test("a flood of references in one namespace does not keep another's read waiting", async () => {
+  const { api, listeners, results } = await loaded(20);
+  for (let i = 0; i < 100; i++) listeners.set(`noisy-${i}`, `noisy/${i}`);
+  await expect.poll(() => results).toHaveLength(101);
+  listeners.set('https', 'web/b');
+  await expect.poll(() => results).toHaveLength(102);
+
+  for (let answered = 0; answered < 16; answered++) (await api.next()).reply(secret('N'));
+  expect(api.calls.map(({ path }) => path)).toContainEqual(expect.stringContaining('/web/secrets/b'));
+});

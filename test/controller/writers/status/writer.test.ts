@@ -1,0 +1,160 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { createSources, Source } from '../../../../src/controller/engine/collection.ts';
+import { Graph } from '../../../../src/controller/engine/graph.ts';
+import { KIND_NAMES } from '../../../../src/controller/resources/kinds.ts';
+import { CONTROLLER_NAME } from '../../../../src/controller/resources/names.ts';
+import { trim } from '../../../../src/controller/sources/cluster/trim.ts';
+import { StatusWriter } from '../../../../src/controller/writers/status/writer.ts';
+import { fakeApi } from '../../kube/fake-api.ts';
+
+const SERVED = { version: 'v1' };
+const accepted = (message) => [
+  { type: 'Accepted', status: 'True', reason: 'Accepted', message, observedGeneration: 1 },
+];
+const stored = (call) => call.reply({ metadata: { resourceVersion: 'newer' } });
+const nameOf = (call) => call.path.split('/').at(-2);
+
+async function start() {
+  const api = await fakeApi();
+  const graph = new Graph((error) => expect.unreachable(String(error)));
+  const store = createSources(KIND_NAMES);
+  const statuses = new Source();
+  const mirrors = {};
+  const cluster = { mirror: (kind, mirror) => Object.assign(mirrors, { [kind]: mirror }), served: () => SERVED };
+  const lease = { held: true };
+  const leadership = { held: () => lease.held, onAcquired: (acquire) => Object.assign(lease, { acquire }) };
+  const writer = new StatusWriter({ client: api.client, cluster, leadership, graph, store, statuses, log: api.log });
+  onTestFinished(() => void writer.stop());
+  return {
+    api,
+    graph,
+    lease,
+    event(name, resourceVersion, { kind = 'HTTPRoute', generation = 1, status } = {}) {
+      const object = { metadata: { name, uid: name, generation, resourceVersion }, status };
+      store[kind].set(name, trim(kind, object));
+      mirrors[kind].put(name, object);
+    },
+    desire(name, message = '', kind = 'HTTPRoute') {
+      const conditions = accepted(message);
+      const parents = [{ parentRef: { name: 'edge' }, conditions }];
+      const share = kind === 'HTTPRoute' ? { shape: 'parents', parents } : { shape: 'conditions', conditions };
+      statuses.set(`${kind}/${name}`, { kind, name, uid: name, generation: 1, share });
+    },
+  };
+}
+
+/** Work is done in order, so if this write is the next call, nothing was written before it. */
+async function expectNoWrite({ api, graph, event, desire }) {
+  const before = api.calls.length;
+  event('marker', '1');
+  desire('marker');
+  graph.flush();
+  stored(await api.next());
+  expect(api.calls.slice(before).map(nameOf)).toEqual(['marker']);
+}
+
+test('after a conflict it waits for the newer object, and writes only the newest value', async () => {
+  const writer = await start();
+  const { api, graph, event, desire } = writer;
+  event('a', '1');
+  desire('a', 'first');
+  graph.flush();
+  const first = await api.next();
+  expect(first.body[0]).toEqual({ op: 'replace', path: '/metadata/resourceVersion', value: '1' });
+  for (const message of ['second', 'third']) {
+    desire('a', message);
+    graph.flush();
+  }
+  first.reply({}, 409);
+  await expectNoWrite(writer);
+  event('a', '2');
+  expect((await api.next()).body).toMatchObject([
+    { value: '2' },
+    { value: { parents: [{ conditions: accepted('third') }] } },
+  ]);
+});
+
+test('a share from an older generation is not written', async () => {
+  const writer = await start();
+  writer.event('a', '1', { generation: 2 });
+  writer.desire('a');
+  await expectNoWrite(writer);
+});
+
+test('our entry is not taken for stale before its route has been compiled', async () => {
+  const writer = await start();
+  const conditions = accepted('').map((condition) => ({ ...condition, lastTransitionTime: '2026-01-01T00:00:00Z' }));
+  const status = { parents: [{ parentRef: { name: 'edge' }, controllerName: CONTROLLER_NAME, conditions }] };
+  writer.event('a', '1', { status });
+  writer.lease.acquire();
+  await new Promise(setImmediate);
+  writer.desire('a');
+  await expectNoWrite(writer);
+});
+
+test('work that was queued before the Lease ran out waits until it is held again', async () => {
+  const { api, graph, lease, event, desire } = await start();
+  event('a', '1');
+  desire('a');
+  graph.flush();
+  lease.held = false;
+  await new Promise(setImmediate);
+  event('a', '2');
+  lease.held = true;
+  lease.acquire();
+  expect((await api.next()).body[0].value).toBe('2');
+});
+
+test('writes are bounded, and a class goes ahead of waiting routes', async () => {
+  const { api, graph, event, desire } = await start();
+  for (let i = 0; i < 1000; i++) {
+    event(`r${i}`, '1');
+    desire(`r${i}`);
+  }
+  graph.flush();
+  const inFlight = await Promise.all(Array.from({ length: 16 }, api.next));
+  event('headgate', '1', { kind: 'GatewayClass' });
+  desire('headgate', '', 'GatewayClass');
+  graph.flush();
+  stored(inFlight[0]);
+  (await api.next()).reply({ spec: { versions: [] } });
+  expect(nameOf(await api.next())).toBe('headgate');
+  expect(api.calls).toHaveLength(18);
+});
+
+test('a 429 pauses every write for as long as it asks', async () => {
+  const { api, graph, event, desire } = await start();
+  event('a', '1');
+  desire('a');
+  graph.flush();
+  const throttled = await api.next();
+  throttled.reply({}, 429, { 'Retry-After': '1' });
+  await expect.poll(() => api.logs).toHaveLength(1);
+  event('b', '1');
+  desire('b');
+  graph.flush();
+  expect((await api.next()).at - throttled.at).toBeGreaterThan(1000);
+});
+
+test('a write that the API server drops is not repeated', async () => {
+  const writer = await start();
+  writer.event('a', '1');
+  writer.desire('a');
+  writer.graph.flush();
+  const write = await writer.api.next();
+  writer.lease.acquire();
+  write.reply({ metadata: { resourceVersion: '1' } });
+  await expectNoWrite(writer);
+});
+
+test('a controller that keeps erasing our entry gets ever slower answers', async () => {
+  const { api, graph, event, desire } = await start();
+  event('a', '0');
+  desire('a');
+  graph.flush();
+  for (let round = 1; round <= 5; round++) {
+    stored(await api.next());
+    event('a', String(round));
+  }
+  expect(api.calls[4].at - api.calls[3].at).toBeGreaterThan(750);
+});

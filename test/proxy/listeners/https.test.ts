@@ -1,0 +1,229 @@
+import { X509Certificate } from 'node:crypto';
+import { once } from 'node:events';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { WebSocket, WebSocketServer } from 'ws';
+import { echoBackend } from '../../support/backends.ts';
+import { createAuthority } from '../../support/certificates.ts';
+import { connectHttp2, fetchHttp2 } from '../../support/http2.ts';
+import { gateway, httpRoute, ref, referenceGrant, service, startProxy } from '../../support/proxy.ts';
+import { caBundle, caRef, connectTls, fingerprint, https, statusOn, tlsSecret } from '../../support/tls.ts';
+
+const ca = await createAuthority();
+const issue = (host, options = {}) => ca.issue({ hosts: [host], ...options });
+const [app, wildcard] = [await issue('app.test'), await issue('*.site.test')];
+const presented = ({ socket }) => socket.getPeerCertificate().fingerprint256;
+const APP = { servername: 'app.test', ca: ca.cert };
+
+async function start(...manifests) {
+  const backend = await echoBackend();
+  const secrets = [tlsSecret('app', app), tlsSecret('wildcard', wildcard)];
+  const route = httpRoute('app', [{ backendRefs: [ref('app')] }]);
+  const proxy = await startProxy([secrets, service('app', [backend]), route, manifests]);
+  const open = (servername = 'app.test', options = {}) =>
+    connectTls(proxy.port(443), { ...APP, servername, ...options });
+  return { backend, proxy, open };
+}
+
+describe('certificates', () => {
+  test('ALPN chooses HTTP/2 or HTTP/1.1, and the backend is told of https', async () => {
+    const { proxy, open, backend } = await start(gateway([https(undefined, 'app')]));
+    const session = connectHttp2(proxy.port(443), APP);
+    expect([(await fetchHttp2(session)).status, session.alpnProtocol]).toEqual([200, 'h2']);
+    for (const ALPNProtocols of [['http/1.1'], undefined])
+      expect(await statusOn(await open('app.test', { ALPNProtocols }))).toBe(200);
+    expect(backend.requests.map(({ headers }) => headers['x-forwarded-proto'])).toEqual(Array(3).fill('https'));
+  });
+
+  test('SNI picks the listener, in any case, and a name that none has is refused', async () => {
+    const { open } = await start(gateway([https('app.test', 'app'), https('*.site.test', 'wildcard')]));
+    expect(presented(await open('APP.test'))).toBe(fingerprint(app));
+    expect(presented(await open('a.site.test'))).toBe(fingerprint(wildcard));
+    for (const name of ['other.test', '']) await expect(open(name)).rejects.toThrow(/unrecognized name/);
+  });
+
+  test('a Secret that comes late is used, and until then no wider listener answers for its name', async () => {
+    const { proxy, open } = await start(gateway([https('b.site.test', 'late'), https('*.site.test', 'wildcard')]));
+    await expect(open('b.site.test')).rejects.toThrow(/unrecognized name/);
+    const late = await issue('b.site.test');
+    await proxy.apply(tlsSecret('late', late));
+    expect(presented(await open('b.site.test'))).toBe(fingerprint(late));
+  });
+
+  test("deleting the grant for a listener's Secret stops handshakes, and restoring it resumes them", async () => {
+    const grant = referenceGrant('vault/grant', 'Gateway', 'Secret');
+    const foreign = { ...https('app.test'), tls: { certificateRefs: [{ name: 'app', namespace: 'vault' }] } };
+    const { proxy, open } = await start(
+      gateway([foreign, https('*.site.test', 'wildcard')]),
+      tlsSecret('vault/app', app),
+      grant,
+    );
+    await open();
+    await proxy.remove(grant);
+    await expect(open()).rejects.toThrow(/unrecognized name/);
+    await proxy.apply(grant);
+    expect(await statusOn(await open())).toBe(200);
+  });
+
+  test('connections and WebSockets stay open while certificates, listeners and routes change', async () => {
+    const { proxy, open, backend } = await start(gateway([https('app.test', 'app')]));
+    new WebSocketServer({ server: backend.server }).on('connection', (peer) =>
+      peer.on('message', (data) => peer.send(data)),
+    );
+    const webSocket = new WebSocket(`wss://127.0.0.1:${proxy.port(443)}`, { ...APP, headers: { host: 'app.test' } });
+    onTestFinished(() => webSocket.terminate());
+    await once(webSocket, 'open');
+    const [wire, session] = [await open(), connectHttp2(proxy.port(443), APP)];
+    await fetchHttp2(session);
+
+    const rotated = await issue('app.test');
+    await proxy.apply(tlsSecret('app', rotated));
+    expect(presented(await open())).toBe(fingerprint(rotated));
+    await proxy.apply(gateway([https('*.site.test', 'wildcard'), https('app.test', 'app'), {}]));
+    await proxy.apply(httpRoute('app', [{ backendRefs: [ref('app', { weight: 2 })] }]));
+
+    expect([await statusOn(wire), await statusOn(wire), (await fetchHttp2(session)).status]).toEqual([200, 200, 200]);
+    webSocket.send('still here');
+    expect(String((await once(webSocket, 'message'))[0])).toBe('still here');
+  });
+
+  test('a chain is sent with its intermediate', async () => {
+    const intermediate = await ca.intermediate();
+    const { open } = await start(
+      gateway([https(undefined, 'app')]),
+      tlsSecret('app', await intermediate.issue({ hosts: ['app.test'] })),
+    );
+    expect((await open()).socket.getPeerCertificate(true).issuerCertificate.fingerprint256).toBe(
+      fingerprint(intermediate),
+    );
+  });
+
+  test.each([
+    ['rsa', 'pkcs1'],
+    ['rsa', 'pkcs8'],
+    ['p256', 'sec1'],
+    ['p256', 'pkcs8'],
+  ])('a %s key works as %s', async (algorithm, keyForm) => {
+    const { open } = await start(
+      gateway([https(undefined, 'app')]),
+      tlsSecret('app', await issue('app.test', { algorithm, keyForm })),
+    );
+    expect(await statusOn(await open())).toBe(200);
+  });
+
+  test('a key that does not match fails its own listener alone, at the start as on a change', async () => {
+    const broken = tlsSecret('app', { cert: app.cert, key: wildcard.key });
+    const listeners = gateway([https('app.test', 'app'), https('*.site.test', 'wildcard')]);
+    const [changed, restarted] = [await start(listeners), await start(listeners, broken)];
+    await changed.proxy.apply(broken);
+    for (const { open } of [changed, restarted]) {
+      await expect(open()).rejects.toThrow(/unrecognized name/);
+      expect(await statusOn(await open('a.site.test'), 'a.site.test')).toBe(200);
+    }
+  });
+
+  test("of a listener's several certificates, the name and then the client's algorithms choose", async () => {
+    const rsa = await issue('app.test', { algorithm: 'rsa' });
+    const { open } = await start(gateway([https(undefined, 'wildcard', 'app', 'rsa')]), tlsSecret('rsa', rsa));
+    expect(presented(await open('a.site.test'))).toBe(fingerprint(wildcard));
+    expect(presented(await open('app.test', { sigalgs: 'ecdsa_secp256r1_sha256' }))).toBe(fingerprint(app));
+    expect(presented(await open('app.test', { sigalgs: 'rsa_pss_rsae_sha256' }))).toBe(fingerprint(rsa));
+    expect(presented(await open('', { checkServerIdentity() {}, sigalgs: 'ecdsa_secp256r1_sha256' }))).toBe(
+      fingerprint(wildcard),
+    );
+  });
+
+  test("another host under the listener's wildcard is served, until it has a listener of its own: then 421", async () => {
+    const { proxy, open } = await start(gateway([https('*.site.test', 'wildcard')]));
+    const wire = await open('a.site.test');
+    const session = connectHttp2(proxy.port(443), { ...APP, servername: 'a.site.test' });
+    const statuses = async () => [
+      await statusOn(wire, 'b.site.test'),
+      (await fetchHttp2(session, { ':authority': 'b.site.test' })).status,
+    ];
+    expect(await statuses()).toEqual([200, 200]);
+    await proxy.apply(gateway([https('*.site.test', 'wildcard'), https('b.site.test', 'wildcard')]));
+    expect(await statuses()).toEqual([421, 421]);
+    expect(await statusOn(wire, 'other.test')).toBe(404);
+  });
+
+  test('plain HTTP and a stalled handshake are both closed', async () => {
+    const proxy = await startProxy([gateway([https(undefined, 'app')]), tlsSecret('app', app)], {
+      limits: { headTimeout: 1 },
+    });
+    const closings = ['GET / HTTP/1.1\r\n\r\n', '\x16\x03\x01'].map(
+      async (text) => (await proxy.connect()).send(text).closed,
+    );
+    expect(await Promise.all(closings)).toEqual(['', '']);
+  });
+});
+
+describe.each(['TLSv1.2', 'TLSv1.3'])('client certificates over %s', async (maxVersion) => {
+  const [ours, theirs] = [await createAuthority('Ours'), await createAuthority('Theirs')];
+  const [member, stranger] = [await ours.issue({ usage: 'client' }), await theirs.issue({ usage: 'client' })];
+
+  /** Port 443 asks for certificates, and port 8443 does not. */
+  async function guarded(mode = undefined, authority = ours) {
+    const validation = { caCertificateRefs: [caRef('clients')], mode };
+    const tls = { frontend: { default: {}, perPort: [{ port: 443, tls: { validation } }] } };
+    const listeners = [https(undefined, 'app'), { ...https(undefined, 'app'), port: 8443 }];
+    const { proxy, backend } = await start(gateway(listeners, { tls }), caBundle('clients', authority));
+    const open = (options, port = 443) => connectTls(proxy.port(port), { ...APP, maxVersion, ...options });
+    const outcome = (options) =>
+      open(options)
+        .then(statusOn)
+        .catch(() => 'refused');
+    return { proxy, backend, open, outcome };
+  }
+
+  test('only a client of the CA gets in', async () => {
+    const { outcome, backend } = await guarded();
+    const expired = await ours.issue({ usage: 'client', notAfter: new Date(Date.now() - 60_000) });
+    for (const client of [stranger, expired, {}]) expect(await outcome(client)).toBe('refused');
+    expect(backend.requests).toEqual([]);
+    expect(await outcome(member)).toBe(200);
+  });
+
+  test("an intermediate may be the CA, and then its root's other clients stay out", async () => {
+    const team = await ours.intermediate();
+    const { outcome } = await guarded(undefined, team);
+    const pair = await team.issue({ usage: 'client' });
+    expect(await outcome({ ...pair, cert: String(new X509Certificate(pair.cert)) })).toBe(200);
+    expect(await outcome(member)).toBe('refused');
+  });
+
+  test('a session resumes, but not after its CA is removed', async () => {
+    const { proxy, open, outcome } = await guarded();
+    const first = await open(member);
+    await statusOn(first);
+    const resumed = await open({ session: first.session });
+    expect([resumed.socket.isSessionReused(), await statusOn(resumed)]).toEqual([true, 200]);
+    await proxy.apply(caBundle('clients', theirs));
+    expect(await outcome({ ...member, session: first.session })).toBe('refused');
+    expect(await outcome(stranger)).toBe(200);
+  });
+
+  test('a connection is sent away when its CA is removed', async () => {
+    const { proxy } = await guarded();
+    const session = connectHttp2(proxy.port(443), { ...APP, maxVersion, ...member });
+    await fetchHttp2(session);
+    await Promise.all([once(session, 'goaway'), proxy.apply(caBundle('clients', theirs))]);
+  });
+
+  test('a session from a listener that asks for no certificate opens no other', async () => {
+    const { open, outcome } = await guarded();
+    const unguarded = await open({}, 8443);
+    expect([await statusOn(unguarded), unguarded.session]).toEqual([200, expect.any(Buffer)]);
+    expect(await outcome({ session: unguarded.session })).toBe('refused');
+  });
+
+  test('nobody gets in once the bundle is gone', async () => {
+    const { proxy, outcome } = await guarded();
+    await proxy.remove(caBundle('clients', ours));
+    for (const client of [member, {}]) expect(await outcome(client)).toBe('refused');
+  });
+
+  test('AllowInsecureFallback lets everybody in', async () => {
+    const { outcome } = await guarded('AllowInsecureFallback');
+    for (const client of [member, stranger, {}]) expect(await outcome(client)).toBe(200);
+  });
+});
