@@ -93,7 +93,7 @@ export class Runtime {
     const unavailableSockets = new Source<string>();
     const suspendedFilters = new Source<string>();
     const suspensions = new Suspensions(suspendedFilters, log);
-    this.store.Filter.observe((key, before, after) => equal(before?.spec, after?.spec) || suspensions.pardon(key));
+    this.store.Filter.observe((key, before, after) => equal(before?.spec, after?.spec) || suspensions.reset(key));
     this.graph = new Graph((err, stage, key) => this.log.error({ err, stage, key }, 'could not compile an object'));
     this.reconciler = createReconciler(this.graph, this.store, {
       exposure,

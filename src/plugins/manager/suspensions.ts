@@ -1,17 +1,17 @@
 import type { Logger } from '../../base/telemetry/logger.ts';
 
-const FIRST_PAUSE = 60_000;
-const LONGEST_PAUSE = 3_600_000;
-/** Blocks that follow each other this closely are one offence, seen on several threads. */
-const SAME_OFFENCE = 2_000;
+const FIRST_SUSPENSION_MS = 60_000;
+const MAX_SUSPENSION_MS = 3_600_000;
+/** Blocks this close together count once: they are one incident, seen on several threads. */
+const DEBOUNCE_MS = 2_000;
 
-export interface Offender {
+export interface PluginVersion {
   plugin: string;
   version: string;
 }
 
 interface History {
-  offences: number;
+  blocks: number;
   at: number;
   timer: NodeJS.Timeout | undefined;
 }
@@ -26,26 +26,26 @@ export class Suspensions {
     private readonly log: Logger,
   ) {}
 
-  onBlocked(key: string, { plugin, version }: Offender): void {
+  onBlocked(key: string, { plugin, version }: PluginVersion): void {
     const now = performance.now();
     const earlier = this.#histories.get(key);
-    if (earlier && now - earlier.at < SAME_OFFENCE) return;
+    if (earlier && now - earlier.at < DEBOUNCE_MS) return;
     clearTimeout(earlier?.timer);
-    const offences = earlier && now - earlier.at < 2 * LONGEST_PAUSE ? earlier.offences + 1 : 1;
-    const history: History = { offences, at: now, timer: undefined };
+    const blocks = earlier && now - earlier.at < 2 * MAX_SUSPENSION_MS ? earlier.blocks + 1 : 1;
+    const history: History = { blocks, at: now, timer: undefined };
     this.#histories.set(key, history);
-    if (offences === 1) return;
+    if (blocks === 1) return;
 
-    const pause = Math.min(FIRST_PAUSE * 2 ** (offences - 2), LONGEST_PAUSE);
-    const seconds = pause / 1000;
-    const cause = `${plugin}@${version} blocked a proxy thread ${offences} times`;
+    const durationMs = Math.min(FIRST_SUSPENSION_MS * 2 ** (blocks - 2), MAX_SUSPENSION_MS);
+    const seconds = durationMs / 1000;
+    const cause = `${plugin}@${version} blocked a proxy thread ${blocks} times`;
     this.log.error({ filter: key, plugin, version, seconds }, 'suspending a filter that keeps blocking its thread');
     this.suspended.set(key, `spec.plugin: ${cause}, so it is suspended for ${seconds} s; change its version or config`);
-    history.timer = setTimeout(() => this.suspended.delete(key), pause).unref();
+    history.timer = setTimeout(() => this.suspended.delete(key), durationMs).unref();
   }
 
   /** The Filter was edited or deleted. */
-  pardon(key: string): void {
+  reset(key: string): void {
     clearTimeout(this.#histories.get(key)?.timer);
     this.#histories.delete(key);
     this.suspended.delete(key);
