@@ -1,0 +1,23 @@
+export type Field = readonly [name: string, value: string];
+/** An HTTP/1.1 request that a filter makes for itself. */
+export interface Call {
+    /** `http` or `https`. */
+    url: string;
+    /** The default is GET. */
+    method?: string;
+    /** Under the rules of `Headers`. `Host` is the URL's. */
+    headers?: readonly Field[];
+    body?: Uint8Array;
+    /** For the whole call. The default is 4,000. */
+    timeoutMs?: number;
+    /** A longer answer fails the call. The default is 1 MiB. */
+    maxBytes?: number;
+    /** PEM certificates to trust in place of the system's. */
+    ca?: string;
+}
+export interface Answer {
+    status: number;
+    /** In order, with names in lower case, and without the fields that frame a message. */
+    headers: Field[];
+    body: Buffer;
+}

@@ -1,0 +1,46 @@
+import type { KubeConfig } from '@kubernetes/client-node';
+import type { Admission, ChangeEvent, Manifest, Reporter, Supply } from './control.ts';
+import type { FilterDefinition } from './filter.ts';
+export type Awaitable<T> = T | Promise<T>;
+/** What is wrong with an object or a config. */
+export interface Fault {
+    /** Such as `rules[0].pattern`. Absent if the fault lies with the whole. */
+    field?: string;
+    /** The cause and the mend. */
+    message: string;
+}
+export interface LogMethod {
+    (message: string): void;
+    (fields: object, message: string): void;
+}
+/** Writes to Headgate's log. Each line names the plugin. */
+export interface Logger {
+    debug: LogMethod;
+    info: LogMethod;
+    warn: LogMethod;
+    error: LogMethod;
+}
+export interface Host {
+    /** From the plugin's package.json. */
+    readonly name: string;
+    readonly version: string;
+    readonly thread: 'main' | 'proxy';
+    readonly log: Logger;
+    /** Headgate's own credentials. Present on the main thread of `headgate run`, and nowhere else. */
+    readonly kubeConfig: KubeConfig | undefined;
+}
+/** The points that a plugin serves. Filters run on the proxy threads, and all else on the main thread. */
+export interface Plugin<Config = unknown, State = unknown> {
+    filter?: FilterDefinition<Config, State>;
+    /** Edits an object in place, before the API server stores it. */
+    mutate?(object: Manifest, admission: Admission): Awaitable<void>;
+    /** Any fault refuses the object. */
+    validate?(object: Manifest, admission: Admission): Awaitable<readonly Fault[] | undefined>;
+    /** Is told of each resource and status: first of those that exist, and then of each change. */
+    listen?(event: ChangeEvent): Awaitable<void>;
+    reporter?: Reporter;
+    /** Called once. Start-up waits up to 5 s for it to return. It may go on supplying until `signal` aborts. */
+    source?(supply: Supply, signal: AbortSignal): Awaitable<void>;
+}
+/** A plugin's default export. It is called once on each thread that needs the plugin. */
+export type PluginFactory<Config = unknown, State = unknown> = (host: Host) => Awaitable<Plugin<Config, State>>;
