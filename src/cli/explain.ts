@@ -1,3 +1,4 @@
+import { objectKey } from '../controller/resources/object.ts';
 import { explain } from '../inspect/explain/explain.ts';
 import { type Question, readQuestion } from '../inspect/explain/question.ts';
 import { routeTitle, ruleTitle } from '../inspect/model/labels.ts';
@@ -43,7 +44,7 @@ async function fromFiles(question: Question, paths: string[], options: ExplainOp
   if (problems.length > 0) explanation.notes.push('the objects that have errors are left out');
   explanation.notes.push(...findings.map(({ object, message }) => (object ? `${object}: ${message}` : message)));
   const locate: Locate = ({ route, rule }) => {
-    const manifest = manifests.find(route.kind, `${route.namespace}/${route.name}`);
+    const manifest = manifests.find(route.kind, objectKey(route));
     return manifest && `${manifest.file}:${placeOf(manifest, ['spec', 'rules', rule.index]).line}`;
   };
   return { explanation, locate };

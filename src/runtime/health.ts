@@ -2,7 +2,7 @@ import type { EndpointHealth, HealthView, UpstreamHealth } from '../admin/health
 import type { Monitor } from '../proxy/main/health/monitor.ts';
 import type { ServerReport } from '../proxy/main/health/monitored-upstream.ts';
 import type { Answers } from '../proxy/main/questions.ts';
-import { parseUpstreamKey } from '../table/keys.ts';
+import { parseNamespacedKey, parseUpstreamKey } from '../table/keys.ts';
 import { settingsOf } from '../table/upstream.ts';
 
 type Verdict = Pick<EndpointHealth, 'state' | 'cause'>;
@@ -21,7 +21,7 @@ export function createHealthView(
         const { kind, object, port, transport } = parseUpstreamKey(key);
         // An Upstream has a second key when it wraps a port that serves both TCP and UDP.
         if ((wanted && kind !== wanted) || (kind === 'Upstream' && transport)) return [];
-        const [namespace = '', name = ''] = object.split('/');
+        const { namespace, name } = parseNamespacedKey(object);
         const endpoints = upstream.report().map((it) => describe(it, (address) => ejected.has(`${key} ${address}`)));
         return [{ key, kind, namespace, name, port, endpoints }];
       });

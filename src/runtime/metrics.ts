@@ -1,4 +1,5 @@
 // The metrics that `run` and `serve` share.
+
 import { X509Certificate } from 'node:crypto';
 import { Counter, collectDefaultMetrics, Histogram, type Registry } from 'prom-client';
 import type { HealthView } from '../admin/health-view.ts';
@@ -7,6 +8,7 @@ import type { Collection } from '../controller/engine/collection.ts';
 import { type DesiredStatus, isRouteFault } from '../controller/resources/status.ts';
 import type { ProxyThreads } from '../proxy/main/proxy-threads.ts';
 import { trafficFamilies } from '../proxy/main/traffic-metrics.ts';
+import { backendLabel, listenerLabel } from '../table/keys.ts';
 import type { KeyPair, Listener } from '../table/listener.ts';
 import type { Outputs } from './outputs.ts';
 import type { Runtime } from './runtime.ts';
@@ -59,7 +61,7 @@ async function endpoints(health: HealthView): Promise<Family[]> {
   const family = new Family('headgate_backend_endpoints', 'gauge', 'Endpoints of a backend, by health.');
   const seen = new Set<string>();
   for (const { kind, namespace, name, port, endpoints } of await health.upstreams()) {
-    const backend = `${namespace}/${name}${port === undefined ? '' : `:${port}`}`;
+    const backend = backendLabel({ namespace, name, port });
     const labels = new LabelSet({ backend_kind: kind, namespace, backend });
     // A port that serves both TCP and UDP is two upstreams with the same endpoints.
     if (seen.has(labels.text)) continue;
@@ -81,7 +83,7 @@ function certificates(listeners: Collection<Listener>, known: WeakMap<KeyPair, n
   };
   for (const [key, { gateway, tls }] of listeners.entries()) {
     if (tls?.mode !== 'terminate' || tls.keyPairs.length === 0) continue;
-    const labels = new LabelSet({ gateway, listener: key.slice(gateway.length + 1) });
+    const labels = new LabelSet({ gateway, listener: listenerLabel(key) });
     family.add(labels, Math.min(...tls.keyPairs.map(expiryOf)));
   }
   return family;

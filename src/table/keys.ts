@@ -2,17 +2,72 @@
 import type { Route } from './route.ts';
 import { ANY_HOST } from './upstream.ts';
 
+const CLOSED_SUFFIX = '#closed';
+
+export interface NamespacedName {
+  namespace: string;
+  name: string;
+}
+
+/** `namespace/name`: the key of a Filter or a Script, and how other keys name a Gateway, ListenerSet or backend. */
+export function namespacedKey({ namespace, name }: NamespacedName): string {
+  return `${namespace}/${name}`;
+}
+
+export function parseNamespacedKey(key: string): NamespacedName {
+  const [namespace = '', name = ''] = key.split('/');
+  return { namespace, name };
+}
+
+export interface ListenerId {
+  /** A `namespacedKey`. */
+  gateway: string;
+  /** The `namespacedKey` of the ListenerSet that declares the listener. Absent for a Gateway's own listener. */
+  listenerSet?: string;
+  name: string;
+}
+
+/** Such as `infra/public/https`, or `infra/public/shop/extra/https` for a listener of the ListenerSet `shop/extra`. */
+export function listenerKey({ gateway, listenerSet, name }: ListenerId): string {
+  return listenerSet ? `${gateway}/${listenerSet}/${name}` : `${gateway}/${name}`;
+}
+
+/** It accepts a `closedListenerKey` too. */
+export function parseListenerKey(key: string): ListenerId {
+  const parts = (isClosedListenerKey(key) ? key.slice(0, -CLOSED_SUFFIX.length) : key).split('/');
+  return {
+    gateway: parts.slice(0, 2).join('/'),
+    listenerSet: parts.slice(2, -1).join('/') || undefined,
+    name: parts.at(-1) ?? '',
+  };
+}
+
+/** The key of an invalid HTTP listener. No route attaches to it, so it keeps its hostname and answers 404. */
+export function closedListenerKey(key: string): string {
+  return key + CLOSED_SUFFIX;
+}
+
+export function isClosedListenerKey(key: string): boolean {
+  return key.endsWith(CLOSED_SUFFIX);
+}
+
+/** Names a listener within its Gateway, for metrics and the page: `https`, or `shop/extra/https`. */
+export function listenerLabel(key: string): string {
+  const { listenerSet, name } = parseListenerKey(key);
+  return listenerSet ? `${listenerSet}/${name}` : name;
+}
+
 /** A route has the same key in the table and among the statuses. */
 export function routeKey({ kind, namespace, name }: Pick<Route, 'kind' | 'namespace' | 'name'>): string {
   return `${kind}/${namespace}/${name}`;
 }
 
-/** Routes name an upstream by key alone, so a key says all that is needed to build it. */
+/** Routes name an upstream by key alone, so a key holds everything needed to build the upstream. */
 export interface UpstreamId {
   kind: 'Service' | 'Upstream';
-  /** The object's key in the store. */
+  /** The object's `namespacedKey`, which is also its key in the store. */
   object: string;
-  /** Of a Service. */
+  /** Only a Service has one. */
   port?: number;
   /** An Upstream has one only for the UDP side of a wrapped port that also serves TCP. */
   transport?: string;
@@ -30,22 +85,31 @@ export function parseUpstreamKey(key: string): UpstreamId {
   return { kind: 'Service', object, port: Number(rest[0]), transport: rest[1] };
 }
 
-/** Whether this is the key of the Upstream `*`, which stands for the Upstream named after the request's host. */
+/** The key of a namespace's Upstream `*`, which stands for the Upstream named after the request's host. */
+export function anyHostKey(namespace: string): string {
+  return upstreamKey({ kind: 'Upstream', object: namespacedKey({ namespace, name: ANY_HOST }) });
+}
+
 export function isAnyHostKey(key: string): boolean {
   return key.endsWith(`/${ANY_HOST}`);
 }
 
-/** The upstream that `anyHostKey` leads to for `host`. */
+/** The upstream that an `anyHostKey` leads to for `host`. */
 export function upstreamKeyForHost(anyHostKey: string, host: string): string {
   return anyHostKey.slice(0, -ANY_HOST.length) + host;
 }
 
-/** Says that a Gateway sends traffic to an upstream. */
+/** Names a backend in logs, metrics and explanations, such as `shop/cart:80`. */
+export function backendLabel({ namespace, name, port }: NamespacedName & { port?: number }): string {
+  return `${namespace}/${name}${port === undefined ? '' : `:${port}`}`;
+}
+
+/** Records that a Gateway sends traffic to an upstream. */
 export function backendUse(upstream: string, gateway: string): string {
   return `${upstream} ${gateway}`;
 }
 
-/** `backend` is a key without port and transport. */
+/** `backend` is an upstream key without port and transport. */
 export function parseBackendUse(use: string): { backend: string; gateway: string } {
   const [upstream = '', gateway = ''] = use.split(' ');
   const { kind, object } = parseUpstreamKey(upstream);

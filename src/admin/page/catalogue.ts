@@ -1,8 +1,10 @@
 import { objectKey } from '../../controller/resources/object.ts';
 import type { ParentRef, RouteObject } from '../../controller/resources/routes.ts';
+import { statusKey } from '../../controller/resources/status.ts';
 import { type Complaint, complaintsOf, describeComplaint, isWell } from '../../inspect/model/complaints.ts';
 import { type Model, ROUTE_KINDS } from '../../inspect/model/model.ts';
 import { viewRules } from '../../inspect/model/rule-view.ts';
+import { listenerLabel, parseListenerKey } from '../../table/keys.ts';
 import type { RouteKind } from '../../table/route.ts';
 import type { GatewayCard, Issue, RouteCard, Topology } from './data.ts';
 
@@ -90,7 +92,7 @@ function gatewayCards(model: Model): Map<string, GatewayCard> {
   const { store, statuses } = model;
   const cards = new Map<string, GatewayCard>();
   for (const [key, { spec }] of store.Gateway.entries()) {
-    const status = statuses.peek(`Gateway/${key}`);
+    const status = statuses.peek(statusKey('Gateway', key));
     if (status?.share.shape !== 'listeners') continue;
     const { addresses = [], listeners: reported } = status.share;
     const listeners = spec.listeners.map(({ name, protocol, port, hostname }) => {
@@ -104,7 +106,7 @@ function gatewayCards(model: Model): Map<string, GatewayCard> {
   }
   for (const [key, { metadata, spec }] of store.ListenerSet.entries()) {
     const issues = cards.get(gatewayOf(model, spec.parentRef, metadata.namespace))?.issues;
-    for (const complaint of complaintsOf(statuses.peek(`ListenerSet/${key}`))) {
+    for (const complaint of complaintsOf(statuses.peek(statusKey('ListenerSet', key)))) {
       if (issues && issues.length < MAX_ISSUES) issues.push(issueOf(complaint, `ListenerSet ${key}: `));
     }
   }
@@ -120,7 +122,7 @@ function gatewayOf(model: Model, ref: ParentRef, home: string): string {
 /** By Gateway: each of ours that the route names, whether it took the route or not, and each that does not exist. */
 function routeCards(model: Model, kind: RouteKind, { metadata, spec }: RouteObject): Map<string, RouteCard> {
   const name = objectKey(metadata);
-  const key = `${kind}/${name}`;
+  const key = statusKey(kind, name);
   const cards = new Map<string, RouteCard>();
   const cardAt = (gateway: string): RouteCard => {
     const card = cards.get(gateway) ?? {
@@ -139,9 +141,8 @@ function routeCards(model: Model, kind: RouteKind, { metadata, spec }: RouteObje
   const route = model.table.routes.peek(key);
   const rules = route ? viewRules(model, route) : [];
   for (const { listener } of route?.attachments ?? []) {
-    const parts = listener.split('/');
-    const card = cardAt(parts.slice(0, 2).join('/'));
-    card.listeners.push(parts.slice(2).join('/'));
+    const card = cardAt(parseListenerKey(listener).gateway);
+    card.listeners.push(listenerLabel(listener));
     card.rules = rules;
   }
 

@@ -3,7 +3,8 @@ import { Refusal } from '../../controller/resources/editor.ts';
 import { explain } from '../../inspect/explain/explain.ts';
 import { type Question, QuestionError } from '../../inspect/explain/question.ts';
 import type { Model } from '../../inspect/model/model.ts';
-import { ANY_HOST, addressOf } from '../../table/upstream.ts';
+import { anyHostKey } from '../../table/keys.ts';
+import { addressOf } from '../../table/upstream.ts';
 import type { EndpointHealth, HealthView, UpstreamHealth } from '../health-view.ts';
 import { type AdminRequest, json, type Reply } from '../router.ts';
 import { Catalogue } from './catalogue.ts';
@@ -127,7 +128,7 @@ function endpointsOf({ gateways }: Topology, health: readonly UpstreamHealth[]):
   // A reference to any host leads to every Upstream of its namespace.
   const groups = new Map<string, EndpointHealth[]>();
   for (const { key, kind, namespace, endpoints } of health) {
-    for (const reference of [key, `${kind}/${namespace}/${ANY_HOST}`].filter((it) => used.has(it))) {
+    for (const reference of (kind === 'Upstream' ? [key, anyHostKey(namespace)] : [key]).filter((it) => used.has(it))) {
       const group = groups.get(reference) ?? [];
       groups.set(reference, group);
       group.push(...endpoints);

@@ -30,12 +30,6 @@ export function crdName(kind: Kind): string {
   return `${KINDS[kind].plural}.${KINDS[kind].group}`;
 }
 
-/** The inverse of `objectKey`. */
-export function splitKey(key: string): { namespace?: string; name: string } {
-  const slash = key.indexOf('/');
-  return slash < 0 ? { name: key } : { namespace: key.slice(0, slash), name: key.slice(slash + 1) };
-}
-
 export function pathOf({ group, version, namespace, plural, name, subresource }: Target): string {
   const root = group ? ['apis', group, version] : ['api', version];
   const segments = [...root, ...(namespace ? ['namespaces', namespace] : []), plural, name, subresource];

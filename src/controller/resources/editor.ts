@@ -1,4 +1,5 @@
 import type { Kind, Resources } from './kinds.ts';
+import { objectKey } from './object.ts';
 
 /** The kinds that the admin API writes. */
 export const EDITABLE_KINDS = ['Upstream', 'Script'] as const satisfies readonly Kind[];
@@ -34,5 +35,5 @@ export class Refusal extends Error {
 }
 
 export function describeId({ kind, namespace, name }: ObjectId): string {
-  return `${kind} ${namespace}/${name}`;
+  return `${kind} ${objectKey({ namespace, name })}`;
 }

@@ -38,6 +38,12 @@ export function objectKey({ namespace, name }: { namespace?: string; name: strin
   return namespace ? `${namespace}/${name}` : name;
 }
 
+/** The inverse of `objectKey`. */
+export function splitKey(key: string): { namespace?: string; name: string } {
+  const slash = key.indexOf('/');
+  return slash < 0 ? { name: key } : { namespace: key.slice(0, slash), name: key.slice(slash + 1) };
+}
+
 /** The Gateway API's tie-breaker: the oldest object first, then by `namespace/name`. */
 export function compareAge(a: ClusterObject, b: ClusterObject): number {
   const left = `${a.metadata.creationTimestamp ?? ''} ${objectKey(a.metadata)}`;

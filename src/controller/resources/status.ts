@@ -52,6 +52,11 @@ export function statusKey(kind: Kind, key: string): string {
   return `${kind}/${key}`;
 }
 
+export function parseStatusKey(id: string): { kind: string; key: string } {
+  const slash = id.indexOf('/');
+  return { kind: id.slice(0, slash), key: id.slice(slash + 1) };
+}
+
 /** The condition types that we write, and so may remove. All others belong to somebody else. */
 export const OWNED_CONDITION_TYPES: ReadonlySet<string> = new Set([
   'Accepted',

@@ -1,10 +1,9 @@
 // Gathers what is wrong with a set of compiled manifests.
-
 import { isLocalAddress } from '../../base/addresses/local-addresses.ts';
 import type { Gateway } from '../../controller/resources/gateway.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import type { RouteObject } from '../../controller/resources/routes.ts';
-import type { DesiredStatus } from '../../controller/resources/status.ts';
+import { type DesiredStatus, statusKey } from '../../controller/resources/status.ts';
 import type { UpstreamObject } from '../../controller/resources/upstream.ts';
 import type { Manifest } from '../../controller/sources/files/manifest.ts';
 import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
@@ -104,7 +103,7 @@ function trafficFindings({ manifest, rules }: CheckedObject): Finding[] {
 }
 
 function deadRuleFindings(model: Model, objects: readonly CheckedObject[]): Finding[] {
-  const manifests = new Map(objects.map(({ manifest }) => [`${manifest.kind}/${manifest.key}`, manifest]));
+  const manifests = new Map(objects.map(({ manifest }) => [statusKey(manifest.kind, manifest.key), manifest]));
   return findDeadMatches(model).flatMap(({ route, rule, whole, dead }): Finding[] => {
     const manifest = manifests.get(routeKey(route));
     if (!manifest) return [];

@@ -1,6 +1,9 @@
 // Follows a request through a route table as the proxy would, with the proxy's own index, and sends nothing.
 
+import { objectKey } from '../../controller/resources/object.ts';
+import { statusKey } from '../../controller/resources/status.ts';
 import { type Candidate, candidatesOf, type RequestFacts } from '../../table/candidate.ts';
+import { isClosedListenerKey, parseListenerKey } from '../../table/keys.ts';
 import { RouteIndex } from '../../table/route-index.ts';
 import { editPath, redirectOrigin } from '../../table/url-edit.ts';
 import { complaintsOf, describeComplaint } from '../model/complaints.ts';
@@ -45,7 +48,7 @@ export function explain(model: Model, question: Question): Explanation {
 /** The Gateway that was named, else those that have the URL's host as an address, else all. */
 function chooseSites(model: Model, wanted: string | undefined, { serverName }: AskedRequest): Site[] {
   const gateways = [...model.statuses.entries()].flatMap(([, { kind, namespace, name, share }]) =>
-    kind === 'Gateway' && share.shape === 'listeners' ? { key: `${namespace}/${name}`, name, share } : [],
+    kind === 'Gateway' && share.shape === 'listeners' ? { key: objectKey({ namespace, name }), name, share } : [],
   );
   const chosen = gateways.filter(({ key, name, share }) =>
     wanted ? key === wanted || name === wanted : share.addresses?.some(({ value }) => value === serverName),
@@ -130,12 +133,12 @@ function pickListener(
   if (named && named !== listener) {
     return missing('421', `the Host belongs to listener ${listener.name}, but the TLS name to ${named.name}`, named);
   }
-  return listener.key.endsWith('#closed') ? missing('404', invalidity(model, listener), listener) : { listener };
+  return isClosedListenerKey(listener.key) ? missing('404', invalidity(model, listener), listener) : { listener };
 }
 
 function invalidity({ statuses }: Model, { key, gateway, name }: KeyedListener): string {
-  const listenerSet = key.split('/').slice(2, -1).join('/');
-  const status = statuses.peek(listenerSet ? `ListenerSet/${listenerSet}` : `Gateway/${gateway}`);
+  const { listenerSet } = parseListenerKey(key);
+  const status = statuses.peek(listenerSet ? statusKey('ListenerSet', listenerSet) : statusKey('Gateway', gateway));
   const causes = complaintsOf(status).filter(({ listener }) => listener === name);
   return `the listener is not valid: ${causes.map(describeComplaint).join('. ')}`;
 }

@@ -2,7 +2,9 @@
 
 import { distance } from 'fastest-levenshtein';
 import type { HTTPRouteRule, RouteObject } from '../../controller/resources/routes.ts';
+import { statusKey } from '../../controller/resources/status.ts';
 import { Candidate, candidatesOf, type RequestFacts } from '../../table/candidate.ts';
+import { parseListenerKey, routeKey } from '../../table/keys.ts';
 import { PathIndex } from '../../table/path-index.ts';
 import type { Match, Route, Rule } from '../../table/route.ts';
 import { complaintsOf, describeComplaint } from '../model/complaints.ts';
@@ -22,11 +24,14 @@ export function nearMisses(model: Model, listener: KeyedListener, request: Reque
   const http = listener.protocol === 'HTTP' || listener.protocol === 'HTTPS';
   for (const [, route] of model.table.routes.entries()) {
     const here = route.attachments.find((it) => it.listener === listener.key);
-    const attachment = here ?? route.attachments.find((it) => it.listener.startsWith(`${listener.gateway}/`));
+    const attachment =
+      here ?? route.attachments.find((it) => parseListenerKey(it.listener).gateway === listener.gateway);
     const fits = http ? route.kind === 'HTTPRoute' || route.kind === 'GRPCRoute' : route.kind === 'TLSRoute';
     if (!attachment || !fits) continue;
     const { hostnames } = attachment;
-    const shared = here ? [] : [`it is attached to listener ${attachment.listener.split('/').at(-1)}, not this one`];
+    const shared = here
+      ? []
+      : [`it is attached to listener ${parseListenerKey(attachment.listener).name}, not this one`];
     let hostGap = 0;
     if (coveringPattern(hostnames, request.hostname) === undefined) {
       shared.push(`it serves ${hostnames.join(', ')}, not ${request.hostname}`);
@@ -55,11 +60,11 @@ export function unattachedRoutes({ store, table, statuses }: Model, request: Req
   for (const kind of ROUTE_KINDS.filter((it) => it === 'HTTPRoute' || (it === 'GRPCRoute' && request.isGrpc))) {
     for (const [key, { metadata, spec }] of store[kind].entries()) {
       if (found.length === SHOWN) return found;
-      if (table.routes.peek(`${kind}/${key}`)) continue;
+      if (table.routes.peek(routeKey({ kind, ...metadata }))) continue;
       const route: Route = { kind, ...metadata, createdAt: '', attachments: [], rules: [] };
       if (coveringPattern(spec.hostnames ?? [], request.hostname) === undefined) continue;
       if (kind === 'HTTPRoute' && !mayCoverPath(route, spec as RouteObject<HTTPRouteRule>['spec'], request)) continue;
-      const status = statuses.peek(`${kind}/${key}`);
+      const status = statuses.peek(statusKey(kind, key));
       const refusals = complaintsOf(status).filter(({ type }) => type === 'Accepted');
       const parents = (spec.parentRefs ?? []).filter((ref) => ref.kind === 'Gateway');
       const absent = parents

@@ -4,7 +4,13 @@ import { Credentials } from '../../controller/kube/credentials.ts';
 import { messageOf } from '../../controller/kube/errors.ts';
 import { KINDS, type Kind } from '../../controller/resources/kinds.ts';
 import { CONTROLLER_NAME, DEFAULT_GATEWAY_CLASS } from '../../controller/resources/names.ts';
-import { type Condition, OWNED_CONDITION_TYPES, type StatusAddress } from '../../controller/resources/status.ts';
+import {
+  type Condition,
+  OWNED_CONDITION_TYPES,
+  parseStatusKey,
+  type StatusAddress,
+  statusKey,
+} from '../../controller/resources/status.ts';
 import { fetchOne, type Snapshot, takeSnapshot } from '../../controller/sources/cluster/snapshot.ts';
 import { routeKey } from '../../table/keys.ts';
 import { explain } from '../explain/explain.ts';
@@ -41,14 +47,14 @@ export async function explainCluster(question: Question, options: ExplainOptions
   const host = readQuestion(question).serverName.replace(/^\[|\]$/g, '');
   const addressed = [...model.store.Gateway.entries()]
     .map(([key]) => key)
-    .filter((key) => model.statuses.peek(`Gateway/${key}`))
-    .filter((key) => written(`Gateway/${key}`).addresses?.some(({ value }) => value === host));
+    .filter((key) => model.statuses.peek(statusKey('Gateway', key)))
+    .filter((key) => written(statusKey('Gateway', key)).addresses?.some(({ value }) => value === host));
   const gateway = question.gateway ?? (addressed.length === 1 ? addressed[0] : undefined);
   const explanation = explain(model, { ...question, gateway });
 
   // The running controller has flags, plugins and a load balancer of which nothing is known here.
   const keys = explanation.answers.flatMap(({ gateway, hit }) => [
-    `Gateway/${gateway}`,
+    statusKey('Gateway', gateway),
     ...(hit ? [routeKey(hit.route)] : []),
   ]);
   for (const key of new Set(keys)) {
@@ -64,7 +70,8 @@ export async function explainCluster(question: Question, options: ExplainOptions
     );
     if (!surprise) continue;
     const { type, status, reason, message } = surprise;
-    notes.unshift(`the cluster says of ${key.replace('/', ' ')}: ${type}=${status} (${reason}): ${message}`);
+    const object = parseStatusKey(key);
+    notes.unshift(`the cluster says of ${object.kind} ${object.key}: ${type}=${status} (${reason}): ${message}`);
   }
   explanation.notes.push(...notes);
   return explanation;

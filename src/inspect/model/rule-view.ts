@@ -1,9 +1,7 @@
 // What becomes of the traffic that a rule takes.
-
 import type { Filter } from '../../table/filter.ts';
-import { routeKey } from '../../table/keys.ts';
+import { isAnyHostKey, routeKey, upstreamKeyForHost } from '../../table/keys.ts';
 import type { Backend, Route, RouteKind, Rule } from '../../table/route.ts';
-import { ANY_HOST } from '../../table/upstream.ts';
 import { type Complaint, complaintsOf } from './complaints.ts';
 import { hasHostScripts, hostScripts } from './host-scripts.ts';
 import { counted } from './labels.ts';
@@ -86,8 +84,8 @@ function failingShare(backends: readonly BackendView[]): number {
 
 function viewTarget({ model, route: { kind }, hostname }: Scope, backend: Extract<Backend, { state: 'resolved' }>) {
   const wanted = backend.target.upstream;
-  const byHost = wanted.endsWith(`/${ANY_HOST}`);
-  const key = byHost && hostname !== undefined ? wanted.slice(0, -ANY_HOST.length) + hostname : wanted;
+  const byHost = isAnyHostKey(wanted);
+  const key = byHost && hostname !== undefined ? upstreamKeyForHost(wanted, hostname) : wanted;
   const view = { upstream: key, filters: backend.filters.map((filter) => describeFilter(model, filter)) };
   const failing = (status: Status, reason: string, message: string) => ({
     ...view,

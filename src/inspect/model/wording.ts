@@ -1,6 +1,6 @@
 // The route table's terms in the words of the manifests that they came from.
-
 import type { Filter, HeaderEdits, PathEdit } from '../../table/filter.ts';
+import { backendLabel, parseNamespacedKey, parseUpstreamKey } from '../../table/keys.ts';
 import type { Match, NamedMatch, PathMatch, TextMatch } from '../../table/route.ts';
 import { percent } from './labels.ts';
 import type { Model } from './model.ts';
@@ -38,9 +38,9 @@ export function fromWire(value: string): string {
 }
 
 /** Such as `shop/cart:80`, from `Service/shop/cart/80/TCP`. */
-export function upstreamTitle(key: string): string {
-  const [, namespace, name, port] = key.split('/');
-  return `${namespace}/${name}${port ? `:${port}` : ''}`;
+function upstreamTitle(key: string): string {
+  const { object, port } = parseUpstreamKey(key);
+  return backendLabel({ ...parseNamespacedKey(object), port });
 }
 
 /** The values that header filters write are left out, because people put credentials there. */

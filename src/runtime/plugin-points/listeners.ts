@@ -1,6 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Collection } from '../../controller/engine/collection.ts';
 import { KIND_NAMES } from '../../controller/resources/kinds.ts';
+import { splitKey } from '../../controller/resources/object.ts';
+import { parseStatusKey } from '../../controller/resources/status.ts';
 import type { ChangeEvent } from '../../plugins/api/index.ts';
 import type { Loaded } from '../../plugins/manager/manager.ts';
 import type { Runtime } from '../runtime.ts';
@@ -19,7 +21,7 @@ export function startListener(runtime: Runtime, from: Loaded): void {
   let telling = false;
 
   function note(type: ChangeEvent['type'], kind: string, key: string, value: object | undefined): void {
-    const [name = '', namespace] = key.split('/').reverse();
+    const { namespace, name } = splitKey(key);
     due.set(`${type} ${kind} ${key}`, { type, kind, namespace, name, value: value && { ...value } });
   }
 
@@ -37,9 +39,9 @@ export function startListener(runtime: Runtime, from: Loaded): void {
   runtime.onLive(() => {
     for (const { kind, changes } of resources) for (const [key, value] of changes()) note('resource', kind, key, value);
     for (const [id, status] of statuses()) {
-      const [kind = '', ...key] = id.split('/');
+      const { kind, key } = parseStatusKey(id);
       const { shape: _shape, ...fields } = status?.share ?? {};
-      note('status', kind, key.join('/'), status && fields);
+      note('status', kind, key, status && fields);
     }
     if (!telling) void tell();
   });

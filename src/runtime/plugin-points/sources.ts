@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HEADGATE_GROUP } from '../../controller/resources/names.ts';
 import { objectKey } from '../../controller/resources/object.ts';
+import { statusKey } from '../../controller/resources/status.ts';
 import type { UpstreamObject, UpstreamServer } from '../../controller/resources/upstream.ts';
 import type { Manifest } from '../../controller/sources/files/manifest.ts';
 import { ManifestReader } from '../../controller/sources/files/manifest-reader.ts';
@@ -44,7 +45,7 @@ export function startSources(runtime: Runtime, sources: readonly Loaded[]): void
     return {
       async manifests(objects) {
         const before = own.manifests;
-        own.manifests = new Map(admit(objects).map((manifest) => [`${manifest.kind}/${manifest.key}`, manifest]));
+        own.manifests = new Map(admit(objects).map((manifest) => [statusKey(manifest.kind, manifest.key), manifest]));
         for (const [id, { kind, key }] of new Map([...before, ...own.manifests])) {
           const winner = all.find(({ manifests }) => manifests.has(id))?.manifests.get(id);
           // The kind's schema has vouched for the object's type.

@@ -29,8 +29,3 @@ export function resolveBackend(referrer: Referrer, ref: BackendObjectRef, traffi
   const { value: key, problem } = permittedKey(referrer, ref);
   return problem ? { problem } : resolve(referrer, key, ref.port, traffic);
 }
-
-/** For logs and metrics, such as `shop/cart:80`. */
-export function backendName({ namespace, name, port }: BackendObjectRef, routeNamespace: string): string {
-  return `${namespace || routeNamespace}/${name}${port === undefined ? '' : `:${port}`}`;
-}

@@ -5,7 +5,7 @@ import { Index } from '../../engine/collection-index.ts';
 import type { Fetch } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
-import { objectKey } from '../../resources/object.ts';
+import { objectKey, splitKey } from '../../resources/object.ts';
 import type { ParentRef } from '../../resources/routes.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
 import type { Inputs } from '../inputs.ts';
@@ -80,6 +80,5 @@ function targetProblems(inputs: Inputs, fetch: Fetch, policy: string, target: Po
 }
 
 function gatewayRef(key: string): ParentRef {
-  const [namespace, name = ''] = key.split('/');
-  return { group: GATEWAY_GROUP, kind: 'Gateway', namespace, name };
+  return { group: GATEWAY_GROUP, kind: 'Gateway', ...splitKey(key) };
 }

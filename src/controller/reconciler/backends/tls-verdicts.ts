@@ -1,6 +1,5 @@
-import { parseUpstreamKey } from '../../../table/keys.ts';
+import { isAnyHostKey, parseUpstreamKey } from '../../../table/keys.ts';
 import type { Target } from '../../../table/route.ts';
-import { ANY_HOST } from '../../../table/upstream.ts';
 import type { Collection } from '../../engine/collection.ts';
 import type { Graph } from '../../engine/graph.ts';
 import type { Inputs, Referrer } from '../inputs.ts';
@@ -31,7 +30,7 @@ export function deriveTlsVerdicts(
 /** The Gateway API counts an HTTP or gRPC backendRef as invalid if its policy cannot be met. */
 export function tlsProblem(referrer: Referrer, { upstream }: Target, traffic: Traffic): Problem | undefined {
   const { tlsVerdicts } = referrer.inputs;
-  if (!tlsVerdicts || (traffic !== 'http' && traffic !== 'grpc') || upstream.endsWith(`/${ANY_HOST}`)) return undefined;
+  if (!tlsVerdicts || (traffic !== 'http' && traffic !== 'grpc') || isAnyHostKey(upstream)) return undefined;
   const verdicts = targetsCovering(referrer, upstream).map((target) => referrer.fetch.get(tlsVerdicts, target));
   return verdicts.find((verdict) => verdict !== undefined)?.problem;
 }

@@ -1,7 +1,6 @@
 import { isLocalAddress } from '../../../base/addresses/local-addresses.ts';
-import { upstreamKey } from '../../../table/keys.ts';
+import { anyHostKey, upstreamKey } from '../../../table/keys.ts';
 import type { Target } from '../../../table/route.ts';
-import { ANY_HOST } from '../../../table/upstream.ts';
 import type { Collection } from '../../engine/collection.ts';
 import { Projected } from '../../engine/projected.ts';
 import { objectKey, type Reference } from '../../resources/object.ts';
@@ -72,6 +71,5 @@ export function resolveAnyHost({ kind, namespace }: Referrer, ref: Reference, tr
     return failure('UnsupportedProtocol', `the name "*" picks by host, which a ${kind} cannot see; name an Upstream`);
   }
   const protocol = traffic === 'grpc' ? 'http2' : 'http1';
-  const object = objectKey({ namespace, name: ANY_HOST });
-  return { value: { upstream: upstreamKey({ kind: 'Upstream', object }), protocol } };
+  return { value: { upstream: anyHostKey(namespace), protocol } };
 }

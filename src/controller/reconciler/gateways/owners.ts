@@ -1,3 +1,4 @@
+import { listenerKey } from '../../../table/keys.ts';
 import type { Collection, Sources } from '../../engine/collection.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { Merged } from '../../engine/merged.ts';
@@ -65,9 +66,8 @@ export function deriveOwners(
   return { gateways, owners: new Merged([gatewayOwners, listenerSets]) };
 }
 
-/** A listener's key in the table: `namespace/gateway/listener`, with a ListenerSet's own key before the last part. */
-export function listenerKey({ kind, gateway, metadata }: Owner, name: string): string {
-  return kind === 'Gateway' ? `${gateway}/${name}` : `${gateway}/${objectKey(metadata)}/${name}`;
+export function listenerKeyOf({ kind, gateway, metadata }: Owner, name: string): string {
+  return listenerKey({ gateway, listenerSet: kind === 'ListenerSet' ? objectKey(metadata) : undefined, name });
 }
 
 function rejectionOf({ spec }: Gateway, ownClass: OwnClass): Problem | undefined {

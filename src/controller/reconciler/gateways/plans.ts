@@ -8,7 +8,7 @@ import { overlappingHostnames } from '../listeners/hostnames.ts';
 import { type DraftListener, draftListener } from '../listeners/listener.ts';
 import type { Problem } from '../status/problem.ts';
 import { type GatewayTls, resolveGatewayTls, withClientValidation } from './gateway-tls.ts';
-import { listenerKey, type Owner, type OwnGateway } from './owners.ts';
+import { listenerKeyOf, type Owner, type OwnGateway } from './owners.ts';
 
 export interface PlannedListener extends DraftListener {
   conflict?: Problem;
@@ -56,7 +56,7 @@ export function derivePlans(
     if (!owner.allowed) return undefined;
     const { kind, gateway, metadata } = owner;
     const referrer = { kind, namespace: metadata.namespace, inputs, fetch };
-    const listeners = owner.listeners.map((spec) => draftListener(referrer, listenerKey(owner, spec.name), spec));
+    const listeners = owner.listeners.map((spec) => draftListener(referrer, listenerKeyOf(owner, spec.name), spec));
     return { key, kind, gateway, metadata, listeners };
   });
   const draftsByGateway = new Index(drafts, ({ gateway }) => [gateway]);

@@ -1,3 +1,4 @@
+import { closedListenerKey } from '../../../table/keys.ts';
 import { type Listener, socketKey } from '../../../table/listener.ts';
 import type { RouteKind } from '../../../table/route.ts';
 import type { Binding } from '../exposure/placement.ts';
@@ -72,8 +73,7 @@ function tableEntry(listener: PlannedListener, bindPort: number, site: Site): Li
   const place = { gateway: site.gateway, name, protocol: protocol.name, port, bindPort, hostname };
   if (isServable(listener)) return [key, { ...place, tls, filters, backendIdentity: site.backendIdentity }];
   if (protocol.opening === 'handshake') return [key, { ...place, tls: { mode: 'refuse' } }];
-  // No route names this key, so every request gets 404.
-  return protocol.opening === 'request' ? [`${key}#closed`, place] : undefined;
+  return protocol.opening === 'request' ? [closedListenerKey(key), place] : undefined;
 }
 
 function portProblemOf(binding: Binding | undefined, entry: Listener | undefined, site: Site): Problem | undefined {

@@ -1,10 +1,11 @@
 import type { Filter } from '../../../table/filter.ts';
+import { namespacedKey } from '../../../table/keys.ts';
 import type { RuleScope } from '../rules/rule-scope.ts';
 
 /** An ExtensionRef to a Filter, which is always in the referrer's own namespace. */
 export function compileFilterRef(scope: RuleScope, name: string): Filter {
   const { namespace, inputs, fetch } = scope.rule.referrer;
-  const key = `${namespace}/${name}`;
+  const key = namespacedKey({ namespace, name });
   const state = fetch.get(inputs.filters, key);
   if (state && !state.problem) return { type: 'plugin', key };
   const problem = state?.problem

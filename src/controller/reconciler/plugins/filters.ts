@@ -6,7 +6,7 @@ import type { Graph } from '../../engine/graph.ts';
 import { Projected } from '../../engine/projected.ts';
 import type { Resources } from '../../resources/kinds.ts';
 import { MAX_CONFIG_DEPTH, nestsDeeperThan } from '../../resources/nesting.ts';
-import type { NamespacedObject } from '../../resources/object.ts';
+import { type NamespacedObject, objectKey } from '../../resources/object.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
 import type { ReconcilerOptions, Trust } from '../options.ts';
 import { desiredStatus, observed, resolvedRefs, summarize, unless } from '../status/conditions.ts';
@@ -71,7 +71,7 @@ function withSecrets(
   const secrets: PluginFilter['secrets'] = {};
   const faults: string[] = [];
   for (const ref of wanted) {
-    const id = `${namespace}/${ref.name}`;
+    const id = objectKey({ namespace, name: ref.name });
     const secret = fetch.get(source, id);
     if (!secret && trustUnseen?.('Secret', id)) continue;
     const value = secret?.data && Object.hasOwn(secret.data, ref.key) ? secret.data[ref.key] : undefined;

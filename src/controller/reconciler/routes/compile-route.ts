@@ -1,5 +1,5 @@
+import { routeKey } from '../../../table/keys.ts';
 import type { Route } from '../../../table/route.ts';
-import { objectKey } from '../../resources/object.ts';
 import type { RouteObject, RouteRule } from '../../resources/routes.ts';
 import type { DesiredStatus } from '../../resources/status.ts';
 import type { Referrer } from '../inputs.ts';
@@ -33,10 +33,16 @@ export function compileRoute<R extends RouteRule>(
 
   const { kind } = descriptor;
   const { metadata, spec } = route;
-  const routeKey = `${kind}/${objectKey(metadata)}`;
+  const key = routeKey({ kind, ...metadata });
   const patterns = { cost: 0 };
   const rules = (spec.rules ?? []).map((rule, index) =>
-    compileRule(referrer, descriptor, rule, { routeKey, routeUid: metadata.uid, index, name: rule.name }, patterns),
+    compileRule(
+      referrer,
+      descriptor,
+      rule,
+      { routeKey: key, routeUid: metadata.uid, index, name: rule.name },
+      patterns,
+    ),
   );
   const accepted = rules.length === 0 || rules.some(({ rejections }) => rejections.length === 0);
   const attachments = attachmentsOf(links, spec.hostnames ?? []);

@@ -2,7 +2,7 @@ import type { RouteKind } from '../../../table/route.ts';
 import type { Collection } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
 import { Projected } from '../../engine/projected.ts';
-import { listenerKey, type Owner } from '../gateways/owners.ts';
+import { listenerKeyOf, type Owner } from '../gateways/owners.ts';
 import { hostnameOf, protocolOf, routeKindsOf } from '../listeners/protocols.ts';
 import type { Admission } from '../references/namespaces.ts';
 
@@ -45,7 +45,7 @@ function parentOf(owner: Owner): Parent {
   const listeners = owner.listeners.map((spec): ParentListener => {
     const { from = 'Same', selector } = spec.allowedRoutes?.namespaces ?? {};
     return {
-      key: listenerKey(owner, spec.name),
+      key: listenerKeyOf(owner, spec.name),
       name: spec.name,
       port: spec.port,
       hostname: hostnameOf(spec),

@@ -1,7 +1,8 @@
 import type { Filter } from '../../../table/filter.ts';
+import { backendLabel } from '../../../table/keys.ts';
 import type { Backend, Rule } from '../../../table/route.ts';
 import type { BackendRef, RouteRule } from '../../resources/routes.ts';
-import { backendName, resolveBackend } from '../backends/backend-refs.ts';
+import { resolveBackend } from '../backends/backend-refs.ts';
 import { tlsProblem } from '../backends/tls-verdicts.ts';
 import type { Referrer } from '../inputs.ts';
 import type { RouteDescriptor } from '../routes/route-kinds.ts';
@@ -52,7 +53,7 @@ function compileBackends(list: RuleScope, refs: readonly BackendRef[], loss: str
   const total = refs.reduce((sum, { weight }) => sum + weight, 0);
   return list.each(refs, (scope, ref): Backend => {
     const { weight } = ref;
-    const name = backendName(ref, referrer.namespace);
+    const name = backendLabel({ ...ref, namespace: ref.namespace || referrer.namespace });
     const { value: target, problem } = resolveBackend(referrer, ref, traffic);
     // The backend stays resolved: its upstream fails closed by itself, and the policy keeps its ancestors.
     const fault = problem ?? tlsProblem(referrer, target, traffic);

@@ -1,7 +1,6 @@
 import { resolveDotSegments, trimPrefix } from '../../../base/http/path.ts';
 import type { Filter } from '../../../table/filter.ts';
-import { parseUpstreamKey } from '../../../table/keys.ts';
-import { ANY_HOST } from '../../../table/upstream.ts';
+import { isAnyHostKey, parseNamespacedKey, parseUpstreamKey } from '../../../table/keys.ts';
 import type { ExternalAuthFilter } from '../../resources/routes.ts';
 import { resolveBackend } from '../backends/backend-refs.ts';
 import { quote } from '../status/messages.ts';
@@ -30,10 +29,10 @@ export function compileExternalAuth(scope: RuleScope, spec: ExternalAuthFilter):
     scope.at('backendRef').unresolved(problem, 'every request that it would see fails');
     return { type: 'invalid', reason: problem.reason };
   }
-  if (target.upstream.endsWith(`/${ANY_HOST}`)) {
+  if (isAnyHostKey(target.upstream)) {
     return scope.at('backendRef').reject("the request's host would choose who authorizes it; name one backend");
   }
-  const [namespace, name] = parseUpstreamKey(target.upstream).object.split('/');
+  const { namespace, name } = parseNamespacedKey(parseUpstreamKey(target.upstream).object);
   const authority = `${name}.${namespace}`.slice(0, 255);
   return {
     type: 'externalAuth',

@@ -1,12 +1,12 @@
 import type { Filter } from '../../../table/filter.ts';
-import { objectKey } from '../../resources/object.ts';
+import { namespacedKey } from '../../../table/keys.ts';
 import type { RuleScope } from '../rules/rule-scope.ts';
 import type { Problem } from '../status/problem.ts';
 import type { ScriptStanding } from './scripts.ts';
 
 export function compileScriptRef(scope: RuleScope, name: string): Filter {
   const { namespace, inputs, fetch } = scope.rule.referrer;
-  const key = objectKey({ namespace, name });
+  const key = namespacedKey({ namespace, name });
   const problem = problemOf(key, fetch.get(inputs.scripts, key));
   if (!problem) return { type: 'script', key };
   scope.unresolved(problem, 'every request that it would see fails');

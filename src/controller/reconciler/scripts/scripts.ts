@@ -5,7 +5,7 @@ import { Index } from '../../engine/collection-index.ts';
 import type { Fetch } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { Projected } from '../../engine/projected.ts';
-import { compareAge } from '../../resources/object.ts';
+import { compareAge, objectKey } from '../../resources/object.ts';
 import type { ScriptObject } from '../../resources/script.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
 import { desiredStatus, observed, resolvedRefs, unless } from '../status/conditions.ts';
@@ -96,7 +96,7 @@ export function deriveScripts(
 }
 
 function moduleKeys({ metadata, spec }: ScriptObject): string[] {
-  return spec.module === undefined ? [] : [`${metadata.namespace}/${spec.module}`];
+  return spec.module === undefined ? [] : [objectKey({ namespace: metadata.namespace, name: spec.module })];
 }
 
 function tableEntry({ object, problem }: Judged): Script | undefined {

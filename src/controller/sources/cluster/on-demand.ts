@@ -1,13 +1,13 @@
 import type { Logger } from '../../../base/telemetry/logger.ts';
 import type { Source } from '../../engine/collection.ts';
 import type { Graph } from '../../engine/graph.ts';
-import { type ApiObject, resourceOf, splitKey } from '../../kube/api.ts';
+import { type ApiObject, resourceOf } from '../../kube/api.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode, messageOf } from '../../kube/errors.ts';
 import type { Mirror } from '../../kube/informer.ts';
 import { WorkQueue } from '../../kube/work-queue.ts';
 import type { Resources } from '../../resources/kinds.ts';
-import type { Metadata } from '../../resources/object.ts';
+import { type Metadata, splitKey } from '../../resources/object.ts';
 import type { LoadGate } from './load-gate.ts';
 import { trim } from './trim.ts';
 

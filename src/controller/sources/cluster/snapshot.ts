@@ -1,11 +1,11 @@
 // Reads a cluster once, with whatever rights the user has. It only lists and gets.
 import type { Sources } from '../../engine/collection.ts';
-import { type ApiObject, resourceOf, splitKey } from '../../kube/api.ts';
+import { type ApiObject, resourceOf } from '../../kube/api.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { KINDS, type Kind, type Resources } from '../../resources/kinds.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
-import { objectKey } from '../../resources/object.ts';
+import { objectKey, splitKey } from '../../resources/object.ts';
 import { statusKey } from '../../resources/status.ts';
 import { discover } from './discovery.ts';
 import { POSSIBLE_KEY } from './on-demand.ts';

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import type { Logger } from '../../../base/telemetry/logger.ts';
-import { splitKey } from '../../kube/api.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode, messageOf } from '../../kube/errors.ts';
 import { WorkQueue } from '../../kube/work-queue.ts';
 import { KINDS } from '../../resources/kinds.ts';
 import { CONTROLLER_NAME } from '../../resources/names.ts';
+import { splitKey } from '../../resources/object.ts';
 import { type Condition, isRouteFault } from '../../resources/status.ts';
 import type { StatusWrite } from './writer.ts';
 

@@ -2,14 +2,15 @@ import type { Logger } from '../../../base/telemetry/logger.ts';
 import type { Collection, Sources } from '../../engine/collection.ts';
 import { equal } from '../../engine/equal.ts';
 import type { Graph } from '../../engine/graph.ts';
-import { type ApiObject, resourceOf, splitKey } from '../../kube/api.ts';
+import { type ApiObject, resourceOf } from '../../kube/api.ts';
 import { backoffMs } from '../../kube/backoff.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode, messageOf } from '../../kube/errors.ts';
 import type { Leadership } from '../../kube/leader.ts';
 import { WorkQueue } from '../../kube/work-queue.ts';
 import type { Kind, Resources } from '../../resources/kinds.ts';
-import { type DesiredStatus, type StatusShare, statusKey } from '../../resources/status.ts';
+import { splitKey } from '../../resources/object.ts';
+import { type DesiredStatus, parseStatusKey, type StatusShare, statusKey } from '../../resources/status.ts';
 import type { Cluster } from '../../sources/cluster/cluster.ts';
 import { mergeStatus, type StoredStatus } from './merge.ts';
 import { prune, type Schema, StatusSchemas } from './schema.ts';
@@ -98,7 +99,7 @@ export class StatusWriter {
       concurrency: CONCURRENCY,
       work: (id) => this.#sync(id),
       urgent: (id) => isParent(this.#observed.get(id)?.kind),
-      ownerOf: (id) => splitKey(id.slice(id.indexOf('/') + 1)).namespace,
+      ownerOf: (id) => splitKey(parseStatusKey(id).key).namespace,
       failed: (object, error, failures) => {
         // A 404 or 422 is usually a deletion or an edit that the watch is about to show, so it gets a second or two.
         const level = failures === (hasCode(error, 404, 422) ? 5 : 1) ? 'warn' : 'debug';
