@@ -41,8 +41,8 @@ function asFinding({ type, ...problem }: Problem): Finding {
   return { level: 'error', reason: REASONS[type], ...problem };
 }
 
-function asJson({ manifest: { file, line }, status: { kind, namespace, name, share }, rules }: CheckedObject) {
-  const { shape: _shape, ...status } = share;
+function asJson({ manifest: { file, line }, status: { kind, namespace, name, owned }, rules }: CheckedObject) {
+  const { shape: _shape, ...status } = owned;
   return { kind, namespace, name, file, line, status, rules };
 }
 

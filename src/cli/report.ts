@@ -1,11 +1,11 @@
 // Conditions and problems as text for people.
+
 import { styleText } from 'node:util';
 import { objectKey } from '../controller/resources/object.ts';
 import type { ParentRef } from '../controller/resources/routes.ts';
-import type { Condition, DesiredStatus } from '../controller/resources/status.ts';
+import { type Condition, type DesiredStatus, isHealthyCondition } from '../controller/resources/status.ts';
 import { formatProblem, type Problem } from '../controller/sources/files/problem.ts';
 import type { Finding } from '../inspect/check/finding.ts';
-import { isWell } from '../inspect/model/complaints.ts';
 
 export type Paint = (style: 'bold' | 'dim' | 'green' | 'red', text: string) => string;
 
@@ -23,18 +23,18 @@ function describeRef({ kind, namespace, name, sectionName, port }: ParentRef, ho
   return [target, sectionName && `listener ${sectionName}`, port && `port ${port}`].filter(Boolean).join(', ');
 }
 
-function groupsOf({ share, namespace }: DesiredStatus): [title: string, conditions: Condition[]][] {
-  switch (share.shape) {
+function groupsOf({ owned, namespace }: DesiredStatus): [title: string, conditions: Condition[]][] {
+  switch (owned.shape) {
     case 'conditions':
-      return [['', share.conditions]];
+      return [['', owned.conditions]];
     case 'parents':
-      return share.parents.map(({ parentRef, conditions }) => [describeRef(parentRef, namespace), conditions]);
+      return owned.parents.map(({ parentRef, conditions }) => [describeRef(parentRef, namespace), conditions]);
     case 'ancestors':
-      return share.ancestors.map(({ ancestorRef, conditions }) => [describeRef(ancestorRef, namespace), conditions]);
+      return owned.ancestors.map(({ ancestorRef, conditions }) => [describeRef(ancestorRef, namespace), conditions]);
     case 'listeners':
       return [
-        [share.addresses?.length ? `at ${share.addresses.map(({ value }) => value).join(', ')}` : '', share.conditions],
-        ...share.listeners.map(({ name, attachedRoutes, conditions }): [string, Condition[]] => [
+        [owned.addresses?.length ? `at ${owned.addresses.map(({ value }) => value).join(', ')}` : '', owned.conditions],
+        ...owned.listeners.map(({ name, attachedRoutes, conditions }): [string, Condition[]] => [
           `listener ${name}, ${attachedRoutes} ${attachedRoutes === 1 ? 'route' : 'routes'}`,
           conditions,
         ]),
@@ -52,7 +52,7 @@ export function formatStatus(status: DesiredStatus, place: string, paint: Paint)
   const lines = [`${heading}  ${paint('dim', `${printable(place)}, generation ${status.generation}`)}`];
   for (const [title, conditions] of groupsOf(status)) {
     lines.push(formatGroup(title, conditions, paint));
-    for (const { reason, message } of conditions.filter((condition) => !isWell(condition))) {
+    for (const { reason, message } of conditions.filter((condition) => !isHealthyCondition(condition))) {
       lines.push(`    ${paint('red', reason)}: ${printable(message)}`);
     }
   }
@@ -78,7 +78,7 @@ export function formatConditions(status: DesiredStatus, paint: Paint): string[] 
 function formatGroup(title: string, conditions: readonly Condition[], paint: Paint, reasons = false): string {
   const summary = conditions.map((it) => {
     const text = `${it.type}=${it.status}`;
-    return isWell(it) ? paint('green', text) : paint('red', reasons ? `${text} (${it.reason})` : text);
+    return isHealthyCondition(it) ? paint('green', text) : paint('red', reasons ? `${text} (${it.reason})` : text);
   });
   return `  ${title && `${printable(title)}: `}${summary.join(' ')}`;
 }

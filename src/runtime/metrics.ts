@@ -92,9 +92,9 @@ function certificates(listeners: Collection<Listener>, known: WeakMap<KeyPair, n
 function routeFaults(statuses: Collection<DesiredStatus>): Family {
   const help = 'Parents on which a route has a condition that reports a fault. Sound routes have no series.';
   const family = new Family('headgate_route_faults', 'gauge', help);
-  for (const [, { kind, namespace = '', name: route, share }] of statuses.entries()) {
-    if (share.shape !== 'parents') continue;
-    for (const { type, reason } of share.parents.flatMap(({ conditions }) => conditions.filter(isRouteFault))) {
+  for (const [, { kind, namespace = '', name: route, owned }] of statuses.entries()) {
+    if (owned.shape !== 'parents') continue;
+    for (const { type, reason } of owned.parents.flatMap(({ conditions }) => conditions.filter(isRouteFault))) {
       family.add(new LabelSet({ kind, namespace, route, condition: type, reason }), 1);
     }
   }

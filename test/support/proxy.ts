@@ -126,7 +126,7 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
     remove: (...documents) => edit(documents, ({ kind, key }) => store[kind].delete(key)),
     /** For what no manifest can express. A listener's `bindPort` is chosen here. */
     applyTable,
-    status: (kind: string, key: string) => statuses.peek(`${kind}/${key}`)?.share,
+    status: (kind: string, key: string) => statuses.peek(`${kind}/${key}`)?.owned,
     request: (path = '/', options = {}) => request(port(), path, options),
     connect: (listenerPort?: number) => connectRaw(port(listenerPort)),
   };

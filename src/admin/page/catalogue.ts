@@ -1,7 +1,7 @@
 import { objectKey } from '../../controller/resources/object.ts';
 import type { ParentRef, RouteObject } from '../../controller/resources/routes.ts';
-import { statusKey } from '../../controller/resources/status.ts';
-import { type Complaint, complaintsOf, describeComplaint, isWell } from '../../inspect/model/complaints.ts';
+import { isHealthyCondition, statusKey } from '../../controller/resources/status.ts';
+import { type Complaint, complaintsOf, describeComplaint } from '../../inspect/model/complaints.ts';
 import { type Model, ROUTE_KINDS } from '../../inspect/model/model.ts';
 import { viewRules } from '../../inspect/model/rule-view.ts';
 import { listenerLabel, parseListenerKey } from '../../table/keys.ts';
@@ -93,10 +93,10 @@ function gatewayCards(model: Model): Map<string, GatewayCard> {
   const cards = new Map<string, GatewayCard>();
   for (const [key, { spec }] of store.Gateway.entries()) {
     const status = statuses.peek(statusKey('Gateway', key));
-    if (status?.share.shape !== 'listeners') continue;
-    const { addresses = [], listeners: reported } = status.share;
+    if (status?.owned.shape !== 'listeners') continue;
+    const { addresses = [], listeners: reported } = status.owned;
     const listeners = spec.listeners.map(({ name, protocol, port, hostname }) => {
-      const well = reported.find((it) => it.name === name)?.conditions.every(isWell) ?? false;
+      const well = reported.find((it) => it.name === name)?.conditions.every(isHealthyCondition) ?? false;
       return { name, protocol, port, hostname, well };
     });
     const issues = complaintsOf(status)
@@ -148,8 +148,8 @@ function routeCards(model: Model, kind: RouteKind, { metadata, spec }: RouteObje
 
   const status = model.statuses.peek(key);
   const shown = rules.flatMap(({ fault, backends }) => [fault, ...backends.map((it) => it.fault)]);
-  for (const parent of status?.share.shape === 'parents' ? status.share.parents : []) {
-    const complaints = complaintsOf(status && { ...status, share: { shape: 'parents', parents: [parent] } });
+  for (const parent of status?.owned.shape === 'parents' ? status.owned.parents : []) {
+    const complaints = complaintsOf(status && { ...status, owned: { shape: 'parents', parents: [parent] } });
     const { issues } = cardAt(gatewayOf(model, parent.parentRef, metadata.namespace));
     for (const complaint of complaints) {
       const issue = issueOf(complaint);

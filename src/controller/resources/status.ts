@@ -1,4 +1,4 @@
-// Our share of each object's status, as the reconciler states it: no timestamps, nothing of other controllers'.
+// Our part of each object's status, as the reconciler states it: no timestamps, nothing of other controllers'.
 import type { Kind } from './kinds.ts';
 import type { ParentRef } from './routes.ts';
 
@@ -24,7 +24,7 @@ export interface StatusAddress {
 }
 
 /** Fields beside `shape` are spelt as in the object's status. An absent optional field is to be removed there. */
-export type StatusShare =
+export type OwnedStatus =
   | { shape: 'conditions'; conditions: Condition[]; supportedFeatures?: { name: string }[] }
   | {
       shape: 'listeners';
@@ -44,7 +44,7 @@ export interface DesiredStatus {
   /** Tells the compiled object from a later one of the same name. */
   uid?: string;
   generation: number;
-  share: StatusShare;
+  owned: OwnedStatus;
 }
 
 /** The key of a desired status, from the object's key in the store. */
@@ -69,6 +69,18 @@ export const OWNED_CONDITION_TYPES: ReadonlySet<string> = new Set([
   'OverlappingTLSConfig',
   'PartiallyInvalid',
 ]);
+
+/** The condition types with negative polarity: `True` means that something needs attention. */
+const WARNING_TYPES: ReadonlySet<string> = new Set([
+  'Conflicted',
+  'InsecureFrontendValidationMode',
+  'OverlappingTLSConfig',
+  'PartiallyInvalid',
+]);
+
+export function isHealthyCondition({ type, status }: Pick<Condition, 'type' | 'status'>): boolean {
+  return status === (WARNING_TYPES.has(type) ? 'False' : 'True');
+}
 
 /** Whether a route's condition says that some of its traffic is not served as it asks. */
 export function isRouteFault({ type, status }: Condition): boolean {

@@ -56,7 +56,7 @@ export function byPlace(a: Pick<Finding, 'file' | 'line'>, b: Pick<Finding, 'fil
 
 /** They were only assumed. */
 function withoutAddresses(status: DesiredStatus): DesiredStatus {
-  return status.share.shape === 'listeners' ? { ...status, share: { ...status.share, addresses: undefined } } : status;
+  return status.owned.shape === 'listeners' ? { ...status, owned: { ...status.owned, addresses: undefined } } : status;
 }
 
 function conditionFindings({ manifest, status }: CheckedObject): Finding[] {
@@ -68,7 +68,7 @@ function conditionFindings({ manifest, status }: CheckedObject): Finding[] {
   }));
 }
 
-function pathOf({ listener, parent, field }: Complaint, { object }: Manifest, { share }: DesiredStatus): FieldPath {
+function pathOf({ listener, parent, field }: Complaint, { object }: Manifest, { owned }: DesiredStatus): FieldPath {
   const own = parsePath(field?.replace(/^spec\./, '') ?? '');
   // A Gateway's frontend TLS is reported on each listener that it applies to.
   if (listener !== undefined && !field?.startsWith('tls.frontend')) {
@@ -76,7 +76,7 @@ function pathOf({ listener, parent, field }: Complaint, { object }: Manifest, { 
     return ['spec', 'listeners', index, ...own];
   }
   if (own.length > 0) return ['spec', ...own];
-  const ref = share.shape === 'parents' && parent !== undefined ? share.parents[parent]?.parentRef : undefined;
+  const ref = owned.shape === 'parents' && parent !== undefined ? owned.parents[parent]?.parentRef : undefined;
   const index = ref ? ((object as RouteObject).spec.parentRefs?.indexOf(ref) ?? -1) : -1;
   return index < 0 ? [] : ['spec', 'parentRefs', index];
 }

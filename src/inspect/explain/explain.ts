@@ -47,11 +47,11 @@ export function explain(model: Model, question: Question): Explanation {
 
 /** The Gateway that was named, else those that have the URL's host as an address, else all. */
 function chooseSites(model: Model, wanted: string | undefined, { serverName }: AskedRequest): Site[] {
-  const gateways = [...model.statuses.entries()].flatMap(([, { kind, namespace, name, share }]) =>
-    kind === 'Gateway' && share.shape === 'listeners' ? { key: objectKey({ namespace, name }), name, share } : [],
+  const gateways = [...model.statuses.entries()].flatMap(([, { kind, namespace, name, owned }]) =>
+    kind === 'Gateway' && owned.shape === 'listeners' ? { key: objectKey({ namespace, name }), name, owned } : [],
   );
-  const chosen = gateways.filter(({ key, name, share }) =>
-    wanted ? key === wanted || name === wanted : share.addresses?.some(({ value }) => value === serverName),
+  const chosen = gateways.filter(({ key, name, owned }) =>
+    wanted ? key === wanted || name === wanted : owned.addresses?.some(({ value }) => value === serverName),
   );
   if (wanted && chosen.length === 0) {
     const known = gateways.map(({ key }) => key).slice(0, MAX_PORTS_LISTED);

@@ -6,6 +6,7 @@ import { KINDS, type Kind } from '../../controller/resources/kinds.ts';
 import { CONTROLLER_NAME, DEFAULT_GATEWAY_CLASS } from '../../controller/resources/names.ts';
 import {
   type Condition,
+  isHealthyCondition,
   OWNED_CONDITION_TYPES,
   parseStatusKey,
   type StatusAddress,
@@ -15,7 +16,7 @@ import { fetchOne, type Snapshot, takeSnapshot } from '../../controller/sources/
 import { routeKey } from '../../table/keys.ts';
 import { explain } from '../explain/explain.ts';
 import { type Question, readQuestion } from '../explain/question.ts';
-import { complaintsOf, isWell } from '../model/complaints.ts';
+import { complaintsOf } from '../model/complaints.ts';
 import type { Model } from '../model/model.ts';
 import type { Explanation } from '../model/views.ts';
 import { Offline } from './offline.ts';
@@ -64,7 +65,7 @@ export async function explainCluster(question: Question, options: ExplainOptions
     const surprise = [...conditions, ...ours.flatMap((parent) => parent.conditions ?? [])].find(
       (it) =>
         OWNED_CONDITION_TYPES.has(it.type) &&
-        !isWell(it) &&
+        !isHealthyCondition(it) &&
         !foreseen.has(it.reason) &&
         !it.reason.startsWith('Listeners'),
     );

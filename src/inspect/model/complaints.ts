@@ -1,5 +1,5 @@
 // What an object's conditions say is wrong, one cause at a time.
-import type { Condition, DesiredStatus } from '../../controller/resources/status.ts';
+import { type Condition, type DesiredStatus, isHealthyCondition } from '../../controller/resources/status.ts';
 
 export interface Complaint {
   /** The condition's type and reason. Of several causes in one condition, the first gave the reason. */
@@ -16,30 +16,18 @@ export interface Complaint {
   cause: string;
 }
 
-/** For these types it is `True` that needs attention. */
-const WARNING_TYPES: ReadonlySet<string> = new Set([
-  'Conflicted',
-  'InsecureFrontendValidationMode',
-  'OverlappingTLSConfig',
-  'PartiallyInvalid',
-]);
-
 /** These only point to the conditions of listeners. */
 const SUMMARY = /^These listeners /;
 const FIELD = /^([a-z][\w.[\]]*): /;
 const CONSEQUENCE = / \([^()]* (get \w+|are refused|are dropped|fails)\)$/;
 const NEXT_CAUSE = /\. (?=[a-z][\w.[\]]*: )/;
 
-export function isWell({ type, status }: Pick<Condition, 'type' | 'status'>): boolean {
-  return status === (WARNING_TYPES.has(type) ? 'False' : 'True');
-}
-
 /** Each cause once, though several conditions and parents may repeat it. */
 export function complaintsOf(status: DesiredStatus | undefined): Complaint[] {
   const found = new Map<string, Complaint>();
   for (const { conditions, ...about } of status ? groupsOf(status) : []) {
     // The other conditions have the more exact reason for a cause that Programmed repeats.
-    const ill = conditions.filter((condition) => !isWell(condition) && !SUMMARY.test(condition.message));
+    const ill = conditions.filter((condition) => !isHealthyCondition(condition) && !SUMMARY.test(condition.message));
     ill.sort((a, b) => Number(a.type === 'Programmed') - Number(b.type === 'Programmed'));
     for (const { type, reason, message } of ill) {
       for (const text of message.replace(/^Dropped Rule: /, '').split(NEXT_CAUSE)) {
@@ -57,18 +45,18 @@ export function describeComplaint({ field, message }: Complaint): string {
   return field ? `${field}: ${message}` : message;
 }
 
-function groupsOf({ share }: DesiredStatus): { conditions: Condition[]; listener?: string; parent?: number }[] {
-  switch (share.shape) {
+function groupsOf({ owned }: DesiredStatus): { conditions: Condition[]; listener?: string; parent?: number }[] {
+  switch (owned.shape) {
     case 'conditions':
-      return [{ conditions: share.conditions }];
+      return [{ conditions: owned.conditions }];
     case 'parents':
-      return share.parents.map(({ conditions }, parent) => ({ conditions, parent }));
+      return owned.parents.map(({ conditions }, parent) => ({ conditions, parent }));
     case 'ancestors':
-      return share.ancestors.map(({ conditions }) => ({ conditions }));
+      return owned.ancestors.map(({ conditions }) => ({ conditions }));
     case 'listeners':
       return [
-        { conditions: share.conditions },
-        ...share.listeners.map(({ name, conditions }) => ({ conditions, listener: name })),
+        { conditions: owned.conditions },
+        ...owned.listeners.map(({ name, conditions }) => ({ conditions, listener: name })),
       ];
   }
 }

@@ -40,7 +40,7 @@ export function startListener(runtime: Runtime, from: Loaded): void {
     for (const { kind, changes } of resources) for (const [key, value] of changes()) note('resource', kind, key, value);
     for (const [id, status] of statuses()) {
       const { kind, key } = parseStatusKey(id);
-      const { shape: _shape, ...fields } = status?.share ?? {};
+      const { shape: _shape, ...fields } = status?.owned ?? {};
       note('status', kind, key, status && fields);
     }
     if (!telling) void tell();

@@ -7,9 +7,9 @@ const ca = await createAuthority();
 const pair = await ca.issue({ hosts: ['site.test'] });
 const APP = { name: 'app', port: 80 };
 
-const parents = (world) => world.share('HTTPRoute/web/shop')?.parents;
+const parents = (world) => world.status('HTTPRoute/web/shop')?.parents;
 const backend = (world) => world.result().routes['HTTPRoute/web/shop'].rules[0].backends[0];
-const listenerStatus = (world) => world.share('Gateway/web/edge').listeners[0];
+const listenerStatus = (world) => world.status('Gateway/web/edge').listeners[0];
 const listenerTls = (world) => world.result().listeners['web/edge/https'].tls;
 
 describe('routes', () => {
@@ -21,7 +21,7 @@ describe('routes', () => {
     };
     expect(namesAfterMoveTo('a')).toEqual(['a']);
     expect(namesAfterMoveTo('b')).toEqual(['b']);
-    expect(world.share('Gateway/web/a').listeners[0].attachedRoutes).toBe(0);
+    expect(world.status('Gateway/web/a').listeners[0].attachedRoutes).toBe(0);
     expect(namesAfterMoveTo('absent')).toBeUndefined();
     expect(world.result().routes).toEqual({});
   });
@@ -159,12 +159,12 @@ describe('GatewayClass', () => {
     const name = 'httproutes.gateway.networking.k8s.io';
     const share = new World()
       .apply(manifest('CustomResourceDefinition', name, {}, { annotations }))
-      .share('GatewayClass/headgate');
+      .status('GatewayClass/headgate');
     expect([verdict(share, 'SupportedVersion'), verdict(share, 'Accepted')]).toEqual([expected, 'True Accepted']);
   });
 
   test('supportedFeatures is sorted, and fits the 64 entries that the CRD allows', () => {
-    const names = new World().share('GatewayClass/headgate').supportedFeatures.map(({ name }) => name);
+    const names = new World().status('GatewayClass/headgate').supportedFeatures.map(({ name }) => name);
     expect(names).toEqual([...new Set(names)].sort());
     expect(names).toContain('HTTPRoute');
     expect(names.length).toBeLessThanOrEqual(64);

@@ -23,7 +23,7 @@ function worldOf(routes) {
     world.store.HTTPRoute.set(`web/r${index}`, { ...object, metadata });
   }
   world.apply(generatedService(world, '203.0.113.7'));
-  expect(world.share('Gateway/web/edge').listeners[0].attachedRoutes).toBe(routes);
+  expect(world.status('Gateway/web/edge').listeners[0].attachedRoutes).toBe(routes);
   return world;
 }
 

@@ -6,7 +6,7 @@ const desiredFor = (world, key) =>
   Object.values(world.result().services).find(({ annotations }) => annotations['headgate.dev/gateway'] === key);
 const bindPorts = (world) =>
   Object.fromEntries(Object.entries(world.result().listeners).map(([key, { bindPort }]) => [key, bindPort]));
-const edge = (world) => world.share('Gateway/web/edge');
+const edge = (world) => world.status('Gateway/web/edge');
 
 /** A Gateway whose Service has been made, with 203.0.113.7 from its load balancer. */
 function exposed(spec = {}, exposure = {}) {

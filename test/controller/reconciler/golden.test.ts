@@ -59,7 +59,7 @@ function render({ statuses, ...sections }) {
   return document.toString({ lineWidth: 0, flowCollectionPadding: false, singleQuote: true });
 }
 
-function renderStatus({ share, generation }) {
+function renderStatus({ owned, generation }) {
   const lines = (conditions) => {
     expect(conditions.map(({ observedGeneration }) => observedGeneration)).toEqual(conditions.map(() => generation));
     const all = conditions.map(({ type, status, reason, message }) => `${type}=${status} ${reason}: ${message}`);
@@ -69,20 +69,20 @@ function renderStatus({ share, generation }) {
   };
   const title = ({ kind, namespace, name, sectionName, port }) =>
     [kind, namespace ? `${namespace}/${name}` : name, sectionName, port].filter(Boolean).join(' ');
-  const entries = share.parents ?? share.ancestors;
+  const entries = owned.parents ?? owned.ancestors;
   if (entries) {
     return Object.fromEntries(
       entries.map((each) => [title(each.parentRef ?? each.ancestorRef), lines(each.conditions)]),
     );
   }
-  const listeners = (share.listeners ?? []).map(({ name, supportedKinds, attachedRoutes, conditions }) => [
+  const listeners = (owned.listeners ?? []).map(({ name, supportedKinds, attachedRoutes, conditions }) => [
     `${name} (${supportedKinds.map(({ kind }) => kind).join(' ')}) x${attachedRoutes}`,
     lines(conditions),
   ]);
   return {
-    conditions: lines(share.conditions),
-    addresses: share.addresses?.map(({ type, value, routability }) => `${type} ${value} ${routability}`.trim()),
-    attachedListenerSets: share.attachedListenerSets || undefined,
+    conditions: lines(owned.conditions),
+    addresses: owned.addresses?.map(({ type, value, routability }) => `${type} ${value} ${routability}`.trim()),
+    attachedListenerSets: owned.attachedListenerSets || undefined,
     ...Object.fromEntries(listeners),
   };
 }

@@ -77,8 +77,8 @@ export class World {
     return { transforms: this.graph.transforms - before, changed };
   }
 
-  share(key) {
-    return this.reconciler.statuses.peek(key)?.share;
+  status(key) {
+    return this.reconciler.statuses.peek(key)?.owned;
   }
 }
 

@@ -1,6 +1,6 @@
 import type { Kind } from '../../resources/kinds.ts';
 import type { Metadata } from '../../resources/object.ts';
-import type { Condition, DesiredStatus, StatusShare } from '../../resources/status.ts';
+import type { Condition, DesiredStatus, OwnedStatus } from '../../resources/status.ts';
 import { joinCapped } from './messages.ts';
 import type { Problem } from './problem.ts';
 
@@ -35,9 +35,9 @@ export function observed(metadata: Metadata, verdicts: readonly Verdict[]): Cond
   return verdicts.map(({ type, status, reason, message }) => ({ type, status, reason, message, observedGeneration }));
 }
 
-export function desiredStatus(kind: Kind, metadata: Metadata, share: StatusShare): DesiredStatus {
+export function desiredStatus(kind: Kind, metadata: Metadata, owned: OwnedStatus): DesiredStatus {
   const { namespace, name, uid } = metadata;
-  return { kind, namespace, name, uid, generation: generationOf(metadata), share };
+  return { kind, namespace, name, uid, generation: generationOf(metadata), owned };
 }
 
 function generationOf(metadata: Metadata): number {

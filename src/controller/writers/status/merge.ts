@@ -1,7 +1,7 @@
-// Merges our share into an object's status. Pure: the time is passed in.
+// Merges our part into an object's status. Pure: the time is passed in.
 import { CONTROLLER_NAME } from '../../resources/names.ts';
 import type { ParentRef } from '../../resources/routes.ts';
-import { type Condition, OWNED_CONDITION_TYPES, type StatusShare } from '../../resources/status.ts';
+import { type Condition, OWNED_CONDITION_TYPES, type OwnedStatus } from '../../resources/status.ts';
 
 interface StoredCondition extends Omit<Condition, 'observedGeneration'> {
   observedGeneration?: number;
@@ -16,7 +16,7 @@ interface Entry {
   conditions?: StoredCondition[];
 }
 
-/** A status as the API server holds it, with everybody's share. */
+/** A status as the API server holds it, with everybody's part. */
 export interface StoredStatus {
   conditions?: StoredCondition[];
   listeners?: Entry[];
@@ -36,26 +36,26 @@ interface ListRule<Stored, Desired> {
 type DesiredEntry = Omit<Entry, 'conditions'> & { conditions: Condition[] };
 
 /** A field of ours that is to be removed comes back as `undefined`. */
-export function mergeStatus(stored: StoredStatus, share: StatusShare, now: string): StoredStatus {
-  switch (share.shape) {
+export function mergeStatus(stored: StoredStatus, owned: OwnedStatus, now: string): StoredStatus {
+  switch (owned.shape) {
     case 'conditions':
       return {
         ...stored,
-        conditions: mergeConditions(stored.conditions, share.conditions, now),
-        supportedFeatures: listOrAbsent(share.supportedFeatures, stored.supportedFeatures),
+        conditions: mergeConditions(stored.conditions, owned.conditions, now),
+        supportedFeatures: listOrAbsent(owned.supportedFeatures, stored.supportedFeatures),
       };
     case 'listeners':
       return {
         ...stored,
-        conditions: mergeConditions(stored.conditions, share.conditions, now),
-        listeners: listOrAbsent(mergeList(stored.listeners, share.listeners, listenerRule(now)), stored.listeners),
-        addresses: listOrAbsent(share.addresses?.slice(0, 16), stored.addresses),
-        attachedListenerSets: share.attachedListenerSets,
+        conditions: mergeConditions(stored.conditions, owned.conditions, now),
+        listeners: listOrAbsent(mergeList(stored.listeners, owned.listeners, listenerRule(now)), stored.listeners),
+        addresses: listOrAbsent(owned.addresses?.slice(0, 16), stored.addresses),
+        attachedListenerSets: owned.attachedListenerSets,
       };
     case 'parents':
-      return { ...stored, parents: mergeEntries(stored.parents, share.parents, 32, now) };
+      return { ...stored, parents: mergeEntries(stored.parents, owned.parents, 32, now) };
     case 'ancestors':
-      return { ...stored, ancestors: mergeEntries(stored.ancestors, share.ancestors, 16, now) };
+      return { ...stored, ancestors: mergeEntries(stored.ancestors, owned.ancestors, 16, now) };
   }
 }
 

@@ -10,7 +10,7 @@ import type { Leadership } from '../../kube/leader.ts';
 import { WorkQueue } from '../../kube/work-queue.ts';
 import type { Kind, Resources } from '../../resources/kinds.ts';
 import { splitKey } from '../../resources/object.ts';
-import { type DesiredStatus, parseStatusKey, type StatusShare, statusKey } from '../../resources/status.ts';
+import { type DesiredStatus, type OwnedStatus, parseStatusKey, statusKey } from '../../resources/status.ts';
 import type { Cluster } from '../../sources/cluster/cluster.ts';
 import { mergeStatus, type StoredStatus } from './merge.ts';
 import { prune, type Schema, StatusSchemas } from './schema.ts';
@@ -53,18 +53,18 @@ interface Observed {
 interface Write {
   /** The `resourceVersion` that guarded it. */
   guard: string;
-  share: StatusShare;
+  owned: OwnedStatus;
   /** Whether the object is known to have moved on from `guard`, so that an event is on its way. */
   superseded: boolean;
-  /** How many times in a row this same share was stored, and then had to be written again. */
+  /** How many times in a row this same part was stored, and then had to be written again. */
   repeats: number;
   at: number;
 }
 
-const NO_PARENTS: StatusShare = { shape: 'parents', parents: [] };
+const NO_PARENTS: OwnedStatus = { shape: 'parents', parents: [] };
 
-/** The kinds with a status, and our share of an object that is not ours. Without one, it is left as it is. */
-const STATUS_KINDS = new Map<Kind, StatusShare | undefined>([
+/** The kinds with a status, and our part of an object that is not ours. Without one, it is left as it is. */
+const STATUS_KINDS = new Map<Kind, OwnedStatus | undefined>([
   ['GatewayClass', undefined],
   ['Gateway', undefined],
   ['Upstream', undefined],
@@ -82,7 +82,7 @@ const STATUS_KINDS = new Map<Kind, StatusShare | undefined>([
 const CONCURRENCY = 16;
 const MAX_REPEAT_DELAY_MS = 30_000;
 
-/** Makes each object's status agree with our share of it, while we hold the Lease. */
+/** Makes each object's status agree with our part of it, while we hold the Lease. */
 export class StatusWriter {
   readonly #observed = new Map<string, Observed>();
   /** As of the last time that the graph settled: in between, the collection may hold passing results. */
@@ -155,15 +155,15 @@ export class StatusWriter {
     // Entries of routes and policies have had the same fields in every bundle, and their CRDs are large.
     const schema = isParent(kind) ? await this.#schemas.of(kind, served) : {};
     const observed = this.#observed.get(id);
-    const share = observed && this.#shareOf(id, observed);
-    if (!observed || !share || !leadership.held()) return;
-    const change = changeOf(observed.status, share, schema);
+    const owned = observed && this.#ownedStatusOf(id, observed);
+    if (!observed || !owned || !leadership.held()) return;
+    const change = changeOf(observed.status, owned, schema);
     if (!change) return;
 
     const { lastWrite, resourceVersion } = observed;
-    const repeated = lastWrite?.share === share;
+    const repeated = lastWrite?.owned === owned;
     if (lastWrite?.guard === resourceVersion && (lastWrite.superseded || repeated)) return;
-    // Somebody who keeps undoing our share gets ever slower answers, so the two of us cannot flood the API server.
+    // Somebody who keeps undoing our part gets ever slower answers, so the two of us cannot flood the API server.
     const quietMs = performance.now() - (lastWrite?.at ?? 0);
     const repeats = repeated && quietMs < 2 * MAX_REPEAT_DELAY_MS ? lastWrite.repeats : 0;
     const waitMs = repeats > 1 ? backoffMs(repeats, MAX_REPEAT_DELAY_MS) - quietMs : 0;
@@ -181,7 +181,7 @@ export class StatusWriter {
     if (!newest) return;
     newest.lastWrite = {
       guard: resourceVersion,
-      share,
+      owned,
       superseded: outcome !== 'unchanged',
       repeats: repeats + Number(outcome === 'stored'),
       at: performance.now(),
@@ -189,14 +189,14 @@ export class StatusWriter {
   }
 
   /**
-   * Only a share that was compiled from this very generation is written, under the guard of its `resourceVersion`.
+   * Only a part that was compiled from this very generation is written, under the guard of its `resourceVersion`.
    * So no newer `observedGeneration` is ever overwritten, while one that came with a restored backup is mended.
    */
-  #shareOf(id: string, observed: Observed): StatusShare | undefined {
+  #ownedStatusOf(id: string, observed: Observed): OwnedStatus | undefined {
     if (this.#uncompiled.has(id)) return undefined;
     const desired = this.#desired.get(id);
     if (!desired) return STATUS_KINDS.get(observed.kind);
-    return desired.uid === observed.uid && desired.generation === observed.generation ? desired.share : undefined;
+    return desired.uid === observed.uid && desired.generation === observed.generation ? desired.owned : undefined;
   }
 
   /** After a conflict, the watch brings the newer object, and that wakes us to merge again. */
@@ -220,10 +220,10 @@ interface Change {
   after: { status: unknown };
 }
 
-function changeOf(json: string, share: StatusShare, schema: Schema): Change | undefined {
+function changeOf(json: string, owned: OwnedStatus, schema: Schema): Change | undefined {
   const stored: StoredStatus | null = JSON.parse(json);
   const now = new Date().toISOString().replace(/\.\d+/, '');
-  const status = prune(mergeStatus(stored ?? {}, share, now), schema);
+  const status = prune(mergeStatus(stored ?? {}, owned, now), schema);
   return equal(stored ?? {}, status) ? undefined : { before: stored ? { status: stored } : {}, after: { status } };
 }
 

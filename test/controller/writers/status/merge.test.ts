@@ -43,8 +43,8 @@ describe('conditions', () => {
     const before = {
       conditions: [stored('example.com/Dns'), stored('Conflicted'), stored('Accepted'), stored('Other')],
     };
-    const share = { shape: 'conditions', conditions: [condition('Programmed'), condition('Accepted')] };
-    expect(mergeStatus(before, share, NOW).conditions).toEqual([
+    const owned = { shape: 'conditions', conditions: [condition('Programmed'), condition('Accepted')] };
+    expect(mergeStatus(before, owned, NOW).conditions).toEqual([
       stored('example.com/Dns'),
       stored('Accepted'),
       stored('Other'),
@@ -65,15 +65,15 @@ describe('a Gateway', () => {
 
   test('fields that we no longer state are removed, and unknown fields stay', () => {
     const before = { addresses: [{ type: 'IPAddress', value: '192.0.2.1' }], attachedListenerSets: 1, future: 7 };
-    const share = { shape: 'listeners', conditions: [], listeners: [] };
-    expect(mergeStatus(before, share, NOW)).toEqual({ conditions: [], future: 7 });
+    const owned = { shape: 'listeners', conditions: [], listeners: [] };
+    expect(mergeStatus(before, owned, NOW)).toEqual({ conditions: [], future: 7 });
   });
 
   test.each([{ conditions: [] }, { conditions: [], addresses: [], listeners: [] }])(
     'an empty list and an absent one count as the same: %j',
     (before) => {
-      const share = { shape: 'listeners', conditions: [], listeners: [], addresses: [] };
-      expect(mergeStatus(before, share, NOW)).toEqual(before);
+      const owned = { shape: 'listeners', conditions: [], listeners: [], addresses: [] };
+      expect(mergeStatus(before, owned, NOW)).toEqual(before);
     },
   );
 });
@@ -110,10 +110,10 @@ describe('a route', () => {
       [field]: ref(`f${i}`),
       controllerName: 'example.com/x',
     }));
-    const share = { shape, [shape]: ['a', 'b'].map((name) => ({ [field]: ref(name), conditions: [] })) };
-    const merged = mergeStatus({ [shape]: foreign }, share, NOW);
+    const owned = { shape, [shape]: ['a', 'b'].map((name) => ({ [field]: ref(name), conditions: [] })) };
+    const merged = mergeStatus({ [shape]: foreign }, owned, NOW);
     expect(merged[shape]).toEqual([...foreign, { [field]: ref('a'), controllerName: CONTROLLER_NAME, conditions: [] }]);
-    expect(mergeStatus(merged, share, NOW)).toEqual(merged);
+    expect(mergeStatus(merged, owned, NOW)).toEqual(merged);
   });
 });
 

@@ -37,8 +37,8 @@ async function start() {
     desire(name, message = '', kind = 'HTTPRoute') {
       const conditions = accepted(message);
       const parents = [{ parentRef: { name: 'edge' }, conditions }];
-      const share = kind === 'HTTPRoute' ? { shape: 'parents', parents } : { shape: 'conditions', conditions };
-      statuses.set(`${kind}/${name}`, { kind, name, uid: name, generation: 1, share });
+      const owned = kind === 'HTTPRoute' ? { shape: 'parents', parents } : { shape: 'conditions', conditions };
+      statuses.set(`${kind}/${name}`, { kind, name, uid: name, generation: 1, owned });
     },
   };
 }
@@ -74,7 +74,7 @@ test('after a conflict it waits for the newer object, and writes only the newest
   ]);
 });
 
-test('a share from an older generation is not written', async () => {
+test('a part from an older generation is not written', async () => {
   const writer = await start();
   writer.event('a', '1', { generation: 2 });
   writer.desire('a');
