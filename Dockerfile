@@ -4,6 +4,7 @@ ARG BASE=node:24-slim
 FROM ${BASE} AS build
 WORKDIR /build
 COPY package.json package-lock.json ./
+COPY src/package.json src/
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
 RUN npm run build

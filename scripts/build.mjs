@@ -1,15 +1,17 @@
 // Bundles the product into dist/. A bundle starts faster and takes less memory than its packages do,
-// and the image needs no node_modules.
+// and the image needs no node_modules. src/package.json lists the packages that are bundled.
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { copyFile, readdir, rm } from 'node:fs/promises';
+import { copyFile, readdir, rm, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { build } from 'esbuild';
+import * as esbuild from 'esbuild';
+import { thirdPartyNotices } from './notices/notices.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
+const LUA_BINARY = 'node_modules/wasmoon/dist/glue.wasm';
 const BUNDLED_PLUGINS = join(root, 'src/plugins/bundled');
 
 // KubeConfig takes two names from this index, which would bring in 700 model classes and 5 MiB of memory.
@@ -52,6 +54,13 @@ const settings = {
   logLevel: 'warning',
 };
 
+/** Resolves to the source files that contributed code to the output. */
+async function build(options) {
+  const { metafile } = await esbuild.build({ ...options, metafile: true });
+  const inputs = Object.values(metafile.outputs).flatMap((output) => Object.entries(output.inputs));
+  return inputs.filter(([, { bytesInOutput }]) => bytesInOutput > 0).map(([file]) => file);
+}
+
 function buildProduct() {
   return build({
     ...settings,
@@ -70,7 +79,7 @@ function buildProduct() {
   });
 }
 
-/** Apart from the product, which uses a twentieth of the client and would otherwise load it all. */
+/** Built separately: the product uses a twentieth of the client, and would otherwise load all of it. */
 function buildSharedClient() {
   const entryPoints = { 'shared-kubernetes': 'src/plugins/shared/kubernetes.ts' };
   return build({ ...settings, entryPoints, outdir: 'dist', minifyWhitespace: true });
@@ -80,12 +89,14 @@ function buildSharedClient() {
 async function buildBundledPlugins() {
   const files = existsSync(BUNDLED_PLUGINS) ? await readdir(BUNDLED_PLUGINS, { recursive: true }) : [];
   const folders = files.filter((file) => /^[^/\\]+[/\\][^/\\]+[/\\]package\.json$/.test(file)).map(dirname);
+  const inputs = [];
   for (const folder of folders) {
     const [source, outdir] = [join(BUNDLED_PLUGINS, folder), join(root, 'dist/plugins', folder)];
     const entryPoints = ['index.ts', 'worker.ts'].map((name) => join(source, name)).filter(existsSync);
-    await build({ ...settings, entryPoints, outdir });
+    inputs.push(...(await build({ ...settings, entryPoints, outdir })));
     await copyFile(join(source, 'package.json'), join(outdir, 'package.json'));
   }
+  return inputs;
 }
 
 function buildPage() {
@@ -103,7 +114,8 @@ function emitPluginTypes() {
 }
 
 await rm(join(root, 'dist'), { recursive: true, force: true });
-await Promise.all([buildProduct(), buildSharedClient(), buildBundledPlugins(), buildPage(), emitPluginTypes()]);
+const bundles = Promise.all([buildProduct(), buildSharedClient(), buildBundledPlugins(), buildPage()]);
+const [inputs] = await Promise.all([bundles, emitPluginTypes()]);
 await copyFile(`${root}src/proxy/filters/scripts/sandbox/api.lua`, `${root}dist/api.lua`);
-await copyFile(`${root}node_modules/wasmoon/dist/glue.wasm`, `${root}dist/lua.wasm`);
-await copyFile(`${root}node_modules/wasmoon/LICENSE`, `${root}dist/lua.wasm.LEGAL.txt`);
+await copyFile(root + LUA_BINARY, `${root}dist/lua.wasm`);
+await writeFile(`${root}dist/THIRD-PARTY-NOTICES.txt`, thirdPartyNotices(root, [...inputs.flat(), LUA_BINARY]));

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { pipeline } from 'node:stream/promises';
 import { constants, createGzip } from 'node:zlib';
+import Negotiator from 'negotiator';
 import type { Logger } from '../base/telemetry/logger.ts';
 import type { Metrics } from '../base/telemetry/metrics.ts';
 
@@ -21,8 +22,7 @@ function reply(response: ServerResponse, status: number, text: string): void {
 /** A scrape that fails midway is cut short, so that Prometheus cannot take a part for the whole. */
 function scrape(request: IncomingMessage, response: ServerResponse, metrics: Metrics): Promise<void> {
   response.setHeader('content-type', metrics.registry.contentType).setHeader('vary', 'accept-encoding');
-  if (!/\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))/.test(request.headers['accept-encoding'] ?? ''))
-    return pipeline(metrics.text(), response);
+  if (!new Negotiator(request).encoding(['gzip'])) return pipeline(metrics.text(), response);
   response.setHeader('content-encoding', 'gzip');
   return pipeline(metrics.text(), createGzip({ level: constants.Z_BEST_SPEED }), response);
 }

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -61,6 +61,10 @@ test.each([
 ])('installed from %s in an empty folder, `headgate serve` proxies a request', async (_name, source) => {
   const { path } = tempFolder();
   await run(path, 'npm', 'install', '--no-audit', '--prefix', path, await source());
+  const { packages: installed } = JSON.parse(readFileSync(join(path, 'node_modules/.package-lock.json'), 'utf8'));
+  const names = Object.keys(installed).map((folder) => folder.split('node_modules/').at(-1));
+  expect(names).toEqual(['@types/node', 'headgate', 'undici-types']);
+  expect(readFileSync(join(path, 'node_modules/headgate/dist/THIRD-PARTY-NOTICES.txt'), 'utf8')).toMatch(/^jose@/m);
 
   const backend = createServer((_request, response) => response.end('installed')).listen(0, '127.0.0.1');
   onTestFinished(() => void backend.close());
@@ -83,7 +87,7 @@ test('the packed package holds the bundled plugins, and types that check a plugi
   const { path } = tempFolder({ 'good.mts': source('200'), 'bad.mts': source('"200"') });
   await run(path, 'npm', 'install', '--no-audit', '--prefix', path, await tarball());
   const tsc = fileURLToPath(new URL('../../node_modules/.bin/tsc', import.meta.url));
-  const check = (file) => run(path, tsc, '--strict', '--noEmit', '--skipLibCheck', '--module', 'nodenext', file);
+  const check = (file) => run(path, tsc, '--strict', '--noEmit', '--module', 'nodenext', file);
 
   await check('good.mts');
   await expect(check('bad.mts')).rejects.toThrow();

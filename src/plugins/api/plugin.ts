@@ -1,3 +1,6 @@
+/// <reference types="node" preserve="true" />
+// biome-ignore lint/suspicious/noTsIgnore: only a JSDoc directive is copied to the published declarations.
+/** @ts-ignore The client is an optional peer dependency. Without it, `KubeConfig` is untyped. */
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { Admission, ChangeEvent, Manifest, Reporter, Supply } from './control.ts';
 import type { FilterDefinition } from './filter.ts';
