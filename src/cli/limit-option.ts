@@ -1,10 +1,21 @@
 // `--limit NAME=VALUE`, which sets one of the proxy's limits.
 import { InvalidArgumentError } from 'commander';
-import { parseDuration } from '../base/duration.ts';
+import { isDuration, parseDuration } from '../base/duration.ts';
 import { DEFAULT_LIMITS, type Limits } from '../proxy/settings/limits.ts';
 
 const SIZE_UNITS: Readonly<Record<string, number>> = { '': 1, Ki: 2 ** 10, Mi: 2 ** 20 };
 const MAX_NUMBER = 2 ** 30;
+const MAX_DURATION_MS = 24 * 3_600_000;
+
+/** In milliseconds. */
+export function parseDurationFlag(text: string): number {
+  if (!isDuration(text, 'flag')) {
+    throw new InvalidArgumentError('Give a duration with its unit, such as 500ms, 5s or 1m30s.');
+  }
+  const duration = parseDuration(text);
+  if (duration > MAX_DURATION_MS) throw new InvalidArgumentError('Give a duration of 24h or less.');
+  return duration;
+}
 
 export function parseLimit(text: string, earlier: Partial<Limits> = {}): Partial<Limits> {
   const [, name = '', value = ''] = /^([^=]*)=(.*)$/.exec(text) ?? [];
@@ -13,7 +24,7 @@ export function parseLimit(text: string, earlier: Partial<Limits> = {}): Partial
       `Give NAME=VALUE, with one of these names: ${Object.keys(DEFAULT_LIMITS).join(', ')}.`,
     );
   }
-  const amount = /Time(out)?$/.test(name) ? parseDuration(value) : parseNumber(value, name.endsWith('Bytes'));
+  const amount = /Time(out)?$/.test(name) ? parseDurationFlag(value) : parseNumber(value, name.endsWith('Bytes'));
   if (amount < 1) throw new InvalidArgumentError(`Give ${name} a value above zero.`);
   return { ...earlier, [name]: amount };
 }

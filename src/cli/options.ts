@@ -2,10 +2,9 @@
 import { isIP } from 'node:net';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { CidrSet } from '../base/addresses/cidr-set.ts';
-import { parseDuration } from '../base/duration.ts';
 import { LOG_LEVELS, type LogLevel } from '../base/telemetry/logger.ts';
 import type { Limits } from '../proxy/settings/limits.ts';
-import { parseLimit } from './limit-option.ts';
+import { parseDurationFlag, parseLimit } from './limit-option.ts';
 
 export const DEFAULT_METRICS_PORT = 9090;
 export const DEFAULT_ADMIN_PORT = 1995;
@@ -71,7 +70,9 @@ export function addRuntimeOptions(command: Command, defaults: { bind?: string; d
 }
 
 function duration(flag: string, help: string, fallback: string): Option {
-  return new Option(`${flag} <duration>`, help).argParser(parseDuration).default(parseDuration(fallback), fallback);
+  return new Option(`${flag} <duration>`, help)
+    .argParser(parseDurationFlag)
+    .default(parseDurationFlag(fallback), fallback);
 }
 
 function parseRanges(text: string, earlier: string[] = []): string[] {

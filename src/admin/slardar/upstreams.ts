@@ -1,4 +1,4 @@
-import { durationMs } from '../../controller/reconciler/rules/timing.ts';
+import { parseDuration } from '../../base/duration.ts';
 import { describeId, type ObjectId, Refusal } from '../../controller/resources/editor.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import type { UpstreamObject } from '../../controller/resources/upstream.ts';
@@ -61,7 +61,7 @@ function describe({ servers, service, healthCheck }: UpstreamObject['spec']): ob
       port,
       weight,
       max_fails: maxFails,
-      fail_timeout: durationMs(failTimeout) / 1000,
+      fail_timeout: parseDuration(failTimeout) / 1000,
       backup: backup || undefined,
     })),
     service,

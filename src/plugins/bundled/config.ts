@@ -1,8 +1,8 @@
 // The kinds of field that several bundled plugins have. Released versions use these, so their meaning is fixed.
 import type { Fault } from 'headgate/plugin';
+import { isDuration, parseDuration } from '../../base/duration.ts';
+import { isToken } from '../../base/http/syntax.ts';
 
-const MILLISECONDS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-const TOKEN = /^[!#$%&'*+\-.^_`|~0-9A-Za-z]+$/;
 const PROXY_OWNED =
   /^(?:host|connection|content-length|http2-settings|keep-alive|proxy-connection|te|transfer-encoding|upgrade)$/i;
 
@@ -26,8 +26,7 @@ export function faultIf(wrong: unknown, field: string | undefined, message: stri
 
 /** NaN if it is not a duration. */
 export function milliseconds(duration: string): number {
-  const [, amount, unit = ''] = /^(\d{1,9})(ms|s|m|h)$/.exec(duration) ?? [];
-  return Number(amount) * (MILLISECONDS[unit] ?? Number.NaN);
+  return isDuration(duration, 'plugin') ? parseDuration(duration) : Number.NaN;
 }
 
 export function checkDuration(field: string, duration: string, least: string, most: string): Fault[] {
@@ -38,7 +37,7 @@ export function checkDuration(field: string, duration: string, least: string, mo
 
 export function checkHeaderName(field: string, name: string | undefined): Fault[] {
   if (name === undefined) return [];
-  if (!TOKEN.test(name)) return [{ field, message: 'must be a header name, with no space or colon' }];
+  if (!isToken(name)) return [{ field, message: 'must be a header name, with no space or colon' }];
   return faultIf(PROXY_OWNED.test(name), field, `${name} belongs to the proxy; name another header`);
 }
 

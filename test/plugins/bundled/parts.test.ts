@@ -5,7 +5,7 @@ import { Worker } from 'node:worker_threads';
 import { buildSync } from 'esbuild';
 import { exportJWK, generateKeyPair } from 'jose';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { Networks, parseNetwork } from '../../../src/plugins/bundled/addresses.ts';
+import { networkSet, parseUnmapped } from '../../../src/plugins/bundled/addresses.ts';
 import { Accounts } from '../../../src/plugins/bundled/basic-auth/1.0.0/accounts.ts';
 import { KeysUnavailable, RemoteKeys } from '../../../src/plugins/bundled/jwt/1.0.0/remote-keys.ts';
 import { Allowances } from '../../../src/plugins/bundled/rate-limit/1.0.0/allowances.ts';
@@ -76,11 +76,11 @@ describe('rate-limit', () => {
 });
 
 test('ranges keep their family, whichever way an address is spelt', () => {
-  const networks = new Networks(['10.1.2.3/8', '2001:db8::/32', '::ffff:192.0.2.0/120']);
+  const networks = networkSet(['10.1.2.3/8', '2001:db8::/32', '::ffff:192.0.2.0/120']);
   const inside = ['10.255.0.1', '::ffff:10.0.0.1', '2001:DB8:ffff::1', '192.0.2.9'];
   const outside = ['11.0.0.0', '2001:db9::', '192.0.3.0', '::a00:1', 'fe80::1%eth0'];
-  expect([...inside, ...outside].filter((address) => networks.has(parseNetwork(address)))).toEqual(inside);
-  expect(['010.0.0.1', '10.1', '10.0.0.0/33', '::/129', '10.0.0.0/', 'a.test'].filter(parseNetwork)).toEqual([]);
+  expect([...inside, ...outside].filter((address) => networks.hasParsed(parseUnmapped(address)))).toEqual(inside);
+  expect(['010.0.0.1', '10.1', '10.0.0.0/33', '::/129', '10.0.0.0/', 'a.test'].filter(parseUnmapped)).toEqual([]);
 });
 
 describe('basic-auth', () => {

@@ -1,6 +1,7 @@
+import { parseDuration } from '../../../base/duration.ts';
 import type { Balancing, Endpoint, HealthCheck } from '../../../table/upstream.ts';
 import type { UpstreamBalancer, UpstreamHealthCheck, UpstreamServer } from '../../resources/upstream.ts';
-import { durationMs, MAX_TIMER_MS } from '../rules/timing.ts';
+import { MAX_TIMER_MS } from '../rules/timing.ts';
 
 const MIN_CHECK_MS = 100;
 
@@ -38,5 +39,5 @@ export function compileCheck(spec: UpstreamHealthCheck): HealthCheck | undefined
 }
 
 function timer(duration: string, least: number): number {
-  return Math.min(Math.max(durationMs(duration), least), MAX_TIMER_MS);
+  return Math.min(Math.max(parseDuration(duration), least), MAX_TIMER_MS);
 }

@@ -1,26 +1,19 @@
+import { isDuration, parseDuration } from '../../../base/duration.ts';
 import type { Retry, Rule } from '../../../table/route.ts';
 import type { HTTPRouteRule } from '../../resources/routes.ts';
 import { quote } from '../status/messages.ts';
 import type { RuleScope } from './rule-scope.ts';
 
-const UNIT_MS: Readonly<Record<string, number>> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
 /** Node runs a timer that is any longer, about 25 days, at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** A GEP-2257 duration, in milliseconds. */
 export function compileDuration(scope: RuleScope, text: string | undefined): number | undefined {
   if (text === undefined) return undefined;
-  if (!/^(\d{1,5}(h|ms|m|s)){1,4}$/.test(text)) {
+  if (!isDuration(text, 'gateway')) {
     return scope.reject(`${quote(text)} is not a duration; write one such as 500ms or 1m30s`);
   }
-  return durationMs(text);
-}
-
-/** Of a duration that is known to be well formed. */
-export function durationMs(text: string): number {
-  let total = 0;
-  for (const [, count, unit = ''] of text.matchAll(/(\d+)(h|ms|m|s)/g)) total += Number(count) * (UNIT_MS[unit] ?? 0);
-  return total;
+  return parseDuration(text);
 }
 
 export function compileTimeouts(scope: RuleScope, spec: NonNullable<HTTPRouteRule['timeouts']>): Rule['timeouts'] {

@@ -1,5 +1,5 @@
 import type { PluginFactory } from 'headgate/plugin';
-import { checkNetworks, Networks, parseNetwork } from '../../addresses.ts';
+import { checkNetworks, networkSet, parseUnmapped } from '../../addresses.ts';
 import { faultIf, listOf, mapping, TEXT } from '../../config.ts';
 import { refusal } from '../../refusal.ts';
 
@@ -19,12 +19,12 @@ export default (() => ({
       ...checkNetworks('deny', deny),
     ],
     create(config) {
-      const allowed = config.allow && new Networks(config.allow);
-      const denied = new Networks(config.deny);
+      const allowed = config.allow && networkSet(config.allow);
+      const denied = networkSet(config.deny);
       return {
         onRequest({ clientAddress }) {
-          const client = parseNetwork(clientAddress);
-          return client && !denied.has(client) && (allowed?.has(client) ?? true) ? undefined : FORBIDDEN;
+          const client = parseUnmapped(clientAddress);
+          return client && !denied.hasParsed(client) && (allowed?.hasParsed(client) ?? true) ? undefined : FORBIDDEN;
         },
       };
     },

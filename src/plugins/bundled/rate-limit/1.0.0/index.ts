@@ -1,5 +1,5 @@
 import type { PluginFactory, Request } from 'headgate/plugin';
-import { checkNetworks, Networks, parseNetwork } from '../../addresses.ts';
+import { checkNetworks, networkSet, parseUnmapped } from '../../addresses.ts';
 import { checkDuration, checkHeaderName, faultIf, listOf, mapping, milliseconds, TEXT } from '../../config.ts';
 import { refusal } from '../../refusal.ts';
 import { Allowances } from './allowances.ts';
@@ -45,16 +45,16 @@ export default (() => ({
     create({ limit, period, burst = limit, header, ipv6Prefix, exempt }, { memory }) {
       const interval = BigInt(Math.ceil((milliseconds(period) * 1e6) / limit));
       const allowances = new Allowances(memory, { interval, burst });
-      const exempted = new Networks(exempt);
+      const exempted = networkSet(exempt);
       const hostBits = BigInt(128 - ipv6Prefix);
 
       function keyOf(request: Request): string | undefined {
-        const client = parseNetwork(request.clientAddress);
-        if (client && exempted.has(client)) return undefined;
+        const client = parseUnmapped(request.clientAddress);
+        if (client && exempted.hasParsed(client)) return undefined;
         // Leaving the header out is no way round the limit, and no value of it can stand for an address.
         const value = header && request.headers.get(header);
         if (value) return `header ${value}`;
-        return client?.family === 6 ? `ipv6 ${client.value >> hostBits}` : `ipv4 ${client?.value}`;
+        return client?.family === 6 ? `ipv6 ${client.address >> hostBits}` : `ipv4 ${client?.address}`;
       }
 
       return {
