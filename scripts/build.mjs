@@ -68,7 +68,7 @@ function buildProduct() {
       cli: 'src/cli/main.ts',
       'proxy-thread': 'src/runtime/proxy-thread.ts',
       'script-sandbox': 'src/proxy/filters/scripts/sandbox/main.ts',
-      'config-schema': 'src/controller/sources/files/config-schema.ts',
+      'config-schema': 'src/controller/schemas/config-schema.ts',
       // In the same build, so that plugins get the very modules that the host uses.
       plugin: 'src/plugins/api/index.ts',
       'shared-pino': 'src/plugins/shared/pino.ts',

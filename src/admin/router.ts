@@ -10,22 +10,22 @@ export interface AdminRequest {
   text(): Promise<string>;
 }
 
-export interface Reply {
+export interface AdminResponse {
   status: number;
   headers: OutgoingHttpHeaders;
   body: string | Uint8Array;
 }
 
 /** Throws a `Refusal` to answer with an error. */
-export type Handler = (request: AdminRequest) => Reply | Promise<Reply>;
+export type Handler = (request: AdminRequest) => AdminResponse | Promise<AdminResponse>;
 
 export type Handlers = Partial<Record<'GET' | 'POST' | 'PUT' | 'DELETE', Handler>>;
 
-export function json(value: unknown, status = 200, headers: OutgoingHttpHeaders = {}): Reply {
+export function json(value: unknown, status = 200, headers: OutgoingHttpHeaders = {}): AdminResponse {
   return { status, headers: { 'content-type': 'application/json', ...headers }, body: JSON.stringify(value) };
 }
 
-export function errorReply(status: number, error: string, headers?: OutgoingHttpHeaders): Reply {
+export function errorResponse(status: number, error: string, headers?: OutgoingHttpHeaders): AdminResponse {
   return json({ status, error }, status, headers);
 }
 
@@ -38,17 +38,17 @@ export class AdminRouter {
     this.#routes.set(path, new Map(Object.entries(handlers.GET ? { HEAD: handlers.GET, ...handlers } : handlers)));
   }
 
-  dispatch(method: string, path: string, request: Omit<AdminRequest, 'name'>): Reply | Promise<Reply> {
+  dispatch(method: string, path: string, request: Omit<AdminRequest, 'name'>): AdminResponse | Promise<AdminResponse> {
     const cut = path.lastIndexOf('/') + 1;
     const handlers = this.#routes.get(path) ?? this.#routes.get(`${path.slice(0, cut)}*`);
     if (!handlers) {
       const known = [...this.#routes.keys()].map((route) => route.replace('*', 'NAME'));
-      return errorReply(404, `no such path; try ${known.join(', ')}`);
+      return errorResponse(404, `no such path; try ${known.join(', ')}`);
     }
     const handler = handlers.get(method);
     if (handler) return handler({ ...request, name: decode(path.slice(cut)) });
     const allow = [...handlers.keys()].sort().join(', ');
-    return errorReply(405, `this path does not take ${method}; use ${allow}`, { allow });
+    return errorResponse(405, `this path does not take ${method}; use ${allow}`, { allow });
   }
 }
 

@@ -4,9 +4,9 @@ import { printable } from './report.ts';
 
 export async function listPlugins(options: { plugins?: string; output: 'text' | 'json' }): Promise<void> {
   const manager = await openPlugins({ folder: options.plugins, log: createLogger('silent') });
-  const plugins = manager.list().map((outcome) => {
-    const { name, version, description, bundled, folder, failure } = outcome;
-    return { name, version, description, bundled, folder, points: 'points' in outcome ? outcome.points : [], failure };
+  const plugins = manager.list().map((result) => {
+    const { name, version, description, bundled, folder, failure } = result;
+    return { name, version, description, bundled, folder, points: 'points' in result ? result.points : [], failure };
   });
   const { rejects } = manager.catalogue;
   const failures = [...plugins, ...rejects].filter(({ failure }) => failure !== undefined);

@@ -1,6 +1,6 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { LiveEdits } from '../admin/live-edits.ts';
-import type { Backing } from '../admin/slardar/backing.ts';
+import type { SlardarContext } from '../admin/slardar/context.ts';
 import { addLuaRoutes } from '../admin/slardar/lua.ts';
 import { addStatusRoute } from '../admin/slardar/status.ts';
 import { addUpstreamRoutes } from '../admin/slardar/upstreams.ts';
@@ -9,9 +9,12 @@ import { addPage } from './admin-page.ts';
 import type { Runtime } from './runtime.ts';
 
 /** Puts Slardar's routes and the page on the admin port. The command says where writes are kept. */
-export function addAdminApi(runtime: Runtime, settings: Pick<Backing, 'confHash' | 'editorFor' | 'scriptNamespaces'>) {
+export function addAdminApi(
+  runtime: Runtime,
+  settings: Pick<SlardarContext, 'confHash' | 'editorFor' | 'scriptNamespaces'>,
+) {
   const edits = new LiveEdits((namespace) => runtime.caughtUp(namespace));
-  const backing: Backing = {
+  const backing: SlardarContext = {
     ...settings,
     store: runtime.store,
     health: runtime.health,

@@ -115,19 +115,19 @@ test('killing one of three servers fails no GET, shows in /status, and it takes 
   const { servers } = serversOf(await named('a'), await named('b'), victim);
   await scene.admin('POST', `/upstream/${HOST}`, { servers: servers.map((it) => ({ ...it, fail_timeout: 1 })) });
   const states = async () => (await scene.admin('GET', '/status')).json[`cls:${HOST}`][0].map(({ status }) => status);
-  const patience = { timeout: 20_000 };
-  await expect.poll(states, patience).toEqual(['ok', 'ok', 'ok']);
+  const slowPoll = { timeout: 20_000 };
+  await expect.poll(states, slowPoll).toEqual(['ok', 'ok', 'ok']);
   const traffic = startLoad(scene, ['GET']);
-  await expect.poll(() => traffic.answers.victim, patience).toBeGreaterThan(50);
+  await expect.poll(() => traffic.answers.victim, slowPoll).toBeGreaterThan(50);
 
   await server.stop('SIGKILL');
-  await expect.poll(states, patience).toEqual(['ok', 'ok', 'err']);
+  await expect.poll(states, slowPoll).toEqual(['ok', 'ok', 'err']);
   const before = { ...traffic.answers };
-  await expect.poll(() => traffic.answers.a, patience).toBeGreaterThan(before.a + 50);
+  await expect.poll(() => traffic.answers.a, slowPoll).toBeGreaterThan(before.a + 50);
 
   await launch();
-  await expect.poll(() => traffic.answers.victim, patience).toBeGreaterThan(before.victim + 50);
-  await expect.poll(states, patience).toEqual(['ok', 'ok', 'ok']);
+  await expect.poll(() => traffic.answers.victim, slowPoll).toBeGreaterThan(before.victim + 50);
+  await expect.poll(states, slowPoll).toEqual(['ok', 'ok', 'ok']);
   await traffic.stop();
   expect(traffic.failures).toEqual([]);
 }, 60_000);

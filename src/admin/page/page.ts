@@ -6,7 +6,7 @@ import type { Model } from '../../inspect/model/model.ts';
 import { anyHostKey } from '../../table/keys.ts';
 import { addressOf } from '../../table/upstream.ts';
 import type { EndpointHealth, HealthView, UpstreamHealth } from '../health-view.ts';
-import { type AdminRequest, json, type Reply } from '../router.ts';
+import { type AdminRequest, type AdminResponse, json } from '../router.ts';
 import { Catalogue } from './catalogue.ts';
 import { type Count, countKey, type EndpointSummary, type PageData, type Topology } from './data.ts';
 
@@ -65,14 +65,14 @@ export class Page {
 
   constructor(private readonly sources: PageSources) {}
 
-  async file(name: string): Promise<Reply> {
+  async file(name: string): Promise<AdminResponse> {
     const type = FILES.get(name);
     if (!type) throw new Refusal(404, 'the page has no such file');
     const headers = { 'content-type': type, 'content-security-policy': POLICY, 'referrer-policy': 'no-referrer' };
     return { status: 200, headers, body: await readFile(new URL(name, this.sources.files)) };
   }
 
-  async data({ query }: AdminRequest): Promise<Reply> {
+  async data({ query }: AdminRequest): Promise<AdminResponse> {
     const health = await this.sources.health.upstreams();
     const traffic = this.sources.traffic();
     const time = performance.now();
@@ -92,7 +92,7 @@ export class Page {
   }
 
   /** A POST, so that a header's value is in no URL. */
-  async explain(request: AdminRequest): Promise<Reply> {
+  async explain(request: AdminRequest): Promise<AdminResponse> {
     try {
       return json(explain(this.sources.model, parseQuestion(await request.text())));
     } catch (error) {

@@ -3,15 +3,15 @@ import type { Collection } from '../../controller/engine/collection.ts';
 import { describeId, type ObjectId, Refusal } from '../../controller/resources/editor.ts';
 import type { ScriptObject } from '../../controller/resources/script.ts';
 import { type AdminRequest, type AdminRouter, json } from '../router.ts';
-import type { Backing } from './backing.ts';
+import type { SlardarContext } from './context.ts';
 import { luaNameOf, objectNameOf, parseLuaName } from './lua-names.ts';
 import { namespaceOf } from './names.ts';
-import { formatTime } from './time.ts';
+import { formatTime } from './status.ts';
 
 type Spec = ScriptObject['spec'];
 
 /** When this replica first saw each Script's live code. Staging changes nothing here. */
-class Loads {
+class LoadTimes {
   version = 0;
   readonly #times = new Map<string, Date>();
 
@@ -35,8 +35,11 @@ class Loads {
   }
 }
 
-export function addLuaRoutes(router: AdminRouter, { store, editorFor, checkLua, scriptNamespaces }: Backing): void {
-  const loads = new Loads(store.Script);
+export function addLuaRoutes(
+  router: AdminRouter,
+  { store, editorFor, checkLua, scriptNamespaces }: SlardarContext,
+): void {
+  const loads = new LoadTimes(store.Script);
   const allowed = (namespace: string): boolean => scriptNamespaces?.includes(namespace) ?? true;
 
   function checkSyntax(code: string): void {

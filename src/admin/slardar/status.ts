@@ -1,10 +1,9 @@
 import type { EndpointHealth, UpstreamHealth } from '../health-view.ts';
 import { type AdminRouter, json } from '../router.ts';
-import type { Backing } from './backing.ts';
+import type { SlardarContext } from './context.ts';
 import { namespaceOf } from './names.ts';
-import { formatTime } from './time.ts';
 
-export function addStatusRoute(router: AdminRouter, { store, health, version, confHash }: Backing): void {
+export function addStatusRoute(router: AdminRouter, { store, health, version, confHash }: SlardarContext): void {
   const startTime = formatTime(new Date(performance.timeOrigin));
   let changes = 0;
   store.Upstream.observe(() => changes++);
@@ -37,4 +36,9 @@ function tiersOf({ name, endpoints }: UpstreamHealth): object[][] {
 function describe(name: string, { host, port, weight, state, cause, maxFails, failTimeoutMs }: EndpointHealth): object {
   const server = `${name}:${host}:${port}`;
   return { server, weight, status: state, max_fails: maxFails, fail_timeout: failTimeoutMs / 1000, msg: cause };
+}
+
+/** Such as `2016-08-12 13:09:40`, in UTC. */
+export function formatTime(time: Date): string {
+  return time.toISOString().slice(0, 19).replace('T', ' ');
 }

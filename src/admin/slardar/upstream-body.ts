@@ -1,5 +1,6 @@
-// Checked here, although the resource's schema is checked too, so that a message names the field as it was sent.
+// The resource's own schema is checked later. This one is checked first, so that an error names the field as it was sent.
 import { isIP } from 'node:net';
+import { Ajv, type ErrorObject } from 'ajv';
 import { Refusal } from '../../controller/resources/editor.ts';
 import type { UpstreamServer } from '../../controller/resources/upstream.ts';
 
@@ -7,24 +8,92 @@ const MAX_SERVERS = 1000;
 const MAX_COUNT = 1_000_000;
 const MAX_SECONDS = 86_400;
 const DNS_NAME = /^(\w[\w-]*\.)*[A-Za-z][\w-]*\.?$/;
-const SERVER_FIELDS = ['host', 'port', 'weight', 'max_fails', 'fail_timeout', 'backup'];
 
-/** What was left out is left to the resource's defaults. */
-export interface UpstreamBody {
+/** An omitted field takes the resource's default. */
+interface UpstreamBody {
   servers: (Pick<UpstreamServer, 'host' | 'port'> & Partial<UpstreamServer>)[];
   enable: boolean;
 }
 
-type Parser<T> = (value: unknown, path: string) => T;
+interface SlardarBody {
+  servers: {
+    host: string;
+    port: number;
+    weight?: number;
+    max_fails?: number;
+    fail_timeout?: number;
+    backup?: boolean;
+  }[];
+  enable?: boolean;
+}
+
+// Each schema's `description` completes the error message "FIELD must be ...".
+const BOOLEAN = { type: 'boolean', description: 'true or false' };
+
+function integer(minimum: number, maximum: number): object {
+  return { type: 'integer', minimum, maximum, description: `a whole number from ${minimum} to ${maximum}` };
+}
+
+function object(properties: Record<string, object>): object {
+  return { type: 'object', properties, additionalProperties: false, description: 'a JSON object' };
+}
+
+/** A missing field becomes null, and so fails with its own description. Ajv's `required` would hide a misspelled name. */
+function required(schema: object): object {
+  return { ...schema, default: null };
+}
+
+const SERVER = object({
+  host: required({
+    type: 'string',
+    maxLength: 253,
+    format: 'host',
+    description: 'an IP address or a DNS name, with no scheme, port or brackets',
+  }),
+  port: required(integer(1, 65_535)),
+  weight: integer(0, MAX_COUNT),
+  max_fails: integer(0, MAX_COUNT),
+  fail_timeout: {
+    type: 'number',
+    minimum: 0,
+    maximum: MAX_SECONDS,
+    description: `a number of seconds from 0 to ${MAX_SECONDS}`,
+  },
+  backup: BOOLEAN,
+});
+
+const BODY = object({
+  servers: required({
+    type: 'array',
+    minItems: 1,
+    maxItems: MAX_SERVERS,
+    items: SERVER,
+    description: `a list of 1 to ${MAX_SERVERS} servers, such as [{"host":"10.0.0.7","port":8080}]`,
+  }),
+  enable: BOOLEAN,
+});
+
+const validate = new Ajv({
+  verbose: true,
+  useDefaults: true,
+  meta: false,
+  validateSchema: false,
+  formats: { host: (text) => DNS_NAME.test(text) || (isIP(text) !== 0 && !text.includes('%')) },
+}).compile<SlardarBody>(BODY);
 
 export function parseUpstreamBody(text: string): UpstreamBody {
-  const { servers, enable } = fieldsOf(parseJson(text), 'the body', ['servers', 'enable']);
-  if (!Array.isArray(servers) || servers.length === 0 || servers.length > MAX_SERVERS) {
-    refuse('servers', `must be a list of 1 to ${MAX_SERVERS} servers, such as [{"host":"10.0.0.7","port":8080}]`);
-  }
+  const body = parseJson(text);
+  if (!validate(body)) throw new Refusal(400, (validate.errors ?? []).map(describe).join('; '));
   return {
-    servers: servers.map((server, i) => parseServer(server, `servers[${i}]`)),
-    enable: enable === undefined || flag(enable, 'enable'),
+    servers: body.servers.map(({ host, port, weight, max_fails, fail_timeout, backup }) => ({
+      host,
+      port,
+      weight,
+      maxFails: max_fails,
+      failTimeout: fail_timeout === undefined ? undefined : formatSeconds(fail_timeout),
+      backup,
+    })),
+    enable: body.enable ?? true,
   };
 }
 
@@ -32,57 +101,23 @@ function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    refuse('the body', `is not JSON: ${(error as SyntaxError).message}`);
+    throw new Refusal(400, `the body is not JSON: ${(error as SyntaxError).message}`);
   }
 }
 
-function parseServer(value: unknown, path: string): UpstreamBody['servers'][number] {
-  const fields = fieldsOf(value, path, SERVER_FIELDS);
-  const optional = <T>(name: string, parse: Parser<T>) =>
-    fields[name] === undefined ? undefined : parse(fields[name], `${path}.${name}`);
-  return {
-    host: host(fields.host, `${path}.host`),
-    port: integer(1, 65_535)(fields.port, `${path}.port`),
-    weight: optional('weight', integer(0, MAX_COUNT)),
-    maxFails: optional('max_fails', integer(0, MAX_COUNT)),
-    failTimeout: optional('fail_timeout', duration),
-    backup: optional('backup', flag),
-  };
+function describe({ instancePath, keyword, params, parentSchema }: ErrorObject): string {
+  const field =
+    instancePath
+      .slice(1)
+      .replace(/\/(\d+)/, '[$1]')
+      .replace('/', '.') || 'the body';
+  if (keyword !== 'additionalProperties') return `${field} must be ${parentSchema?.description}`;
+  const known = Object.keys(parentSchema?.properties).join(', ');
+  return `${field} has an unknown field "${params.additionalProperty}"; it takes ${known}`;
 }
 
-function fieldsOf(value: unknown, path: string, known: readonly string[]): Record<string, unknown> {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) refuse(path, 'must be a JSON object');
-  const stray = Object.keys(value).find((name) => !known.includes(name));
-  if (stray !== undefined) refuse(path, `has an unknown field "${stray}"; it takes ${known.join(', ')}`);
-  return { ...value };
-}
-
-function host(value: unknown, path: string): string {
-  const text = typeof value === 'string' && value.length <= 253 ? value : '';
-  if (DNS_NAME.test(text) || (isIP(text) && !text.includes('%'))) return text;
-  refuse(path, 'must be an IP address or a DNS name, with no scheme, port or brackets');
-}
-
-function integer(min: number, max: number): Parser<number> {
-  return (value, path) => {
-    if (typeof value === 'number' && Number.isInteger(value) && value >= min && value <= max) return value;
-    refuse(path, `must be a whole number from ${min} to ${max}`);
-  };
-}
-
-function duration(value: unknown, path: string): string {
-  if (typeof value !== 'number' || value < 0 || value > MAX_SECONDS) {
-    refuse(path, `must be a number of seconds from 0 to ${MAX_SECONDS}`);
-  }
-  const total = Math.round(value * 1000);
+/** A Gateway API duration has no fractions. */
+function formatSeconds(seconds: number): string {
+  const total = Math.round(seconds * 1000);
   return `${Math.floor(total / 1000)}s${total % 1000 ? `${total % 1000}ms` : ''}`;
-}
-
-function flag(value: unknown, path: string): boolean {
-  if (typeof value === 'boolean') return value;
-  refuse(path, 'must be true or false');
-}
-
-function refuse(path: string, problem: string): never {
-  throw new Refusal(400, `${path} ${problem}`);
 }

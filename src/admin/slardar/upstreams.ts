@@ -3,11 +3,10 @@ import { describeId, type ObjectId, Refusal } from '../../controller/resources/e
 import { objectKey } from '../../controller/resources/object.ts';
 import type { UpstreamObject } from '../../controller/resources/upstream.ts';
 import { type AdminRequest, type AdminRouter, type Handler, json } from '../router.ts';
-import type { Backing } from './backing.ts';
+import type { SlardarContext } from './context.ts';
 import { isObjectName, namespaceOf } from './names.ts';
-import { parseUpstreamBody } from './upstream-body.ts';
 
-export function addUpstreamRoutes(router: AdminRouter, { store, editorFor }: Backing): void {
+export function addUpstreamRoutes(router: AdminRouter, { store, editorFor }: SlardarContext): void {
   router.add('/upstreams', {
     GET(request) {
       const namespace = namespaceOf(request);
@@ -19,7 +18,10 @@ export function addUpstreamRoutes(router: AdminRouter, { store, editorFor }: Bac
   const replace: Handler = async (request) => {
     const editor = editorFor(request.headers.authorization);
     const id = idOf(request);
-    const { servers, enable } = parseUpstreamBody(await request.text());
+    const text = await request.text();
+    // Imported on first use, so that `run` does not load Ajv at start-up.
+    const { parseUpstreamBody } = await import('./upstream-body.ts');
+    const { servers, enable } = parseUpstreamBody(text);
     await editor.save(id, (spec) => ({
       ...spec,
       // An Upstream takes its servers from one place.

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '../../base/telemetry/logger.ts';
 import { objectKey } from '../resources/object.ts';
 import type { ApiObject, Target } from './api.ts';
-import { backoffMs } from './backoff.ts';
 import type { KubeClient } from './client.ts';
+import { backoffMs } from './delays.ts';
 import { ApiError, type ApiStatus, ConnectionError, hasCode, messageOf, retryAfterMs } from './errors.ts';
 
 /** Follows the objects of one resource. An object that was replaced by another of its name is first removed. */

@@ -1,7 +1,7 @@
 import type { Logger } from '../../base/telemetry/logger.ts';
-import { Alarm } from './alarm.ts';
 import type { ApiObject, Target } from './api.ts';
 import type { KubeClient } from './client.ts';
+import { InterruptibleSleep } from './delays.ts';
 import { hasCode, messageOf, retryAfterMs } from './errors.ts';
 import { Informer } from './informer.ts';
 
@@ -34,7 +34,7 @@ export interface ElectionOptions {
 /** Leader election on a Lease. No clock is compared with another machine's: each times what it has seen itself. */
 export class LeaderElection implements Leadership {
   readonly #listeners: (() => void)[] = [];
-  readonly #alarm = new Alarm();
+  readonly #pause = new InterruptibleSleep();
   readonly #leases: Target;
   readonly #leaseSeconds: number;
   readonly #roundMs: number;
@@ -55,7 +55,7 @@ export class LeaderElection implements Leadership {
     this.#roundMs = (this.#leaseSeconds * 1000) / 7.5;
     // The watch only brings the next round forward when the holder resigns. Nothing else rests on it.
     const put = (_key: string, lease: Lease): void => {
-      if (!lease.spec?.holderIdentity) this.#alarm.ring();
+      if (!lease.spec?.holderIdentity) this.#pause.interrupt();
     };
     this.#informer = new Informer(client, { put, remove() {} }, log, {
       fieldSelector: `metadata.name=${options.name}`,
@@ -81,7 +81,7 @@ export class LeaderElection implements Leadership {
   async stop(): Promise<void> {
     this.#stopped = true;
     this.#informer.stop();
-    this.#alarm.ring();
+    this.#pause.interrupt();
     await this.#running;
     const lease = this.#seen?.lease;
     if (lease?.spec?.holderIdentity !== this.options.identity) return;
@@ -108,7 +108,7 @@ export class LeaderElection implements Leadership {
       }
       if (leading && !this.held() && !this.#stopped) this.log.warn('lost the Lease; writing nothing');
       leading = this.held();
-      await this.#alarm.sleep(delay);
+      await this.#pause.sleep(delay);
     }
   }
 

@@ -1,6 +1,5 @@
-import { backoffMs } from './backoff.ts';
+import { backoffMs } from './delays.ts';
 import { isOutage, retryAfterMs } from './errors.ts';
-import { FairSet } from './fair-set.ts';
 
 export interface WorkQueueOptions {
   concurrency: number;
@@ -19,8 +18,8 @@ const MAX_OUTAGE_BACKOFF_MS = 5000;
 
 /** Keys that need calls to the API server. No key is worked on twice at once, and a failing key delays no other. */
 export class WorkQueue {
-  readonly #urgent = new FairSet();
-  readonly #ordinary = new FairSet();
+  readonly #urgent = new RoundRobinQueue();
+  readonly #ordinary = new RoundRobinQueue();
   readonly #running = new Map<string, Promise<void>>();
   readonly #again = new Set<string>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
@@ -101,5 +100,26 @@ export class WorkQueue {
       this.#pause = undefined;
       this.#fill();
     }, ms);
+  }
+}
+
+/** Keys that wait. Owners take turns, and each one's keys leave in the order that they came. */
+class RoundRobinQueue {
+  /** In the order of their turns. None is empty. */
+  readonly #byOwner = new Map<string, Set<string>>();
+
+  add(key: string, owner = ''): void {
+    this.#byOwner.set(owner, (this.#byOwner.get(owner) ?? new Set<string>()).add(key));
+  }
+
+  take(): string | undefined {
+    const [next] = this.#byOwner;
+    if (!next) return undefined;
+    const [owner, keys] = next;
+    const [key = ''] = keys;
+    keys.delete(key);
+    this.#byOwner.delete(owner);
+    if (keys.size > 0) this.#byOwner.set(owner, keys);
+    return key;
   }
 }

@@ -3,7 +3,7 @@ import { messageOf } from '../../plugins/manager/guard.ts';
 import type { PluginManager } from '../../plugins/manager/manager.ts';
 import { equal } from '../engine/equal.ts';
 import { createObjectCheck, type ObjectCheck } from './object-check.ts';
-import type { Verdict, Write } from './review.ts';
+import type { AdmissionResult, Write } from './review.ts';
 import type { GatewayStore } from './route-claim.ts';
 
 const MAX_FAULTS_SHOWN = 10;
@@ -19,7 +19,7 @@ export class AdmissionSteps {
     this.#check = createObjectCheck(plugins, store);
   }
 
-  async mutate(write: Write): Promise<Verdict> {
+  async mutate(write: Write): Promise<AdmissionResult> {
     if (isExempt(write)) return { allowed: true };
     try {
       const edited = await this.plugins.mutate(write.object, write.admission);
@@ -30,7 +30,7 @@ export class AdmissionSteps {
     }
   }
 
-  async validate(write: Write): Promise<Verdict> {
+  async validate(write: Write): Promise<AdmissionResult> {
     if (isExempt(write)) return { allowed: true };
     const { faults = [], warnings } = this.#check(write);
     const all = [...faults, ...(await this.plugins.validate(write.object, write.admission))];

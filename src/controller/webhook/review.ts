@@ -15,11 +15,11 @@ export interface Review {
   write?: Write;
 }
 
-export type Verdict =
+export type AdmissionResult =
   { allowed: true; warnings?: string[]; patch?: object[] } | { allowed: false; code: 400 | 500; message: string };
 
-/** A call that is no review, and so gets an HTTP error and no verdict. */
-export class BadCall extends Error {
+/** A call that is no review, and so gets an HTTP error and no result. */
+export class HttpError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -31,28 +31,28 @@ export class BadCall extends Error {
 export function parseReview(text: string): Review {
   const body = parseJson(text);
   if (!isRecord(body) || body.apiVersion !== TYPE.apiVersion || body.kind !== TYPE.kind) {
-    throw new BadCall(400, `the body must be an ${TYPE.kind} of ${TYPE.apiVersion}`);
+    throw new HttpError(400, `the body must be an ${TYPE.kind} of ${TYPE.apiVersion}`);
   }
-  if (!isRecord(body.request)) throw new BadCall(400, 'request: must be an object');
+  if (!isRecord(body.request)) throw new HttpError(400, 'request: must be an object');
   const { uid, operation, subResource, object, oldObject, dryRun } = body.request;
-  if (typeof uid !== 'string' || !uid) throw new BadCall(400, 'request.uid: must be a string that is not empty');
+  if (typeof uid !== 'string' || !uid) throw new HttpError(400, 'request.uid: must be a string that is not empty');
   if (operation === 'DELETE' || operation === 'CONNECT' || subResource) return { uid };
   if (operation !== 'CREATE' && operation !== 'UPDATE') {
-    throw new BadCall(400, 'request.operation: must be CREATE, UPDATE, DELETE or CONNECT');
+    throw new HttpError(400, 'request.operation: must be CREATE, UPDATE, DELETE or CONNECT');
   }
   const before = operation === 'UPDATE' ? manifestAt('request.oldObject', oldObject) : undefined;
   const admission: Admission = { operation, oldObject: before, dryRun: dryRun === true };
   return { uid, write: { object: manifestAt('request.object', object), admission } };
 }
 
-export function formatReview(uid: string, verdict: Verdict): string {
-  return JSON.stringify({ ...TYPE, response: { uid, allowed: verdict.allowed, ...detailsOf(verdict) } });
+export function formatReview(uid: string, result: AdmissionResult): string {
+  return JSON.stringify({ ...TYPE, response: { uid, allowed: result.allowed, ...detailsOf(result) } });
 }
 
-function detailsOf(verdict: Verdict): object {
+function detailsOf(result: AdmissionResult): object {
   // Not 422, for which kubectl may print a list of causes in place of the message.
-  if (!verdict.allowed) return { status: { code: verdict.code, message: verdict.message } };
-  const { warnings, patch = [] } = verdict;
+  if (!result.allowed) return { status: { code: result.code, message: result.message } };
+  const { warnings, patch = [] } = result;
   if (patch.length === 0) return { warnings };
   return { warnings, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
 }
@@ -61,7 +61,7 @@ function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
-    throw new BadCall(400, 'the body is not JSON');
+    throw new HttpError(400, 'the body is not JSON');
   }
 }
 
@@ -69,7 +69,7 @@ function manifestAt(path: string, value: unknown): Manifest {
   if (isRecord(value) && typeof value.apiVersion === 'string' && typeof value.kind === 'string') {
     if (isRecord(value.metadata)) return value as Manifest;
   }
-  throw new BadCall(400, `${path}: must be an object with apiVersion, kind and metadata`);
+  throw new HttpError(400, `${path}: must be an object with apiVersion, kind and metadata`);
 }
 
 function isRecord(value: unknown): value is Record<string, unknown> {

@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import type { Logger } from '../../base/telemetry/logger.ts';
 import type { AdmissionSteps } from './admission.ts';
 import type { KeyPair } from './key-pair.ts';
-import { BadCall, formatReview, parseReview } from './review.ts';
+import { formatReview, HttpError, parseReview } from './review.ts';
 
 const MIB = 1024 * 1024;
 /** An update carries two objects, and the API server takes 3 MiB for each. */
@@ -60,7 +60,7 @@ export class WebhookServer {
       if (this.#draining) response.setHeader('connection', 'close');
       response.setHeader('content-type', 'application/json').end(answer);
     } catch (err) {
-      const bad = err instanceof BadCall ? err : new BadCall(500, "cannot judge this object; see Headgate's log");
+      const bad = err instanceof HttpError ? err : new HttpError(500, "cannot judge this object; see Headgate's log");
       if (bad !== err && !request.errored) this.log.error({ err }, 'an admission review failed');
       if (this.#draining) response.setHeader('connection', 'close');
       response.writeHead(bad.status, { 'content-type': 'text/plain; charset=utf-8' }).end(`${bad.message}\n`);
@@ -69,23 +69,23 @@ export class WebhookServer {
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<string> {
     const step = request.url?.split('?', 1)[0]?.slice(1);
-    if (step !== 'mutate' && step !== 'validate') throw new BadCall(404, 'not found; try /mutate or /validate');
+    if (step !== 'mutate' && step !== 'validate') throw new HttpError(404, 'not found; try /mutate or /validate');
     if (request.method !== 'POST') {
       response.setHeader('allow', 'POST');
-      throw new BadCall(405, 'only POST is allowed');
+      throw new HttpError(405, 'only POST is allowed');
     }
     if (!/^application\/json\s*(;|$)/i.test(request.headers['content-type'] ?? '')) {
-      throw new BadCall(415, 'Content-Type must be application/json');
+      throw new HttpError(415, 'Content-Type must be application/json');
     }
     const { uid, write } = parseReview(await this.#read(request, response));
     if (!write) return formatReview(uid, { allowed: true });
-    const verdict = await this.steps[step](write);
-    if (!verdict.allowed) {
+    const result = await this.steps[step](write);
+    if (!result.allowed) {
       // The message may quote a Filter's config, so only its author gets it.
       const { kind, metadata } = write.object;
       this.log.info({ kind, namespace: metadata.namespace, name: metadata.name, step }, 'refused an object');
     }
-    return formatReview(uid, verdict);
+    return formatReview(uid, result);
   }
 
   /** The rest of a body that is refused is read and dropped, so that its sender gets to see why. */
@@ -114,9 +114,9 @@ export class WebhookServer {
     });
   }
 
-  #refusalOf(size: number, more: number): BadCall | undefined {
-    if (size + more > MAX_BODY_BYTES) return new BadCall(413, `the body is larger than ${MAX_BODY_BYTES / MIB} MiB`);
-    if (this.#heldBytes + more > MAX_HELD_BYTES) return new BadCall(503, 'too many large reviews at once; try again');
+  #refusalOf(size: number, more: number): HttpError | undefined {
+    if (size + more > MAX_BODY_BYTES) return new HttpError(413, `the body is larger than ${MAX_BODY_BYTES / MIB} MiB`);
+    if (this.#heldBytes + more > MAX_HELD_BYTES) return new HttpError(503, 'too many large reviews at once; try again');
     return undefined;
   }
 }

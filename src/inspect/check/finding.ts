@@ -1,5 +1,5 @@
+import { type FieldPath, formatPath } from '../../controller/schemas/fields.ts';
 import { fieldLines, type Manifest } from '../../controller/sources/files/manifest.ts';
-import { type FieldPath, formatPath } from '../../controller/sources/files/problem.ts';
 
 export interface Finding {
   /** A note is about something that may well be right, or that the manifests alone cannot settle. */

@@ -5,9 +5,9 @@ import type { Kind, Resources } from '../../controller/resources/kinds.ts';
 import { CONTROLLER_NAME, DEFAULT_GATEWAY_CLASS, GATEWAY_GROUP } from '../../controller/resources/names.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import type { ParentRef } from '../../controller/resources/routes.ts';
+import type { FieldPath } from '../../controller/schemas/fields.ts';
+import { nearest } from '../../controller/schemas/spelling.ts';
 import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
-import type { FieldPath } from '../../controller/sources/files/problem.ts';
-import { nearest } from '../../controller/sources/files/spelling.ts';
 import { ROUTE_KINDS } from '../model/model.ts';
 import { type Finding, placeOf } from './finding.ts';
 

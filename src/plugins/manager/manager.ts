@@ -28,19 +28,19 @@ export interface ManagerOptions {
   compileSchema(schema: object): SchemaCheck;
 }
 
-export interface Loaded extends Package {
+export interface LoadedPlugin extends Package {
   plugin: Plugin;
   points: Point[];
   schema: SchemaCheck | undefined;
   failure?: undefined;
 }
 
-export type Outcome = Loaded | (Package & { failure: string });
+export type LoadResult = LoadedPlugin | (Package & { failure: string });
 
 /** Knows every plugin, and holds the main thread's one instance of each. */
 export class PluginManager implements FilterChecker {
   readonly catalogue: Catalogue;
-  readonly #outcomes = new Map<Package, Outcome>();
+  readonly #results = new Map<Package, LoadResult>();
   readonly #guard = new Guard();
   readonly #loader: Loader;
 
@@ -71,8 +71,8 @@ export class PluginManager implements FilterChecker {
   }
 
   /** Loads every plugin. */
-  list(): Outcome[] {
-    return this.catalogue.packages.map((found) => this.#outcome(found));
+  list(): LoadResult[] {
+    return this.catalogue.packages.map((found) => this.#result(found));
   }
 
   newestStable(name: string): string | undefined {
@@ -93,15 +93,15 @@ export class PluginManager implements FilterChecker {
     const found = versions.find((candidate) => candidate.version === version);
     if (!found) return refuse('VersionNotInstalled', `spec.version: ${version} is not installed; ${mend}`);
 
-    const outcome = this.#outcome(found);
+    const result = this.#result(found);
     const id = packageId(found);
-    if (outcome.failure !== undefined) {
-      return refuse('PluginFailed', `spec.plugin: ${id} failed to load (${outcome.failure}); mend it and restart`);
+    if (result.failure !== undefined) {
+      return refuse('PluginFailed', `spec.plugin: ${id} failed to load (${result.failure}); mend it and restart`);
     }
-    const { filter } = outcome.plugin;
+    const { filter } = result.plugin;
     if (!filter) return refuse('PluginNotFound', `spec.plugin: ${id} has no filter; name a plugin that has one`);
     try {
-      return this.#guard.run(() => checkConfig(found, filter, outcome.schema, config));
+      return this.#guard.run(() => checkConfig(found, filter, result.schema, config));
     } catch (error) {
       return refuse('PluginFailed', `spec.config: ${id} failed while checking it (${messageOf(error)})`);
     }
@@ -111,17 +111,22 @@ export class PluginManager implements FilterChecker {
    * The plugins that serve a point other than filters. Nothing asks for a version there, so each plugin's newest
    * stable one serves, or its newest if none is stable. `pinned` overrides that for one plugin.
    */
-  serving(point: Exclude<Point, 'filter'>, pinned?: FilterSpec): Loaded[] {
-    return [...this.#outcomes.values()].filter((outcome): outcome is Loaded => {
-      if (outcome.failure !== undefined || !outcome.plugin[point]) return false;
-      const { name, version } = outcome;
+  serving(point: Exclude<Point, 'filter'>, pinned?: FilterSpec): LoadedPlugin[] {
+    return [...this.#results.values()].filter((result): result is LoadedPlugin => {
+      if (result.failure !== undefined || !result.plugin[point]) return false;
+      const { name, version } = result;
       if (pinned?.plugin === name) return version === pinned.version;
       return version === (this.newestStable(name) ?? this.#versions(name).at(-1)?.version);
     });
   }
 
   /** Runs a plugin's hook within limits. If it fails, that is logged, and the error names the plugin. */
-  async call<T>(from: Loaded, point: Point, hook: (plugin: Plugin) => T | Promise<T>, limit = HOOK_LIMIT): Promise<T> {
+  async call<T>(
+    from: LoadedPlugin,
+    point: Point,
+    hook: (plugin: Plugin) => T | Promise<T>,
+    limit = HOOK_LIMIT,
+  ): Promise<T> {
     try {
       const result = this.#guard.run(() => hook(from.plugin));
       return await (Number.isFinite(limit) ? within(limit, result) : result);
@@ -180,26 +185,26 @@ export class PluginManager implements FilterChecker {
     }
   }
 
-  #outcome(found: Package): Outcome {
+  #result(found: Package): LoadResult {
     try {
-      return this.#outcomes.get(found) ?? this.#keep(found, this.#loader.loadBundled(found));
+      return this.#results.get(found) ?? this.#keep(found, this.#loader.loadBundled(found));
     } catch (err) {
       return this.#fail(found, err);
     }
   }
 
-  #keep(found: Package, plugin: Plugin): Loaded {
+  #keep(found: Package, plugin: Plugin): LoadedPlugin {
     const schema = plugin.filter?.schema && this.options.compileSchema(plugin.filter.schema);
     const loaded = { ...found, plugin, schema, points: POINTS.filter((point) => plugin[point]) };
-    this.#outcomes.set(found, loaded);
+    this.#results.set(found, loaded);
     return loaded;
   }
 
-  #fail(found: Package, err: unknown): Outcome {
+  #fail(found: Package, err: unknown): LoadResult {
     this.options.log.error({ err, plugin: found.name, version: found.version }, 'plugin failed to load');
-    const outcome = { ...found, failure: messageOf(err) };
-    this.#outcomes.set(found, outcome);
-    return outcome;
+    const result = { ...found, failure: messageOf(err) };
+    this.#results.set(found, result);
+    return result;
   }
 }
 

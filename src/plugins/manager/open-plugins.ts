@@ -1,9 +1,10 @@
 import { createRequire } from 'node:module';
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { Logger } from '../../base/telemetry/logger.ts';
-import { PluginManager } from './manager.ts';
+import { type ManagerOptions, PluginManager } from './manager.ts';
 
-type ConfigSchema = typeof import('../../controller/sources/files/config-schema.ts');
+/** The build's `config-schema` entry point, which is controller/schemas/config-schema.ts. */
+type ConfigSchema = Pick<ManagerOptions, 'compileSchema'>;
 type SharedClient = typeof import('../shared/kubernetes.ts');
 
 export interface PluginSettings {

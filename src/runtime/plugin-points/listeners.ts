@@ -4,14 +4,14 @@ import { KIND_NAMES } from '../../controller/resources/kinds.ts';
 import { splitKey } from '../../controller/resources/object.ts';
 import { parseStatusKey } from '../../controller/resources/status.ts';
 import type { ChangeEvent } from '../../plugins/api/index.ts';
-import type { Loaded } from '../../plugins/manager/manager.ts';
+import type { LoadedPlugin } from '../../plugins/manager/manager.ts';
 import type { Runtime } from '../runtime.ts';
 
 /** The store holds only some of these, and they may hold credentials. */
 const UNTOLD: ReadonlySet<string> = new Set(['Secret', 'ConfigMap']);
 
 /** Tells a plugin of one change at a time, once it is live. One that falls behind gets only each object's newest. */
-export function startListener(runtime: Runtime, from: Loaded): void {
+export function startListener(runtime: Runtime, from: LoadedPlugin): void {
   const resources = KIND_NAMES.filter((kind) => !UNTOLD.has(kind)).map((kind) => {
     const source: Pick<Collection<object>, 'feed'> = runtime.store[kind];
     return { kind, changes: source.feed() };

@@ -1,4 +1,4 @@
-import type { Loaded } from '../../plugins/manager/manager.ts';
+import type { LoadedPlugin } from '../../plugins/manager/manager.ts';
 import type { Runtime } from '../runtime.ts';
 
 const DEFAULT_INTERVAL = 10_000;
@@ -6,7 +6,7 @@ const SHORTEST_INTERVAL = 50;
 const REPORT_LIMIT = 10_000;
 
 /** Reports never overlap: the pause begins when the last has ended. */
-export function startReporter(runtime: Runtime, from: Loaded): void {
+export function startReporter(runtime: Runtime, from: LoadedPlugin): void {
   const interval = Math.max(Number(from.plugin.reporter?.intervalMs) || DEFAULT_INTERVAL, SHORTEST_INTERVAL);
   let reporting = Promise.resolve();
   let stopped = false;

@@ -6,7 +6,7 @@ import type { UpstreamObject, UpstreamServer } from '../../controller/resources/
 import type { Manifest } from '../../controller/sources/files/manifest.ts';
 import { ManifestReader } from '../../controller/sources/files/manifest-reader.ts';
 import type { Supply } from '../../plugins/api/index.ts';
-import type { Loaded } from '../../plugins/manager/manager.ts';
+import type { LoadedPlugin } from '../../plugins/manager/manager.ts';
 import type { Runtime } from '../runtime.ts';
 
 /** How long the first table waits for the sources, so that a restart does not serve without their routes. */
@@ -19,7 +19,7 @@ interface Supplied {
 }
 
 /** Where two plugins supply the same thing, the first by name counts. */
-export function startSources(runtime: Runtime, sources: readonly Loaded[]): void {
+export function startSources(runtime: Runtime, sources: readonly LoadedPlugin[]): void {
   const reader = new ManifestReader();
   const stopping = new AbortController();
   const all: Supplied[] = [];

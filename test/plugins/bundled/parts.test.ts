@@ -8,21 +8,21 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { networkSet, parseUnmapped } from '../../../src/plugins/bundled/addresses.ts';
 import { Accounts } from '../../../src/plugins/bundled/basic-auth/1.0.0/accounts.ts';
 import { KeysUnavailable, RemoteKeys } from '../../../src/plugins/bundled/jwt/1.0.0/remote-keys.ts';
-import { Allowances } from '../../../src/plugins/bundled/rate-limit/1.0.0/allowances.ts';
 import rateLimit from '../../../src/plugins/bundled/rate-limit/1.0.0/index.ts';
+import { TokenBuckets } from '../../../src/plugins/bundled/rate-limit/1.0.0/token-buckets.ts';
 import { Caller } from '../../../src/proxy/filters/plugins/caller.ts';
 import { Watchdog } from '../../../src/proxy/network/watchdog.ts';
 import { DEFAULT_LIMITS } from '../../../src/proxy/settings/limits.ts';
 import { httpBackend } from '../../support/backends.ts';
 
 const SECOND = 1_000_000_000n;
-const memoryFor = (keys: number) => new SharedArrayBuffer(Allowances.bytesFor(keys));
+const memoryFor = (keys: number) => new SharedArrayBuffer(TokenBuckets.bytesFor(keys));
 
 describe('rate-limit', () => {
   test('tokens come back at the rate, and never above the burst', () => {
     let now = 1000n * SECOND;
-    const allowances = new Allowances(memoryFor(16), { interval: SECOND, burst: 3 }, () => now);
-    const take = (times: number) => Array.from({ length: times }, () => allowances.take('a'));
+    const buckets = new TokenBuckets(memoryFor(16), { interval: SECOND, burst: 3 }, () => now);
+    const take = (times: number) => Array.from({ length: times }, () => buckets.take('a'));
     expect(take(4)).toEqual([0n, 0n, 0n, SECOND]);
     for (let i = 0; i < 20; i++) {
       now += SECOND;
@@ -34,29 +34,28 @@ describe('rate-limit', () => {
 
   test('a flood of keys frees nobody, shares one allowance, and is forgotten', () => {
     let now = 1000n * SECOND;
-    const allowances = new Allowances(memoryFor(16), { interval: SECOND, burst: 1 }, () => now);
-    const admitted = (prefix: string) =>
-      [...Array(500).keys()].filter((i) => allowances.take(prefix + i) === 0n).length;
-    expect(allowances.take('known')).toBe(0n);
+    const buckets = new TokenBuckets(memoryFor(16), { interval: SECOND, burst: 1 }, () => now);
+    const admitted = (prefix: string) => [...Array(500).keys()].filter((i) => buckets.take(prefix + i) === 0n).length;
+    expect(buckets.take('known')).toBe(0n);
     expect(admitted('a')).toBe(32);
-    expect(allowances.take('known')).toBe(SECOND);
+    expect(buckets.take('known')).toBe(SECOND);
     now += 2n * SECOND;
     expect(admitted('b')).toBe(33);
   });
 
   test('threads that race for the same keys admit exactly the burst of each', async () => {
     const entry = fileURLToPath(
-      new URL('../../../src/plugins/bundled/rate-limit/1.0.0/allowances.ts', import.meta.url),
+      new URL('../../../src/plugins/bundled/rate-limit/1.0.0/token-buckets.ts', import.meta.url),
     );
     const { outputFiles } = buildSync({ entryPoints: [entry], format: 'cjs', write: false });
     const code = `${outputFiles[0].text}
       const { parentPort, workerData: { memory, arrived } } = require('node:worker_threads');
-      const allowances = new Allowances(memory, { interval: 3600n * ${SECOND}n, burst: 7 });
+      const buckets = new TokenBuckets(memory, { interval: 3600n * ${SECOND}n, burst: 7 });
       Atomics.add(arrived, 0, 1);
       Atomics.notify(arrived, 0);
       for (let n; (n = Atomics.load(arrived, 0)) < 3; ) Atomics.wait(arrived, 0, n);
       let admitted = 0;
-      for (let i = 0; i < 20_000; i++) if (allowances.take(String(i >> 2)) === 0n) admitted++;
+      for (let i = 0; i < 20_000; i++) if (buckets.take(String(i >> 2)) === 0n) admitted++;
       parentPort.postMessage(admitted);`;
     const workerData = { memory: memoryFor(50_000), arrived: new Int32Array(new SharedArrayBuffer(4)) };
     const counts = await Promise.all(

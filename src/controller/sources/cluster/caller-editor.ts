@@ -13,7 +13,7 @@ import {
 } from '../../resources/editor.ts';
 import type { Resources } from '../../resources/kinds.ts';
 import type { Cluster } from './cluster.ts';
-import { Sightings } from './sightings.ts';
+import { WriteTracker } from './write-tracker.ts';
 
 const MAX_ATTEMPTS = 20;
 const RETRY_STEP_MS = 10;
@@ -23,7 +23,7 @@ type Stored<K extends EditableKind> = ApiObject & { metadata: { finalizers?: str
 interface Context {
   client: KubeClient;
   cluster: Pick<Cluster, 'served'>;
-  sightings: Sightings;
+  writes: WriteTracker;
 }
 
 /** Gives an editor for an Authorization header. Every call that it makes carries that token and nothing of ours. */
@@ -32,7 +32,7 @@ export function callerEditors(
   cluster: Context['cluster'],
   store: Sources<Resources>,
 ): (authorization: string | undefined) => Editor {
-  const context = { client, cluster, sightings: new Sightings(store) };
+  const context = { client, cluster, writes: new WriteTracker(store) };
   return (authorization) => {
     const [, token] = /^Bearer +([!-~]+)$/i.exec(authorization ?? '') ?? [];
     if (token) return new CallerEditor(context, token);
@@ -48,9 +48,9 @@ class CallerEditor implements Editor {
   ) {}
 
   save<K extends EditableKind>(id: ObjectId<K>, edit: Edit<K>): Promise<void> {
-    const { client, sightings } = this.context;
+    const { client, writes } = this.context;
     const { bearerToken } = this;
-    return sightings.during(id, async (seen) => {
+    return writes.during(id, async (seen) => {
       const { metadata } = await this.#attempt(id, (target, current: Stored<K> | undefined) => {
         const spec = edit(current?.spec);
         // An edit that changes nothing is sent too, so that the answer always is RBAC's.
@@ -64,8 +64,8 @@ class CallerEditor implements Editor {
   }
 
   remove<K extends EditableKind>(id: ObjectId<K>, check?: (spec: Resources[K]['spec']) => void): Promise<void> {
-    const { client, sightings } = this.context;
-    return sightings.during(id, async (seen) => {
+    const { client, writes } = this.context;
+    return writes.during(id, async (seen) => {
       const { metadata } = await this.#attempt(id, async (target, current: Stored<K> | undefined) => {
         if (!current) throw new Refusal(404, `${describeId(id)} does not exist`);
         check?.(current.spec);

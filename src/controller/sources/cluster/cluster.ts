@@ -1,10 +1,9 @@
 import type { Logger } from '../../../base/telemetry/logger.ts';
 import type { Sources } from '../../engine/collection.ts';
 import type { Graph } from '../../engine/graph.ts';
-import { Alarm } from '../../kube/alarm.ts';
 import { type ApiObject, crdName, resourceOf } from '../../kube/api.ts';
-import { backoffMs } from '../../kube/backoff.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import { backoffMs, InterruptibleSleep } from '../../kube/delays.ts';
 import { messageOf, retryAfterMs } from '../../kube/errors.ts';
 import { Informer, type Mirror } from '../../kube/informer.ts';
 import { KIND_NAMES, KINDS, type Kind, type Resources } from '../../resources/kinds.ts';
@@ -36,7 +35,7 @@ export class Cluster {
   readonly #served = new Map<Kind, Served>();
   /** The uid and generation of each kind's CRD. */
   readonly #definitions = new Map<Kind, string>();
-  readonly #rediscover = new Alarm();
+  readonly #rediscover = new InterruptibleSleep();
   #onSynced: (() => void) | undefined;
   #missing = '';
 
@@ -104,7 +103,7 @@ export class Cluster {
       if (!kind) return;
       if (crd) this.#definitions.set(kind, `${crd.metadata.uid}/${crd.metadata.generation}`);
       else this.#definitions.delete(kind);
-      if (discovering) this.#rediscover.ring();
+      if (discovering) this.#rediscover.interrupt();
     };
     return {
       put: (name, crd) => {

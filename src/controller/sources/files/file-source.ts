@@ -1,8 +1,7 @@
-import { statSync } from 'node:fs';
+import { type FSWatcher, statSync, watch } from 'node:fs';
 import { basename, join, relative, sep } from 'node:path';
 import type { Sources } from '../../engine/collection.ts';
 import type { Resources } from '../../resources/kinds.ts';
-import { FolderWatch } from './folder-watch.ts';
 import type { Manifest } from './manifest.ts';
 import { ManifestReader, type ReadResult } from './manifest-reader.ts';
 import { ManifestSet } from './manifest-set.ts';
@@ -10,7 +9,7 @@ import { type Problem, UnreadableError } from './problem.ts';
 import { type FileState, isManifestName, readText, type Scan, scan, stateOf } from './scan.ts';
 
 /** How long a file must look the same before it is believed, in milliseconds. */
-export interface Patience {
+export interface FileDelays {
   written: number;
   /** Some editors move a file away and then write it anew. */
   deleted: number;
@@ -23,10 +22,10 @@ export interface Patience {
 export interface FileSourceOptions {
   /** Folders that this process writes to, one object to a file. An object that `paths` define too is theirs. */
   state?: readonly string[];
-  patience?: Patience;
+  delays?: FileDelays;
 }
 
-const PATIENCE: Patience = { written: 30, deleted: 300, emptied: 3000, poll: 2000 };
+const DEFAULT_DELAYS: FileDelays = { written: 30, deleted: 300, emptied: 3000, poll: 2000 };
 /** Polling a large tree slows down until it takes no more than one part in this many of the time. */
 const POLL_DUTY = 50;
 
@@ -38,7 +37,7 @@ export class FileSource {
   readonly manifests: ManifestSet;
   readonly reader = new ManifestReader();
   readonly #state: readonly string[];
-  readonly #patience: Patience;
+  readonly #delays: FileDelays;
   readonly #stamps = new Map<string, string>();
   readonly #pending = new Map<string, { stamp: string | undefined; due: number }>();
   readonly #broken = new Map<string, Problem[]>();
@@ -51,10 +50,10 @@ export class FileSource {
   constructor(
     private readonly paths: readonly string[],
     store: Sources<Resources>,
-    { state = [], patience = PATIENCE }: FileSourceOptions = {},
+    { state = [], delays = DEFAULT_DELAYS }: FileSourceOptions = {},
   ) {
     this.#state = state;
-    this.#patience = patience;
+    this.#delays = delays;
     this.manifests = new ManifestSet(store, (file) => this.#isState(file));
   }
 
@@ -70,7 +69,7 @@ export class FileSource {
     this.#notePaths(found);
   }
 
-  /** Takes in a file of the state at once, as it is now. Such files are replaced whole, so need no patience. */
+  /** Takes in a file of the state at once, as it is now. Such files are replaced whole, so need no delays. */
   refresh(file: string): void {
     const { files } = scan([file]);
     if (files.get(file)?.stamp === this.#stamps.get(file)) return;
@@ -84,7 +83,7 @@ export class FileSource {
     this.#onChange = onChange;
     const named = new Set(this.paths.map((path) => basename(path)));
     this.#watch = new FolderWatch((name, renamed) => {
-      if (renamed || !name || isManifestName(name) || named.has(name)) this.#lookIn(this.#patience.written);
+      if (renamed || !name || isManifestName(name) || named.has(name)) this.#lookIn(this.#delays.written);
     });
     this.#look();
   }
@@ -113,7 +112,7 @@ export class FileSource {
     for (const file of ready) this.#pending.delete(file);
     this.#commit(ready, found.files);
     this.#notePaths(found);
-    this.#lookIn(Math.max(this.#patience.poll, (now - start) * POLL_DUTY));
+    this.#lookIn(Math.max(this.#delays.poll, (now - start) * POLL_DUTY));
     for (const { due } of this.#pending.values()) this.#lookIn(Math.max(0, due - performance.now()));
     this.#onChange();
   }
@@ -129,7 +128,7 @@ export class FileSource {
       else if (!pending || pending.stamp !== stamp) changed.push(file);
     }
     // Files that change along with a deletion wait as long as it does, so that a rename is one step.
-    const { written, deleted, emptied } = this.#patience;
+    const { written, deleted, emptied } = this.#delays;
     const wait = changed.some((file) => !files.has(file)) ? deleted : written;
     for (const file of changed) {
       const state = files.get(file);
@@ -185,4 +184,36 @@ export class FileSource {
 /** Not by prefix, because the files of `.` are named without it. */
 function isWithin(file: string, path: string): boolean {
   return relative(path, file).split(sep)[0] !== '..';
+}
+
+/** Hints that something changed in one of a set of folders. Hints can be lost, so their user must also poll. */
+class FolderWatch {
+  /** By inode as well as path, because a watch follows a folder that is renamed away, and not its replacement. */
+  readonly #watchers = new Map<string, FSWatcher>();
+
+  constructor(private readonly onEvent: (name: string | null, renamed: boolean) => void) {}
+
+  follow(folders: Iterable<string>): void {
+    const stale = new Set(this.#watchers.keys());
+    for (const folder of folders) {
+      try {
+        const { ino, birthtimeMs } = statSync(folder);
+        const key = `${ino} ${birthtimeMs} ${folder}`;
+        stale.delete(key);
+        if (!this.#watchers.has(key)) this.#watchers.set(key, this.#open(folder, key));
+      } catch {
+        // The folder has just gone, or the system is out of watches. Polling covers both.
+      }
+    }
+    for (const key of stale) this.#close(key);
+  }
+
+  #open(folder: string, key: string): FSWatcher {
+    return watch(folder, (event, name) => this.onEvent(name, event === 'rename')).on('error', () => this.#close(key));
+  }
+
+  #close(key: string): void {
+    this.#watchers.get(key)?.close();
+    this.#watchers.delete(key);
+  }
 }

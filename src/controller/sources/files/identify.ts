@@ -1,17 +1,12 @@
 import { KIND_NAMES, KINDS, type Kind } from '../../resources/kinds.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
-import type { Fault } from './problem.ts';
-import { nearest } from './spelling.ts';
-import type { Mapping } from './yaml.ts';
-
-export interface Identity {
-  kind: Kind;
-  version: string;
-}
+import type { FieldError, Mapping } from '../../schemas/fields.ts';
+import { nearest } from '../../schemas/spelling.ts';
+import type { KindVersion } from '../../schemas/validator.ts';
 
 const GROUPS = [...new Set(KIND_NAMES.map((kind) => KINDS[kind].group))];
 
-function wrongVersion(kind: Kind): Fault {
+function wrongVersion(kind: Kind): FieldError {
   const { group, versions } = KINDS[kind];
   const choices = versions.map((version) => (group ? `${group}/${version}` : version));
   return { path: ['apiVersion'], message: `must be ${choices.join(' or ')} for kind ${kind}` };
@@ -21,7 +16,7 @@ function wrongVersion(kind: Kind): Fault {
  * Says which of our kinds a document is, or `undefined` if it is somebody else's, such as a Deployment, another
  * project's Gateway or a chart's values. A near miss is a fault, because ignoring it would drop a route in silence.
  */
-export function identify(document: Mapping): Identity | Fault | undefined {
+export function identify(document: Mapping): KindVersion | FieldError | undefined {
   const { apiVersion, kind } = document;
   if (typeof kind !== 'string' || typeof apiVersion !== 'string') {
     const meant = ('metadata' in document && (apiVersion ?? kind ?? document.spec)) || isOurs(kind);

@@ -1,12 +1,13 @@
 import { KINDS } from '../../resources/kinds.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
 import { objectKey } from '../../resources/object.ts';
-import { type Identity, identify } from './identify.ts';
+import { type FieldError, type FieldPath, formatPath, isMapping, type Mapping } from '../../schemas/fields.ts';
+import { type KindVersion, Validator } from '../../schemas/validator.ts';
+import { identify } from './identify.ts';
 import type { Document, Manifest } from './manifest.ts';
-import { type Fault, type FieldPath, formatPath, type Problem, UnreadableError } from './problem.ts';
-import { coreFaults, storedForm } from './stored-form.ts';
-import { Validator } from './validator.ts';
-import { firstLine, isMapping, locateFields, type Mapping, parseDocument, splitDocuments } from './yaml.ts';
+import { type Problem, UnreadableError } from './problem.ts';
+import { coreErrors, storedForm } from './stored-form.ts';
+import { firstLine, locateFields, parseDocument, splitDocuments } from './yaml.ts';
 
 export interface ReadResult {
   /** The objects with nothing wrong, in the order written. */
@@ -78,12 +79,12 @@ export class ManifestReader {
     return document;
   }
 
-  #admit(identity: Identity, value: Mapping): Pick<Manifest, 'kind' | 'key' | 'object'> | Fault[] {
+  #admit(identity: KindVersion, value: Mapping): Pick<Manifest, 'kind' | 'key' | 'object'> | FieldError[] {
     const { kind } = identity;
-    const faults = this.#validator.check(identity, value);
-    if (faults.length > 0 && !this.#lenient) return faults;
+    const errors = this.#validator.check(identity, value);
+    if (errors.length > 0 && !this.#lenient) return errors;
     const object = storedForm(kind, value);
-    const more = this.#lenient ? [] : coreFaults(kind, object);
+    const more = this.#lenient ? [] : coreErrors(kind, object);
     return more.length > 0 ? more : { kind, key: objectKey(object.metadata), object };
   }
 }
@@ -117,7 +118,7 @@ function isForeignDefinition({ kind, metadata }: Mapping): boolean {
   );
 }
 
-function describeObject({ kind, metadata }: Mapping, identity: Identity | Fault): string | undefined {
+function describeObject({ kind, metadata }: Mapping, identity: KindVersion | FieldError): string | undefined {
   if (typeof kind !== 'string') return undefined;
   if (!isMapping(metadata) || typeof metadata.name !== 'string') return kind;
   const namespaced = 'kind' in identity && KINDS[identity.kind].namespaced;

@@ -1,12 +1,3 @@
-/** The way from an object's root to one of its fields, such as `['spec', 'rules', 0]`. */
-export type FieldPath = readonly (string | number)[];
-
-/** Something wrong with one field. The message reads on from the field's name. */
-export interface Fault {
-  path: FieldPath;
-  message: string;
-}
-
 export interface Problem {
   /** `unreadable`: no objects could be made out. `invalid`: an API server would refuse the object. */
   type: 'unreadable' | 'invalid' | 'duplicate';
@@ -27,13 +18,6 @@ export class UnreadableError extends Error {
   ) {
     super(message);
   }
-}
-
-export function formatPath(path: FieldPath): string {
-  const steps = path.map((step) =>
-    typeof step === 'string' && /^[\w-]+$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`,
-  );
-  return steps.join('').replace(/^\./, '');
 }
 
 /** One line, which starts with `file:line` as editors and CI systems expect. */

@@ -1,8 +1,7 @@
-import { decodeText } from './encoding.ts';
 import type { Manifest } from './manifest.ts';
 import { ManifestReader } from './manifest-reader.ts';
 import { type Problem, UnreadableError } from './problem.ts';
-import { MAX_FILE_BYTES, readText, scan } from './scan.ts';
+import { decodeText, MAX_FILE_BYTES, readText, scan } from './scan.ts';
 
 export const STANDARD_INPUT = '<stdin>';
 

@@ -1,6 +1,5 @@
 import { readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { decodeText } from './encoding.ts';
 import { type Problem, UnreadableError } from './problem.ts';
 
 export const MAX_FILE_BYTES = 64 * 2 ** 20;
@@ -104,4 +103,21 @@ export function readText(file: string, { size }: FileState): string {
     throw new UnreadableError(causeOf(error));
   }
   return decodeText(bytes);
+}
+
+/** Throws `UnreadableError`, with the line of the first byte that is not valid. */
+export function decodeText(bytes: Buffer): string {
+  const encoding = yamlEncoding(bytes);
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    const [valid = ''] = new TextDecoder(encoding).decode(bytes).split('\ufffd', 1);
+    throw new UnreadableError('not UTF-8 or UTF-16 text; save it as UTF-8', valid.split('\n').length);
+  }
+}
+
+/** YAML 1.2, section 5.2: UTF-16 starts with a byte order mark, or with an ASCII character and so a zero byte. */
+function yamlEncoding([first, second]: Buffer): string {
+  if ((first === 0xfe && second === 0xff) || first === 0) return 'utf-16be';
+  return (first === 0xff && second === 0xfe) || second === 0 ? 'utf-16le' : 'utf-8';
 }

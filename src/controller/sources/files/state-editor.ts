@@ -1,5 +1,6 @@
-import { createHash } from 'node:crypto';
-import { join } from 'node:path';
+import { createHash, randomBytes } from 'node:crypto';
+import { mkdir, open, rename, rm, unlink } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
 import {
   describeId,
   EDITABLE_KINDS,
@@ -11,7 +12,6 @@ import {
 } from '../../resources/editor.ts';
 import { KINDS, type Resources } from '../../resources/kinds.ts';
 import { objectKey } from '../../resources/object.ts';
-import { removeFile, replaceFile } from './durable.ts';
 import type { FileSource } from './file-source.ts';
 
 /** An object's name can be longer than a file's. */
@@ -89,4 +89,42 @@ export class StateEditor implements Editor {
     });
     this.source.refresh(file);
   }
+}
+
+/** Atomic and durable: after a crash or a power cut, the file has either its old content or its new content. */
+async function replaceFile(file: string, text: string): Promise<void> {
+  const folder = resolve(dirname(file));
+  await makeFolder(folder);
+  // Hidden, so that a scan passes over one that a crash has left.
+  const draft = join(folder, `.${randomBytes(8).toString('hex')}.tmp`);
+  const handle = await open(draft, 'wx', 0o600);
+  try {
+    await handle.writeFile(text);
+    await handle.sync();
+    await handle.close();
+    await rename(draft, file);
+  } catch (error) {
+    await Promise.allSettled([handle.close(), rm(draft, { force: true })]);
+    throw error;
+  }
+  await syncFolder(folder);
+}
+
+async function removeFile(file: string): Promise<void> {
+  await unlink(file);
+  await syncFolder(dirname(file));
+}
+
+/** A new folder is an entry in its parent, which has to reach the disk too. */
+async function makeFolder(folder: string): Promise<void> {
+  const first = await mkdir(folder, { recursive: true });
+  for (let made = folder; first !== undefined && made.startsWith(first); made = dirname(made)) {
+    await syncFolder(dirname(made));
+  }
+}
+
+async function syncFolder(folder: string): Promise<void> {
+  if (process.platform === 'win32') return;
+  const handle = await open(folder, 'r');
+  await handle.sync().finally(() => handle.close());
 }

@@ -3,8 +3,7 @@ import { isIP } from 'node:net';
 import type { EndpointSlice, Secret, Service } from '../../resources/core.ts';
 import { KINDS, type Kind } from '../../resources/kinds.ts';
 import type { ClusterObject, Metadata } from '../../resources/object.ts';
-import type { Fault } from './problem.ts';
-import type { Mapping } from './yaml.ts';
+import type { FieldError, Mapping } from '../../schemas/fields.ts';
 
 const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
 
@@ -59,7 +58,7 @@ function storedSecret({ stringData, ...secret }: Secret & { stringData?: Record<
 }
 
 /** The checks of Kubernetes' own kinds that span fields. */
-export function coreFaults(kind: Kind, object: ClusterObject): Fault[] {
+export function coreErrors(kind: Kind, object: ClusterObject): FieldError[] {
   if (kind === 'Service') {
     const { type, externalName } = (object as Service).spec;
     if (type !== 'ExternalName' || externalName) return [];

@@ -1,6 +1,7 @@
 // js-yaml builds no syntax tree, and read a file of routes ten times faster than the `yaml` package did.
 import { FAILSAFE_SCHEMA, type LoadOptions, load, Type, YAMLException } from 'js-yaml';
-import { type FieldPath, UnreadableError } from './problem.ts';
+import { type FieldPath, isMapping, type Mapping } from '../../schemas/fields.ts';
+import { UnreadableError } from './problem.ts';
 
 const MAX_DEPTH = 100;
 /** Aliases may grow a document to this many times its own length, beyond a fixed allowance. */
@@ -43,12 +44,6 @@ const KUBECTL_SCHEMA = FAILSAFE_SCHEMA.extend({
 
 /** A document marker, or the gap between two JSON objects that start their lines, as `jq` writes them. */
 const BOUNDARY = /(?<=^|\n)(?:(?:%YAML .*\n)?---|\.\.\.)(?=[ \t\n]|$)|(?<=\}\n)\n*(?=\{\s*")/g;
-
-export type Mapping = Record<string, unknown>;
-
-export function isMapping(value: unknown): value is Mapping {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 /**
  * Cuts a stream at its document markers, so that each document is parsed, and fails, alone. YAML allows a marker at

@@ -12,12 +12,12 @@ import { routeYaml, tempFolder } from '../../../support/serve.ts';
 const NEVER = 3_600_000;
 
 /** Polling is off unless a test turns it on, so these tests also show that the watches work. */
-function follow(folder, { paths = ['.'], ...patience } = {}) {
+function follow(folder, { paths = ['.'], ...delays } = {}) {
   const store = createSources(KIND_NAMES);
   const source = new FileSource(
     paths.map((path) => join(folder.path, path)),
     store,
-    { patience: { written: 5, deleted: 20, emptied: 20, poll: NEVER, ...patience } },
+    { delays: { written: 5, deleted: 20, emptied: 20, poll: NEVER, ...delays } },
   );
   source.load();
   source.follow(() => {});
@@ -107,9 +107,9 @@ test('a broken file keeps its last good content whole, and holds up no other fil
 test.each([
   ['truncates the file', (path) => truncateSync(path), { emptied: NEVER }],
   ['moves the file away', (path) => renameSync(path, `${path}~`), { deleted: NEVER }],
-])('an editor that %s before writing drops nothing', async (_name, begin, patience) => {
+])('an editor that %s before writing drops nothing', async (_name, begin, delays) => {
   const folder = tempFolder({ 'a.yaml': routeYaml('a', 'one') });
-  const { source, routes, events } = follow(folder, patience);
+  const { source, routes, events } = follow(folder, delays);
   begin(join(folder.path, 'a.yaml'));
   let looks = 0;
   source.stop();

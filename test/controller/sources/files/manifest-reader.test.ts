@@ -1,10 +1,10 @@
 import { dump, load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { KIND_NAMES, KINDS } from '../../../../src/controller/resources/kinds.ts';
-import { decodeText } from '../../../../src/controller/sources/files/encoding.ts';
 import { fieldLines } from '../../../../src/controller/sources/files/manifest.ts';
 import { ManifestReader } from '../../../../src/controller/sources/files/manifest-reader.ts';
 import { formatProblem } from '../../../../src/controller/sources/files/problem.ts';
+import { decodeText } from '../../../../src/controller/sources/files/scan.ts';
 import { gatewayYaml, routeYaml, serviceYaml } from '../../../support/serve.ts';
 
 const reader = new ManifestReader();

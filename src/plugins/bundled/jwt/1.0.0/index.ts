@@ -1,10 +1,9 @@
 import { createPublicKey } from 'node:crypto';
 import type { FilterContext, Headers, PluginFactory, Reply } from 'headgate/plugin';
 import { errors, type JWTPayload, type JWTVerifyGetKey, type JWTVerifyOptions, jwtVerify } from 'jose';
-import { IdentityHeaders } from '../../../auth/identity.ts';
+import { fitsInField, IdentityHeaders, toFieldValue } from '../../../auth/identity.ts';
 import { milliseconds } from '../../config.ts';
 import { refusal } from '../../refusal.ts';
-import { asFieldValue, claimAt } from './claims.ts';
 import { type Config, check, possibleAlgorithms, SCHEMA } from './config.ts';
 import { KeysUnavailable, parseKeySet, RemoteKeys } from './remote-keys.ts';
 
@@ -115,3 +114,25 @@ export default (() => ({
     },
   },
 })) satisfies PluginFactory<Config>;
+
+/** A name is tried whole, as many are URLs, and then as a path such as `realm_access.roles`. */
+function claimAt(claims: unknown, name: string): unknown {
+  return member(claims, name) ?? name.split('.').reduce(member, claims);
+}
+
+function member(value: unknown, name: string): unknown {
+  return typeof value === 'object' && value !== null && Object.hasOwn(value, name)
+    ? Reflect.get(value, name)
+    : undefined;
+}
+
+/** Whatever a backend could misread is left out: users often choose their own names and groups. */
+function asFieldValue(claim: unknown): string | undefined {
+  if (claim === undefined || claim === null) return undefined;
+  if (Array.isArray(claim)) {
+    const items = claim.map(asFieldValue);
+    return items.filter((item) => item !== undefined && !item.includes(',')).join(',');
+  }
+  const text = typeof claim === 'string' ? claim : JSON.stringify(claim);
+  return fitsInField(text) ? toFieldValue(text) : undefined;
+}

@@ -2,7 +2,7 @@ import type { PluginFactory, Request } from 'headgate/plugin';
 import { checkNetworks, networkSet, parseUnmapped } from '../../addresses.ts';
 import { checkDuration, checkHeaderName, faultIf, listOf, mapping, milliseconds, TEXT } from '../../config.ts';
 import { refusal } from '../../refusal.ts';
-import { Allowances } from './allowances.ts';
+import { TokenBuckets } from './token-buckets.ts';
 
 interface Config {
   limit: number;
@@ -41,10 +41,10 @@ export default (() => ({
       ...(header?.toLowerCase() === 'host' ? [] : checkHeaderName('header', header)),
       ...checkNetworks('exempt', exempt),
     ],
-    memory: ({ maxKeys }) => Allowances.bytesFor(maxKeys),
+    memory: ({ maxKeys }) => TokenBuckets.bytesFor(maxKeys),
     create({ limit, period, burst = limit, header, ipv6Prefix, exempt }, { memory }) {
       const interval = BigInt(Math.ceil((milliseconds(period) * 1e6) / limit));
-      const allowances = new Allowances(memory, { interval, burst });
+      const buckets = new TokenBuckets(memory, { interval, burst });
       const exempted = networkSet(exempt);
       const hostBits = BigInt(128 - ipv6Prefix);
 
@@ -60,7 +60,7 @@ export default (() => ({
       return {
         onRequest(request) {
           const key = keyOf(request);
-          const wait = key === undefined ? 0n : allowances.take(key);
+          const wait = key === undefined ? 0n : buckets.take(key);
           if (wait === 0n) return undefined;
           return refusal(429, undefined, { 'retry-after': String(Math.ceil(Number(wait) / 1e9)) });
         },

@@ -27,7 +27,7 @@ function larger(a: bigint, b: bigint): bigint {
   return a > b ? a : b;
 }
 
-export class Allowances {
+export class TokenBuckets {
   readonly #cells: BigUint64Array;
   readonly #rows: number;
   readonly #seed: string;

@@ -4,7 +4,7 @@ import type { Resources } from '../../controller/resources/kinds.ts';
 import type { HealthView } from '../health-view.ts';
 
 /** What stands behind Slardar's routes. */
-export interface Backing {
+export interface SlardarContext {
   store: Sources<Resources>;
   health: HealthView;
   version: string;

@@ -6,7 +6,7 @@ import { type Metadata, objectKey } from '../../resources/object.ts';
 
 const WATCH_TIMEOUT_MS = 10_000;
 
-export interface Seen {
+export interface StoreWaiter {
   /** Resolves once the store has held this generation of the object, or a later one. */
   written(metadata: Metadata): Promise<void>;
   /** Resolves once the store has held this object, and no longer does. */
@@ -14,7 +14,7 @@ export interface Seen {
 }
 
 /** Tells a writer when the watch has brought its write back into the store. */
-export class Sightings {
+export class WriteTracker {
   readonly #events = new EventEmitter().setMaxListeners(0);
 
   constructor(private readonly store: Sources<Resources>) {
@@ -22,7 +22,7 @@ export class Sightings {
   }
 
   /** Keeps a record while `work` runs, as the watch may bring a write, and then its successor, before its reply. */
-  async during(id: ObjectId, work: (seen: Seen) => Promise<void>): Promise<void> {
+  async during(id: ObjectId, work: (seen: StoreWaiter) => Promise<void>): Promise<void> {
     const event = `${id.kind} ${objectKey(id)}`;
     const held = () => this.store[id.kind].peek(objectKey(id))?.metadata;
     const generations = new Map<string | undefined, number>();

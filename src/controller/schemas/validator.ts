@@ -1,14 +1,18 @@
 import { isIPv4, isIPv6 } from 'node:net';
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
 import { RE2JS } from 're2js';
-import { CORE_SCHEMAS, METADATA } from '../../schemas/core.ts';
-import generated from '../../schemas/crds.generated.json' with { type: 'json' };
-import type { Schema, VersionedSchemas } from '../../schemas/schema.ts';
-import type { Identity } from './identify.ts';
-import type { Fault } from './problem.ts';
-import { Rules } from './rules.ts';
-import { describeErrors } from './schema-errors.ts';
-import type { Mapping } from './yaml.ts';
+import type { Kind } from '../resources/kinds.ts';
+import { CORE_SCHEMAS, METADATA } from './core.ts';
+import { CrdRules } from './crd-rules.ts';
+import generated from './crds.generated.json' with { type: 'json' };
+import { describeErrors } from './error-messages.ts';
+import type { FieldError, Mapping } from './fields.ts';
+import type { Schema, VersionedSchemas } from './schema.ts';
+
+export interface KindVersion {
+  kind: Kind;
+  version: string;
+}
 
 const CRD_SCHEMAS: Readonly<Record<string, VersionedSchemas>> = generated;
 
@@ -19,7 +23,7 @@ function linearRegExp(source: string) {
   return { test: (text: string) => pattern.test(text), toString: () => source };
 }
 
-function schemaOf({ kind, version }: Identity): Schema {
+function schemaOf({ kind, version }: KindVersion): Schema {
   const versions = CRD_SCHEMAS[kind] ?? {};
   const own = CORE_SCHEMAS[kind] ?? versions[version] ?? Object.values(versions)[0];
   if (!own) throw new Error(`there is no schema for ${kind}; run "npm run schemas"`);
@@ -33,7 +37,7 @@ function schemaOf({ kind, version }: Identity): Schema {
 /** Does an API server's checks. Each kind's schema is compiled when it is first needed. */
 export class Validator {
   readonly #compiled = new Map<string, { schema: Schema; validate: ValidateFunction }>();
-  readonly #rules = new Rules();
+  readonly #rules = new CrdRules();
   readonly #ajv = new Ajv({
     allErrors: true,
     useDefaults: true,
@@ -51,13 +55,13 @@ export class Validator {
   });
 
   /** Writes the schema's defaults into `document`, and returns what is wrong with it. */
-  check(identity: Identity, document: Mapping): Fault[] {
+  check(identity: KindVersion, document: Mapping): FieldError[] {
     const { schema, validate } = this.#compile(identity);
     if (!validate(document)) return describeErrors(validate.errors as ErrorObject[], document);
     return this.#rules.check(schema, document);
   }
 
-  #compile(identity: Identity) {
+  #compile(identity: KindVersion) {
     const key = `${identity.kind}/${identity.version}`;
     let compiled = this.#compiled.get(key);
     if (!compiled) {

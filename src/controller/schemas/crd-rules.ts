@@ -1,9 +1,8 @@
 import { isIP } from 'node:net';
 import { Environment } from '@marcbachmann/cel-js';
 import { RE2JS } from 're2js';
-import type { Schema } from '../../schemas/schema.ts';
-import type { Fault } from './problem.ts';
-import { isMapping, type Mapping } from './yaml.ts';
+import { type FieldError, isMapping, type Mapping } from './fields.ts';
+import type { Schema } from './schema.ts';
 
 const SUBDOMAIN = '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$';
 
@@ -17,7 +16,7 @@ function translate(rule: string): string {
 }
 
 /** The checks that a CRD adds to JSON Schema: unique list keys, and the CEL rules that span fields. */
-export class Rules {
+export class CrdRules {
   readonly #programs = new Map<string, (context: Mapping) => unknown>();
   readonly #patterns = new Map<string, RE2JS>();
   readonly #environment = new Environment({ homogeneousAggregateLiterals: false })
@@ -27,24 +26,24 @@ export class Rules {
     .registerFunction('string.matchesRe2(string): bool', (text: string, source: string) => this.#matches(text, source));
 
   /** `value` must have passed `schema`, whose limits on length are what bounds the cost of its rules. */
-  check(schema: Schema, value: unknown): Fault[] {
-    const faults: Fault[] = [];
-    this.#visit(schema, value, [], faults);
-    return faults;
+  check(schema: Schema, value: unknown): FieldError[] {
+    const errors: FieldError[] = [];
+    this.#visit(schema, value, [], errors);
+    return errors;
   }
 
-  #visit(schema: Schema, value: unknown, path: (string | number)[], faults: Fault[]): void {
+  #visit(schema: Schema, value: unknown, path: (string | number)[], errors: FieldError[]): void {
     for (const { rule, message } of schema.rules ?? []) {
-      if (!this.#holds(rule, value)) faults.push({ path: [...path], message });
+      if (!this.#holds(rule, value)) errors.push({ path: [...path], message });
     }
     const descend = (step: string | number, child: Schema | boolean | undefined, item: unknown): void => {
       if (typeof child !== 'object') return;
       path.push(step);
-      this.#visit(child, item, path, faults);
+      this.#visit(child, item, path, errors);
       path.pop();
     };
     if (Array.isArray(value)) {
-      if (schema.uniqueBy && value.length > 1) faults.push(...repeats(value, schema.uniqueBy, path));
+      if (schema.uniqueBy && value.length > 1) errors.push(...repeats(value, schema.uniqueBy, path));
       for (const [index, item] of value.entries()) descend(index, schema.items, item);
     } else if (isMapping(value)) {
       for (const name in value) descend(name, schema.properties?.[name] ?? schema.additionalProperties, value[name]);
@@ -72,7 +71,7 @@ export class Rules {
   }
 }
 
-function repeats(items: readonly unknown[], fields: readonly string[], path: Fault['path']): Fault[] {
+function repeats(items: readonly unknown[], fields: readonly string[], path: FieldError['path']): FieldError[] {
   const first = new Map<string, number>();
   return items.flatMap((item, index) => {
     const key = JSON.stringify(isMapping(item) ? fields.map((field) => item[field]) : item);

@@ -1,8 +1,7 @@
 // Ajv's errors in the words of somebody who writes YAML. No message quotes a value, which could be a Secret's.
 import type { ErrorObject } from 'ajv';
-import type { Fault, FieldPath } from './problem.ts';
+import type { FieldError, FieldPath, Mapping } from './fields.ts';
 import { nearest } from './spelling.ts';
-import type { Mapping } from './yaml.ts';
 
 const NOUNS: Readonly<Record<string, string>> = {
   array: 'a list',
@@ -29,7 +28,7 @@ const DNS_FORMS: Readonly<Record<string, string>> = {
   '^(\\*\\.)?L(\\.L)*$': 'be a hostname in lower case with no scheme or port, which may start with "*."',
 };
 
-export function describeErrors(errors: readonly ErrorObject[], document: Mapping): Fault[] {
+export function describeErrors(errors: readonly ErrorObject[], document: Mapping): FieldError[] {
   // Of the errors in a choice between schemas, only a bad IP address tells the user anything.
   const telling = errors.filter(
     ({ schemaPath }) => !/\/oneOf|\/anyOf/.test(schemaPath) || /Of\/0\/format$/.test(schemaPath),
@@ -49,7 +48,7 @@ function pathOf({ instancePath }: ErrorObject, document: Mapping): FieldPath {
     });
 }
 
-function describe(error: ErrorObject, path: FieldPath): Fault | [] {
+function describe(error: ErrorObject, path: FieldPath): FieldError | [] {
   const { keyword, params, data } = error;
   const fields = Object.keys(error.parentSchema?.properties ?? {});
   switch (keyword) {
