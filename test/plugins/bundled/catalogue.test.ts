@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
@@ -31,6 +31,11 @@ test('the build ships every released version and no other, and each still takes 
   const shipped = inside('').flatMap((name) => inside(name).map((version) => `${name}@${version}`));
   expect(shipped.sort()).toEqual(Object.keys(RELEASED));
   expect(shipped.flatMap((release) => problemOf(release) ?? [])).toEqual([]);
+});
+
+test('every released version has behaviour tests of its own', () => {
+  const hasTests = (release: string) => existsSync(new URL(`${release.replace('@', '/')}.test.ts`, import.meta.url));
+  expect(Object.keys(RELEASED).filter((release) => !hasTests(release))).toEqual([]);
 });
 
 test.each([

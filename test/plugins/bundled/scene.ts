@@ -14,6 +14,11 @@ export const PROTOCOLS = ['HTTP/1.1', 'HTTP/2'];
 /** Requests from this address may name any client in X-Forwarded-For. Those from 127.0.0.1 may not. */
 const TRUSTED_PROXY = '127.0.0.2';
 
+/** Identity headers that a client made up, in each spelling that a backend might accept. */
+export const FORGED = { 'x-user': 'admin', x_user: 'admin', 'x.user': 'admin', 'x-role': 'admin' };
+export const identityIn = ({ headers }) => Object.entries(headers).filter(([name]) => /^x.(user|role)$/.test(name));
+export const local = ({ port }, path = '/') => `http://127.0.0.1:${port}${path}`;
+
 const yaml = (objects) => objects.map((object) => JSON.stringify(object)).join('\n---\n');
 
 /** Each request has a connection of its own, so that they spread over the threads. */
@@ -55,7 +60,9 @@ export function client(protocol: string, port: number, host = 'app.test') {
   return { open, send, status: async (path = '/', options = {}) => (await send(path, options)).status };
 }
 
-export function shareServe() {
+/** `release` is the plugin and version under test, such as `jwt@1.0.0`. */
+export function shareServe(release: string) {
+  const [plugin, version] = release.split('@');
   const cleanUps = [];
   let serve;
   let port: number;
@@ -72,15 +79,18 @@ export function shareServe() {
   });
 
   return {
+    get port() {
+      return port;
+    },
     get serve() {
       return serve;
     },
     /** A route through one Filter. `config` may be a function of the name of the Secret that holds `secret`. */
-    async route(protocol: string, plugin: string, config, { backend = undefined, secret = undefined } = {}) {
+    async route(protocol: string, config, { backend = undefined, secret = undefined } = {}) {
       const name = `case-${++routes}-x`;
       const host = `${name}.test`;
       const app = backend ?? (await echoBackend());
-      const spec = { plugin, version: '1.0.0', config: typeof config === 'function' ? config(name) : config };
+      const spec = { plugin, version, config: typeof config === 'function' ? config(name) : config };
       const filters = [{ type: 'ExtensionRef', extensionRef: { group: 'headgate.dev', kind: 'Filter', name } }];
       const setSecret = (stringData) =>
         serve.write(

@@ -1,14 +1,35 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { INVALID_RANGES, RANGES } from '../address-cases.ts';
-import { builtPlugin, expectConfigErrors, shareServe } from '../scene.ts';
+import { builtPlugin, expectConfigErrors, PROTOCOLS, shareServe } from '../scene.ts';
 
-const scene = shareServe();
+const scene = shareServe('ip-access@1.0.0');
+
+describe.each(PROTOCOLS)('on %s', (protocol) => {
+  test('it goes by the real address, and deny wins', async () => {
+    const configs = [
+      { allow: ['127.0.0.0/8'] },
+      { allow: ['192.0.2.0/24', '::/0'] },
+      { allow: ['0.0.0.0/0'], deny: ['127.0.0.1'] },
+      { deny: ['192.0.2.1'] },
+    ];
+    const routes = await Promise.all(configs.map((config) => scene.route(protocol, config)));
+    const claim = { headers: { 'x-forwarded-for': '192.0.2.1' } };
+    expect(await Promise.all(routes.map(({ status }) => status('/', claim)))).toEqual([200, 403, 403, 200]);
+  });
+});
+
+test('a refused client gets a plain 403, and the backend gets nothing', async () => {
+  const { send, app } = await scene.route('HTTP/1.1', { deny: ['127.0.0.1'] });
+  const headers = { 'content-type': 'text/plain; charset=utf-8' };
+  expect(await send()).toMatchObject({ status: 403, headers, text: '403 Forbidden\n' });
+  expect(app.requests).toEqual([]);
+});
 
 test('each form of address and range covers exactly its clients, in allow and in deny', async () => {
   const check = async ([range, inside, outside]) => {
     const [allowing, denying] = await Promise.all([
-      scene.route('HTTP/1.1', 'ip-access', { allow: [range] }),
-      scene.route('HTTP/1.1', 'ip-access', { deny: [range] }),
+      scene.route('HTTP/1.1', { allow: [range] }),
+      scene.route('HTTP/1.1', { deny: [range] }),
     ]);
     for (const client of [...inside, ...outside]) {
       const statuses = [(await allowing.from(client)).status, (await denying.from(client)).status];
