@@ -28,7 +28,7 @@ function typeAssertions(version: string): string {
     return `type ${name} = [
       Assignable<keyof ${before}, keyof ${after}>,
       Assignable<${given}, ${expected}>,
-      Assignable<Strict<${given}>, Strict<${expected}>>,
+      Assignable<StrictGiven<${given}>, StrictExpected<${expected}>>,
     ];`.replace(/\s+/g, ' ');
   });
   return `import type * as Released from ${JSON.stringify(join(folder, 'index.js'))};
@@ -36,7 +36,9 @@ function typeAssertions(version: string): string {
     type Assignable<Given extends Expected, Expected> = Given;
     // TypeScript compares the parameters of methods loosely, and those of function properties strictly.
     type AsProperty<T> = T extends (...args: infer A) => infer R ? (...args: A) => R : T;
-    type Strict<T> = { [K in keyof T]: AsProperty<T[K]> };
+    // With one alias on both sides, it would compare only their type arguments.
+    type StrictGiven<T> = { [K in keyof T]: AsProperty<T[K]> };
+    type StrictExpected<T> = { [K in keyof T]: AsProperty<T[K]> };
     ${assertions.join('\n')}`;
 }
 

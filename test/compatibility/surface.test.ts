@@ -33,7 +33,7 @@ describe('the comparison', () => {
   ])('accepts a change of %s from %j to %j, and reports the reverse', (key, strict, loose) => {
     expect(breakingChanges({ a: { [key]: strict } }, { a: { [key]: loose } })).toEqual([]);
     expect(breakingChanges({ a: { [key]: loose } }, { a: { [key]: strict } })).toEqual([
-      expect.stringContaining(`a: ${key} changed`),
+      expect.stringContaining(`a: ${key} `),
     ]);
   });
 
@@ -41,6 +41,7 @@ describe('the comparison', () => {
     ['type', 'string', 'integer', 'a: type changed from "string" to "integer"'],
     ['default', undefined, 1, 'a: default changed from unset to 1'],
     ['default', { b: 1 }, { b: 2 }, 'a: default changed from {"b":1} to {"b":2}'],
+    ['labels', ['b', 'c'], ['b', 'd'], 'a: labels lost "c"'],
     ['pattern', '^a', '^b', 'a: pattern changed from "^a" to "^b"'],
   ])('reports a change of %s from %j to %j', (key, before, after, message) => {
     expect(breakingChanges({ a: { [key]: before } }, { a: { [key]: after } })).toEqual([message]);

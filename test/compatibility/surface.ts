@@ -35,14 +35,19 @@ function each(attributes: string[], rule: Rule) {
 
 /** One sentence for each released item that is gone, and for each incompatible change to an attribute. */
 export function breakingChanges(released: Surface, current: Surface): string[] {
-  const show = (value) => JSON.stringify(value) ?? 'unset';
   return Object.entries(released).flatMap(([name, before]) => {
     const after = current[name];
     if (!after) return [`${name} was removed`];
     return Object.keys({ ...before, ...after })
       .filter((key) => !(RULES[key] ?? isDeepStrictEqual)(before[key], after[key]))
-      .map((key) => `${name}: ${key} changed from ${show(before[key])} to ${show(after[key])}`);
+      .map((key) => `${name}: ${key} ${describeChange(before[key], after[key])}`);
   });
+}
+
+function describeChange(before, after): string {
+  const show = (value) => JSON.stringify(value) ?? 'unset';
+  const lost = Array.isArray(before) && Array.isArray(after) ? before.filter((item) => !after.includes(item)) : [];
+  return lost.length > 0 ? `lost ${lost.map(show).join(', ')}` : `changed from ${show(before)} to ${show(after)}`;
 }
 
 export function formatSurface(surface: Surface): string {
