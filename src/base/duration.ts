@@ -22,3 +22,6 @@ export function parseDuration(text: string): number {
   }
   return total;
 }
+
+/** About 25 days. Node fires a timer with a longer delay at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;

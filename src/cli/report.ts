@@ -2,6 +2,7 @@
 
 import { styleText } from 'node:util';
 import { objectKey } from '../controller/resources/object.ts';
+import { resolveParentRef } from '../controller/resources/parent-refs.ts';
 import type { ParentRef } from '../controller/resources/routes.ts';
 import { type Condition, type DesiredStatus, isHealthyCondition } from '../controller/resources/status.ts';
 import { formatProblem, type Problem } from '../controller/sources/files/problem.ts';
@@ -18,8 +19,9 @@ export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`);
 }
 
-function describeRef({ kind, namespace, name, sectionName, port }: ParentRef, home: string | undefined): string {
-  const target = `${kind} ${objectKey({ namespace: namespace ?? home, name })}`;
+function describeRef(ref: ParentRef, namespace = ''): string {
+  const { kind, sectionName, port } = ref;
+  const target = `${kind} ${resolveParentRef(ref, namespace)?.key}`;
   return [target, sectionName && `listener ${sectionName}`, port && `port ${port}`].filter(Boolean).join(', ');
 }
 

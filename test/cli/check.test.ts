@@ -173,3 +173,45 @@ test('explain tells apart the Gateways that share a port', async () => {
     { gateway: 'default/other', miss: { answer: '404' } },
   ]);
 });
+
+async function jsonReport(objects) {
+  const list = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [gateway(), service('app'), objects].flat() });
+  return JSON.parse((await headgate(['check', '-', '-o', 'json'], {}, list)).stdout);
+}
+
+test.each(['(v1. note: x', '(v1. rules[1].backendRefs[0]: x', "(a (100% of the rule's requests get 500)"])(
+  'the invalid header pattern %s gives one error, on its own field',
+  async (value) => {
+    const matches = [{ headers: [{ name: 'version', type: 'RegularExpression', value }] }];
+    const rules = [
+      { matches, backendRefs: [ref('app')] },
+      { matches: [{ path: { value: '/other' } }], backendRefs: [ref('gone')] },
+    ];
+    const { findings, objects } = await jsonReport([httpRoute('app', rules)]);
+    expect(findings.map(({ field, message }) => [field, message])).toEqual([
+      ['spec.rules[1].backendRefs[0]', expect.stringMatching(/^Service default\/gone does not exist/)],
+      ['spec.rules[0].matches[0].headers[0]', expect.stringContaining(`"${value}" cannot be used`)],
+    ]);
+    const [rule] = objects.find(({ kind }) => kind === 'HTTPRoute').rules;
+    expect(rule.backends[0].fault.message).toBe('Service default/gone does not exist; create it or correct the name');
+  },
+);
+
+test("a Filter's problems are on its own fields, and are one error on the route that uses it", async () => {
+  const spec = { plugin: 'ip-access', version: '1.0.0', config: { allow: ['first', 'second'] } };
+  const filters = [{ type: 'ExtensionRef', extensionRef: { group: 'headgate.dev', kind: 'Filter', name: 'office' } }];
+  const { findings, objects } = await jsonReport([
+    manifest('headgate.dev/v1alpha1', 'Filter', 'office', { spec }),
+    httpRoute('app', [{ filters, backendRefs: [ref('app')] }]),
+  ]);
+  expect(findings.map(({ object, field }) => `${object} ${field}`).sort()).toEqual([
+    'Filter default/office spec.config.allow[0]',
+    'Filter default/office spec.config.allow[1]',
+    'HTTPRoute default/app spec.rules[0].filters[0].extensionRef',
+  ]);
+  const conditions = objects.flatMap(({ status }) => status.conditions ?? status.parents[0].conditions);
+  expect(new Set(conditions.flatMap(Object.keys))).toEqual(
+    new Set(['type', 'status', 'reason', 'message', 'observedGeneration']),
+  );
+  expect(JSON.stringify(objects)).not.toMatch(/"(problems|cause|consequence)":/);
+});

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { compileHttpMatches } from '../../src/controller/reconciler/rules/matches.ts';
 import { RuleScope } from '../../src/controller/reconciler/rules/rule-scope.ts';
+import { describeProblem } from '../../src/controller/resources/problem.ts';
 import { patternProblem } from '../../src/table/pattern.ts';
 
 test.for([
@@ -27,7 +28,7 @@ test("a route's patterns share one allowance, which is ample for ordinary ones",
   function rejections(count, value) {
     const found = { index: 0, rejections: [], unresolved: [], matchesByPrefix: false, patterns: { cost: 0 } };
     compileHttpMatches(new RuleScope(found), Array(count).fill({ path: { type: 'RegularExpression', value } }));
-    return found.rejections.map(({ message }) => message);
+    return found.rejections.map(describeProblem);
   }
   expect(rejections(512, '/api/v[0-9]+/users/[0-9a-f]{24}/orders')).toEqual([]);
   expect(rejections(128, '.{480}').at(-1)).toMatch(/matches\[127\].*split the route/);

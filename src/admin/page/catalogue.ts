@@ -1,9 +1,12 @@
+import { equal } from '../../controller/engine/equal.ts';
 import { objectKey } from '../../controller/resources/object.ts';
+import { gatewayKeyOf, resolveParentRef } from '../../controller/resources/parent-refs.ts';
+import { describeProblem } from '../../controller/resources/problem.ts';
 import type { ParentRef, RouteObject } from '../../controller/resources/routes.ts';
 import { isHealthyCondition, statusKey } from '../../controller/resources/status.ts';
-import { type Complaint, complaintsOf, describeComplaint } from '../../inspect/model/complaints.ts';
-import { type Model, ROUTE_KINDS } from '../../inspect/model/model.ts';
-import { viewRules } from '../../inspect/model/rule-view.ts';
+import { type Model, missingGateways, ROUTE_KINDS } from '../../inspect/model/model.ts';
+import { problemsOf, type ReportedProblem } from '../../inspect/model/problems.ts';
+import { problemsInViews, viewRules } from '../../inspect/model/rule-view.ts';
 import { listenerLabel, parseListenerKey } from '../../table/keys.ts';
 import type { RouteKind } from '../../table/route.ts';
 import type { GatewayCard, Issue, RouteCard, Topology } from './data.ts';
@@ -83,9 +86,9 @@ function rowOf(gateway: GatewayCard, route: RouteCard | undefined): Row {
   return { gateway, route, troubled, text: text.toLowerCase() };
 }
 
-function issueOf(complaint: Complaint, subject = ''): Issue {
-  const listener = complaint.listener === undefined ? '' : `listener ${complaint.listener}: `;
-  return { reason: complaint.reason, message: subject + listener + describeComplaint(complaint) };
+function issueOf(problem: ReportedProblem, subject = ''): Issue {
+  const listener = problem.listener === undefined ? '' : `listener ${problem.listener}: `;
+  return { reason: problem.condition.reason, message: subject + listener + describeProblem(problem) };
 }
 
 function gatewayCards(model: Model): Map<string, GatewayCard> {
@@ -99,24 +102,27 @@ function gatewayCards(model: Model): Map<string, GatewayCard> {
       const well = reported.find((it) => it.name === name)?.conditions.every(isHealthyCondition) ?? false;
       return { name, protocol, port, hostname, well };
     });
-    const issues = complaintsOf(status)
+    const issues = problemsOf(status)
       .slice(0, MAX_ISSUES)
-      .map((complaint) => issueOf(complaint));
+      .map((problem) => issueOf(problem));
     cards.set(key, { key, exists: true, addresses: addresses.map(({ value }) => value), listeners, issues });
   }
-  for (const [key, { metadata, spec }] of store.ListenerSet.entries()) {
-    const issues = cards.get(gatewayOf(model, spec.parentRef, metadata.namespace))?.issues;
-    for (const complaint of complaintsOf(statuses.peek(statusKey('ListenerSet', key)))) {
-      if (issues && issues.length < MAX_ISSUES) issues.push(issueOf(complaint, `ListenerSet ${key}: `));
+  for (const [key, listenerSet] of store.ListenerSet.entries()) {
+    const gateway = gatewayKeyOf(listenerSet);
+    const issues = gateway && cards.get(gateway)?.issues;
+    for (const problem of problemsOf(statuses.peek(statusKey('ListenerSet', key)))) {
+      if (issues && issues.length < MAX_ISSUES) issues.push(issueOf(problem, `ListenerSet ${key}: `));
     }
   }
   return cards;
 }
 
-function gatewayOf(model: Model, ref: ParentRef, home: string): string {
-  const key = objectKey({ namespace: ref.namespace || home, name: ref.name });
-  const set = ref.kind === 'ListenerSet' ? model.store.ListenerSet.peek(key) : undefined;
-  return set ? gatewayOf(model, { ...set.spec.parentRef, kind: 'Gateway' }, set.metadata.namespace) : key;
+/** The key of the Gateway that serves a route's parent. */
+function gatewayOf({ store }: Model, ref: ParentRef, namespace: string): string | undefined {
+  const parent = resolveParentRef(ref, namespace);
+  if (parent?.kind !== 'ListenerSet') return parent?.key;
+  const listenerSet = store.ListenerSet.peek(parent.key);
+  return listenerSet && gatewayKeyOf(listenerSet);
 }
 
 /** By Gateway: each of ours that the route names, whether it took the route or not, and each that does not exist. */
@@ -147,21 +153,19 @@ function routeCards(model: Model, kind: RouteKind, { metadata, spec }: RouteObje
   }
 
   const status = model.statuses.peek(key);
-  const shown = rules.flatMap(({ fault, backends }) => [fault, ...backends.map((it) => it.fault)]);
-  for (const parent of status?.owned.shape === 'parents' ? status.owned.parents : []) {
-    const complaints = complaintsOf(status && { ...status, owned: { shape: 'parents', parents: [parent] } });
-    const { issues } = cardAt(gatewayOf(model, parent.parentRef, metadata.namespace));
-    for (const complaint of complaints) {
-      const issue = issueOf(complaint);
-      const known =
-        shown.some((it) => it?.message.includes(complaint.cause)) || issues.some((it) => it.message === issue.message);
-      if (!known && issues.length < MAX_ISSUES) issues.push(issue);
+  const parents = status?.owned.shape === 'parents' ? status.owned.parents : [];
+  for (const [index, { parentRef }] of parents.entries()) {
+    const gateway = gatewayOf(model, parentRef, metadata.namespace);
+    if (!gateway) continue;
+    const problems = problemsOf(status, index);
+    const shown = new Set(route && problemsInViews(route, rules, problems));
+    const { issues } = cardAt(gateway);
+    for (const issue of problems.filter((problem) => !shown.has(problem)).map((problem) => issueOf(problem))) {
+      // Two parentRefs may lead to one Gateway.
+      if (issues.length < MAX_ISSUES && !issues.some((other) => equal(other, issue))) issues.push(issue);
     }
   }
-
-  for (const ref of spec.parentRefs ?? []) {
-    const gateway = gatewayOf(model, ref, metadata.namespace);
-    if (ref.kind !== 'Gateway' || model.store.Gateway.peek(gateway)) continue;
+  for (const gateway of missingGateways(model.store, { metadata, spec })) {
     const message = `Gateway ${gateway} does not exist; create it or correct the parentRef`;
     cardAt(gateway).issues = [{ reason: 'ParentNotFound', message }];
   }

@@ -5,9 +5,11 @@ import { Merged } from '../engine/merged.ts';
 import type { DesiredService } from '../resources/gateway-service.ts';
 import type { Resources } from '../resources/kinds.ts';
 import type { DesiredStatus } from '../resources/status.ts';
+import { indexPolicyTargets } from './backends/policy-targets.ts';
 import { deriveTlsPolicies } from './backends/tls-policies.ts';
+import { deriveTlsPolicyStates } from './backends/tls-policy-states.ts';
 import { deriveTlsPolicyStatuses } from './backends/tls-policy-status.ts';
-import { deriveTlsVerdicts } from './backends/tls-verdicts.ts';
+import { projectUpstreamStates } from './backends/upstream-backend.ts';
 import { deriveUpstreamStatuses } from './backends/upstream-status.ts';
 import { deriveUpstreams } from './backends/upstreams.ts';
 import { deriveClasses, deriveClassStatuses } from './classes/gateway-classes.ts';
@@ -15,14 +17,14 @@ import { assumeExposed } from './exposure/assumed.ts';
 import { exposeOnHost } from './exposure/on-host.ts';
 import type { Exposed } from './exposure/placement.ts';
 import { exposeThroughServices } from './exposure/through-services.ts';
-import { deriveOutcomes, deriveTableListeners } from './gateways/outcomes.ts';
-import { deriveOwnerStatuses } from './gateways/owner-status.ts';
+import { deriveOwnerResults, deriveOwnerStatuses, deriveTableListeners } from './gateway-status/owner-status.ts';
 import { deriveOwners } from './gateways/owners.ts';
 import { derivePlans, type Plan } from './gateways/plans.ts';
-import { createInputs } from './inputs.ts';
+import type { Inputs } from './inputs/inputs.ts';
+import type { ReconcilerOptions } from './inputs/options.ts';
 import { withListenerUpstreams } from './listeners/listener-filters.ts';
-import type { ReconcilerOptions } from './options.ts';
 import { deriveFilters } from './plugins/filters.ts';
+import { indexGrants } from './references/grants.ts';
 import { deriveParents } from './routes/parents.ts';
 import { deriveRoutes } from './routes/routes.ts';
 import { deriveScripts } from './scripts/scripts.ts';
@@ -41,20 +43,31 @@ export interface Reconciler {
 export function createReconciler(graph: Graph, store: Sources<Resources>, options: ReconcilerOptions): Reconciler {
   const filters = deriveFilters(graph, store, options);
   const scripts = deriveScripts(graph, store.Script, options.scripts);
-  const inputs = createInputs(store, options, filters.states, scripts.standings);
+  const inputs: Inputs = {
+    store,
+    filters: filters.states,
+    scripts: scripts.states,
+    keyPairs: new WeakMap(),
+    grants: indexGrants(store.ReferenceGrant),
+    tlsPoliciesByTarget: indexPolicyTargets(store.BackendTLSPolicy),
+    upstreamStates: projectUpstreamStates(store.Upstream, options.allowLocalUpstreams ?? false),
+    suppliedServers: options.suppliedServers,
+    allowExternalName: options.allowExternalName,
+    trustUnseen: options.trustUnseen,
+  };
 
   const classes = deriveClasses(graph, store);
   const { gateways, owners } = deriveOwners(graph, store, classes);
   const plans = derivePlans(graph, inputs, gateways, owners);
   const { placements, services } = expose(graph, store, plans, options);
-  const outcomes = deriveOutcomes(graph, plans, placements, options.unavailableSockets);
+  const results = deriveOwnerResults(graph, plans, placements, options.unavailableSockets);
 
   const tlsPolicies = deriveTlsPolicies(graph, inputs);
-  const tlsVerdicts = deriveTlsVerdicts(graph, inputs, tlsPolicies);
+  const tlsPolicyStates = deriveTlsPolicyStates(graph, inputs, tlsPolicies);
 
   // Routes see listeners through `parents` alone, so no certificate, address or count ever recompiles one.
-  const routes = deriveRoutes(graph, { ...inputs, tlsVerdicts }, deriveParents(owners));
-  const listeners = deriveTableListeners(graph, outcomes);
+  const routes = deriveRoutes(graph, { ...inputs, tlsPolicyStates }, deriveParents(owners));
+  const listeners = deriveTableListeners(graph, results);
   const upstreamsInUse = withListenerUpstreams(listeners, routes.upstreamsInUse);
 
   return {
@@ -71,7 +84,7 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
       filters.statuses,
       scripts.statuses,
       deriveClassStatuses(graph, store, classes),
-      deriveOwnerStatuses(graph, owners, outcomes, routes.acceptedByListener),
+      deriveOwnerStatuses(graph, owners, results, routes.acceptedByListener),
       deriveUpstreamStatuses(graph, inputs),
       deriveTlsPolicyStatuses(graph, inputs, routes.backendUses, tlsPolicies),
     ]),

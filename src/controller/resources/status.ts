@@ -1,5 +1,6 @@
 // Our part of each object's status, as the reconciler states it: no timestamps, nothing of other controllers'.
 import type { Kind } from './kinds.ts';
+import type { Problem } from './problem.ts';
 import type { ParentRef } from './routes.ts';
 
 export interface Condition {
@@ -10,11 +11,11 @@ export interface Condition {
   observedGeneration: number;
 }
 
-export interface ListenerStatus {
+export interface ListenerStatus<C = Condition> {
   name: string;
   supportedKinds: { group: string; kind: string }[];
   attachedRoutes: number;
-  conditions: Condition[];
+  conditions: C[];
 }
 
 export interface StatusAddress {
@@ -23,28 +24,40 @@ export interface StatusAddress {
   routability?: string;
 }
 
-/** Fields beside `shape` are spelt as in the object's status. An absent optional field is to be removed there. */
-export type OwnedStatus =
-  | { shape: 'conditions'; conditions: Condition[]; supportedFeatures?: { name: string }[] }
+/** Every field but `shape` is named as in the object's status. An absent optional field is removed from the object. */
+export type OwnedStatus<C = Condition> =
+  | { shape: 'conditions'; conditions: C[]; supportedFeatures?: { name: string }[] }
   | {
       shape: 'listeners';
-      conditions: Condition[];
-      listeners: ListenerStatus[];
+      conditions: C[];
+      listeners: ListenerStatus<C>[];
       addresses?: StatusAddress[];
       attachedListenerSets?: number;
     }
-  | { shape: 'parents'; parents: { parentRef: ParentRef; conditions: Condition[] }[] }
-  | { shape: 'ancestors'; ancestors: { ancestorRef: ParentRef; conditions: Condition[] }[] };
+  | { shape: 'parents'; parents: { parentRef: ParentRef; conditions: C[] }[] }
+  | { shape: 'ancestors'; ancestors: { ancestorRef: ParentRef; conditions: C[] }[] };
+
+/** The problems behind one unhealthy condition. */
+export interface ConditionProblems {
+  condition: Pick<Condition, 'type' | 'reason'>;
+  /** The name of the listener that has the condition. */
+  listener?: string;
+  /** The index of the entry of `parents` that has the condition. */
+  parent?: number;
+  problems: readonly Problem[];
+}
 
 /** A route or policy with no desired status has no entry of ours: the writer removes any that it finds. */
 export interface DesiredStatus {
   kind: Kind;
   namespace?: string;
   name: string;
-  /** Tells the compiled object from a later one of the same name. */
+  /** Distinguishes the compiled object from a later one of the same name. */
   uid?: string;
   generation: number;
   owned: OwnedStatus;
+  /** For `check`, `explain` and the page. They are outside `owned`, so that they are never written. Absent if none. */
+  problems?: ConditionProblems[];
 }
 
 /** The key of a desired status, from the object's key in the store. */

@@ -1,8 +1,10 @@
 // Checks a Filter's config against its plugin's schema, in the same words as the rest of a manifest.
+
 import { Ajv } from 'ajv';
 import type { SchemaCheck } from '../../plugins/manager/filter-check.ts';
+import { formatPath } from '../resources/field-path.ts';
 import { describeErrors } from './error-messages.ts';
-import { formatPath, type Mapping } from './fields.ts';
+import type { Mapping } from './fields.ts';
 
 /** Throws if the schema itself is invalid. The result writes defaults into a config, and returns its errors. */
 export function compileSchema(schema: object): SchemaCheck {

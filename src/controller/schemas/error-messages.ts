@@ -1,6 +1,8 @@
 // Ajv's errors in the words of somebody who writes YAML. No message quotes a value, which could be a Secret's.
+
 import type { ErrorObject } from 'ajv';
-import type { FieldError, FieldPath, Mapping } from './fields.ts';
+import type { FieldPath } from '../resources/field-path.ts';
+import type { FieldError, Mapping } from './fields.ts';
 import { nearest } from './spelling.ts';
 
 const NOUNS: Readonly<Record<string, string>> = {

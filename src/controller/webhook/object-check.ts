@@ -2,9 +2,11 @@
 import { type CheckLua, createLuaCheck } from '../../base/lua/check.ts';
 import type { FilterChecker, FilterSpec } from '../../plugins/api/checked.ts';
 import { isExactVersion } from '../../plugins/manager/catalogue.ts';
+import { fromFilterProblem } from '../reconciler/plugins/filters.ts';
 import { compileGrpcMatches, compileHttpMatches } from '../reconciler/rules/matches.ts';
 import { type RuleFindings, RuleScope } from '../reconciler/rules/rule-scope.ts';
 import { GATEWAY_GROUP, HEADGATE_GROUP } from '../resources/names.ts';
+import { at, describeProblem, describeProblems } from '../resources/problem.ts';
 import type { RouteObject, RouteRule } from '../resources/routes.ts';
 import type { Write } from './review.ts';
 import { claimOn, type GatewayStore } from './route-claim.ts';
@@ -41,11 +43,13 @@ export function createObjectCheck(plugins: FilterChecker, store: GatewayStore): 
 
 /** A plugin that is missing or broken is no fault of the Filter's: the rollout that brings it may be under way. */
 function checkFilter(plugins: FilterChecker, spec: FilterSpec): Findings {
-  const { problem } = plugins.checkFilter(spec);
-  if (!problem) return {};
-  if (problem.reason === 'InvalidVersion' || problem.reason === 'InvalidConfig') return { faults: [problem.message] };
-  if (spec.version && isExactVersion(spec.version)) return { warnings: [problem.message] };
-  return { faults: ['spec.version: must be an exact version, such as 1.0.0', problem.message] };
+  const { problems } = plugins.checkFilter(spec);
+  if (!problems) return {};
+  const message = describeProblems(problems.map(fromFilterProblem));
+  if (problems.some(({ reason }) => reason === 'InvalidVersion' || reason === 'InvalidConfig'))
+    return { faults: [message] };
+  if (spec.version && isExactVersion(spec.version)) return { warnings: [message] };
+  return { faults: ['spec.version: must be an exact version, such as 1.0.0', message] };
 }
 
 /** Code that an update leaves alone is not judged, so that broken live code cannot keep its mend from being staged. */
@@ -70,7 +74,7 @@ function checkRoute<M>(
   const faults = (route.spec.rules ?? []).flatMap(({ matches }, index) => {
     const found: RuleFindings = { index, rejections: [], unresolved: [], matchesByPrefix: false, patterns };
     compile(new RuleScope(found), matches);
-    return found.rejections.map(({ message }) => `spec.${message}`);
+    return found.rejections.map((problem) => describeProblem(at(['spec'], problem)));
   });
   if (claim === 'ours') return { faults };
   return { warnings: faults.map((fault) => `if this route is meant for Headgate: ${fault}`) };

@@ -1,21 +1,14 @@
 import type { Sources } from '../engine/collection.ts';
 import type { Gateway } from '../resources/gateway.ts';
 import type { Resources } from '../resources/kinds.ts';
-import { CONTROLLER_NAME, GATEWAY_GROUP } from '../resources/names.ts';
-import { objectKey } from '../resources/object.ts';
-import type { RouteObject } from '../resources/routes.ts';
+import { CONTROLLER_NAME } from '../resources/names.ts';
+import { gatewayKeyOf, resolveParentRef } from '../resources/parent-refs.ts';
+import type { ParentRef, RouteObject } from '../resources/routes.ts';
 
 export type GatewayStore = Pick<Sources<Resources>, 'GatewayClass' | 'Gateway' | 'ListenerSet'>;
 
 /** `unknown` while a parent, or its class, does not exist. */
 export type Claim = 'ours' | 'foreign' | 'unknown';
-
-interface ParentName {
-  group?: string;
-  kind?: string;
-  namespace?: string;
-  name: string;
-}
 
 /** Whether Headgate would serve the route. One parent of ours is enough. */
 export function claimOn({ metadata, spec }: RouteObject, store: GatewayStore): Claim {
@@ -29,16 +22,14 @@ export function claimOn({ metadata, spec }: RouteObject, store: GatewayStore): C
   return claims.includes('unknown') ? 'unknown' : 'foreign';
 }
 
-function claimOnParent(ref: ParentName, home: string, store: GatewayStore): Claim {
-  const { group = GATEWAY_GROUP, kind = 'Gateway', name } = ref;
-  if (group !== GATEWAY_GROUP) return 'foreign';
-  const key = objectKey({ namespace: ref.namespace || home, name });
-  if (kind === 'Gateway') return claimOnGateway(store.Gateway.peek(key), store);
-  if (kind !== 'ListenerSet') return 'foreign';
-  const set = store.ListenerSet.peek(key);
-  if (!set) return 'unknown';
-  const { parentRef } = set.spec;
-  return parentRef.kind === 'Gateway' ? claimOnParent(parentRef, set.metadata.namespace, store) : 'foreign';
+function claimOnParent(ref: ParentRef, namespace: string, store: GatewayStore): Claim {
+  const parent = resolveParentRef(ref, namespace);
+  if (!parent) return 'foreign';
+  if (parent.kind === 'Gateway') return claimOnGateway(store.Gateway.peek(parent.key), store);
+  const listenerSet = store.ListenerSet.peek(parent.key);
+  if (!listenerSet) return 'unknown';
+  const gateway = gatewayKeyOf(listenerSet);
+  return gateway ? claimOnGateway(store.Gateway.peek(gateway), store) : 'foreign';
 }
 
 function claimOnGateway(gateway: Gateway | undefined, store: GatewayStore): Claim {

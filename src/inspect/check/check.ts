@@ -1,21 +1,22 @@
 // Gathers what is wrong with a set of compiled manifests.
 import { isLocalAddress } from '../../base/addresses/local-addresses.ts';
+import { type FieldPath, isWithin } from '../../controller/resources/field-path.ts';
 import type { Gateway } from '../../controller/resources/gateway.ts';
 import { objectKey } from '../../controller/resources/object.ts';
+import { describeEffect } from '../../controller/resources/problem.ts';
 import type { RouteObject } from '../../controller/resources/routes.ts';
 import { type DesiredStatus, statusKey } from '../../controller/resources/status.ts';
 import type { UpstreamObject } from '../../controller/resources/upstream.ts';
-import type { FieldPath } from '../../controller/schemas/fields.ts';
 import type { Manifest } from '../../controller/sources/files/manifest.ts';
 import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
 import { routeKey } from '../../table/keys.ts';
-import { type Complaint, complaintsOf } from '../model/complaints.ts';
 import { percent } from '../model/labels.ts';
 import { type Model, ROUTE_KINDS } from '../model/model.ts';
+import { problemsOf, type ReportedProblem } from '../model/problems.ts';
 import { viewRules } from '../model/rule-view.ts';
 import type { RuleView } from '../model/views.ts';
 import { describeMatch } from '../model/wording.ts';
-import { type Finding, parsePath, placeOf } from './finding.ts';
+import { type Finding, placeOf } from './finding.ts';
 import { findDeadMatches } from './unreachable.ts';
 
 export interface CheckedObject {
@@ -60,18 +61,22 @@ function withoutAddresses(status: DesiredStatus): DesiredStatus {
 }
 
 function conditionFindings({ manifest, status }: CheckedObject): Finding[] {
-  return complaintsOf(status).map((complaint) => ({
-    level: ADVISORY_TYPES.has(complaint.type) || complaint.reason === 'Staged' ? 'note' : 'error',
-    reason: complaint.reason,
-    ...placeOf(manifest, pathOf(complaint, manifest, status)),
-    message: complaint.message,
+  return problemsOf(status).map((problem) => ({
+    level: ADVISORY_TYPES.has(problem.condition.type) || problem.reason === 'Staged' ? 'note' : 'error',
+    reason: problem.condition.reason,
+    ...placeOf(manifest, pathOf(problem, manifest, status)),
+    message: describeEffect(problem),
   }));
 }
 
-function pathOf({ listener, parent, field }: Complaint, { object }: Manifest, { owned }: DesiredStatus): FieldPath {
-  const own = parsePath(field?.replace(/^spec\./, '') ?? '');
+function pathOf(
+  { listener, parent, field = [] }: ReportedProblem,
+  { object }: Manifest,
+  { owned }: DesiredStatus,
+): FieldPath {
+  const own = field[0] === 'spec' ? field.slice(1) : field;
   // A Gateway's frontend TLS is reported on each listener that it applies to.
-  if (listener !== undefined && !field?.startsWith('tls.frontend')) {
+  if (listener !== undefined && !isWithin(field, ['tls', 'frontend'])) {
     const index = (object as Gateway).spec.listeners.findIndex(({ name }) => name === listener);
     return ['spec', 'listeners', index, ...own];
   }

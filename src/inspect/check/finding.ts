@@ -1,4 +1,4 @@
-import { type FieldPath, formatPath } from '../../controller/schemas/fields.ts';
+import { type FieldPath, formatPath } from '../../controller/resources/field-path.ts';
 import { fieldLines, type Manifest } from '../../controller/sources/files/manifest.ts';
 
 export interface Finding {
@@ -19,9 +19,4 @@ export interface Finding {
 export function placeOf(manifest: Manifest, path: FieldPath): Pick<Finding, 'file' | 'line' | 'object' | 'field'> {
   const { file, kind, key } = manifest;
   return { file, line: fieldLines(manifest)(path), object: `${kind} ${key}`, field: formatPath(path) || undefined };
-}
-
-/** The inverse of `formatPath`, for the plain names that conditions use. */
-export function parsePath(field: string): FieldPath {
-  return (field.match(/\w+/g) ?? []).map((step) => (/^\d+$/.test(step) ? Number(step) : step));
 }

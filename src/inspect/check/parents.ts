@@ -1,11 +1,12 @@
 // The reconciler is silent about whatever is not Headgate's. A check must not be, or a mistyped name would pass.
 import type { Sources } from '../../controller/engine/collection.ts';
+import type { FieldPath } from '../../controller/resources/field-path.ts';
 import type { ListenerSpec } from '../../controller/resources/gateway.ts';
 import type { Kind, Resources } from '../../controller/resources/kinds.ts';
 import { CONTROLLER_NAME, DEFAULT_GATEWAY_CLASS, GATEWAY_GROUP } from '../../controller/resources/names.ts';
 import { objectKey } from '../../controller/resources/object.ts';
+import { type ParentId, resolveParentRef } from '../../controller/resources/parent-refs.ts';
 import type { ParentRef } from '../../controller/resources/routes.ts';
-import type { FieldPath } from '../../controller/schemas/fields.ts';
 import { nearest } from '../../controller/schemas/spelling.ts';
 import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
 import { ROUTE_KINDS } from '../model/model.ts';
@@ -18,7 +19,7 @@ interface Orphan {
   kind: Kind;
   key: string;
   path: FieldPath;
-  ref: ParentRef & { kind: 'Gateway' | 'ListenerSet'; namespace: string };
+  ref: ParentId & Pick<ParentRef, 'sectionName' | 'port'>;
 }
 
 /** Two letters swapped, even in a short name. */
@@ -63,7 +64,7 @@ export function standInForParents(store: Store, manifests: ManifestSet, refused:
   const noted = new Set<string>();
   const findings = orphans.flatMap(({ kind, key, path, ref }): Finding | [] => {
     const manifest = manifests.find(kind, key);
-    const parent = `${ref.kind} ${objectKey(ref)}`;
+    const parent = `${ref.kind} ${ref.key}`;
     if (!manifest || refused.has(parent) || noted.has(parent)) return [];
     const about = { reason: 'ParentNotFound', ...placeOf(manifest, path) };
     if (complete)
@@ -82,9 +83,8 @@ export function standInForParents(store: Store, manifests: ManifestSet, refused:
 function findOrphans(store: Store): Orphan[] {
   const orphans: Orphan[] = [];
   const visit = (kind: Kind, key: string, home: string, path: FieldPath, ref: ParentRef): void => {
-    if (ref.group !== GATEWAY_GROUP || (ref.kind !== 'Gateway' && ref.kind !== 'ListenerSet')) return;
-    const full = { ...ref, kind: ref.kind, namespace: ref.namespace || home } as const;
-    if (!store[full.kind].peek(objectKey(full))) orphans.push({ kind, key, path, ref: full });
+    const parent = resolveParentRef(ref, home);
+    if (parent && !store[parent.kind].peek(parent.key)) orphans.push({ kind, key, path, ref: { ...ref, ...parent } });
   };
   for (const kind of ROUTE_KINDS) {
     for (const [key, { metadata, spec }] of store[kind].entries()) {
@@ -115,7 +115,7 @@ function mend(store: Store, { kind, namespace, name }: Orphan['ref']): string {
 function addStandIns(store: Store, orphans: readonly Orphan[]): void {
   const parents = new Map<string, { ref: Orphan['ref']; listeners: Map<string, ListenerSpec> }>();
   for (const { kind, ref } of orphans) {
-    const id = `${ref.kind} ${objectKey(ref)}`;
+    const id = `${ref.kind} ${ref.key}`;
     const parent = parents.get(id) ?? { ref, listeners: new Map<string, ListenerSpec>() };
     parents.set(id, parent);
     const { protocol = 'HTTP', tls } = PROTOCOLS[kind] ?? {};
@@ -137,7 +137,7 @@ function addStandIns(store: Store, orphans: readonly Orphan[]): void {
     store.Gateway.set(objectKey(gateway), { metadata: gateway, spec });
     if (kind === 'ListenerSet') {
       const parentRef = { group: GATEWAY_GROUP, kind: 'Gateway', ...gateway };
-      store.ListenerSet.set(objectKey(ref), { metadata: { namespace, name }, spec: { parentRef, listeners } });
+      store.ListenerSet.set(ref.key, { metadata: { namespace, name }, spec: { parentRef, listeners } });
     }
   }
 }

@@ -1,14 +1,14 @@
 // Follows a request through a route table as the proxy would, with the proxy's own index, and sends nothing.
-
 import { objectKey } from '../../controller/resources/object.ts';
+import { describeProblem } from '../../controller/resources/problem.ts';
 import { statusKey } from '../../controller/resources/status.ts';
 import { type Candidate, candidatesOf, type RequestFacts } from '../../table/candidate.ts';
 import { isClosedListenerKey, parseListenerKey } from '../../table/keys.ts';
 import { RouteIndex } from '../../table/route-index.ts';
 import { editPath, redirectOrigin } from '../../table/url-edit.ts';
-import { complaintsOf, describeComplaint } from '../model/complaints.ts';
 import { routeTitle, ruleTitle } from '../model/labels.ts';
 import type { Model } from '../model/model.ts';
+import { problemsOf } from '../model/problems.ts';
 import { type Placed, whyAhead } from '../model/ranking.ts';
 import { viewRules } from '../model/rule-view.ts';
 import { coveringPattern, type KeyedListener, type Site, sitesOf } from '../model/sites.ts';
@@ -139,8 +139,8 @@ function pickListener(
 function invalidity({ statuses }: Model, { key, gateway, name }: KeyedListener): string {
   const { listenerSet } = parseListenerKey(key);
   const status = statuses.peek(listenerSet ? statusKey('ListenerSet', listenerSet) : statusKey('Gateway', gateway));
-  const causes = complaintsOf(status).filter(({ listener }) => listener === name);
-  return `the listener is not valid: ${causes.map(describeComplaint).join('. ')}`;
+  const causes = problemsOf(status).filter(({ listener }) => listener === name);
+  return `the listener is not valid: ${causes.map(describeProblem).join('. ')}`;
 }
 
 /** Each rule that matches, once, the winner first. */

@@ -1,15 +1,16 @@
 // The rules that almost took a request, and what kept each from it.
 
 import { distance } from 'fastest-levenshtein';
+import { describeProblem } from '../../controller/resources/problem.ts';
 import type { HTTPRouteRule, RouteObject } from '../../controller/resources/routes.ts';
 import { statusKey } from '../../controller/resources/status.ts';
 import { Candidate, candidatesOf, type RequestFacts } from '../../table/candidate.ts';
 import { parseListenerKey, routeKey } from '../../table/keys.ts';
 import { PathIndex } from '../../table/path-index.ts';
 import type { Match, Route, Rule } from '../../table/route.ts';
-import { complaintsOf, describeComplaint } from '../model/complaints.ts';
 import { routeTitle, ruleTitle } from '../model/labels.ts';
-import { type Model, ROUTE_KINDS } from '../model/model.ts';
+import { type Model, missingGateways, ROUTE_KINDS } from '../model/model.ts';
+import { problemsOf } from '../model/problems.ts';
 import { coveringPattern, type KeyedListener } from '../model/sites.ts';
 import type { NearMiss } from '../model/views.ts';
 import { describeMatch, describeNamed, describePath, fromWire } from '../model/wording.ts';
@@ -65,12 +66,9 @@ export function unattachedRoutes({ store, table, statuses }: Model, request: Req
       if (coveringPattern(spec.hostnames ?? [], request.hostname) === undefined) continue;
       if (kind === 'HTTPRoute' && !mayCoverPath(route, spec as RouteObject<HTTPRouteRule>['spec'], request)) continue;
       const status = statuses.peek(statusKey(kind, key));
-      const refusals = complaintsOf(status).filter(({ type }) => type === 'Accepted');
-      const parents = (spec.parentRefs ?? []).filter((ref) => ref.kind === 'Gateway');
-      const absent = parents
-        .map((ref) => `${ref.namespace || metadata.namespace}/${ref.name}`)
-        .filter((parent) => !store.Gateway.peek(parent));
-      const obstacles = [...refusals.map(describeComplaint), ...absent.map((it) => `Gateway ${it} does not exist`)];
+      const refusals = problemsOf(status).filter(({ condition }) => condition.type === 'Accepted');
+      const absent = missingGateways(store, { metadata, spec });
+      const obstacles = [...refusals.map(describeProblem), ...absent.map((it) => `Gateway ${it} does not exist`)];
       if (obstacles.length > 0) found.push({ route: routeTitle(route), obstacles });
     }
   }

@@ -16,8 +16,8 @@ import { fetchOne, type Snapshot, takeSnapshot } from '../../controller/sources/
 import { routeKey } from '../../table/keys.ts';
 import { explain } from '../explain/explain.ts';
 import { type Question, readQuestion } from '../explain/question.ts';
-import { complaintsOf } from '../model/complaints.ts';
 import type { Model } from '../model/model.ts';
+import { problemsOf } from '../model/problems.ts';
 import type { Explanation } from '../model/views.ts';
 import { Offline } from './offline.ts';
 
@@ -35,6 +35,8 @@ interface WrittenStatus {
 }
 
 const ESSENTIAL: readonly Kind[] = ['Gateway', 'HTTPRoute', 'Service'];
+/** These only point to the conditions of listeners. */
+const SUMMARY_REASONS: ReadonlySet<string> = new Set(['ListenersNotValid', 'ListenersNotResolved']);
 const ASSUMPTIONS: Partial<Record<Kind, string>> = {
   GatewayClass: `the class ${DEFAULT_GATEWAY_CLASS} is assumed to be Headgate's`,
   EndpointSlice: 'Services are assumed to be healthy',
@@ -59,7 +61,7 @@ export async function explainCluster(question: Question, options: ExplainOptions
     ...(hit ? [routeKey(hit.route)] : []),
   ]);
   for (const key of new Set(keys)) {
-    const foreseen = new Set(complaintsOf(model.statuses.peek(key)).map(({ reason }) => reason));
+    const foreseen = new Set(problemsOf(model.statuses.peek(key)).map(({ condition }) => condition.reason));
     const { conditions = [], parents = [] } = written(key);
     const ours = parents.filter(({ controllerName }) => controllerName === CONTROLLER_NAME);
     const surprise = [...conditions, ...ours.flatMap((parent) => parent.conditions ?? [])].find(
@@ -67,7 +69,7 @@ export async function explainCluster(question: Question, options: ExplainOptions
         OWNED_CONDITION_TYPES.has(it.type) &&
         !isHealthyCondition(it) &&
         !foreseen.has(it.reason) &&
-        !it.reason.startsWith('Listeners'),
+        !SUMMARY_REASONS.has(it.reason),
     );
     if (!surprise) continue;
     const { type, status, reason, message } = surprise;

@@ -2,7 +2,7 @@ import { createLogger } from '../../base/telemetry/logger.ts';
 import type { OfflineOptions } from '../../cli/offline-options.ts';
 import { Collection, createSources } from '../../controller/engine/collection.ts';
 import { Graph } from '../../controller/engine/graph.ts';
-import type { Trust } from '../../controller/reconciler/options.ts';
+import type { TrustUnseen } from '../../controller/reconciler/inputs/options.ts';
 import { createReconciler } from '../../controller/reconciler/reconciler.ts';
 import { followScriptSettings } from '../../controller/reconciler/scripts/settings.ts';
 import { KIND_NAMES, type Resources } from '../../controller/resources/kinds.ts';
@@ -46,7 +46,7 @@ export class Offline {
     }
   }
 
-  async compile(trustUnseen: Trust): Promise<Model> {
+  async compile(trustUnseen: TrustUnseen): Promise<Model> {
     const { store, options } = this;
     this.#plugins ??= openPlugins({ folder: options.plugins, log: createLogger('warn') });
     const graph = new Graph((error, stage, key) => {

@@ -1,6 +1,8 @@
 import type { Sources } from '../../controller/engine/collection.ts';
 import type { Reconciler } from '../../controller/reconciler/reconciler.ts';
 import type { Resources } from '../../controller/resources/kinds.ts';
+import { resolveParentRef } from '../../controller/resources/parent-refs.ts';
+import type { RouteObject } from '../../controller/resources/routes.ts';
 
 /** The host of an endpoint that stands in for those that could not be seen. */
 export const ASSUMED_HOST = '(assumed)';
@@ -11,3 +13,11 @@ export interface Model extends Pick<Reconciler, 'table' | 'statuses'> {
 }
 
 export const ROUTE_KINDS = ['HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'] as const;
+
+/** The keys of the Gateways that a route names and that do not exist. */
+export function missingGateways(store: Sources<Resources>, { metadata, spec }: RouteObject): string[] {
+  return (spec.parentRefs ?? []).flatMap((ref) => {
+    const parent = resolveParentRef(ref, metadata.namespace);
+    return parent?.kind === 'Gateway' && !store.Gateway.peek(parent.key) ? [parent.key] : [];
+  });
+}

@@ -1,11 +1,14 @@
 // What becomes of the traffic that a rule takes.
+
+import { isWithin } from '../../controller/resources/field-path.ts';
+import { describeCause, type Problem } from '../../controller/resources/problem.ts';
 import type { Filter } from '../../table/filter.ts';
 import { isAnyHostKey, routeKey, upstreamKeyForHost } from '../../table/keys.ts';
 import type { Backend, Route, RouteKind, Rule } from '../../table/route.ts';
-import { type Complaint, complaintsOf } from './complaints.ts';
 import { hasHostScripts, hostScripts } from './host-scripts.ts';
 import { counted } from './labels.ts';
 import { ASSUMED_HOST, type Model } from './model.ts';
+import { problemsOf } from './problems.ts';
 import type { BackendView, Fault, RuleView } from './views.ts';
 import { describeFilter, describeMatch } from './wording.ts';
 
@@ -27,24 +30,43 @@ const PASSIVE_FILTERS: ReadonlySet<Filter['type']> = new Set([
 
 /** `hostname` is that of one request, if the question is about one. */
 export function viewRules(model: Model, route: Route, hostname?: string): RuleView[] {
-  const complaints = complaintsOf(model.statuses.peek(routeKey(route)));
-  return route.rules.map((rule) => viewRule({ model, route, hostname }, rule, complaints));
+  const problems = problemsOf(model.statuses.peek(routeKey(route)));
+  return route.rules.map((rule) => viewRule({ model, route, hostname }, rule, problems));
 }
 
-function viewRule(scope: Scope, rule: Rule, complaints: readonly Complaint[]): RuleView {
+/** Those of a route's `problems` that the faults of `views` describe. */
+export function problemsInViews(route: Route, views: readonly RuleView[], problems: readonly Problem[]): Problem[] {
+  return route.rules.flatMap(({ index, filters, backends }, position) => {
+    if (filters.some(({ type }) => type === 'invalid')) return ruleProblems(problems, index);
+    return (views[position]?.backends ?? []).flatMap((_view, place) =>
+      backends[place]?.state === 'invalid' ? backendProblems(problems, index, place) : [],
+    );
+  });
+}
+
+/** Why a rule is invalid. The problems of its backends count only if it has none of its own. */
+function ruleProblems(problems: readonly Problem[], rule: number): Problem[] {
+  const all = problems.filter(({ field }) => isWithin(field, ['rules', rule]));
+  const own = all.filter(({ field }) => !isWithin(field, ['rules', rule, 'backendRefs']));
+  return own.length > 0 ? own : all;
+}
+
+function backendProblems(problems: readonly Problem[], rule: number, backend: number): Problem[] {
+  return problems.filter(({ field }) => isWithin(field, ['rules', rule, 'backendRefs', backend]));
+}
+
+function viewRule(scope: Scope, rule: Rule, problems: readonly Problem[]): RuleView {
   const { model, route, hostname } = scope;
   const { kind } = route;
   const { index, name } = rule;
-  const invalid = (reason: string, field: string, unless?: string): Fault => {
-    const own = complaints.filter((it) => it.field?.startsWith(field) && !(unless && it.field.startsWith(unless)));
-    const causes = own.length > 0 ? own : complaints.filter((it) => it.field?.startsWith(field));
-    const message = causes.map((it) => it.cause).join('. ');
+  const invalid = (reason: string, causes: readonly Problem[]): Fault => {
+    const message = causes.map(describeCause).join('. ');
     return { reason, message: message || "see the route's conditions", answer: answerOf(kind, 500) };
   };
   const view = { index, name, matches: rule.matches.map(describeMatch), backends: [] };
   const broken = rule.filters.find((filter) => filter.type === 'invalid');
   if (broken) {
-    const fault = invalid(broken.reason, `rules[${index}]`, `rules[${index}].backendRefs`);
+    const fault = invalid(broken.reason, ruleProblems(problems, index));
     return { ...view, filters: [], fault, failing: 1 };
   }
 
@@ -72,7 +94,7 @@ function viewRule(scope: Scope, rule: Rule, complaints: readonly Complaint[]): R
   const backends = rule.backends.map((backend, place): BackendView => {
     const shown = { name: backend.name, weight: backend.weight, share: backend.weight / total };
     if (backend.state === 'resolved') return { ...shown, ...viewTarget(scope, backend) };
-    return { ...shown, fault: invalid(backend.reason, `rules[${index}].backendRefs[${place}]`), filters: [] };
+    return { ...shown, fault: invalid(backend.reason, backendProblems(problems, index, place)), filters: [] };
   });
   return { ...view, filters, backends, failing: failingShare(backends) };
 }

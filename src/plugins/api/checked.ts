@@ -18,11 +18,13 @@ export interface CheckedFilter {
 
 export interface FilterProblem {
   reason: 'PluginNotFound' | 'InvalidVersion' | 'VersionNotInstalled' | 'PluginFailed' | 'InvalidConfig';
-  /** Starts with the field at fault, such as `spec.config.limit`. */
-  message: string;
+  /** Such as `spec.config.limit`. */
+  field: string;
+  cause: string;
 }
 
-export type FilterCheck = { value: CheckedFilter; problem?: undefined } | { value?: undefined; problem: FilterProblem };
+export type FilterCheck =
+  { value: CheckedFilter; problems?: undefined } | { value?: undefined; problems: FilterProblem[] };
 
 export interface FilterChecker {
   /** The same spec always gives the same result. */

@@ -9,8 +9,8 @@ const SECRET_NAME = /^[a-z0-9][a-z0-9.-]{0,252}$/;
 /** Writes the schema's defaults into a config, and returns what is wrong with it. */
 export type SchemaCheck = (config: unknown) => Fault[];
 
-export function refuse(reason: FilterProblem['reason'], message: string): FilterCheck {
-  return { problem: { reason, message } };
+export function refuse(reason: FilterProblem['reason'], field: string, cause: string): FilterCheck {
+  return { problems: [{ reason, field, cause }] };
 }
 
 /** Runs a plugin's own code, and so may throw. */
@@ -41,9 +41,13 @@ export function checkConfig(
 }
 
 function invalid(faults: readonly Fault[]): FilterCheck {
-  const told = faults
-    .slice(0, MAX_FAULTS)
-    .map(({ field, message }) => `spec.config${field ? `.${field}` : ''}: ${message}`);
-  const rest = faults.length - told.length;
-  return refuse('InvalidConfig', told.join('. ') + (rest > 0 ? `, and ${rest} more` : ''));
+  const omitted = faults.length - MAX_FAULTS;
+  const problems = faults.slice(0, MAX_FAULTS).map(
+    ({ field, message }, index): FilterProblem => ({
+      reason: 'InvalidConfig',
+      field: field ? `spec.config.${field}` : 'spec.config',
+      cause: omitted > 0 && index === MAX_FAULTS - 1 ? `${message}, and ${omitted} more` : String(message),
+    }),
+  );
+  return { problems };
 }

@@ -83,27 +83,27 @@ export class PluginManager implements FilterChecker {
     const versions = this.#versions(name);
     if (versions.length === 0) {
       const names = [...new Set(this.catalogue.packages.map((found) => found.name))].join(', ') || 'none';
-      return refuse('PluginNotFound', `spec.plugin: ${JSON.stringify(name)} is not installed; installed: ${names}`);
+      return refuse('PluginNotFound', 'spec.plugin', `${JSON.stringify(name)} is not installed; installed: ${names}`);
     }
     const mend = `use one of the installed versions of ${name}: ${versions.map((it) => it.version).join(', ')}`;
-    if (!version) return refuse('InvalidVersion', `spec.version: is required; ${mend}`);
+    if (!version) return refuse('InvalidVersion', 'spec.version', `is required; ${mend}`);
     if (!isExactVersion(version)) {
-      return refuse('InvalidVersion', `spec.version: ${JSON.stringify(version)} is not an exact version; ${mend}`);
+      return refuse('InvalidVersion', 'spec.version', `${JSON.stringify(version)} is not an exact version; ${mend}`);
     }
     const found = versions.find((candidate) => candidate.version === version);
-    if (!found) return refuse('VersionNotInstalled', `spec.version: ${version} is not installed; ${mend}`);
+    if (!found) return refuse('VersionNotInstalled', 'spec.version', `${version} is not installed; ${mend}`);
 
     const result = this.#result(found);
     const id = packageId(found);
     if (result.failure !== undefined) {
-      return refuse('PluginFailed', `spec.plugin: ${id} failed to load (${result.failure}); mend it and restart`);
+      return refuse('PluginFailed', 'spec.plugin', `${id} failed to load (${result.failure}); mend it and restart`);
     }
     const { filter } = result.plugin;
-    if (!filter) return refuse('PluginNotFound', `spec.plugin: ${id} has no filter; name a plugin that has one`);
+    if (!filter) return refuse('PluginNotFound', 'spec.plugin', `${id} has no filter; name a plugin that has one`);
     try {
       return this.#guard.run(() => checkConfig(found, filter, result.schema, config));
     } catch (error) {
-      return refuse('PluginFailed', `spec.config: ${id} failed while checking it (${messageOf(error)})`);
+      return refuse('PluginFailed', 'spec.config', `${id} failed while checking it (${messageOf(error)})`);
     }
   }
 

@@ -40,7 +40,7 @@ export class Suspensions {
     const seconds = durationMs / 1000;
     const cause = `${plugin}@${version} blocked a proxy thread ${blocks} times`;
     this.log.error({ filter: key, plugin, version, seconds }, 'suspending a filter that keeps blocking its thread');
-    this.suspended.set(key, `spec.plugin: ${cause}, so it is suspended for ${seconds} s; change its version or config`);
+    this.suspended.set(key, `${cause}, so it is suspended for ${seconds} s; change its version or config`);
     history.timer = setTimeout(() => this.suspended.delete(key), durationMs).unref();
   }
 

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Collection } from '../../controller/engine/collection.ts';
+import { Projected } from '../../controller/engine/projected.ts';
 import { KIND_NAMES } from '../../controller/resources/kinds.ts';
 import { splitKey } from '../../controller/resources/object.ts';
 import { parseStatusKey } from '../../controller/resources/status.ts';
@@ -16,7 +17,7 @@ export function startListener(runtime: Runtime, from: LoadedPlugin): void {
     const source: Pick<Collection<object>, 'feed'> = runtime.store[kind];
     return { kind, changes: source.feed() };
   });
-  const statuses = runtime.reconciler.statuses.feed();
+  const statuses = new Projected(runtime.reconciler.statuses, ({ uid, owned }) => ({ uid, owned })).feed();
   const due = new Map<string, ChangeEvent>();
   let telling = false;
 

@@ -2,6 +2,8 @@ import { existsSync, readdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
+import { fromFilterProblem } from '../../../src/controller/reconciler/plugins/filters.ts';
+import { describeProblems } from '../../../src/controller/resources/problem.ts';
 import { openPlugins } from '../../../src/plugins/manager/open-plugins.ts';
 import { CLI, startProcess } from '../../support/serve.ts';
 
@@ -23,7 +25,8 @@ const plugins = await openPlugins({ log: pino({ level: 'silent' }), built });
 
 function problemOf(release: string, changes = {}) {
   const [plugin, version] = release.split('@');
-  return plugins.checkFilter({ plugin, version, config: { ...RELEASED[release], ...changes } }).problem?.message;
+  const { problems } = plugins.checkFilter({ plugin, version, config: { ...RELEASED[release], ...changes } });
+  return problems && describeProblems(problems.map(fromFilterProblem));
 }
 
 test('the build ships every released version and no other, and each still takes its config', () => {

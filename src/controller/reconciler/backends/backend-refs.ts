@@ -1,11 +1,10 @@
 import type { Target } from '../../../table/route.ts';
 import { ANY_HOST } from '../../../table/upstream.ts';
 import { HEADGATE_GROUP } from '../../resources/names.ts';
+import { failure, kindName, type Result } from '../../resources/problem.ts';
 import type { BackendObjectRef } from '../../resources/routes.ts';
-import type { Referrer } from '../inputs.ts';
+import type { Referrer } from '../inputs/inputs.ts';
 import { permittedKey } from '../references/grants.ts';
-import { kindName } from '../status/messages.ts';
-import { failure, type Result } from '../status/problem.ts';
 import type { Traffic } from './app-protocol.ts';
 import { resolveService } from './service-backend.ts';
 import { resolveAnyHost, resolveUpstream } from './upstream-backend.ts';

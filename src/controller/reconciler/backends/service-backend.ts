@@ -1,9 +1,8 @@
 import { upstreamKey } from '../../../table/keys.ts';
 import type { Target } from '../../../table/route.ts';
 import type { Service, ServicePort } from '../../resources/core.ts';
-import type { Referrer } from '../inputs.ts';
-import { quote } from '../status/messages.ts';
-import { failure, type Result } from '../status/problem.ts';
+import { failure, quote, type Result } from '../../resources/problem.ts';
+import type { Referrer } from '../inputs/inputs.ts';
 import { dialect, type Traffic } from './app-protocol.ts';
 import { targetKeysOfPort } from './policy-targets.ts';
 
@@ -25,8 +24,8 @@ export function resolveService(
   const service = fetch.get(inputs.store.Service, key);
   if (!service) return failure('BackendNotFound', `${title} does not exist; create it or correct the name`);
   if (service.spec.type === 'ExternalName' && !inputs.allowExternalName) {
-    const message = `${title} is of type ExternalName, which could lead to any host; use a Service with endpoints, or have Headgate run with --allow-external-name`;
-    return failure('RefNotPermitted', message);
+    const cause = `${title} is of type ExternalName, which could lead to any host; use a Service with endpoints, or have Headgate run with --allow-external-name`;
+    return failure('RefNotPermitted', cause);
   }
   if (port === undefined) return failure('BackendNotFound', `a reference to ${title} needs a port; add one`);
 
@@ -58,8 +57,8 @@ export function findPort({ spec }: Service, port: number, transport: string): Se
 function missingPort(title: string, { spec }: Service, port: number, transport: string): Result<Target> {
   const other = spec.ports?.find((each) => each.port === port);
   if (other) {
-    const message = `port ${port} of ${title} is ${other.protocol}; name a ${transport} port`;
-    return failure('UnsupportedProtocol', message);
+    const cause = `port ${port} of ${title} is ${other.protocol}; name a ${transport} port`;
+    return failure('UnsupportedProtocol', cause);
   }
   const ports = (spec.ports ?? []).filter(({ protocol }) => protocol === transport).map((each) => each.port);
   const mend = ports.length > 0 ? `use ${ports.join(' or ')}` : 'add it to the Service';

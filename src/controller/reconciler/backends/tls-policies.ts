@@ -2,10 +2,9 @@ import type { UpstreamTls } from '../../../table/upstream.ts';
 import type { Collection } from '../../engine/collection.ts';
 import type { Graph } from '../../engine/graph.ts';
 import type { BackendTLSPolicy } from '../../resources/gateway.ts';
-import type { Inputs, Referrer } from '../inputs.ts';
+import { failure, type Problem, quote, type Result, resolveEach } from '../../resources/problem.ts';
+import type { Inputs, Referrer } from '../inputs/inputs.ts';
 import { resolveAuthority } from '../references/authorities.ts';
-import { quote } from '../status/messages.ts';
-import { failure, type Problem, type Result, resolveEach } from '../status/problem.ts';
 
 type Validation = BackendTLSPolicy['spec']['validation'];
 type SubjectAltName = Extract<UpstreamTls, { state: 'valid' }>['subjectAltNames'][number];
@@ -24,17 +23,21 @@ export function deriveTlsPolicies(graph: Graph, inputs: Inputs): Collection<TlsP
 }
 
 function resolvePolicy(referrer: Referrer, { validation, options = {} }: BackendTLSPolicy['spec']): TlsPolicy {
-  const bundles = resolveEach('validation.caCertificateRefs', validation.caCertificateRefs ?? [], (ref) =>
+  const bundles = resolveEach(['validation', 'caCertificateRefs'], validation.caCertificateRefs ?? [], (ref) =>
     resolveAuthority(referrer, ref, 'InvalidKind'),
   );
   const { value: authorities, problem } = authoritiesOf(validation, bundles.values);
-  const names = resolveEach('validation.subjectAltNames', validation.subjectAltNames ?? [], subjectAltName);
+  const names = resolveEach(['validation', 'subjectAltNames'], validation.subjectAltNames ?? [], subjectAltName);
   const rejections = [
     ...(problem ? [problem] : []),
     ...names.problems,
     ...Object.keys(options)
       .sort()
-      .map((option) => ({ reason: 'Invalid', message: `options: ${quote(option)} is not supported; remove it` })),
+      .map((option) => ({
+        reason: 'Invalid',
+        field: ['options'],
+        cause: `${quote(option)} is not supported; remove it`,
+      })),
   ];
   const tls: UpstreamTls =
     authorities && rejections.length === 0
@@ -46,15 +49,18 @@ function resolvePolicy(referrer: Referrer, { validation, options = {} }: Backend
 function authoritiesOf(validation: Validation, bundles: string[]): Result<string[] | 'system'> {
   const { caCertificateRefs = [], wellKnownCACertificates: wellKnown } = validation;
   if (Boolean(wellKnown) === caCertificateRefs.length > 0) {
-    return failure('Invalid', 'validation: set exactly one of caCertificateRefs and wellKnownCACertificates');
+    return failure('Invalid', 'set exactly one of caCertificateRefs and wellKnownCACertificates', ['validation']);
   }
   if (wellKnown === 'System') return { value: 'system' };
   if (wellKnown) {
-    return failure('Invalid', `validation.wellKnownCACertificates: ${quote(wellKnown)} is not supported; use System`);
+    return failure('Invalid', `${quote(wellKnown)} is not supported; use System`, [
+      'validation',
+      'wellKnownCACertificates',
+    ]);
   }
   if (bundles.length > 0) return { value: bundles };
-  const message = 'validation.caCertificateRefs: none is usable, so connections fail; mend what ResolvedRefs names';
-  return failure('NoValidCACertificate', message);
+  const cause = 'none is usable, so connections fail; mend what ResolvedRefs names';
+  return failure('NoValidCACertificate', cause, ['validation', 'caCertificateRefs']);
 }
 
 function subjectAltName({

@@ -6,11 +6,11 @@ import type { Fetch } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
 import { objectKey, splitKey } from '../../resources/object.ts';
+import { at, type Problem } from '../../resources/problem.ts';
 import type { ParentRef } from '../../resources/routes.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
-import type { Inputs } from '../inputs.ts';
-import { desiredStatus, observed, resolvedRefs, summarize, unless } from '../status/conditions.ts';
-import { at, type Problem } from '../status/problem.ts';
+import type { Inputs } from '../inputs/inputs.ts';
+import { conditionFor, desiredStatus, resolvedRefs } from '../status/conditions.ts';
 import { type PolicyTarget, targetsOf, winningPolicy } from './policy-targets.ts';
 import type { TlsPolicy } from './tls-policies.ts';
 
@@ -53,8 +53,8 @@ export function deriveTlsPolicyStatuses(
 
     const ancestors = gateways.slice(0, MAX_STATUS_ANCESTORS).map((gateway) => {
       const problems = targets.flatMap((target) => (target.gateways.includes(gateway) ? target.problems : []));
-      const accepted = unless('Accepted', summarize([...problems, ...judged.rejections]), 'The policy is in force');
-      const conditions = observed(policy.metadata, [accepted, resolvedRefs(judged.unresolved)]);
+      const accepted = conditionFor('Accepted', [...problems, ...judged.rejections], 'The policy is in force');
+      const conditions = [accepted, resolvedRefs(judged.unresolved)];
       return { ancestorRef: gatewayRef(gateway), conditions };
     });
     const status = desiredStatus('BackendTLSPolicy', policy.metadata, { shape: 'ancestors', ancestors });
@@ -64,19 +64,19 @@ export function deriveTlsPolicyStatuses(
 
 function targetProblems(inputs: Inputs, fetch: Fetch, policy: string, target: PolicyTarget): Problem[] {
   const { index, key, kind, object, portName } = target;
-  const path = `targetRefs[${index}]`;
-  if (kind === 'Upstream' && !fetch.get(inputs.upstreamOutlines, object)) {
-    return [at(path, { reason: 'TargetNotFound', message: `Upstream ${object} does not exist; correct the name` })];
+  const path = ['targetRefs', index];
+  if (kind === 'Upstream' && !fetch.get(inputs.upstreamStates, object)) {
+    return [at(path, { reason: 'TargetNotFound', cause: `Upstream ${object} does not exist; correct the name` })];
   }
   const ports = kind === 'Service' && portName ? fetch.get(inputs.store.Service, object)?.spec.ports : [];
   if (portName && !ports?.some(({ name }) => name === portName)) {
-    const message = `${kind} ${object} has no port named "${portName}"; correct sectionName`;
-    return [at(path, { reason: 'TargetNotFound', message })];
+    const cause = `${kind} ${object} has no port named "${portName}"; correct sectionName`;
+    return [at(path, { reason: 'TargetNotFound', cause })];
   }
   const winner = winningPolicy(inputs.tlsPoliciesByTarget, key, fetch);
   if (winner === policy) return [];
-  const message = `BackendTLSPolicy ${winner} has the same target and takes precedence; delete one of the two`;
-  return [at(path, { reason: 'Conflicted', message })];
+  const cause = `BackendTLSPolicy ${winner} has the same target and takes precedence; delete one of the two`;
+  return [at(path, { reason: 'Conflicted', cause })];
 }
 
 function gatewayRef(key: string): ParentRef {

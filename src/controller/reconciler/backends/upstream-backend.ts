@@ -4,33 +4,25 @@ import type { Target } from '../../../table/route.ts';
 import type { Collection } from '../../engine/collection.ts';
 import { Projected } from '../../engine/projected.ts';
 import { objectKey, type Reference } from '../../resources/object.ts';
+import { failure, type Result } from '../../resources/problem.ts';
 import type { UpstreamObject } from '../../resources/upstream.ts';
-import type { Referrer } from '../inputs.ts';
-import { failure, type Problem, type Result } from '../status/problem.ts';
+import type { Referrer, UpstreamState } from '../inputs/inputs.ts';
 import { dialect, type Traffic } from './app-protocol.ts';
 import { findPort, resolveService } from './service-backend.ts';
 
-/** All that a route needs to know of an Upstream. It leaves the servers out, so changing them recompiles no route. */
-export interface UpstreamOutline {
-  /** `key` is the wrapped Service's in the store. */
-  service?: { key: string; port: number };
-  appProtocol?: string;
-  rejections: Problem[];
-}
-
-export function outlineUpstreams(
+export function projectUpstreamStates(
   upstreams: Collection<UpstreamObject>,
   allowLocal: boolean,
-): Collection<UpstreamOutline> {
+): Collection<UpstreamState> {
   return new Projected(
     upstreams,
-    ({ metadata: { namespace }, spec: { service, servers = [], appProtocol } }): UpstreamOutline => ({
+    ({ metadata: { namespace }, spec: { service, servers = [], appProtocol } }): UpstreamState => ({
       service: service && { key: objectKey({ namespace, name: service.name }), port: service.port },
       appProtocol,
       rejections: servers.flatMap(({ host }, index) => {
         if (allowLocal || !isLocalAddress(host)) return [];
-        const message = `servers[${index}].host: ${host} is a loopback or link-local address; use another, or have Headgate run with --allow-local-upstreams`;
-        return [{ reason: 'AddressNotPermitted', message }];
+        const cause = `${host} is a loopback or link-local address; use another, or have Headgate run with --allow-local-upstreams`;
+        return [{ reason: 'AddressNotPermitted', field: ['servers', index, 'host'], cause }];
       }),
     }),
   );
@@ -44,10 +36,11 @@ export function resolveUpstream(
 ): Result<Target> {
   const { inputs, fetch } = referrer;
   const title = `Upstream ${key}`;
-  const outline = fetch.get(inputs.upstreamOutlines, key);
+  const outline = fetch.get(inputs.upstreamStates, key);
   if (!outline) return failure('BackendNotFound', `${title} does not exist; create it or correct the name`);
   const [rejection] = outline.rejections;
-  if (rejection) return failure('RefNotPermitted', `${title} is not accepted: ${rejection.message}`);
+  if (rejection)
+    return { problem: { reason: 'RefNotPermitted', cause: `${title} is not accepted`, nested: [rejection] } };
 
   const { service, appProtocol } = outline;
   const upstream = upstreamKey({ kind: 'Upstream', object: key });
@@ -56,7 +49,7 @@ export function resolveUpstream(
   if (!service) return { value: { upstream, protocol } };
 
   const { value, problem } = resolveService(referrer, service.key, service.port, traffic, { upstream, appProtocol });
-  if (problem) return failure(problem.reason, `in ${title}, ${problem.message}`);
+  if (problem) return failure(problem.reason, `in ${title}, ${problem.cause}`);
   const wrapped = traffic === 'udp' ? fetch.get(inputs.store.Service, service.key) : undefined;
   if (!wrapped || !findPort(wrapped, service.port, 'TCP')) return { value: { upstream, protocol: value.protocol } };
   return { value: { upstream: upstreamKey({ kind: 'Upstream', object: key, transport: 'UDP' }), protocol } };

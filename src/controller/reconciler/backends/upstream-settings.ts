@@ -1,7 +1,6 @@
-import { parseDuration } from '../../../base/duration.ts';
+import { MAX_TIMER_MS, parseDuration } from '../../../base/duration.ts';
 import type { Balancing, Endpoint, HealthCheck } from '../../../table/upstream.ts';
 import type { UpstreamBalancer, UpstreamHealthCheck, UpstreamServer } from '../../resources/upstream.ts';
-import { MAX_TIMER_MS } from '../rules/timing.ts';
 
 const MIN_CHECK_MS = 100;
 

@@ -7,7 +7,7 @@ import type { Graph } from '../../engine/graph.ts';
 import { Merged } from '../../engine/merged.ts';
 import type { ServicePort } from '../../resources/core.ts';
 import { objectKey } from '../../resources/object.ts';
-import type { Inputs } from '../inputs.ts';
+import type { Inputs } from '../inputs/inputs.ts';
 import { dialect } from './app-protocol.ts';
 import { selectEndpoints } from './endpoints.ts';
 import { targetKeysOfPort, winningPolicy } from './policy-targets.ts';
@@ -62,7 +62,7 @@ export function deriveUpstreams(
 
   function fromResource(fetch: Fetch, object: string, transports: string[]): Upstream | undefined {
     const spec = fetch.get(store.Upstream, object)?.spec;
-    const outline = fetch.get(inputs.upstreamOutlines, object);
+    const outline = fetch.get(inputs.upstreamStates, object);
     if (!spec || !outline) return undefined;
     const { service, rejections } = outline;
     const bound = service && transports.map((it) => bindPort(fetch, service.key, service.port, it)).find(Boolean);

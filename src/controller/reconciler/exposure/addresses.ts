@@ -1,9 +1,7 @@
 import { isIP, isIPv6, SocketAddress } from 'node:net';
 import type { Gateway } from '../../resources/gateway.ts';
+import { type Problem, quote } from '../../resources/problem.ts';
 import type { StatusAddress } from '../../resources/status.ts';
-import { summarize } from '../status/conditions.ts';
-import { quote } from '../status/messages.ts';
-import type { Problem } from '../status/problem.ts';
 
 export type AddressRequest = NonNullable<Gateway['spec']['addresses']>[number];
 
@@ -29,16 +27,6 @@ export interface Assignment {
   servable: boolean;
 }
 
-export function addressTypeProblem(requests: readonly AddressRequest[]): Problem | undefined {
-  return summarize(
-    requests.flatMap(({ type }, index) => {
-      if (type === 'IPAddress' || type === 'Hostname') return [];
-      const message = `addresses[${index}].type: ${quote(type)} is not supported; use IPAddress or Hostname`;
-      return [{ reason: 'UnsupportedAddress', message }];
-    }),
-  );
-}
-
 export function statusAddress(value: string, routability = ''): StatusAddress {
   return { type: isIP(value) ? 'IPAddress' : 'Hostname', value, routability };
 }
@@ -51,7 +39,7 @@ export function takesUsualAddress({ routability }: AddressRequest): boolean {
 /** Gives each request an address of its own. */
 export function assignAddresses(requests: readonly AddressRequest[], offer: Offer): Assignment {
   if (requests.length === 0) {
-    const none = { reason: 'AddressNotAssigned', message: `The Gateway has no address yet; ${offer.advice}` };
+    const none = { reason: 'AddressNotAssigned', cause: `The Gateway has no address yet; ${offer.advice}` };
     const addresses = offer.usual.slice(0, MAX_STATUS_ADDRESSES);
     return { addresses, unmet: addresses.length > 0 ? [] : [none], servable: true };
   }
@@ -96,10 +84,10 @@ function unmetRequest(request: AddressRequest, index: number, offer: Offer): Pro
   const { type, value, routability = '' } = request;
   const reason = value ? 'AddressNotUsable' : 'AddressNotAssigned';
   if (!takesUsualAddress(request) && routability !== CLUSTER_SCOPE) {
-    const message = `addresses[${index}].routability: ${quote(routability)} is not supported; use Cluster or leave it out`;
-    return { reason, message };
+    const cause = `${quote(routability)} is not supported; use Cluster or leave it out`;
+    return { reason, field: ['addresses', index, 'routability'], cause };
   }
   const lack = value ? `${quote(value)} is not assigned` : `no ${type} is assigned`;
   const scope = routability && ` with routability ${routability}`;
-  return { reason, message: `addresses[${index}]: ${lack}${scope}; ${offer.advice}` };
+  return { reason, field: ['addresses', index], cause: `${lack}${scope}; ${offer.advice}` };
 }

@@ -15,7 +15,7 @@ export function assumeExposed(graph: Graph, plans: Collection<Plan>): Exposed {
       advice: 'ask for each address once, with the type that fits it',
     });
     const bindings: Record<string, Binding> = {};
-    if (assignment.servable && !gateway.rejection) {
+    if (assignment.servable && gateway.rejections.length === 0) {
       for (const { key, port } of ports) bindings[key] = { state: 'bound', bindPort: port };
     }
     return { assignment, bindings };

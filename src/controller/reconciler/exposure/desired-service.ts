@@ -1,4 +1,5 @@
 import { isIP } from 'node:net';
+import { shortHash } from '../../../base/short-hash.ts';
 import type { Service } from '../../resources/core.ts';
 import {
   type DesiredService,
@@ -8,7 +9,6 @@ import {
 } from '../../resources/gateway-service.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
 import { objectKey } from '../../resources/object.ts';
-import { digest } from '../digest.ts';
 import type { Plan } from '../gateways/plans.ts';
 import { type AddressRequest, CLUSTER_SCOPE, takesUsualAddress } from './addresses.ts';
 
@@ -38,10 +38,11 @@ export function desiredService(
   usualType: DesiredService['type'],
   existing: Service | undefined,
 ): DesiredService | undefined {
-  const { metadata, spec, gatewayClass, rejection } = gateway;
+  const { metadata, spec, gatewayClass, rejections } = gateway;
   const requests = spec.addresses ?? [];
   const wantsCluster = requests.some(({ routability }) => routability === CLUSTER_SCOPE);
-  if (!existing && (rejection || ports.length === 0 || !(wantsUsual(requests) || wantsCluster))) return undefined;
+  if (!existing && (rejections.length > 0 || ports.length === 0 || !(wantsUsual(requests) || wantsCluster)))
+    return undefined;
 
   const key = objectKey(metadata);
   const type = serviceTypeFor(requests, usualType);
@@ -85,6 +86,6 @@ function labelValue(name: string): string {
 }
 
 function cutAndHash(readable: string, identity: string): string {
-  const suffix = `-${digest(identity)}`;
+  const suffix = `-${shortHash(identity)}`;
   return readable.slice(0, MAX_NAME_LENGTH - suffix.length) + suffix;
 }

@@ -3,7 +3,7 @@ import { Index } from '../../engine/collection-index.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { compareAge } from '../../resources/object.ts';
 import type { Plan } from '../gateways/plans.ts';
-import type { HostExposure } from '../options.ts';
+import type { HostExposure } from '../inputs/options.ts';
 import { assignAddresses, type Offer, statusAddress } from './addresses.ts';
 import type { Binding, Exposed } from './placement.ts';
 
@@ -17,7 +17,7 @@ export function exposeOnHost(graph: Graph, plans: Collection<Plan>, { addresses 
 
   const bids = graph.derive('port bids', plans, ({ gateway, ports }, _fetch, key) => {
     const assignment = assignAddresses(gateway.spec.addresses ?? [], offer);
-    return { gateway: key, assignment, ports: assignment.servable && !gateway.rejection ? ports : [] };
+    return { gateway: key, assignment, ports: assignment.servable && gateway.rejections.length === 0 ? ports : [] };
   });
   const bidsByPort = new Index(bids, ({ ports }) => ports.map(({ key }) => key));
 
@@ -32,8 +32,8 @@ export function exposeOnHost(graph: Graph, plans: Collection<Plan>, { addresses 
     const bindings: Record<string, Binding> = {};
     for (const { key, transport, port } of ports) {
       const holder = fetch.get(holders, key);
-      const message = `port: Gateway ${holder} was first to ask for ${transport} port ${port} on this host; choose another port, or join that Gateway with a ListenerSet`;
-      bindings[key] = holder === gateway ? { state: 'bound', bindPort: port } : { state: 'unavailable', message };
+      const cause = `Gateway ${holder} was first to ask for ${transport} port ${port} on this host; choose another port, or join that Gateway with a ListenerSet`;
+      bindings[key] = holder === gateway ? { state: 'bound', bindPort: port } : { state: 'unavailable', cause };
     }
     return { assignment, bindings };
   });

@@ -5,8 +5,8 @@ import type { Assignment } from './addresses.ts';
 export type Binding =
   | { state: 'bound'; bindPort: number }
   /** It should pass without anybody's help. */
-  | { state: 'pending'; message: string }
-  | { state: 'unavailable'; message: string };
+  | { state: 'pending'; cause: string }
+  | { state: 'unavailable'; cause: string };
 
 /** Where one Gateway is reached, and which sockets serve it. */
 export interface Placement {

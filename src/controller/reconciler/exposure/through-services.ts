@@ -12,8 +12,8 @@ import {
 import type { Resources } from '../../resources/kinds.ts';
 import { compareAge, objectKey } from '../../resources/object.ts';
 import type { Plan, PlannedPort } from '../gateways/plans.ts';
+import type { ServiceExposure } from '../inputs/options.ts';
 import { portKey } from '../listeners/conflicts.ts';
-import type { ServiceExposure } from '../options.ts';
 import { assignAddresses, CLUSTER_SCOPE, type Offer, statusAddress } from './addresses.ts';
 import { desiredService, serviceName, serviceTypeFor } from './desired-service.ts';
 import type { Binding, Exposed } from './placement.ts';
@@ -52,12 +52,12 @@ export function exposeThroughServices(
     const offer = offerOf(name, service, serviceTypeFor(requests, serviceType));
     const assignment = assignAddresses(requests, refused ? { ...offer, advice: refused } : offer);
     const bindings: Record<string, Binding> = {};
-    if (assignment.servable && !gateway.rejection) {
+    if (assignment.servable && gateway.rejections.length === 0) {
       for (const port of ports) {
         const bindPort = service && bindPortOf(service, port, (target) => fetch.lookup(byTarget, target));
-        const message =
+        const cause =
           refused || `Waiting for Service ${name} to map port ${port.port}; if this lasts, see the leader's log`;
-        bindings[port.key] = bindPort ? { state: 'bound', bindPort } : { state: 'pending', message };
+        bindings[port.key] = bindPort ? { state: 'bound', bindPort } : { state: 'pending', cause };
       }
     }
     return { assignment, bindings };

@@ -1,11 +1,11 @@
 import type { ClientValidation, Listener } from '../../../table/listener.ts';
+import type { FieldPath } from '../../resources/field-path.ts';
 import type { FrontendTls, Gateway } from '../../resources/gateway.ts';
-import type { Referrer } from '../inputs.ts';
+import { at, type Problem, quote, resolveEach } from '../../resources/problem.ts';
+import type { Referrer } from '../inputs/inputs.ts';
 import type { DraftListener } from '../listeners/listener.ts';
 import { resolveAuthority } from '../references/authorities.ts';
 import { resolveKeyPair } from '../references/key-pairs.ts';
-import { quote } from '../status/messages.ts';
-import { at, type Problem, resolveEach } from '../status/problem.ts';
 
 /** What a Gateway asks of the clients of its HTTPS listeners. */
 interface Frontend {
@@ -28,17 +28,18 @@ export function resolveGatewayTls(referrer: Referrer, { frontend, backend }: Gat
   const frontends = (frontend?.perPort ?? []).map(
     ({ port, tls }, index): Frontend => ({
       port,
-      ...resolveFrontend(referrer, `tls.frontend.perPort[${index}].tls.validation`, tls),
+      ...resolveFrontend(referrer, ['tls', 'frontend', 'perPort', index, 'tls', 'validation'], tls),
     }),
   );
-  if (frontend) frontends.push(resolveFrontend(referrer, 'tls.frontend.default.validation', frontend.default));
+  if (frontend)
+    frontends.push(resolveFrontend(referrer, ['tls', 'frontend', 'default', 'validation'], frontend.default));
 
   const ref = backend?.clientCertificateRef;
   const identity = ref && resolveKeyPair(referrer, ref, 'InvalidClientCertificateRef');
   return {
     frontends,
     backendIdentity: identity && (identity.value ?? 'invalid'),
-    backendProblem: identity?.problem && at('tls.backend.clientCertificateRef', identity.problem),
+    backendProblem: identity?.problem && at(['tls', 'backend', 'clientCertificateRef'], identity.problem),
   };
 }
 
@@ -58,20 +59,20 @@ export function allowsUnverifiedClients({ frontends }: GatewayTls): boolean {
   return frontends.some(({ validation }) => validation?.required === false);
 }
 
-function resolveFrontend(referrer: Referrer, path: string, { validation }: FrontendTls): Frontend {
+function resolveFrontend(referrer: Referrer, path: FieldPath, { validation }: FrontendTls): Frontend {
   if (!validation) return { rejections: [], unresolved: [] };
   const { caCertificateRefs, mode = 'AllowValidOnly' } = validation;
-  const { values: authorities, problems } = resolveEach(`${path}.caCertificateRefs`, caCertificateRefs, (ref) =>
+  const { values: authorities, problems } = resolveEach([...path, 'caCertificateRefs'], caCertificateRefs, (ref) =>
     resolveAuthority(referrer, ref, 'InvalidCACertificateKind'),
   );
   const rejections: Problem[] = [];
   if (authorities.length === 0) {
-    const message = `${path}: the Gateway has no usable CA certificate to verify clients; mend what ResolvedRefs names`;
-    rejections.push({ reason: 'NoValidCACertificate', message });
+    const cause = 'the Gateway has no usable CA certificate to verify clients; mend what ResolvedRefs names';
+    rejections.push({ reason: 'NoValidCACertificate', field: path, cause });
   }
   if (mode !== 'AllowValidOnly' && mode !== 'AllowInsecureFallback') {
-    const message = `${path}.mode: ${quote(mode)} is not supported; use AllowValidOnly or AllowInsecureFallback`;
-    rejections.push({ reason: 'UnsupportedValue', message });
+    const cause = `${quote(mode)} is not supported; use AllowValidOnly or AllowInsecureFallback`;
+    rejections.push({ reason: 'UnsupportedValue', field: [...path, 'mode'], cause });
   }
   return { validation: { authorities, required: mode !== 'AllowInsecureFallback' }, rejections, unresolved: problems };
 }

@@ -4,19 +4,18 @@ import type { Graph } from '../../engine/graph.ts';
 import { Merged } from '../../engine/merged.ts';
 import type { Gateway, ListenerSpec } from '../../resources/gateway.ts';
 import type { Resources } from '../../resources/kinds.ts';
-import { GATEWAY_GROUP } from '../../resources/names.ts';
 import { type NamespacedObject, objectKey } from '../../resources/object.ts';
+import { gatewayKeyOf } from '../../resources/parent-refs.ts';
+import { type Problem, quote } from '../../resources/problem.ts';
 import { statusKey } from '../../resources/status.ts';
 import { type OwnClass, parametersProblem } from '../classes/gateway-classes.ts';
-import { addressTypeProblem } from '../exposure/addresses.ts';
 import { admits } from '../references/namespaces.ts';
-import type { Problem } from '../status/problem.ts';
 
 /** A Gateway of one of our classes. */
 export interface OwnGateway extends Gateway {
   gatewayClass: { name: string; uid?: string };
   /** Why none of it can be served, whatever its listeners say. */
-  rejection?: Problem;
+  rejections: Problem[];
 }
 
 /** What Gateways and ListenerSets have in common: they declare listeners, and routes name them as parents. */
@@ -40,7 +39,7 @@ export function deriveOwners(
     const ownClass = fetch.get(classes, gateway.spec.gatewayClassName);
     if (!ownClass) return undefined;
     const { name, uid } = ownClass.metadata;
-    return { ...gateway, gatewayClass: { name, uid }, rejection: rejectionOf(gateway, ownClass) };
+    return { ...gateway, gatewayClass: { name, uid }, rejections: rejectionsOf(gateway, ownClass) };
   });
 
   const gatewayOwners = graph.deriveMany<OwnGateway, Owner>('gateway owners', gateways, (gateway, _fetch, key) => {
@@ -51,15 +50,15 @@ export function deriveOwners(
     ];
   });
 
-  const listenerSets = graph.deriveMany('listener sets', store.ListenerSet, ({ metadata, spec }, fetch, key) => {
-    const { parentRef, listeners } = spec;
-    if (parentRef.group !== GATEWAY_GROUP || parentRef.kind !== 'Gateway') return [];
-    const gateway = objectKey({ namespace: parentRef.namespace || metadata.namespace, name: parentRef.name });
+  const listenerSets = graph.deriveMany('listener sets', store.ListenerSet, (listenerSet, fetch, key) => {
+    const { metadata, spec } = listenerSet;
+    const gateway = gatewayKeyOf(listenerSet);
+    if (!gateway) return [];
     const parent = fetch.get(gateways, gateway);
     if (!parent) return [];
     const rule = { ...parent.spec.allowedListeners?.namespaces, home: parent.metadata.namespace };
     const allowed = admits(rule, metadata.namespace, store.Namespace, fetch);
-    const owner: Owner = { kind: 'ListenerSet', metadata, gateway, listeners, allowed };
+    const owner: Owner = { kind: 'ListenerSet', metadata, gateway, listeners: spec.listeners, allowed };
     return [[statusKey('ListenerSet', key), owner] as const];
   });
 
@@ -70,13 +69,16 @@ export function listenerKeyOf({ kind, gateway, metadata }: Owner, name: string):
   return listenerKey({ gateway, listenerSet: kind === 'ListenerSet' ? objectKey(metadata) : undefined, name });
 }
 
-function rejectionOf({ spec }: Gateway, ownClass: OwnClass): Problem | undefined {
+function rejectionsOf({ spec }: Gateway, ownClass: OwnClass): Problem[] {
   if (ownClass.rejection) {
-    const message = `GatewayClass ${ownClass.metadata.name} is not accepted; mend what its status names`;
-    return { reason: ownClass.rejection.reason, message };
+    const cause = `GatewayClass ${ownClass.metadata.name} is not accepted; mend what its status names`;
+    return [{ reason: ownClass.rejection.reason, cause }];
   }
-  return (
-    parametersProblem('infrastructure.parametersRef', spec.infrastructure?.parametersRef) ??
-    addressTypeProblem(spec.addresses ?? [])
-  );
+  const parameters = parametersProblem(['infrastructure', 'parametersRef'], spec.infrastructure?.parametersRef);
+  if (parameters) return [parameters];
+  return (spec.addresses ?? []).flatMap(({ type }, index) => {
+    if (type === 'IPAddress' || type === 'Hostname') return [];
+    const cause = `${quote(type)} is not supported; use IPAddress or Hostname`;
+    return [{ reason: 'UnsupportedAddress', field: ['addresses', index, 'type'], cause }];
+  });
 }

@@ -2,11 +2,11 @@ import type { Collection } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { type ClusterObject, compareAge, type Metadata } from '../../resources/object.ts';
-import type { Inputs } from '../inputs.ts';
+import type { Problem } from '../../resources/problem.ts';
+import type { Inputs } from '../inputs/inputs.ts';
 import { findConflicts, portKey } from '../listeners/conflicts.ts';
 import { overlappingHostnames } from '../listeners/hostnames.ts';
 import { type DraftListener, draftListener } from '../listeners/listener.ts';
-import type { Problem } from '../status/problem.ts';
 import { type GatewayTls, resolveGatewayTls, withClientValidation } from './gateway-tls.ts';
 import { listenerKeyOf, type Owner, type OwnGateway } from './owners.ts';
 

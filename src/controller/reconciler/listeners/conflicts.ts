@@ -1,4 +1,4 @@
-import type { Problem } from '../status/problem.ts';
+import type { Problem } from '../../resources/problem.ts';
 import type { DraftListener } from './listener.ts';
 import type { Protocol } from './protocols.ts';
 
@@ -81,15 +81,20 @@ function conflictWithSiblings(listener: Contender, siblings: readonly Contender[
   return twin && hostnameConflict(listener, `listener "${twin.name}"`);
 }
 
-function protocolConflict({ port, protocol }: Contender, rival: string): Problem {
-  const message = `port: ${rival} uses ${port} for a protocol that cannot share it with ${protocol.name}; choose another port`;
-  return { reason: 'ProtocolConflict', message };
+function protocolConflict({ port, protocol }: Contender, other: string): Problem {
+  const cause = `${other} uses ${port} for a protocol that cannot share it with ${protocol.name}; choose another port`;
+  return { reason: 'ProtocolConflict', field: ['port'], cause };
 }
 
-function hostnameConflict({ port, protocol }: Contender, rival: string): Problem {
-  const message =
-    protocol.opening === 'opaque'
-      ? `port: ${rival} also listens for ${protocol.name} on ${port}; choose another port`
-      : `hostname: ${rival} has the same hostname on port ${port}; choose another hostname or port`;
-  return { reason: 'HostnameConflict', message };
+function hostnameConflict({ port, protocol }: Contender, other: string): Problem {
+  const reason = 'HostnameConflict';
+  if (protocol.opening === 'opaque') {
+    return {
+      reason,
+      field: ['port'],
+      cause: `${other} also listens for ${protocol.name} on ${port}; choose another port`,
+    };
+  }
+  const cause = `${other} has the same hostname on port ${port}; choose another hostname or port`;
+  return { reason, field: ['hostname'], cause };
 }

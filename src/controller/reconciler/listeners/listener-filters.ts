@@ -4,11 +4,10 @@ import type { Collection } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
 import { Merged } from '../../engine/merged.ts';
 import type { ListenerSpec } from '../../resources/gateway.ts';
-import type { Referrer } from '../inputs.ts';
+import { type Problem, quote } from '../../resources/problem.ts';
+import type { Referrer } from '../inputs/inputs.ts';
 import { compileFilters } from '../rules/filters.ts';
 import { RuleScope, type RuleState } from '../rules/rule-scope.ts';
-import { quote } from '../status/messages.ts';
-import type { Problem } from '../status/problem.ts';
 
 const TYPES: ReadonlySet<string> = new Set(['ExternalAuth', 'ExtensionRef']);
 /** Keeps a listener's use of an upstream apart from a route's, as merged collections may not share a key. */
@@ -35,7 +34,7 @@ export function compileListenerFilters(referrer: Referrer, key: string, spec: Li
     matchesByPrefix: false,
     patterns: { cost: 0 },
   };
-  const list = new RuleScope(state, 'filters.requests');
+  const list = new RuleScope(state, ['filters', 'requests']);
   if (spec.protocol !== 'HTTP' && spec.protocol !== 'HTTPS') {
     list.reject(`protocol ${spec.protocol} has no requests to filter; remove the field, or use HTTP or HTTPS`);
   }

@@ -1,12 +1,12 @@
 import type { Filter } from '../../../table/filter.ts';
 import type { ListenerTls } from '../../../table/listener.ts';
 import type { RouteKind } from '../../../table/route.ts';
+import type { FieldPath } from '../../resources/field-path.ts';
 import type { ListenerSpec } from '../../resources/gateway.ts';
-import type { Referrer } from '../inputs.ts';
+import { type Problem, quote, resolveEach } from '../../resources/problem.ts';
+import type { Referrer } from '../inputs/inputs.ts';
 import { resolveKeyPair } from '../references/key-pairs.ts';
 import { admissionFault } from '../references/namespaces.ts';
-import { quote } from '../status/messages.ts';
-import { type Problem, resolveEach } from '../status/problem.ts';
 import { compileListenerFilters } from './listener-filters.ts';
 import { hostnameOf, type Protocol, protocolOf, routeKindsOf } from './protocols.ts';
 
@@ -57,34 +57,36 @@ export function isServable({ rejections, kinds, protocol, tls }: DraftListener):
 function resolveTls(referrer: Referrer, { tls }: ListenerSpec): { tls?: ListenerTls; unresolved?: Problem[] } {
   if (tls?.mode === 'Passthrough') return { tls: { mode: 'passthrough' } };
   const reason = 'InvalidCertificateRef';
+  const field = ['tls', 'certificateRefs'];
   if (!tls?.certificateRefs?.length) {
     return {
-      unresolved: [{ reason, message: 'tls.certificateRefs: terminating TLS needs a certificate; name a Secret' }],
+      unresolved: [{ reason, field, cause: 'terminating TLS needs a certificate; name a Secret' }],
     };
   }
-  const { values: keyPairs, problems } = resolveEach('tls.certificateRefs', tls.certificateRefs, (ref) =>
+  const { values: keyPairs, problems } = resolveEach(field, tls.certificateRefs, (ref) =>
     resolveKeyPair(referrer, ref, reason),
   );
   return { tls: keyPairs.length > 0 ? { mode: 'terminate', keyPairs } : undefined, unresolved: problems };
 }
 
 function unsupportedProtocol({ protocol }: ListenerSpec): Problem {
-  const message = `protocol: ${quote(protocol)} is not supported; use HTTP, HTTPS, TLS, TCP or UDP`;
-  return { reason: 'UnsupportedProtocol', message };
+  const cause = `${quote(protocol)} is not supported; use HTTP, HTTPS, TLS, TCP or UDP`;
+  return { reason: 'UnsupportedProtocol', field: ['protocol'], cause };
 }
 
 function unsupportedValues({ tls, allowedRoutes }: ListenerSpec, protocol: Protocol): Problem[] {
-  const messages: string[] = [];
+  const problems: Problem[] = [];
+  const reject = (field: FieldPath, cause: string) => problems.push({ reason: 'UnsupportedValue', field, cause });
   const modes = protocol.name === 'TLS' ? ['Terminate', 'Passthrough'] : ['Terminate'];
   if (tls && protocol.opening !== 'handshake') {
-    messages.push(`tls: protocol ${protocol.name} has no TLS; remove the field, or use HTTPS or TLS`);
+    reject(['tls'], `protocol ${protocol.name} has no TLS; remove the field, or use HTTPS or TLS`);
   } else if (tls?.mode && !modes.includes(tls.mode)) {
-    messages.push(`tls.mode: ${quote(tls.mode)} is not supported for ${protocol.name}; use ${modes.join(' or ')}`);
+    reject(['tls', 'mode'], `${quote(tls.mode)} is not supported for ${protocol.name}; use ${modes.join(' or ')}`);
   }
   for (const option of Object.keys(tls?.options ?? {}).sort()) {
-    messages.push(`tls.options: ${quote(option)} is not supported; remove it`);
+    reject(['tls', 'options'], `${quote(option)} is not supported; remove it`);
   }
   const fault = admissionFault(allowedRoutes?.namespaces ?? {});
-  if (fault) messages.push(`allowedRoutes.namespaces: ${fault}`);
-  return messages.map((message) => ({ reason: 'UnsupportedValue', message }));
+  if (fault) reject(['allowedRoutes', 'namespaces'], fault);
+  return problems;
 }

@@ -2,8 +2,7 @@ import type { Listener } from '../../../table/listener.ts';
 import type { RouteKind } from '../../../table/route.ts';
 import type { ListenerSpec } from '../../resources/gateway.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
-import { kindName } from '../status/messages.ts';
-import { failure, type Problem, resolveEach } from '../status/problem.ts';
+import { failure, kindName, type Problem, resolveEach } from '../../resources/problem.ts';
 
 export interface Protocol {
   name: Listener['protocol'];
@@ -35,11 +34,11 @@ export function routeKindsOf(spec: ListenerSpec): { kinds: RouteKind[]; problems
   const possible = protocolOf(spec)?.kinds ?? [];
   const wanted = spec.allowedRoutes?.kinds ?? [];
   if (wanted.length === 0 || possible.length === 0) return { kinds: [...possible], problems: [] };
-  const { values, problems } = resolveEach('allowedRoutes.kinds', wanted, (ref) => {
+  const { values, problems } = resolveEach(['allowedRoutes', 'kinds'], wanted, (ref) => {
     const value = possible.find((kind) => ref.group === GATEWAY_GROUP && ref.kind === kind);
     if (value) return { value };
-    const message = `protocol ${spec.protocol} does not carry ${kindName(ref)}; use ${possible.join(' or ')}`;
-    return failure('InvalidRouteKinds', message);
+    const cause = `protocol ${spec.protocol} does not carry ${kindName(ref)}; use ${possible.join(' or ')}`;
+    return failure('InvalidRouteKinds', cause);
   });
   return { kinds: [...new Set(values)], problems };
 }

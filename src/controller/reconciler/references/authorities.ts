@@ -1,9 +1,8 @@
 import { X509Certificate } from 'node:crypto';
 import { KINDS } from '../../resources/kinds.ts';
 import type { Reference } from '../../resources/object.ts';
-import type { Referrer } from '../inputs.ts';
-import { kindName } from '../status/messages.ts';
-import { failure, type Result } from '../status/problem.ts';
+import { failure, kindName, type Result } from '../../resources/problem.ts';
+import type { Referrer } from '../inputs/inputs.ts';
 import { permittedKey } from './grants.ts';
 
 const INVALID_REF = 'InvalidCACertificateRef';

@@ -3,8 +3,8 @@ import { Index } from '../../engine/collection-index.ts';
 import type { ReferenceGrant } from '../../resources/gateway.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
 import { objectKey, type Reference } from '../../resources/object.ts';
-import type { Referrer } from '../inputs.ts';
-import { failure, type Result } from '../status/problem.ts';
+import { failure, type Result } from '../../resources/problem.ts';
+import type { Referrer } from '../inputs/inputs.ts';
 
 export function indexGrants(grants: Collection<ReferenceGrant>): Index<ReferenceGrant> {
   return new Index(grants, ({ metadata, spec }) =>

@@ -3,15 +3,9 @@ import { createSecureContext } from 'node:tls';
 import type { KeyPair } from '../../../table/listener.ts';
 import type { Secret } from '../../resources/core.ts';
 import type { Reference } from '../../resources/object.ts';
-import type { Referrer } from '../inputs.ts';
-import { kindName } from '../status/messages.ts';
-import { failure, type Result } from '../status/problem.ts';
+import { failure, kindName, type Result } from '../../resources/problem.ts';
+import type { CheckedKeyPair, Referrer } from '../inputs/inputs.ts';
 import { permittedKey } from './grants.ts';
-
-export interface KeyPairProof {
-  pair: KeyPair;
-  fault: string | undefined;
-}
 
 /** A Secret's certificate and key, proved to load. `reason` is for every fault but a missing grant. */
 export function resolveKeyPair(referrer: Referrer, ref: Reference, reason: string): Result<KeyPair> {
@@ -31,7 +25,7 @@ export function resolveKeyPair(referrer: Referrer, ref: Reference, reason: strin
   return fault ? failure(reason, `Secret ${key} ${fault}`) : { value: pair };
 }
 
-function prove({ data }: Secret): KeyPairProof {
+function prove({ data }: Secret): CheckedKeyPair {
   const pair = { certificate: decode(data?.['tls.crt']), key: decode(data?.['tls.key']) };
   return { pair, fault: keyPairFault(pair) };
 }

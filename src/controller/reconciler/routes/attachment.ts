@@ -1,13 +1,13 @@
 import type { Attachment } from '../../../table/route.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
 import { objectKey } from '../../resources/object.ts';
+import { resolveParentRef } from '../../resources/parent-refs.ts';
+import { failure, joinCapped, type Problem, type Result } from '../../resources/problem.ts';
 import type { ParentRef, RouteObject } from '../../resources/routes.ts';
 import { statusKey } from '../../resources/status.ts';
-import type { Referrer } from '../inputs.ts';
+import type { Referrer } from '../inputs/inputs.ts';
 import { hostnamesMeet } from '../listeners/hostnames.ts';
 import { admits } from '../references/namespaces.ts';
-import { joinCapped } from '../status/messages.ts';
-import { failure, type Problem, type Result } from '../status/problem.ts';
 import type { Parent, ParentListener, Parents } from './parents.ts';
 
 /** A route's tie to one of our parents: the listeners that took it, or why none did. */
@@ -23,9 +23,8 @@ export function linkRoute(referrer: Referrer, { spec }: RouteObject, parents: Pa
   const { fetch } = referrer;
   const found: [ParentRef, Parent][] = [];
   for (const ref of spec.parentRefs ?? []) {
-    if (ref.group !== GATEWAY_GROUP || (ref.kind !== 'Gateway' && ref.kind !== 'ListenerSet')) continue;
-    const key = objectKey({ namespace: ref.namespace || referrer.namespace, name: ref.name });
-    const parent = fetch.get(parents.byKey, statusKey(ref.kind, key));
+    const id = resolveParentRef(ref, referrer.namespace);
+    const parent = id && fetch.get(parents.byKey, statusKey(id.kind, id.key));
     if (parent) found.push([ref, parent]);
   }
   if (spec.useDefaultGateways) {
@@ -70,14 +69,14 @@ function selectListeners(
 
   const ofKind = named.filter(({ kinds }) => kinds.some((each) => each === kind));
   if (ofKind.length === 0) {
-    const message = `No selected listener of ${title} takes ${kind}s; choose one whose protocol and allowedRoutes.kinds do`;
-    return failure('NotAllowedByListeners', message);
+    const cause = `No selected listener of ${title} takes ${kind}s; choose one whose protocol and allowedRoutes.kinds do`;
+    return failure('NotAllowedByListeners', cause);
   }
 
   const open = ofKind.filter(({ admission }) => admits(admission, namespace, inputs.store.Namespace, fetch));
   if (open.length === 0) {
-    const message = `No selected listener of ${title} allows routes from "${namespace}"; ask its owner to widen allowedRoutes.namespaces, or label the namespace to match`;
-    return failure('NotAllowedByListeners', message);
+    const cause = `No selected listener of ${title} allows routes from "${namespace}"; ask its owner to widen allowedRoutes.namespaces, or label the namespace to match`;
+    return failure('NotAllowedByListeners', cause);
   }
 
   const value = open.filter(
@@ -85,8 +84,7 @@ function selectListeners(
   );
   if (value.length > 0) return { value };
   const offered = joinCapped([...new Set(open.map(({ hostname }) => hostname))], ', ');
-  return failure(
-    'NoMatchingListenerHostname',
-    `hostnames: none is served by ${title}; use one that matches ${offered}`,
-  );
+  return failure('NoMatchingListenerHostname', `none is served by ${title}; use one that matches ${offered}`, [
+    'hostnames',
+  ]);
 }

@@ -2,12 +2,11 @@ import { routeKey } from '../../../table/keys.ts';
 import type { Route } from '../../../table/route.ts';
 import type { RouteObject, RouteRule } from '../../resources/routes.ts';
 import type { DesiredStatus } from '../../resources/status.ts';
-import type { Referrer } from '../inputs.ts';
-import { type CompiledRule, compileRule } from '../rules/compile-rule.ts';
-import { desiredStatus, holds, observed, resolvedRefs, summarize, unless } from '../status/conditions.ts';
+import type { Referrer } from '../inputs/inputs.ts';
+import { type CompiledRule, compileRule, type RouteDescriptor } from '../rules/compile-rule.ts';
+import { conditionFor, desiredStatus, resolvedRefs, warningCondition } from '../status/conditions.ts';
 import { attachmentsOf, type Link, linkRoute } from './attachment.ts';
 import type { Parents } from './parents.ts';
-import type { RouteDescriptor } from './route-kinds.ts';
 
 const MAX_STATUS_PARENTS = 32;
 
@@ -59,19 +58,21 @@ export function compileRoute<R extends RouteRule>(
     entry: attachments.length > 0 ? entry : undefined,
     accepted,
     encryptingGateways: encrypting.map(({ gateway }) => gateway),
-    status: desiredStatus(kind, metadata, { shape: 'parents', parents: parentStatuses(route, links, rules, accepted) }),
+    status: desiredStatus(kind, metadata, { shape: 'parents', parents: parentStatuses(links, rules, accepted) }),
   };
 }
 
-function parentStatuses({ metadata }: RouteObject, links: Link[], rules: CompiledRule[], accepted: boolean) {
-  const invalid = summarize(rules.flatMap(({ rejections }) => rejections));
+function parentStatuses(links: Link[], rules: CompiledRule[], accepted: boolean) {
+  const rejections = rules.flatMap((rule) => rule.rejections);
   const resolved = resolvedRefs(rules.flatMap(({ unresolved }) => unresolved));
   return links.slice(0, MAX_STATUS_PARENTS).map(({ parentRef, refusal }) => {
-    const problem = refusal ?? (accepted ? undefined : invalid);
-    const verdicts = [unless('Accepted', problem, 'The route is accepted'), resolved];
-    // The Gateway API fixes the first words of this message.
-    if (invalid && !problem)
-      verdicts.push(holds('PartiallyInvalid', `Dropped Rule: ${invalid.message}`, invalid.reason));
-    return { parentRef, conditions: observed(metadata, verdicts) };
+    const problems = refusal ? [refusal] : accepted ? [] : rejections;
+    const conditions = [conditionFor('Accepted', problems, 'The route is accepted'), resolved];
+    const [first] = rejections;
+    if (first && problems.length === 0) {
+      // The Gateway API requires this message to start with "Dropped Rule".
+      conditions.push({ ...warningCondition('PartiallyInvalid', first), text: 'Dropped Rule: ', problems: rejections });
+    }
+    return { parentRef, conditions };
   });
 }

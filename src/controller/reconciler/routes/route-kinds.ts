@@ -1,21 +1,11 @@
-import type { RouteKind, Rule } from '../../../table/route.ts';
+import type { RouteKind } from '../../../table/route.ts';
 import type { GRPCRouteRule, HTTPRouteRule, RouteRule } from '../../resources/routes.ts';
 import type { Traffic } from '../backends/app-protocol.ts';
+import type { RouteDescriptor } from '../rules/compile-rule.ts';
 import { compileFilters } from '../rules/filters.ts';
 import { compileGrpcMatches, compileHttpMatches } from '../rules/matches.ts';
-import type { RuleScope } from '../rules/rule-scope.ts';
 import { compileSession } from '../rules/session.ts';
 import { compileRetry, compileTimeouts } from '../rules/timing.ts';
-
-/** All that sets one kind of route apart. Attachment, backends and status are the same for every kind. */
-export interface RouteDescriptor<R extends RouteRule> {
-  kind: RouteKind;
-  traffic: Traffic;
-  /** Completes "20% of the rule's ...", for a backend that is invalid. */
-  loss: string;
-  /** Gives nothing for a rule of which no match can be evaluated. */
-  compileRule(scope: RuleScope, rule: R): Omit<Rule, 'index' | 'name' | 'backends'> | undefined;
-}
 
 export const HTTP_ROUTE: RouteDescriptor<HTTPRouteRule> = {
   kind: 'HTTPRoute',

@@ -8,10 +8,11 @@ import { Merged } from '../../engine/merged.ts';
 import { Projected } from '../../engine/projected.ts';
 import type { RouteObject, RouteRule } from '../../resources/routes.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
-import type { Inputs } from '../inputs.ts';
+import type { Inputs } from '../inputs/inputs.ts';
+import type { RouteDescriptor } from '../rules/compile-rule.ts';
 import { type CompiledRoute, compileRoute } from './compile-route.ts';
 import type { Parents } from './parents.ts';
-import { GRPC_ROUTE, HTTP_ROUTE, type RouteDescriptor, TCP_ROUTE, TLS_ROUTE, UDP_ROUTE } from './route-kinds.ts';
+import { GRPC_ROUTE, HTTP_ROUTE, TCP_ROUTE, TLS_ROUTE, UDP_ROUTE } from './route-kinds.ts';
 
 export interface Routes {
   table: Collection<Route>;

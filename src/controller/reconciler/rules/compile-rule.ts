@@ -1,14 +1,24 @@
 import type { Filter } from '../../../table/filter.ts';
 import { backendLabel } from '../../../table/keys.ts';
-import type { Backend, Rule } from '../../../table/route.ts';
+import type { Backend, RouteKind, Rule } from '../../../table/route.ts';
+import type { Problem } from '../../resources/problem.ts';
 import type { BackendRef, RouteRule } from '../../resources/routes.ts';
+import type { Traffic } from '../backends/app-protocol.ts';
 import { resolveBackend } from '../backends/backend-refs.ts';
-import { tlsProblem } from '../backends/tls-verdicts.ts';
-import type { Referrer } from '../inputs.ts';
-import type { RouteDescriptor } from '../routes/route-kinds.ts';
-import type { Problem } from '../status/problem.ts';
+import { tlsProblem } from '../backends/tls-policy-states.ts';
+import type { Referrer } from '../inputs/inputs.ts';
 import { compileFilters } from './filters.ts';
 import { type PatternTally, type RuleIdentity, RuleScope, type RuleState } from './rule-scope.ts';
+
+/** All that sets one kind of route apart. Attachment, backends and status are the same for every kind. */
+export interface RouteDescriptor<R extends RouteRule> {
+  kind: RouteKind;
+  traffic: Traffic;
+  /** Completes "20% of the rule's ...", for a backend that is invalid. */
+  loss: string;
+  /** Gives nothing for a rule of which no match can be evaluated. */
+  compileRule(scope: RuleScope, rule: R): Omit<Rule, 'index' | 'name' | 'backends'> | undefined;
+}
 
 export interface CompiledRule {
   /** Absent if none of its matches can be evaluated. */

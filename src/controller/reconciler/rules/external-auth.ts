@@ -1,9 +1,9 @@
 import { resolveDotSegments, trimPrefix } from '../../../base/http/path.ts';
 import type { Filter } from '../../../table/filter.ts';
 import { isAnyHostKey, parseNamespacedKey, parseUpstreamKey } from '../../../table/keys.ts';
+import { quote } from '../../resources/problem.ts';
 import type { ExternalAuthFilter } from '../../resources/routes.ts';
 import { resolveBackend } from '../backends/backend-refs.ts';
-import { quote } from '../status/messages.ts';
 import { encodePath, isToken } from './field-syntax.ts';
 import type { RuleScope } from './rule-scope.ts';
 
@@ -18,10 +18,10 @@ export function compileExternalAuth(scope: RuleScope, spec: ExternalAuthFilter):
   const protocol = spec.protocol === 'GRPC' ? 'grpc' : 'http';
   const maxBodyBytes = spec.forwardBody?.maxSize ?? 0;
   if (maxBodyBytes > MAX_BODY_BYTES) {
-    scope.at('forwardBody.maxSize').reject(`bodies are held in memory; use ${MAX_BODY_BYTES} or less`);
+    scope.at('forwardBody', 'maxSize').reject(`bodies are held in memory; use ${MAX_BODY_BYTES} or less`);
   }
-  const requestHeaders = names(scope.at(`${protocol}.allowedHeaders`), spec[protocol]?.allowedHeaders);
-  const responseHeaders = names(scope.at('http.allowedResponseHeaders'), grpc ? [] : http?.allowedResponseHeaders);
+  const requestHeaders = names(scope.at(protocol, 'allowedHeaders'), spec[protocol]?.allowedHeaders);
+  const responseHeaders = names(scope.at('http', 'allowedResponseHeaders'), grpc ? [] : http?.allowedResponseHeaders);
   const pathPrefix = trimPrefix(resolveDotSegments(encodePath(`/${(http?.path ?? '').replace(/^\//, '')}`)));
 
   const { value: target, problem } = resolveBackend(scope.rule.referrer, backendRef, protocol);

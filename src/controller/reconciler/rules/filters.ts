@@ -1,11 +1,8 @@
 import type { Filter } from '../../../table/filter.ts';
-import { HEADGATE_GROUP } from '../../resources/names.ts';
-import type { LocalReference } from '../../resources/object.ts';
+import { quote } from '../../resources/problem.ts';
 import type { RouteFilter } from '../../resources/routes.ts';
 import { resolveBackend } from '../backends/backend-refs.ts';
-import { compileFilterRef } from '../plugins/filter-ref.ts';
-import { compileScriptRef } from '../scripts/script-ref.ts';
-import { kindName, quote } from '../status/messages.ts';
+import { compileExtension } from './extension-refs.ts';
 import { compileExternalAuth } from './external-auth.ts';
 import { isToken } from './field-syntax.ts';
 import { compileHeaderEdits } from './header-edits.ts';
@@ -86,12 +83,4 @@ function compileCors(cors: RuleScope, spec: Settings<'cors'>): Filter {
     exposeHeaders: tokens('exposeHeaders'),
     maxAge: spec.maxAge,
   };
-}
-
-function compileExtension(scope: RuleScope, ref: LocalReference): Filter {
-  if (ref.group === HEADGATE_GROUP && ref.kind === 'Filter') return compileFilterRef(scope, ref.name);
-  if (ref.group === HEADGATE_GROUP && ref.kind === 'Script') return compileScriptRef(scope, ref.name);
-  const problem = { reason: 'InvalidKind', message: `kind ${kindName(ref)} is not supported; remove the filter` };
-  scope.unresolved(problem, 'every request that it would see fails');
-  return { type: 'invalid', reason: problem.reason };
 }

@@ -1,6 +1,6 @@
 import { type HeaderEdits, isFramingField } from '../../../table/filter.ts';
+import { quote } from '../../resources/problem.ts';
 import type { HeaderFilter } from '../../resources/routes.ts';
-import { quote } from '../status/messages.ts';
 import { asWireBytes, isAuthority, isFieldValue, isToken } from './field-syntax.ts';
 import type { RuleScope } from './rule-scope.ts';
 

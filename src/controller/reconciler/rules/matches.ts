@@ -1,8 +1,8 @@
 import { MAX_PATTERN_COST, MAX_ROUTE_PATTERN_COST, patternProblem } from '../../../table/pattern.ts';
 import { patternCost } from '../../../table/pattern-cost.ts';
 import type { Match, NamedMatch, PathMatch, TextMatch } from '../../../table/route.ts';
+import { quote } from '../../resources/problem.ts';
 import type * as spec from '../../resources/routes.ts';
-import { quote } from '../status/messages.ts';
 import { asWireBytes } from './field-syntax.ts';
 import type { PatternTally, RuleFindings, RuleScope } from './rule-scope.ts';
 
@@ -29,7 +29,7 @@ export function compileHttpMatches(rule: Scope, specs: spec.HTTPRouteMatch[] = [
 export function compileGrpcMatches(rule: Scope, specs: spec.GRPCRouteMatch[] = []): Match[] {
   return compileMatches(rule, specs.length > 0 ? specs : [{}], (scope, { method: call, headers }) => {
     const part = (field: 'service' | 'method'): TextMatch | undefined =>
-      call?.[field] ? compileText(scope.at(`method.${field}`), call.type, call[field]) : undefined;
+      call?.[field] ? compileText(scope.at('method', field), call.type, call[field]) : undefined;
     return {
       path: { type: 'grpc', service: part('service'), method: part('method') },
       headers: compileHeaders(scope.at('headers'), headers),

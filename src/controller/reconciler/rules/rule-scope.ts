@@ -1,6 +1,7 @@
+import type { FieldPath } from '../../resources/field-path.ts';
+import { at, type Problem } from '../../resources/problem.ts';
 import type { Traffic } from '../backends/app-protocol.ts';
-import type { Referrer } from '../inputs.ts';
-import { at, type Problem } from '../status/problem.ts';
+import type { Referrer } from '../inputs/inputs.ts';
 
 export interface RuleIdentity {
   routeKey: string;
@@ -36,26 +37,26 @@ export interface RuleState extends RuleIdentity, RuleFindings {
 export class RuleScope<S extends RuleFindings = RuleState> {
   constructor(
     readonly rule: S,
-    private readonly path = `rules[${rule.index}]`,
+    private readonly path: FieldPath = ['rules', rule.index],
   ) {}
 
-  at(field: string): RuleScope<S> {
-    return new RuleScope(this.rule, `${this.path}.${field}`);
+  at(...steps: string[]): RuleScope<S> {
+    return new RuleScope(this.rule, [...this.path, ...steps]);
   }
 
   /** Compiles each item of the list at this path, and leaves out those that give nothing. */
   each<I, O>(items: readonly I[] | undefined, compile: (scope: RuleScope<S>, item: I) => O | undefined): O[] {
     return (items ?? [])
-      .map((item, index) => compile(new RuleScope(this.rule, `${this.path}[${index}]`), item))
+      .map((item, index) => compile(new RuleScope(this.rule, [...this.path, index]), item))
       .filter((output) => output !== undefined);
   }
 
-  reject(message: string, reason = 'UnsupportedValue'): undefined {
-    this.rule.rejections.push(at(this.path, { reason, message }));
+  reject(cause: string, reason = 'UnsupportedValue'): undefined {
+    this.rule.rejections.push({ reason, field: this.path, cause });
   }
 
   /** `consequence` says what happens to traffic because of it. */
   unresolved(problem: Problem, consequence: string): undefined {
-    this.rule.unresolved.push(at(this.path, { ...problem, message: `${problem.message} (${consequence})` }));
+    this.rule.unresolved.push(at(this.path, { ...problem, consequence }));
   }
 }

@@ -1,8 +1,8 @@
+import { shortHash } from '../../../base/short-hash.ts';
 import { isFramingField } from '../../../table/filter.ts';
 import type { Session } from '../../../table/route.ts';
+import { quote } from '../../resources/problem.ts';
 import type { SessionPersistence } from '../../resources/routes.ts';
-import { digest } from '../digest.ts';
-import { quote } from '../status/messages.ts';
 import { isToken } from './field-syntax.ts';
 import type { RuleScope } from './rule-scope.ts';
 import { compileDuration } from './timing.ts';
@@ -22,7 +22,7 @@ function compileCarrier(scope: RuleScope, spec: SessionPersistence): Session['ca
   const { routeKey, name: ruleName, index } = scope.rule;
   const given = (spec.type === 'Header' ? spec.header : spec.cookie)?.name ?? spec.sessionName;
   // Each rule has sessions of its own (GEP-1619), so a generated name is unique to the rule.
-  const name = given ?? `headgate-${digest(`${routeKey}/${ruleName ?? index}`)}`;
+  const name = given ?? `headgate-${shortHash(`${routeKey}/${ruleName ?? index}`)}`;
   if (!isToken(name)) return scope.reject(`${quote(name)} cannot name a cookie or header; correct it`);
   if (spec.type === 'Cookie') return compileCookie(scope, spec, name);
   if (spec.type !== 'Header') return scope.reject(`type ${quote(spec.type)} is not supported; use Cookie or Header`);
@@ -36,7 +36,7 @@ function compileCarrier(scope: RuleScope, spec: SessionPersistence): Session['ca
 function compileCookie(scope: RuleScope, spec: SessionPersistence, name: string): Session['carrier'] | undefined {
   const path = spec.cookie?.path ?? '/';
   if (!COOKIE_PATH.test(path)) {
-    return scope.at('cookie.path').reject(`${quote(path)} must start with "/" and be printable ASCII with no ";"`);
+    return scope.at('cookie', 'path').reject(`${quote(path)} must start with "/" and be printable ASCII with no ";"`);
   }
   const lifetime = (spec.cookie ?? spec.cookieConfig)?.lifetimeType ?? 'Session';
   if (lifetime !== 'Session' && lifetime !== 'Permanent') {

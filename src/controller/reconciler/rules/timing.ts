@@ -1,11 +1,8 @@
-import { isDuration, parseDuration } from '../../../base/duration.ts';
+import { isDuration, MAX_TIMER_MS, parseDuration } from '../../../base/duration.ts';
 import type { Retry, Rule } from '../../../table/route.ts';
+import { quote } from '../../resources/problem.ts';
 import type { HTTPRouteRule } from '../../resources/routes.ts';
-import { quote } from '../status/messages.ts';
 import type { RuleScope } from './rule-scope.ts';
-
-/** Node runs a timer that is any longer, about 25 days, at once. */
-export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** A GEP-2257 duration, in milliseconds. */
 export function compileDuration(scope: RuleScope, text: string | undefined): number | undefined {

@@ -1,6 +1,6 @@
 import type { Filter, PathEdit } from '../../../table/filter.ts';
+import { quote } from '../../resources/problem.ts';
 import type { PathModifier, RouteFilter } from '../../resources/routes.ts';
-import { quote } from '../status/messages.ts';
 import { encodePath, isAuthority } from './field-syntax.ts';
 import type { RuleScope } from './rule-scope.ts';
 

@@ -6,35 +6,17 @@ import type { Fetch } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { Projected } from '../../engine/projected.ts';
 import { compareAge, objectKey } from '../../resources/object.ts';
+import { type Problem, quote } from '../../resources/problem.ts';
 import type { ScriptObject } from '../../resources/script.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
-import { desiredStatus, observed, resolvedRefs, unless } from '../status/conditions.ts';
-import { quote } from '../status/messages.ts';
-import type { Problem } from '../status/problem.ts';
-
-export interface NamespaceSettings {
-  values: ScriptSettings;
-  /** Each names a ConfigMap and a key. */
-  problems: string[];
-}
-
-export interface ScriptOptions {
-  /** The namespaces that may use scripts. If absent, all may. */
-  namespaces?: readonly string[];
-  /** By namespace. They come from outside, because a last good value depends on the past. */
-  settings: Collection<NamespaceSettings>;
-}
-
-/** All that a route learns of a Script, so that new code recompiles no route. */
-export interface ScriptStanding {
-  isModule: boolean;
-  problem: Problem | undefined;
-}
+import type { ScriptState } from '../inputs/inputs.ts';
+import type { ScriptOptions } from '../inputs/options.ts';
+import { conditionFor, desiredStatus, resolvedRefs } from '../status/conditions.ts';
 
 export interface Scripts {
   table: Collection<Script>;
   settings: Collection<ScriptSettings>;
-  standings: Collection<ScriptStanding>;
+  states: Collection<ScriptState>;
   statuses: Collection<DesiredStatus>;
 }
 
@@ -55,19 +37,19 @@ export function deriveScripts(
   function problemOf(object: ScriptObject, fetch: Fetch): Problem | undefined {
     const { metadata, spec } = object;
     if (!allowed(metadata.namespace)) {
-      const message = `scripts are off in namespace ${quote(metadata.namespace)}; ask the operator to add it to --script-namespaces`;
-      return { reason: 'NotAllowed', message };
+      const cause = `scripts are off in namespace ${quote(metadata.namespace)}; ask the operator to add it to --script-namespaces`;
+      return { reason: 'NotAllowed', cause };
     }
     if (spec.source === undefined) {
-      return { reason: 'Staged', message: 'its code is only staged; make it live with a PUT, or set spec.source' };
+      return { reason: 'Staged', cause: 'its code is only staged; make it live with a PUT, or set spec.source' };
     }
     const [holder = object] = moduleKeys(object).flatMap((key) => fetch.lookup(modules, key).sort(compareAge));
     if (holder.metadata.name !== metadata.name) {
-      const message = `spec.module: the older Script ${holder.metadata.name} has this name; choose another`;
-      return { reason: 'Conflicted', message };
+      const cause = `the older Script ${holder.metadata.name} has this name; choose another`;
+      return { reason: 'Conflicted', field: ['spec', 'module'], cause };
     }
     const error = checkLua(spec.source);
-    return error && { reason: 'SyntaxError', message: `spec.source: ${error.message}; correct the code` };
+    return error && { reason: 'SyntaxError', field: ['spec', 'source'], cause: `${error.message}; correct the code` };
   }
 
   const judged = graph.derive(
@@ -79,17 +61,14 @@ export function deriveScripts(
   return {
     table: new Projected(judged, tableEntry),
     settings: new Projected(options.settings, ({ values }) => values),
-    standings: new Projected(judged, ({ object, problem }) => ({
+    states: new Projected(judged, ({ object, problem }) => ({
       isModule: object.spec.module !== undefined,
       problem,
     })),
     statuses: graph.deriveMany('script statuses', judged, ({ object, problem }, fetch, key) => {
       const { metadata } = object;
       const unread = fetch.get(options.settings, metadata.namespace)?.problems ?? [];
-      const conditions = observed(metadata, [
-        unless('Accepted', problem, 'The code is live'),
-        resolvedRefs(unread.map((message) => ({ reason: 'InvalidSettings', message }))),
-      ]);
+      const conditions = [conditionFor('Accepted', problem ? [problem] : [], 'The code is live'), resolvedRefs(unread)];
       return [[statusKey('Script', key), desiredStatus('Script', metadata, { shape: 'conditions', conditions })]];
     }),
   };

@@ -1,8 +1,10 @@
 import type { Logger } from '../../../base/telemetry/logger.ts';
 import { type Collection, Source } from '../../engine/collection.ts';
 import type { ConfigMap } from '../../resources/core.ts';
+import { nestsDeeperThan } from '../../resources/nesting.ts';
+import { describeProblem, type Problem } from '../../resources/problem.ts';
 import { holdsScriptSettings } from '../../resources/script.ts';
-import type { NamespaceSettings } from './scripts.ts';
+import type { NamespaceSettings } from '../inputs/options.ts';
 
 /** Well within what Lua's compiler takes. */
 const MAX_DEPTH = 32;
@@ -10,7 +12,7 @@ const MAX_DEPTH = 32;
 /** What one ConfigMap gives. */
 interface Share {
   values: Map<string, string>;
-  problems: string[];
+  problems: Problem[];
 }
 
 /** Follows the labelled ConfigMaps, and gives each namespace's settings. A bad value leaves the last good one. */
@@ -37,8 +39,9 @@ export function followScriptSettings(
     }
     sharesByNamespace.set(namespace, shares);
     const merged = merge(shares);
-    const known = new Set(settings.peek(namespace)?.problems);
-    for (const problem of merged.problems) if (!known.has(problem)) log.warn({ namespace }, problem);
+    const known = new Set(settings.peek(namespace)?.problems.map(({ cause }) => cause));
+    for (const problem of merged.problems)
+      if (!known.has(problem.cause)) log.warn({ namespace }, describeProblem(problem));
     settings.set(namespace, merged);
   });
   return settings;
@@ -51,24 +54,25 @@ function read({ metadata, data }: ConfigMap, previous: Share | undefined): Share
     const value = problem ? previous?.values.get(key) : text;
     if (value !== undefined) share.values.set(key, value);
     // The same words with or without a last good value, so that replicas of any age agree on the status.
-    if (problem) share.problems.push(`ConfigMap ${metadata.name}: data.${key} ${problem}`);
+    if (problem) share.problems.push(invalidSetting(metadata.name, key, problem));
   }
   return share;
 }
 
-/** Never quotes the text, which a parser's own message would. */
+function invalidSetting(configMap: string, key: string, predicate: string): Problem {
+  return { reason: 'InvalidSettings', cause: `ConfigMap ${configMap}: data.${key} ${predicate}` };
+}
+
+/** It never quotes the text, as the JSON parser's own message would. */
 function jsonProblem(text: string): string | undefined {
   const outcome = 'correct it (scripts keep the last good value, if there was one)';
   try {
-    return isTooDeep(JSON.parse(text), MAX_DEPTH) ? `is nested more than ${MAX_DEPTH} deep; ${outcome}` : undefined;
+    return nestsDeeperThan(JSON.parse(text), MAX_DEPTH)
+      ? `is nested more than ${MAX_DEPTH} deep; ${outcome}`
+      : undefined;
   } catch {
     return `is not valid JSON; ${outcome}`;
   }
-}
-
-function isTooDeep(value: unknown, room: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return room === 0 || Object.values(value).some((member) => isTooDeep(member, room - 1));
 }
 
 function merge(shares: ReadonlyMap<string, Share>): NamespaceSettings {
@@ -79,7 +83,7 @@ function merge(shares: ReadonlyMap<string, Share>): NamespaceSettings {
     for (const [key, json] of values) {
       const owner = owners.get(key);
       if (owner) {
-        merged.problems.push(`ConfigMap ${name}: data.${key} is also in ${owner}, whose value counts; remove one`);
+        merged.problems.push(invalidSetting(name, key, `is also in ${owner}, whose value counts; remove one`));
       } else {
         owners.set(key, name);
         merged.values.push([key, json]);

@@ -1,45 +1,82 @@
 import type { Kind } from '../../resources/kinds.ts';
 import type { Metadata } from '../../resources/object.ts';
-import type { Condition, DesiredStatus, OwnedStatus } from '../../resources/status.ts';
-import { joinCapped } from './messages.ts';
-import type { Problem } from './problem.ts';
+import { describeProblems, type Problem } from '../../resources/problem.ts';
+import {
+  type Condition,
+  type ConditionProblems,
+  type DesiredStatus,
+  isHealthyCondition,
+  type OwnedStatus,
+} from '../../resources/status.ts';
 
-/** A condition before it is tied to a generation. */
-export type Verdict = Omit<Condition, 'observedGeneration'>;
-
-export function holds(type: string, message: string, reason = type): Verdict {
-  return { type, status: 'True', reason, message };
+/** A condition before it has a message and a generation. The message will be `text`, followed by the problems. */
+export interface DraftCondition extends Pick<Condition, 'type' | 'status' | 'reason'> {
+  text?: string;
+  problems?: readonly Problem[];
 }
 
-export function fails(type: string, { reason, message }: Problem): Verdict {
-  return { type, status: 'False', reason, message };
+export function trueCondition(type: string, text: string): DraftCondition {
+  return { type, status: 'True', reason: type, text };
 }
 
-/** Several problems as one: the first gives the reason, and all give the message. */
-export function summarize(problems: readonly Problem[]): Problem | undefined {
+export function falseCondition(type: string, problem: Problem): DraftCondition {
+  return { type, status: 'False', reason: problem.reason, problems: [problem] };
+}
+
+/** For a type with negative polarity, such as `Conflicted`, where `True` reports the problem. */
+export function warningCondition(type: string, problem: Problem): DraftCondition {
+  return { ...falseCondition(type, problem), status: 'True' };
+}
+
+/** True with `text` if there is no problem. Otherwise False, with the reason of the first problem. */
+export function conditionFor(type: string, problems: readonly Problem[], text: string): DraftCondition {
   const [first] = problems;
-  return first && { reason: first.reason, message: joinCapped(problems.map(({ message }) => message)) };
+  return first ? { type, status: 'False', reason: first.reason, problems } : trueCondition(type, text);
 }
 
-/** A condition that holds unless there is a problem. */
-export function unless(type: string, problem: Problem | undefined, message: string): Verdict {
-  return problem ? fails(type, problem) : holds(type, message);
+export function resolvedRefs(problems: readonly Problem[]): DraftCondition {
+  return conditionFor('ResolvedRefs', problems, 'All references are resolved');
 }
 
-export function resolvedRefs(problems: readonly Problem[]): Verdict {
-  return unless('ResolvedRefs', summarize(problems), 'All references are resolved');
+/** The same problems, for a condition that reports all of them under one reason. */
+export function withReason(reason: string, problems: readonly Problem[]): Problem[] {
+  return problems.map((problem) => ({ ...problem, reason }));
 }
 
-export function observed(metadata: Metadata, verdicts: readonly Verdict[]): Condition[] {
-  const observedGeneration = generationOf(metadata);
-  return verdicts.map(({ type, status, reason, message }) => ({ type, status, reason, message, observedGeneration }));
+/** Writes each condition's message, and keeps the problems behind the unhealthy ones. */
+export function desiredStatus(kind: Kind, metadata: Metadata, draft: OwnedStatus<DraftCondition>): DesiredStatus {
+  const { namespace, name, uid, generation = 1 } = metadata;
+  const found: ConditionProblems[] = [];
+  const owned = mapConditions(draft, ({ type, status, reason, text = '', problems }, subject) => {
+    if (problems && !isHealthyCondition({ type, status }))
+      found.push({ condition: { type, reason }, ...subject, problems });
+    const message = problems ? text + describeProblems(problems) : text;
+    return { type, status, reason, message, observedGeneration: generation };
+  });
+  return { kind, namespace, name, uid, generation, owned, problems: found.length > 0 ? found : undefined };
 }
 
-export function desiredStatus(kind: Kind, metadata: Metadata, owned: OwnedStatus): DesiredStatus {
-  const { namespace, name, uid } = metadata;
-  return { kind, namespace, name, uid, generation: generationOf(metadata), owned };
-}
+type Subject = Pick<ConditionProblems, 'listener' | 'parent'>;
 
-function generationOf(metadata: Metadata): number {
-  return metadata.generation ?? 1;
+function mapConditions(
+  draft: OwnedStatus<DraftCondition>,
+  finish: (condition: DraftCondition, subject?: Subject) => Condition,
+): OwnedStatus {
+  const finished = <E extends { conditions: DraftCondition[] }>(entry: E, subject?: Subject) => ({
+    ...entry,
+    conditions: entry.conditions.map((condition) => finish(condition, subject)),
+  });
+  switch (draft.shape) {
+    case 'conditions':
+      return finished(draft);
+    case 'listeners':
+      return {
+        ...finished(draft),
+        listeners: draft.listeners.map((entry) => finished(entry, { listener: entry.name })),
+      };
+    case 'parents':
+      return { ...draft, parents: draft.parents.map((entry, parent) => finished(entry, { parent })) };
+    case 'ancestors':
+      return { ...draft, ancestors: draft.ancestors.map((entry) => finished(entry)) };
+  }
 }

@@ -1,7 +1,8 @@
+import { type FieldPath, formatPath } from '../../resources/field-path.ts';
 import { KINDS } from '../../resources/kinds.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
 import { objectKey } from '../../resources/object.ts';
-import { type FieldError, type FieldPath, formatPath, isMapping, type Mapping } from '../../schemas/fields.ts';
+import { type FieldError, isMapping, type Mapping } from '../../schemas/fields.ts';
 import { type KindVersion, Validator } from '../../schemas/validator.ts';
 import { identify } from './identify.ts';
 import type { Document, Manifest } from './manifest.ts';

@@ -1,7 +1,7 @@
 import type { Sources } from '../../engine/collection.ts';
+import type { FieldPath } from '../../resources/field-path.ts';
 import type { Kind, Resources } from '../../resources/kinds.ts';
 import type { ClusterObject } from '../../resources/object.ts';
-import type { FieldPath } from '../../schemas/fields.ts';
 import { locateFields } from './yaml.ts';
 
 /** One object of a document, as an API server would store it. */

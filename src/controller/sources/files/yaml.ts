@@ -1,6 +1,8 @@
 // js-yaml builds no syntax tree, and read a file of routes ten times faster than the `yaml` package did.
+
 import { FAILSAFE_SCHEMA, type LoadOptions, load, Type, YAMLException } from 'js-yaml';
-import { type FieldPath, isMapping, type Mapping } from '../../schemas/fields.ts';
+import type { FieldPath } from '../../resources/field-path.ts';
+import { isMapping, type Mapping } from '../../schemas/fields.ts';
 import { UnreadableError } from './problem.ts';
 
 const MAX_DEPTH = 100;

@@ -161,7 +161,7 @@ export class StatusWriter {
     if (!change) return;
 
     const { lastWrite, resourceVersion } = observed;
-    const repeated = lastWrite?.owned === owned;
+    const repeated = lastWrite !== undefined && equal(lastWrite.owned, owned);
     if (lastWrite?.guard === resourceVersion && (lastWrite.superseded || repeated)) return;
     // Somebody who keeps undoing our part gets ever slower answers, so the two of us cannot flood the API server.
     const quietMs = performance.now() - (lastWrite?.at ?? 0);

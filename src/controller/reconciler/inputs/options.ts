@@ -1,8 +1,9 @@
-import type { FilterChecker } from '../../plugins/api/checked.ts';
-import type { Collection } from '../engine/collection.ts';
-import type { DesiredService } from '../resources/gateway-service.ts';
-import type { UpstreamServer } from '../resources/upstream.ts';
-import type { ScriptOptions } from './scripts/scripts.ts';
+import type { FilterChecker } from '../../../plugins/api/checked.ts';
+import type { ScriptSettings } from '../../../table/script.ts';
+import type { Collection } from '../../engine/collection.ts';
+import type { DesiredService } from '../../resources/gateway-service.ts';
+import type { Problem } from '../../resources/problem.ts';
+import type { UpstreamServer } from '../../resources/upstream.ts';
 
 /** Each Gateway gets a Service in `namespace`, which says where its listeners bind. */
 export interface ServiceExposure {
@@ -25,12 +26,12 @@ export interface AssumedExposure {
 }
 
 /** Whether an object that is not in the store should count as sound, because the store's source could not see it. */
-export type Trust = (kind: 'Secret' | 'ConfigMap' | 'ClusterTrustBundle', key: string) => boolean;
+export type TrustUnseen = (kind: 'Secret' | 'ConfigMap' | 'ClusterTrustBundle', key: string) => boolean;
 
 export interface ReconcilerOptions {
   exposure: ServiceExposure | HostExposure | AssumedExposure;
   /** Only for a table that is never served, since such an object's content is left empty. */
-  trustUnseen?: Trust;
+  trustUnseen?: TrustUnseen;
   /** Whether backends may be DNS names, which can lead anywhere that the proxy can reach. */
   allowExternalName: boolean;
   /** Whether an Upstream may list loopback and link-local addresses. */
@@ -45,4 +46,17 @@ export interface ReconcilerOptions {
   suspendedFilters?: Collection<string>;
   /** Without it, every namespace may use scripts, and none has settings. */
   scripts?: ScriptOptions;
+}
+
+export interface ScriptOptions {
+  /** The namespaces that may use scripts. If absent, all may. */
+  namespaces?: readonly string[];
+  /** By namespace. They are computed outside the graph, because a last good value depends on history. */
+  settings: Collection<NamespaceSettings>;
+}
+
+export interface NamespaceSettings {
+  values: ScriptSettings;
+  /** Each names a ConfigMap and a key. */
+  problems: Problem[];
 }

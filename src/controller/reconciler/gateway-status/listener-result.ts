@@ -1,0 +1,107 @@
+import { closedListenerKey } from '../../../table/keys.ts';
+import { type Listener, socketKey } from '../../../table/listener.ts';
+import type { RouteKind } from '../../../table/route.ts';
+import type { Problem } from '../../resources/problem.ts';
+import type { Binding } from '../exposure/placement.ts';
+import type { PlannedListener } from '../gateways/plans.ts';
+import { portKey } from '../listeners/conflicts.ts';
+import { isServable } from '../listeners/listener.ts';
+import { conditionFor, type DraftCondition, resolvedRefs, warningCondition, withReason } from '../status/conditions.ts';
+
+/** A listener's table entry and status, except for the number of its routes. */
+export interface ListenerResult {
+  key: string;
+  name: string;
+  kinds: RouteKind[];
+  state: 'programmed' | 'pending' | 'invalid';
+  accepted: boolean;
+  resolved: boolean;
+  conditions: DraftCondition[];
+  /** Its key and value in the table, if it has a socket. */
+  entry?: [key: string, listener: Listener];
+}
+
+/** What a listener takes from its Gateway. */
+export interface GatewayContext {
+  gateway: string;
+  backendIdentity: Listener['backendIdentity'];
+  bindings: Record<string, Binding>;
+  /** Why the proxy could not open a socket. */
+  socketFailure(key: string): string | undefined;
+}
+
+const NO_CONFLICTS: DraftCondition = {
+  type: 'Conflicted',
+  status: 'False',
+  reason: 'NoConflicts',
+  text: 'The listener is distinct',
+};
+
+const OVERLAP = warningCondition('OverlappingTLSConfig', {
+  reason: 'OverlappingHostnames',
+  cause:
+    'Its hostname overlaps that of another listener on the port, so a client that reuses a connection may be told to open another (421); use separate ports to avoid it',
+});
+
+export function listenerResult(listener: PlannedListener, context: GatewayContext): ListenerResult {
+  const { key, name, kinds, protocol, port, conflict, unresolved } = listener;
+  const binding = protocol && listener.seated ? context.bindings[portKey(protocol.transport, port)] : undefined;
+  // A socket that failed to open stays in the table, so that the proxy keeps retrying it.
+  const entry = binding?.state === 'bound' ? tableEntry(listener, binding.bindPort, context) : undefined;
+  const portProblem = portProblemOf(binding, entry?.[1], context);
+  const rejections = portProblem ? [...listener.rejections, portProblem] : listener.rejections;
+  const blocking = conflict ?? portProblem;
+  const invalid = blocking ? [blocking] : invalidProblems(listener);
+  const pending = binding?.state === 'bound' ? [] : [pendingProblem(binding)];
+  return {
+    key,
+    name,
+    kinds,
+    state: invalid.length > 0 ? 'invalid' : pending.length > 0 ? 'pending' : 'programmed',
+    accepted: rejections.length === 0,
+    resolved: unresolved.length === 0,
+    conditions: [
+      conditionFor('Accepted', rejections, 'The listener is accepted'),
+      conditionFor('Programmed', invalid.length > 0 ? invalid : pending, 'The listener is in the route table'),
+      resolvedRefs(unresolved),
+      conflict ? warningCondition('Conflicted', conflict) : NO_CONFLICTS,
+      ...(listener.overlapping ? [OVERLAP] : []),
+    ],
+    entry,
+  };
+}
+
+/** An invalid listener keeps its hostname, so that its clients never reach a wider listener's routes. */
+function tableEntry(listener: PlannedListener, bindPort: number, context: GatewayContext): ListenerResult['entry'] {
+  const { key, name, protocol, port, hostname, tls, filters } = listener;
+  if (!protocol) return undefined;
+  const base = { gateway: context.gateway, name, protocol: protocol.name, port, bindPort, hostname };
+  if (isServable(listener)) return [key, { ...base, tls, filters, backendIdentity: context.backendIdentity }];
+  if (protocol.opening === 'handshake') return [key, { ...base, tls: { mode: 'refuse' } }];
+  return protocol.opening === 'request' ? [closedListenerKey(key), base] : undefined;
+}
+
+function portProblemOf(
+  binding: Binding | undefined,
+  entry: Listener | undefined,
+  context: GatewayContext,
+): Problem | undefined {
+  const problem = (cause: string): Problem => ({ reason: 'PortUnavailable', field: ['port'], cause });
+  if (binding?.state === 'unavailable') return problem(binding.cause);
+  const error = entry && context.socketFailure(socketKey(entry));
+  if (!entry || error === undefined) return undefined;
+  return problem(`cannot open ${socketKey(entry)} (${error}); free it or choose another port`);
+}
+
+function invalidProblems(listener: PlannedListener): Problem[] {
+  if (isServable(listener)) return [];
+  const problems = listener.rejections.length > 0 ? listener.rejections : listener.unresolved;
+  return problems.length > 0
+    ? withReason('Invalid', problems)
+    : [{ reason: 'Invalid', cause: 'The listener is not valid' }];
+}
+
+function pendingProblem(binding: Exclude<Binding, { state: 'bound' }> | undefined): Problem {
+  const cause = binding?.cause ?? "The Gateway is not being served; mend what the Gateway's conditions name";
+  return { reason: 'Pending', cause };
+}

@@ -1,0 +1,62 @@
+// What references are resolved against. The state types hold only what a referrer needs to know of an object, so
+// that other changes to that object recompile no route.
+import type { KeyPair } from '../../../table/listener.ts';
+import type { Collection, Sources } from '../../engine/collection.ts';
+import type { Index } from '../../engine/collection-index.ts';
+import type { Fetch } from '../../engine/derived.ts';
+import type { BackendTLSPolicy, ReferenceGrant } from '../../resources/gateway.ts';
+import type { Kind, Resources } from '../../resources/kinds.ts';
+import type { Problem } from '../../resources/problem.ts';
+import type { ReconcilerOptions, TrustUnseen } from './options.ts';
+
+export interface Inputs {
+  /** Secrets and ConfigMaps are loaded on demand: read them by key, and never index them. */
+  store: Sources<Resources>;
+  grants: Index<ReferenceGrant>;
+  tlsPoliciesByTarget: Index<BackendTLSPolicy>;
+  /** By policy target. Only the route stages have it, because it is derived from the other inputs. */
+  tlsPolicyStates?: Collection<TlsPolicyState>;
+  upstreamStates: Collection<UpstreamState>;
+  suppliedServers: ReconcilerOptions['suppliedServers'];
+  filters: Collection<FilterState>;
+  scripts: Collection<ScriptState>;
+  /** A cache: checking a key pair takes milliseconds, and one Gateway may name a Secret thousands of times. */
+  keyPairs: WeakMap<Resources['Secret'], CheckedKeyPair>;
+  allowExternalName: boolean;
+  trustUnseen?: TrustUnseen;
+}
+
+/** The object that holds a reference, and what it needs to resolve one. */
+export interface Referrer {
+  kind: Kind;
+  namespace: string;
+  inputs: Inputs;
+  fetch: Fetch;
+}
+
+/** Of the BackendTLSPolicy that applies to a target. */
+export interface TlsPolicyState {
+  problem: Problem | undefined;
+}
+
+export interface UpstreamState {
+  /** The Service that the Upstream wraps. `key` is its key in the store. */
+  service?: { key: string; port: number };
+  appProtocol?: string;
+  rejections: Problem[];
+}
+
+export interface FilterState {
+  problems: Problem[];
+}
+
+export interface ScriptState {
+  isModule: boolean;
+  problem: Problem | undefined;
+}
+
+export interface CheckedKeyPair {
+  pair: KeyPair;
+  /** Completes "Secret shop/tls ...". */
+  fault: string | undefined;
+}
