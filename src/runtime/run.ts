@@ -65,7 +65,7 @@ export async function run(options: RunOptions): Promise<void> {
   // A replica that has no table yet must not keep the Lease from one that has.
   runtime.onLive(() => leadership.start());
   // The first table has to be whole. After that, no namespace's slow objects keep another's waiting.
-  runtime.onLive(() => graph.takeTurns());
+  runtime.onLive(() => graph.enableThrottling());
   // The informers run on, as the proxy follows changes while it drains.
   runtime.onShutdown(async () => {
     await Promise.all(writers.map((writer) => writer.stop()));

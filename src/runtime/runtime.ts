@@ -158,7 +158,7 @@ export class Runtime {
   async caughtUp(namespace: string): Promise<void> {
     this.graph.schedule();
     do await new Promise<void>((resolve) => this.#awaitingFlush.push(resolve));
-    while (this.graph.isBehind(namespace));
+    while (this.graph.isThrottled(namespace));
     await Promise.all(this.#applying);
   }
 

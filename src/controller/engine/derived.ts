@@ -1,9 +1,9 @@
 import { Collection } from './collection.ts';
 import type { Index } from './collection-index.ts';
 import type { Reader, Readers, Subscription } from './readers.ts';
-import type { Turns } from './turns.ts';
+import type { Throttle } from './throttle.ts';
 
-/** A transform's only way to read. Each read is recorded, so the transform runs again when its answer changes. */
+/** A transform's only way to read. Each read is recorded, so the transform runs again when the result would differ. */
 export interface Fetch {
   get<T>(collection: Collection<T>, key: string): T | undefined;
   lookup<T>(index: Index<T>, key: string): T[];
@@ -11,26 +11,44 @@ export interface Fetch {
   count<T>(index: Index<T>, key: string): number;
 }
 
-/** Gives the outputs of one input. No two inputs may give the same output key. */
-export type Transform<I, O> = (input: I, fetch: Fetch, key: string) => Iterable<readonly [string, O]>;
+/** Keys and their values. */
+export type Outputs<O> = Iterable<readonly [string, O]>;
 
-/** What the graph needs of a derived collection, and what that needs of the graph. */
+/** Gives the outputs of one input. No two inputs may give the same output key. */
+export type Transform<I, O> = (input: I, fetch: Fetch, key: string) => Outputs<O>;
+
+export interface StageOptions<I, O> {
+  /** Who is charged for the transform's time, if an input's author can make it slow. See `Graph.enableThrottling`. */
+  ownerOf?(input: I): string;
+  /**
+   * Gives the outputs of an input whose transform threw and has no earlier outputs to keep, as after a restart.
+   * A stage needs one if a missing output would fail open.
+   */
+  fallback?: (input: I, fetch: Fetch, key: string) => O;
+}
+
+/** A derived collection, as the graph sees it. */
 export interface Stage {
   readonly dirty: boolean;
   run(): void;
 }
 
+/** The graph, as a derived collection sees it. */
 export interface StageHost {
-  turns?: Turns;
+  throttle?: Throttle;
   schedule(): void;
   ran(): void;
   failed(error: unknown, stage: string, key: string): void;
 }
 
-/** The transform of one input: what it read and what it wrote last time. */
+/** The transform of one input: what it read and what it wrote. */
 class Task implements Reader, Fetch {
-  outputs: string[] = [];
+  outputKeys: string[] = [];
+  /** Whether it has outputs that came from the transform itself, and not from the fallback. */
+  hasGoodOutputs = false;
   #reads: Subscription[] = [];
+  /** The reads of the last run that did not throw. */
+  #goodReads: Subscription[] = [];
 
   constructor(
     private readonly key: string,
@@ -56,13 +74,17 @@ class Task implements Reader, Fetch {
     return index.peekCount(key);
   }
 
-  /** Stale reads are dropped after the new ones are made, so that a key that is read again is never released. */
-  record(body: () => void): void {
+  /**
+   * `body` returns whether the transform succeeded. If it did not, the reads of the last good run stay too, since the
+   * outputs that are kept depend on them. Stale reads are dropped last, so a key that is read again is never released.
+   */
+  record(body: () => boolean): void {
     const previous = this.#reads;
     this.#reads = [];
-    body();
-    const current = new Set(this.#reads);
+    const succeeded = body();
+    const current = new Set(succeeded ? this.#reads : [...this.#goodReads, ...this.#reads]);
     this.#reads = [...current];
+    if (succeeded) this.#goodReads = this.#reads;
     for (const subscription of previous) if (!current.has(subscription)) subscription.leave(this);
   }
 
@@ -84,7 +106,7 @@ export class Derived<I, O> extends Collection<O> implements Stage {
     private readonly input: Collection<I>,
     private readonly transform: Transform<I, O>,
     private readonly host: StageHost,
-    private readonly ownerOf?: (input: I) => string,
+    private readonly options: StageOptions<I, Outputs<O>>,
   ) {
     super();
     input.observe(this.#mark);
@@ -95,17 +117,18 @@ export class Derived<I, O> extends Collection<O> implements Stage {
   }
 
   run(): void {
-    // An output key may move from one input to another, so deletions wait until every input has had its turn.
+    // An output key may move from one input to another, so deletions wait until every input has run.
     const dropped = new Set<string>();
     const written = new Set<string>();
     for (const key of this.#marked) {
       this.#marked.delete(key);
       const input = this.input.peek(key);
-      const { turns } = this.host;
-      // A deletion never waits.
-      if (turns && this.ownerOf && input !== undefined) {
-        turns.take(
-          this.ownerOf(input),
+      const { throttle } = this.host;
+      const { ownerOf } = this.options;
+      // A deletion is never throttled.
+      if (throttle && ownerOf && input !== undefined) {
+        throttle.run(
+          ownerOf(input),
           () => this.#runTask(key, input, dropped, written),
           () => this.#mark(key),
         );
@@ -118,28 +141,43 @@ export class Derived<I, O> extends Collection<O> implements Stage {
 
   #runTask(key: string, input: I | undefined, dropped: Set<string>, written: Set<string>): void {
     const task = this.#tasks.get(key) ?? new Task(key, this.#mark);
-    let outputs: (readonly [string, O])[] = [];
-    task.record(() => {
-      if (input !== undefined) outputs = this.#compute(input, task, key);
-    });
-    for (const stale of task.outputs) dropped.add(stale);
-    task.outputs = outputs.map(([outputKey]) => outputKey);
+    if (input === undefined) this.#tasks.delete(key);
+    else this.#tasks.set(key, task);
+
+    const outputs = this.#compute(input, task, key);
+    if (!outputs) return;
+    for (const stale of task.outputKeys) dropped.add(stale);
+    task.outputKeys = outputs.map(([outputKey]) => outputKey);
     for (const [outputKey, value] of outputs) {
       written.add(outputKey);
       this.write(outputKey, value);
     }
-    if (input === undefined) this.#tasks.delete(key);
-    else this.#tasks.set(key, task);
   }
 
-  /** A transform that throws loses its own outputs and nothing else. */
-  #compute(input: I, fetch: Fetch, key: string): (readonly [string, O])[] {
-    this.host.ran();
+  /** Gives nothing if the transform threw and the task keeps the outputs that it has. */
+  #compute(input: I | undefined, task: Task, key: string): (readonly [string, O])[] | undefined {
+    const { fallback } = this.options;
+    let outputs: (readonly [string, O])[] | undefined = [];
+    task.record(() => {
+      if (input === undefined) return true;
+      this.host.ran();
+      outputs = this.#attempt(this.transform, input, task, key);
+      if (outputs) {
+        task.hasGoodOutputs = outputs.length > 0;
+        return true;
+      }
+      if (fallback && !task.hasGoodOutputs) outputs = this.#attempt(fallback, input, task, key);
+      return false;
+    });
+    return outputs;
+  }
+
+  #attempt(transform: Transform<I, O>, input: I, fetch: Fetch, key: string): (readonly [string, O])[] | undefined {
     try {
-      return [...this.transform(input, fetch, key)];
+      return [...transform(input, fetch, key)];
     } catch (error) {
       this.host.failed(error, this.name, key);
-      return [];
+      return undefined;
     }
   }
 }

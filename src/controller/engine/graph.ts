@@ -1,10 +1,19 @@
 import type { Collection } from './collection.ts';
-import { Derived, type Fetch, type Stage, type StageHost, type Transform } from './derived.ts';
-import { Turns } from './turns.ts';
+import {
+  Derived,
+  type Fetch,
+  type Outputs,
+  type Stage,
+  type StageHost,
+  type StageOptions,
+  type Transform,
+} from './derived.ts';
+import { Throttle } from './throttle.ts';
 
 /**
  * Keeps derived collections in step with their sources, running only the transforms whose reads changed.
  * A transform may read sources and collections that were derived before its own.
+ * A transform that throws is reported to `onError` and keeps its last outputs. See also `StageOptions.fallback`.
  */
 export class Graph {
   /** How many transforms have run: the measure of what a change costs. */
@@ -26,27 +35,21 @@ export class Graph {
     name: string,
     input: Collection<I>,
     transform: (input: I, fetch: Fetch, key: string) => O | undefined,
-    ownerOf?: (input: I) => string,
+    { ownerOf, fallback }: StageOptions<I, O | undefined> = {},
   ): Collection<O> {
-    return this.deriveMany<I, O>(
-      name,
-      input,
-      (item, fetch, key) => {
-        const output = transform(item, fetch, key);
-        return output === undefined ? [] : [[key, output]];
-      },
+    return this.deriveMany(name, input, underInputKey(transform), {
       ownerOf,
-    );
+      fallback: fallback && underInputKey(fallback),
+    });
   }
 
-  /** `ownerOf` is for a transform that an input's author can make slow. See `takeTurns`. */
   deriveMany<I, O>(
     name: string,
     input: Collection<I>,
     transform: Transform<I, O>,
-    ownerOf?: (input: I) => string,
+    options: StageOptions<I, Outputs<O>> = {},
   ): Collection<O> {
-    const derived = new Derived(name, input, transform, this.#host, ownerOf);
+    const derived = new Derived(name, input, transform, this.#host, options);
     this.#stages.push(derived);
     return derived;
   }
@@ -68,13 +71,13 @@ export class Graph {
   }
 
   /** From now on, an owner's slow transforms are spread over many flushes. Each keeps its last outputs until it runs. */
-  takeTurns(): void {
-    this.#host.turns ??= new Turns();
+  enableThrottling(): void {
+    this.#host.throttle ??= new Throttle();
   }
 
-  /** Whether some of an owner's transforms have been put off. */
-  isBehind(owner: string): boolean {
-    return this.#host.turns?.isWaiting(owner) ?? false;
+  /** Whether some of an owner's transforms are waiting for the throttle. */
+  isThrottled(owner: string): boolean {
+    return this.#host.throttle?.isWaiting(owner) ?? false;
   }
 
   stop(): void {
@@ -84,7 +87,7 @@ export class Graph {
 
   /**
    * Keeps results from the `onSettled` listeners until the returned function is called, once. A source that loads
-   * on demand holds the graph while it loads, so that nobody acts on the miss.
+   * on demand holds the graph while it loads, so that nobody acts on an object that only looks missing.
    */
   hold(): () => void {
     this.#holds++;
@@ -115,4 +118,11 @@ export class Graph {
     clearImmediate(this.#scheduled);
     this.#scheduled = undefined;
   }
+}
+
+function underInputKey<I, O>(transform: (input: I, fetch: Fetch, key: string) => O | undefined): Transform<I, O> {
+  return (input, fetch, key) => {
+    const output = transform(input, fetch, key);
+    return output === undefined ? [] : [[key, output]];
+  };
 }

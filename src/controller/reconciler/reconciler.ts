@@ -2,7 +2,7 @@ import type { Section, Sections } from '../../table/table.ts';
 import type { Collection, Sources } from '../engine/collection.ts';
 import type { Graph } from '../engine/graph.ts';
 import { Merged } from '../engine/merged.ts';
-import type { DesiredService } from '../resources/gateway-service.ts';
+import type { ServiceIntent } from '../resources/gateway-service.ts';
 import type { Resources } from '../resources/kinds.ts';
 import type { DesiredStatus } from '../resources/status.ts';
 import { indexPolicyTargets } from './backends/policy-targets.ts';
@@ -36,7 +36,7 @@ export interface Reconciler {
   /** By `statusKey`. */
   statuses: Collection<DesiredStatus>;
   /** By name. Empty unless Gateways are exposed through Services. */
-  services: Collection<DesiredService>;
+  services: Collection<ServiceIntent>;
 }
 
 /** Adds the stages that turn resources into a route table, status and Services. Each reads only those above it. */
@@ -66,7 +66,7 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
   const tlsPolicyStates = deriveTlsPolicyStates(graph, inputs, tlsPolicies);
 
   // Routes see listeners through `parents` alone, so no certificate, address or count ever recompiles one.
-  const routes = deriveRoutes(graph, { ...inputs, tlsPolicyStates }, deriveParents(owners));
+  const routes = deriveRoutes(graph, { ...inputs, tlsPolicyStates }, deriveParents(graph, owners));
   const listeners = deriveTableListeners(graph, results);
   const upstreamsInUse = withListenerUpstreams(listeners, routes.upstreamsInUse);
 

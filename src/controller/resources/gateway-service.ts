@@ -20,3 +20,12 @@ export interface DesiredService {
   /** Owns the Service, so that uninstalling Headgate releases its load balancers. */
   gatewayClass: { name: string; uid?: string };
 }
+
+/** The Gateway could not be compiled. Its Service, if there is one, must be neither changed nor deleted. */
+export interface RetainedService {
+  name: string;
+  retained: true;
+}
+
+/** A generated Service that has no entry of this type is deleted. */
+export type ServiceIntent = DesiredService | RetainedService;

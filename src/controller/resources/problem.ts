@@ -23,6 +23,17 @@ export interface Problem {
   summary?: true;
 }
 
+export const INTERNAL_ERROR = 'InternalError';
+
+/** For an object that could not be compiled because of a bug in Headgate. */
+export function internalError(consequence: string): Problem {
+  return {
+    reason: INTERNAL_ERROR,
+    cause: 'Headgate failed to compile it; report the error in its log as a bug',
+    consequence,
+  };
+}
+
 export type Result<T> = { value: T; problem?: undefined } | { value?: undefined; problem: Problem };
 
 export function failure(reason: string, cause: string, field?: FieldPath): { problem: Problem } {

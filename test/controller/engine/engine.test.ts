@@ -61,7 +61,7 @@ test('an output key that moves to another input survives, whichever runs first',
   expect(contents(output)).toEqual({ k: 'b' });
 });
 
-test('a transform that throws loses only its own output, and runs again when what it read changes', () => {
+test('a transform that throws affects no other input, and runs again when what it read changes', () => {
   const { graph, errors, cost, input, other } = setUp();
   const output = graph.derive('length', input, (wanted, fetch) => fetch.get(other, wanted).length);
   other.set('x', 'one');
@@ -70,6 +70,60 @@ test('a transform that throws loses only its own output, and runs again when wha
   expect([contents(output), errors]).toEqual([{ a: 3 }, ['length b']]);
   cost(() => other.set('y', 'three'));
   expect(contents(output)).toEqual({ a: 3, b: 5 });
+});
+
+/** Joins the values of the keys that an input lists, and throws at a key that is missing. */
+function joining(options?) {
+  const scene = setUp();
+  const { graph, input, other } = scene;
+  const join = (keys, fetch) => keys.map((key) => fetch.get(other, key).trim()).join('');
+  other.set('x', 'X');
+  return { ...scene, output: graph.derive('join', input, join, options) };
+}
+
+test('a transform that throws keeps its last output until it succeeds, or its input is deleted', () => {
+  const { errors, cost, input, other, output } = joining({ fallback: () => 'fallback' });
+  cost(() => input.set('a', ['x']));
+  cost(() => input.set('a', ['x', 'y']));
+  expect([contents(output), errors]).toEqual([{ a: 'X' }, ['join a']]);
+  cost(() => other.set('y', 'Y'));
+  expect(contents(output)).toEqual({ a: 'XY' });
+  cost(() => other.delete('y'));
+  expect(contents(output)).toEqual({ a: 'XY' });
+  cost(() => input.delete('a'));
+  expect(contents(output)).toEqual({});
+});
+
+test('a transform that throws depends on the reads of its last good run and its last failed run, and on no others', () => {
+  const { cost, input, other } = joining();
+  const demanded = new Set();
+  other.onDemand({ wanted: (key) => demanded.add(key), released: (key) => demanded.delete(key) });
+  cost(() => input.set('a', ['x']));
+  cost(() => input.set('a', ['y']));
+  cost(() => input.set('a', ['z']));
+  expect([...demanded]).toEqual(['x', 'z']);
+  expect(['x', 'y', 'z'].map((key) => cost(() => other.set(key, 'new')))).toEqual([1, 0, 1]);
+  expect([...demanded]).toEqual(['z']);
+  cost(() => input.set('a', ['missing']));
+  cost(() => input.delete('a'));
+  expect([...demanded]).toEqual([]);
+});
+
+test('with no output to keep, the fallback follows the input until the transform succeeds', () => {
+  const { cost, input, other, output } = joining({ fallback: (keys) => `failed ${keys}` });
+  cost(() => input.set('a', ['y']));
+  expect(contents(output)).toEqual({ a: 'failed y' });
+  cost(() => input.set('a', ['z']));
+  expect(contents(output)).toEqual({ a: 'failed z' });
+  cost(() => other.set('z', 'Z'));
+  expect(contents(output)).toEqual({ a: 'Z' });
+});
+
+test('a fallback that throws too is reported, and affects no other input', () => {
+  const { errors, cost, input, output } = joining({ fallback: (keys) => keys.missing.length });
+  input.set('a', ['y']);
+  cost(() => input.set('b', ['x']));
+  expect([contents(output), errors]).toEqual([{ b: 'X' }, ['join a', 'join a']]);
 });
 
 test('an index gives members in key order, and a count ignores edits to them', () => {

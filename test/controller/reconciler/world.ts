@@ -30,9 +30,11 @@ export function manifest(kind, key, body = {}, metadata = {}) {
 export class World {
   store = createSources(KIND_NAMES);
   unavailableSockets = new Source();
-  graph = new Graph((error) => {
+  /** A test that expects a transform to throw replaces it. */
+  onError = (error, _stage, _key) => {
     throw error;
-  });
+  };
+  graph = new Graph((...failure) => this.onError(...failure));
   reconciler;
 
   constructor({ exposure = { mode: 'host', addresses: ['192.0.2.1'] }, allowExternalName = false, ...more } = {}) {

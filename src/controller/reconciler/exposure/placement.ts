@@ -1,5 +1,5 @@
 import type { Collection } from '../../engine/collection.ts';
-import type { DesiredService } from '../../resources/gateway-service.ts';
+import type { ServiceIntent } from '../../resources/gateway-service.ts';
 import type { Assignment } from './addresses.ts';
 
 export type Binding =
@@ -19,5 +19,5 @@ export interface Placement {
 export interface Exposed {
   /** By the Gateway's key. */
   placements: Collection<Placement>;
-  services: Collection<DesiredService>;
+  services: Collection<ServiceIntent>;
 }

@@ -1,15 +1,18 @@
 import type { Collection, Sources } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
-import type { Fetch } from '../../engine/derived.ts';
+import type { Fetch, Outputs } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
 import type { Service, ServicePort } from '../../resources/core.ts';
+import type { Gateway } from '../../resources/gateway.ts';
 import {
   type DesiredService,
   GATEWAY_ANNOTATION,
   MANAGED_BY,
   MANAGED_BY_LABEL,
+  type ServiceIntent,
 } from '../../resources/gateway-service.ts';
 import type { Resources } from '../../resources/kinds.ts';
+import { CONTROLLER_NAME } from '../../resources/names.ts';
 import { compareAge, objectKey } from '../../resources/object.ts';
 import type { Plan, PlannedPort } from '../gateways/plans.ts';
 import type { ServiceExposure } from '../inputs/options.ts';
@@ -38,10 +41,25 @@ export function exposeThroughServices(
     isGenerated(service) ? (service.spec.ports ?? []).map(targetOf) : [],
   );
 
-  const services = graph.deriveMany('services', plans, (plan, fetch, key) => {
-    const service = desiredService(plan, serviceType, serviceOf(key, fetch));
-    return service ? [[service.name, service] as const] : [];
-  });
+  const retain = (gateway: string): Outputs<ServiceIntent> => {
+    const name = serviceName(gateway);
+    return [[name, { name, retained: true }]];
+  };
+  // Derived from the store, so that a Gateway is seen even if an earlier stage threw and left it without a plan.
+  const services = graph.deriveMany<Gateway, ServiceIntent>(
+    'services',
+    store.Gateway,
+    ({ spec }, fetch, key) => {
+      const plan = fetch.get(plans, key);
+      if (!plan) {
+        const ours = fetch.get(store.GatewayClass, spec.gatewayClassName)?.spec.controllerName === CONTROLLER_NAME;
+        return ours ? retain(key) : [];
+      }
+      const service = desiredService(plan, serviceType, serviceOf(key, fetch));
+      return service ? [[service.name, service]] : [];
+    },
+    { fallback: (_gateway, _fetch, key) => retain(key) },
+  );
 
   const placements = graph.derive('placements', plans, ({ gateway, ports }, fetch, key) => {
     const service = serviceOf(key, fetch);

@@ -1,12 +1,13 @@
 import type { Collection } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
+import type { Fetch } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { type ClusterObject, compareAge, type Metadata } from '../../resources/object.ts';
 import type { Problem } from '../../resources/problem.ts';
 import type { Inputs } from '../inputs/inputs.ts';
 import { findConflicts, portKey } from '../listeners/conflicts.ts';
 import { overlappingHostnames } from '../listeners/hostnames.ts';
-import { type DraftListener, draftListener } from '../listeners/listener.ts';
+import { type DraftListener, draftListener, failedListener } from '../listeners/listener.ts';
 import { type GatewayTls, resolveGatewayTls, withClientValidation } from './gateway-tls.ts';
 import { listenerKeyOf, type Owner, type OwnGateway } from './owners.ts';
 
@@ -52,12 +53,17 @@ export function derivePlans(
   gateways: Collection<OwnGateway>,
   owners: Collection<Owner>,
 ): Collection<Plan> {
-  const drafts = graph.derive('listener drafts', owners, (owner, fetch, key): Group<DraftListener> | undefined => {
-    if (!owner.allowed) return undefined;
-    const { kind, gateway, metadata } = owner;
-    const referrer = { kind, namespace: metadata.namespace, inputs, fetch };
-    const listeners = owner.listeners.map((spec) => draftListener(referrer, listenerKeyOf(owner, spec.name), spec));
-    return { key, kind, gateway, metadata, listeners };
+  const draftWith =
+    (draft: typeof draftListener) =>
+    (owner: Owner, fetch: Fetch, key: string): Group<DraftListener> | undefined => {
+      if (!owner.allowed) return undefined;
+      const { kind, gateway, metadata } = owner;
+      const referrer = { kind, namespace: metadata.namespace, inputs, fetch };
+      const listeners = owner.listeners.map((spec) => draft(referrer, listenerKeyOf(owner, spec.name), spec));
+      return { key, kind, gateway, metadata, listeners };
+    };
+  const drafts = graph.derive('listener drafts', owners, draftWith(draftListener), {
+    fallback: draftWith((_referrer, key, spec) => failedListener(key, spec)),
   });
   const draftsByGateway = new Index(drafts, ({ gateway }) => [gateway]);
 
@@ -68,6 +74,8 @@ export function derivePlans(
 
   return graph.derive('plans', withTls, ({ gateway, tls }, fetch, key) => {
     const groups = merge(fetch.lookup(draftsByGateway, key).sort(byPrecedence), tls);
+    // The Gateway's own group is missing only if a transform threw. Its ListenerSets must not take its place.
+    if (groups[0]?.kind !== 'Gateway') return undefined;
     return { gateway, tls, groups, ports: portsOf(groups) };
   });
 }

@@ -3,7 +3,7 @@ import type { ListenerTls } from '../../../table/listener.ts';
 import type { RouteKind } from '../../../table/route.ts';
 import type { FieldPath } from '../../resources/field-path.ts';
 import type { ListenerSpec } from '../../resources/gateway.ts';
-import { type Problem, quote, resolveEach } from '../../resources/problem.ts';
+import { internalError, type Problem, quote, resolveEach } from '../../resources/problem.ts';
 import type { Referrer } from '../inputs/inputs.ts';
 import { resolveKeyPair } from '../references/key-pairs.ts';
 import { admissionFault } from '../references/namespaces.ts';
@@ -46,6 +46,22 @@ export function draftListener(referrer: Referrer, key: string, spec: ListenerSpe
       ? [...unsupportedValues(spec, protocol), ...filtering.rejections]
       : [unsupportedProtocol(spec)],
     unresolved: [...unresolved, ...problems, ...filtering.unresolved],
+  };
+}
+
+/** Stands in for a listener whose owner could not be compiled. Like any invalid one, it keeps its port and hostname. */
+export function failedListener(key: string, spec: ListenerSpec): DraftListener {
+  const { name, port } = spec;
+  const rejections = [internalError('the listener serves no route')];
+  return {
+    key,
+    name,
+    port,
+    hostname: hostnameOf(spec),
+    protocol: protocolOf(spec),
+    kinds: [],
+    rejections,
+    unresolved: [],
   };
 }
 

@@ -1,10 +1,11 @@
 import { routeKey } from '../../../table/keys.ts';
-import type { Route } from '../../../table/route.ts';
+import type { Route, RouteKind, Rule } from '../../../table/route.ts';
+import { internalError } from '../../resources/problem.ts';
 import type { RouteObject, RouteRule } from '../../resources/routes.ts';
 import type { DesiredStatus } from '../../resources/status.ts';
 import type { Referrer } from '../inputs/inputs.ts';
-import { type CompiledRule, compileRule, type RouteDescriptor } from '../rules/compile-rule.ts';
-import { conditionFor, desiredStatus, resolvedRefs, warningCondition } from '../status/conditions.ts';
+import { type CompiledRule, compileFailingRule, compileRule, type RouteDescriptor } from '../rules/compile-rule.ts';
+import { conditionFor, desiredStatus, falseCondition, resolvedRefs, warningCondition } from '../status/conditions.ts';
 import { attachmentsOf, type Link, linkRoute } from './attachment.ts';
 import type { Parents } from './parents.ts';
 
@@ -44,22 +45,65 @@ export function compileRoute<R extends RouteRule>(
     ),
   );
   const accepted = rules.length === 0 || rules.some(({ rejections }) => rejections.length === 0);
-  const attachments = attachmentsOf(links, spec.hostnames ?? []);
-  const entry: Route = {
-    kind,
-    namespace: metadata.namespace,
-    name: metadata.name,
-    createdAt: metadata.creationTimestamp ?? '',
-    attachments,
-    rules: rules.flatMap(({ rule }) => rule ?? []),
-  };
   const encrypting = links.filter(({ listeners }) => listeners.some(({ seesPlaintext }) => seesPlaintext));
   return {
-    entry: attachments.length > 0 ? entry : undefined,
+    entry: tableEntry(
+      kind,
+      route,
+      links,
+      rules.flatMap(({ rule }) => rule ?? []),
+    ),
     accepted,
     encryptingGateways: encrypting.map(({ gateway }) => gateway),
     status: desiredStatus(kind, metadata, { shape: 'parents', parents: parentStatuses(links, rules, accepted) }),
   };
+}
+
+/** Stands in for a route that `compileRoute` threw on. It fails the route's traffic, so that no wider route gets it. */
+export function compileFailedRoute<R extends RouteRule>(
+  referrer: Referrer,
+  descriptor: RouteDescriptor<R>,
+  route: RouteObject<R>,
+  parents: Parents,
+): CompiledRoute | undefined {
+  const links = linkRoute(referrer, route, parents);
+  if (links.length === 0) return undefined;
+  const { kind, consequence } = descriptor;
+  const problem = internalError(`all of its ${consequence}`);
+  const statuses = links.slice(0, MAX_STATUS_PARENTS).map(({ parentRef, refusal }) => ({
+    parentRef,
+    conditions: [falseCondition('Accepted', refusal ?? problem)],
+  }));
+  return {
+    entry: tableEntry(kind, route, links, failingRules(referrer, descriptor, route)),
+    accepted: false,
+    encryptingGateways: [],
+    status: desiredStatus(kind, route.metadata, { shape: 'parents', parents: statuses }),
+  };
+}
+
+function failingRules<R extends RouteRule>(
+  referrer: Referrer,
+  descriptor: RouteDescriptor<R>,
+  route: RouteObject<R>,
+): Rule[] {
+  const key = routeKey({ kind: descriptor.kind, ...route.metadata });
+  const patterns = { cost: 0 };
+  const compile = (rule: R | undefined, index: number) =>
+    compileFailingRule(referrer, descriptor, rule, { routeKey: key, index, name: rule?.name }, patterns) ?? [];
+  try {
+    return (route.spec.rules ?? []).flatMap(compile);
+  } catch {
+    // The matches are what throws, so the route falls back to one rule for every path of its hostnames.
+    return [undefined].flatMap(compile);
+  }
+}
+
+function tableEntry(kind: RouteKind, { metadata, spec }: RouteObject, links: Link[], rules: Rule[]): Route | undefined {
+  const attachments = attachmentsOf(links, spec.hostnames ?? []);
+  if (attachments.length === 0) return undefined;
+  const { namespace, name, creationTimestamp: createdAt = '' } = metadata;
+  return { kind, namespace, name, createdAt, attachments, rules };
 }
 
 function parentStatuses(links: Link[], rules: CompiledRule[], accepted: boolean) {

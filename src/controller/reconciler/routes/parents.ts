@@ -1,7 +1,7 @@
 import type { RouteKind } from '../../../table/route.ts';
 import type { Collection } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
-import { Projected } from '../../engine/projected.ts';
+import type { Graph } from '../../engine/graph.ts';
 import { listenerKeyOf, type Owner } from '../gateways/owners.ts';
 import { hostnameOf, protocolOf, routeKindsOf } from '../listeners/protocols.ts';
 import type { Admission } from '../references/namespaces.ts';
@@ -34,8 +34,8 @@ export interface Parents {
   byDefaultScope: Index<Parent>;
 }
 
-export function deriveParents(owners: Collection<Owner>): Parents {
-  const byKey = new Projected(owners, parentOf);
+export function deriveParents(graph: Graph, owners: Collection<Owner>): Parents {
+  const byKey = graph.derive('parents', owners, parentOf);
   return { byKey, byDefaultScope: new Index(byKey, ({ defaultScope }) => (defaultScope === 'All' ? ['All'] : [])) };
 }
 

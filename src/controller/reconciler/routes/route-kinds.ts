@@ -1,4 +1,4 @@
-import type { RouteKind } from '../../../table/route.ts';
+import type { Match, RouteKind } from '../../../table/route.ts';
 import type { GRPCRouteRule, HTTPRouteRule, RouteRule } from '../../resources/routes.ts';
 import type { Traffic } from '../backends/app-protocol.ts';
 import type { RouteDescriptor } from '../rules/compile-rule.ts';
@@ -10,47 +10,42 @@ import { compileRetry, compileTimeouts } from '../rules/timing.ts';
 export const HTTP_ROUTE: RouteDescriptor<HTTPRouteRule> = {
   kind: 'HTTPRoute',
   traffic: 'http',
-  loss: 'requests get 500',
-  compileRule(scope, rule) {
-    const matches = compileHttpMatches(scope, rule.matches);
-    const compiled = {
-      matches,
-      filters: compileFilters(scope.at('filters'), rule.filters),
-      timeouts: rule.timeouts && compileTimeouts(scope.at('timeouts'), rule.timeouts),
-      retry: rule.retry && compileRetry(scope.at('retry'), rule.retry),
-      session: rule.sessionPersistence && compileSession(scope.at('sessionPersistence'), rule.sessionPersistence),
-    };
-    return matches.length > 0 ? compiled : undefined;
-  },
+  consequence: 'requests get 500',
+  compileMatches: (scope, rule) => ifAny(compileHttpMatches(scope, rule?.matches)),
+  compileActions: (scope, rule) => ({
+    filters: compileFilters(scope.at('filters'), rule.filters),
+    timeouts: rule.timeouts && compileTimeouts(scope.at('timeouts'), rule.timeouts),
+    retry: rule.retry && compileRetry(scope.at('retry'), rule.retry),
+    session: rule.sessionPersistence && compileSession(scope.at('sessionPersistence'), rule.sessionPersistence),
+  }),
 };
 
 export const GRPC_ROUTE: RouteDescriptor<GRPCRouteRule> = {
   kind: 'GRPCRoute',
   traffic: 'grpc',
-  loss: 'calls get UNAVAILABLE',
-  compileRule(scope, rule) {
-    const matches = compileGrpcMatches(scope, rule.matches);
-    const compiled = {
-      matches,
-      filters: compileFilters(scope.at('filters'), rule.filters),
-      session: rule.sessionPersistence && compileSession(scope.at('sessionPersistence'), rule.sessionPersistence),
-    };
-    return matches.length > 0 ? compiled : undefined;
-  },
+  consequence: 'calls get UNAVAILABLE',
+  compileMatches: (scope, rule) => ifAny(compileGrpcMatches(scope, rule?.matches)),
+  compileActions: (scope, rule) => ({
+    filters: compileFilters(scope.at('filters'), rule.filters),
+    session: rule.sessionPersistence && compileSession(scope.at('sessionPersistence'), rule.sessionPersistence),
+  }),
 };
 
 export const TLS_ROUTE = streamRoute('TLSRoute', 'tcp', 'connections are refused');
 export const TCP_ROUTE = streamRoute('TCPRoute', 'tcp', 'connections are refused');
 export const UDP_ROUTE = streamRoute('UDPRoute', 'udp', 'flows are dropped');
 
-function streamRoute(kind: RouteKind, traffic: Traffic, loss: string): RouteDescriptor<RouteRule> {
+function streamRoute(kind: RouteKind, traffic: Traffic, consequence: string): RouteDescriptor<RouteRule> {
   return {
     kind,
     traffic,
-    loss,
-    compileRule(scope) {
-      if (scope.rule.index === 0) return { matches: [], filters: [] };
-      return scope.reject('the first rule takes all traffic; move these backendRefs there');
-    },
+    consequence,
+    compileMatches: (scope) =>
+      scope.rule.index === 0 ? [] : scope.reject('the first rule takes all traffic; move these backendRefs there'),
+    compileActions: () => ({ filters: [] }),
   };
+}
+
+function ifAny(matches: Match[]): Match[] | undefined {
+  return matches.length > 0 ? matches : undefined;
 }

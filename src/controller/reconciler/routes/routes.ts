@@ -3,6 +3,7 @@ import { backendUse } from '../../../table/keys.ts';
 import type { Route } from '../../../table/route.ts';
 import type { Collection } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
+import type { Transform } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { Merged } from '../../engine/merged.ts';
 import { Projected } from '../../engine/projected.ts';
@@ -10,7 +11,7 @@ import type { RouteObject, RouteRule } from '../../resources/routes.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
 import type { Inputs } from '../inputs/inputs.ts';
 import type { RouteDescriptor } from '../rules/compile-rule.ts';
-import { type CompiledRoute, compileRoute } from './compile-route.ts';
+import { type CompiledRoute, compileFailedRoute, compileRoute } from './compile-route.ts';
 import type { Parents } from './parents.ts';
 import { GRPC_ROUTE, HTTP_ROUTE, TCP_ROUTE, TLS_ROUTE, UDP_ROUTE } from './route-kinds.ts';
 
@@ -27,16 +28,17 @@ export interface Routes {
 export function deriveRoutes(graph: Graph, inputs: Inputs, parents: Parents): Routes {
   function compileAll<R extends RouteRule>(descriptor: RouteDescriptor<R>, source: Collection<RouteObject<R>>) {
     const { kind } = descriptor;
-    return graph.deriveMany(
-      `${kind}s`,
-      source,
+    const transformWith =
+      (compile: typeof compileRoute): Transform<RouteObject<R>, CompiledRoute> =>
       (route, fetch, key) => {
         const referrer = { kind, namespace: route.metadata.namespace, inputs, fetch };
-        const compiled = compileRoute(referrer, descriptor, route, parents);
-        return compiled ? [[statusKey(kind, key), compiled] as const] : [];
-      },
-      ({ metadata }) => metadata.namespace,
-    );
+        const compiled = compile(referrer, descriptor, route, parents);
+        return compiled ? [[statusKey(kind, key), compiled]] : [];
+      };
+    return graph.deriveMany(`${kind}s`, source, transformWith(compileRoute), {
+      ownerOf: ({ metadata }) => metadata.namespace,
+      fallback: transformWith(compileFailedRoute),
+    });
   }
 
   const { store } = inputs;

@@ -1,23 +1,24 @@
 import type { Filter } from '../../../table/filter.ts';
 import { backendLabel } from '../../../table/keys.ts';
-import type { Backend, RouteKind, Rule } from '../../../table/route.ts';
-import type { Problem } from '../../resources/problem.ts';
+import type { Backend, Match, RouteKind, Rule } from '../../../table/route.ts';
+import { INTERNAL_ERROR, type Problem } from '../../resources/problem.ts';
 import type { BackendRef, RouteRule } from '../../resources/routes.ts';
 import type { Traffic } from '../backends/app-protocol.ts';
 import { resolveBackend } from '../backends/backend-refs.ts';
 import { tlsProblem } from '../backends/tls-policy-states.ts';
 import type { Referrer } from '../inputs/inputs.ts';
 import { compileFilters } from './filters.ts';
-import { type PatternTally, type RuleIdentity, RuleScope, type RuleState } from './rule-scope.ts';
+import { type PatternTally, type RuleIdentity, RuleScope } from './rule-scope.ts';
 
-/** All that sets one kind of route apart. Attachment, backends and status are the same for every kind. */
+/** What differs between kinds of route. Attachment, backends and status are the same for every kind. */
 export interface RouteDescriptor<R extends RouteRule> {
   kind: RouteKind;
   traffic: Traffic;
   /** Completes "20% of the rule's ...", for a backend that is invalid. */
-  loss: string;
-  /** Gives nothing for a rule of which no match can be evaluated. */
-  compileRule(scope: RuleScope, rule: R): Omit<Rule, 'index' | 'name' | 'backends'> | undefined;
+  consequence: string;
+  /** Gives nothing if none of the rule's matches can be evaluated. Without a rule, it gives matches for all traffic. */
+  compileMatches(scope: RuleScope, rule?: R): Match[] | undefined;
+  compileActions(scope: RuleScope, rule: R): Pick<Rule, 'filters' | 'timeouts' | 'retry' | 'session'>;
 }
 
 export interface CompiledRule {
@@ -34,8 +35,33 @@ export function compileRule<R extends RouteRule>(
   identity: RuleIdentity,
   patterns: PatternTally,
 ): CompiledRule {
-  const { traffic } = descriptor;
-  const state: RuleState = {
+  const scope = ruleScope(referrer, descriptor.traffic, identity, patterns);
+  const matches = descriptor.compileMatches(scope, spec);
+  const actions = descriptor.compileActions(scope, spec);
+  const backends = compileBackends(scope.at('backendRefs'), spec.backendRefs ?? [], descriptor.consequence);
+  const { index, name, rejections, unresolved } = scope.rule;
+  if (!matches) return { rejections, unresolved };
+
+  // An invalid rule keeps its matches, so that its traffic fails here and never falls through to another rule.
+  const reason = rejections[0]?.reason ?? invalidReason(actions.filters);
+  const rule = reason ? invalidRule(identity, matches, reason) : { index, name, matches, ...actions, backends };
+  return { rule, rejections, unresolved };
+}
+
+/** Compiles only a rule's matches, and fails their traffic. Without a `spec`, it matches all traffic. */
+export function compileFailingRule<R extends RouteRule>(
+  referrer: Referrer,
+  descriptor: RouteDescriptor<R>,
+  spec: R | undefined,
+  identity: RuleIdentity,
+  patterns: PatternTally,
+): Rule | undefined {
+  const matches = descriptor.compileMatches(ruleScope(referrer, descriptor.traffic, identity, patterns), spec);
+  return matches && invalidRule(identity, matches, INTERNAL_ERROR);
+}
+
+function ruleScope(referrer: Referrer, traffic: Traffic, identity: RuleIdentity, patterns: PatternTally): RuleScope {
+  return new RuleScope({
     ...identity,
     referrer,
     traffic,
@@ -43,22 +69,14 @@ export function compileRule<R extends RouteRule>(
     unresolved: [],
     matchesByPrefix: false,
     patterns,
-  };
-  const scope = new RuleScope(state);
-  const body = descriptor.compileRule(scope, spec);
-  const backends = compileBackends(scope.at('backendRefs'), spec.backendRefs ?? [], descriptor.loss);
-
-  const { index, name, rejections, unresolved } = state;
-  if (!body) return { rejections, unresolved };
-  // An invalid rule keeps its matches, so that its traffic fails here and never falls through to another rule.
-  const reason = rejections[0]?.reason ?? invalidReason(body.filters);
-  const rule: Rule = reason
-    ? { index, name, matches: body.matches, filters: [{ type: 'invalid', reason }], backends: [] }
-    : { index, name, ...body, backends };
-  return { rule, rejections, unresolved };
+  });
 }
 
-function compileBackends(list: RuleScope, refs: readonly BackendRef[], loss: string): Backend[] {
+function invalidRule({ index, name }: RuleIdentity, matches: Match[], reason: string): Rule {
+  return { index, name, matches, filters: [{ type: 'invalid', reason }], backends: [] };
+}
+
+function compileBackends(list: RuleScope, refs: readonly BackendRef[], consequence: string): Backend[] {
   const { referrer, traffic } = list.rule;
   const total = refs.reduce((sum, { weight }) => sum + weight, 0);
   return list.each(refs, (scope, ref): Backend => {
@@ -67,7 +85,7 @@ function compileBackends(list: RuleScope, refs: readonly BackendRef[], loss: str
     const { value: target, problem } = resolveBackend(referrer, ref, traffic);
     // The backend stays resolved: its upstream fails closed by itself, and the policy keeps its ancestors.
     const fault = problem ?? tlsProblem(referrer, target, traffic);
-    if (fault) scope.unresolved(fault, `${percentage(weight, total)} of the rule's ${loss}`);
+    if (fault) scope.unresolved(fault, `${percentage(weight, total)} of the rule's ${consequence}`);
     const filters = compileFilters(scope.at('filters'), ref.filters);
     if (problem) return { state: 'invalid', name, weight, reason: problem.reason };
     const reason = invalidReason(filters);

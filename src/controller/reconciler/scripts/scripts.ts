@@ -6,7 +6,7 @@ import type { Fetch } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { Projected } from '../../engine/projected.ts';
 import { compareAge, objectKey } from '../../resources/object.ts';
-import { type Problem, quote } from '../../resources/problem.ts';
+import { internalError, type Problem, quote } from '../../resources/problem.ts';
 import type { ScriptObject } from '../../resources/script.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
 import type { ScriptState } from '../inputs/inputs.ts';
@@ -52,12 +52,11 @@ export function deriveScripts(
     return error && { reason: 'SyntaxError', field: ['spec', 'source'], cause: `${error.message}; correct the code` };
   }
 
-  const judged = graph.derive(
-    'scripts',
-    objects,
-    (object, fetch) => ({ object, problem: problemOf(object, fetch) }),
-    ({ metadata }) => metadata.namespace,
-  );
+  const judged = graph.derive('scripts', objects, (object, fetch) => ({ object, problem: problemOf(object, fetch) }), {
+    ownerOf: ({ metadata }) => metadata.namespace,
+    // A script that is missing from the table would be skipped for its hostnames.
+    fallback: (object) => ({ object, problem: internalError('its requests get 500') }),
+  });
   return {
     table: new Projected(judged, tableEntry),
     settings: new Projected(options.settings, ({ values }) => values),

@@ -7,7 +7,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { hasCode, isOutage, messageOf } from '../../kube/errors.ts';
 import type { Leadership } from '../../kube/leader.ts';
 import { WorkQueue } from '../../kube/work-queue.ts';
-import { type DesiredService, GATEWAY_ANNOTATION } from '../../resources/gateway-service.ts';
+import { type DesiredService, GATEWAY_ANNOTATION, type ServiceIntent } from '../../resources/gateway-service.ts';
 import { splitKey } from '../../resources/object.ts';
 import type { Cluster } from '../../sources/cluster/cluster.ts';
 import { isGenerated, type LiveService, mergeService } from './service.ts';
@@ -19,7 +19,7 @@ export interface ProvisionerOptions {
   /** Must not be held before the graph has first settled, or every Service would look like an orphan. */
   leadership: Leadership;
   graph: Graph;
-  services: Collection<DesiredService>;
+  services: Collection<ServiceIntent>;
   /** Takes the cause, by name, of each Service that cannot be written. */
   refusals: Source<string>;
   namespace: string;
@@ -38,7 +38,7 @@ export class Provisioner {
   /** Every Service in our namespace, by name. */
   readonly #live = new Map<string, LiveService>();
   /** As of the last time that the graph settled. */
-  readonly #desired = new Map<string, DesiredService>();
+  readonly #desired = new Map<string, ServiceIntent>();
   readonly #ports: TargetPorts;
   readonly #queue: WorkQueue;
   readonly #services: Target;
@@ -56,7 +56,8 @@ export class Provisioner {
           (error) => (hasCode(error, 409) ? undefined : Promise.reject(error)),
         ),
       failed: (name, error) => {
-        const gateway = this.#desired.get(name)?.annotations[GATEWAY_ANNOTATION];
+        const desired = this.#desired.get(name);
+        const gateway = desired && 'annotations' in desired ? desired.annotations[GATEWAY_ANNOTATION] : undefined;
         log.warn({ service: name, gateway, cause: messageOf(error) }, "cannot write a Gateway's Service; retrying");
         if (!isOutage(error)) refusals.set(name, withoutDryRunName(messageOf(error)).slice(0, MAX_REFUSAL_LENGTH));
       },
@@ -95,6 +96,7 @@ export class Provisioner {
   async #sync(name: string): Promise<void> {
     if (!this.options.leadership.held()) return;
     const desired = this.#desired.get(name);
+    if (desired && 'retained' in desired) return;
     const live = this.#live.get(name);
     if (!live) return desired && this.#create(desired);
     if (!isGenerated(live)) {

@@ -21,8 +21,8 @@ function start() {
     now += ms;
     return ms;
   };
-  const done = graph.derive('jobs', jobs, work, ({ owner }) => owner);
-  graph.takeTurns();
+  const done = graph.derive('jobs', jobs, work, { ownerOf: ({ owner }) => owner });
+  graph.enableThrottling();
   function after(ms) {
     now += ms;
     vi.advanceTimersByTime(ms);
@@ -38,11 +38,11 @@ test("an owner's slow transforms are spread out, and another's run meanwhile", (
   for (const key of ['a', 'b', 'c']) jobs.set(key, { owner: 'noisy', ms: 1000 });
   jobs.set('quiet', { owner: 'quiet', ms: 1 });
   expect(after(0)).toEqual({ a: 1000, quiet: 1 });
-  expect([graph.isBehind('noisy'), graph.isBehind('quiet')]).toEqual([true, false]);
+  expect([graph.isThrottled('noisy'), graph.isThrottled('quiet')]).toEqual([true, false]);
   expect(after(1000)).toEqual({ a: 1000, quiet: 1 });
   expect(after(2000)).toEqual({ a: 1000, b: 1000, quiet: 1 });
   expect(after(3000)).toEqual({ a: 1000, b: 1000, c: 1000, quiet: 1 });
-  expect(graph.isBehind('noisy')).toBe(false);
+  expect(graph.isThrottled('noisy')).toBe(false);
 });
 
 test('an edit that waits keeps its last output, and a deletion does not wait', () => {
