@@ -1,11 +1,10 @@
 // The commands that serve nothing: `check` and `explain`.
-import { type Command, Option } from 'commander';
 
-export interface OfflineOptions {
+import { type Command, Option } from 'commander';
+import type { CompileOptions } from '../inspect/load/offline.ts';
+
+export interface OfflineOptions extends CompileOptions {
   output: 'text' | 'json';
-  class?: string[];
-  plugins?: string;
-  allowExternalName?: boolean;
 }
 
 export interface CheckOptions extends OfflineOptions {

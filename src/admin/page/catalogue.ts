@@ -125,7 +125,7 @@ function gatewayOf({ store }: Model, ref: ParentRef, namespace: string): string 
   return listenerSet && gatewayKeyOf(listenerSet);
 }
 
-/** By Gateway: each of ours that the route names, whether it took the route or not, and each that does not exist. */
+/** By Gateway: each of ours that the route names, whether or not it accepted the route, and each that does not exist. */
 function routeCards(model: Model, kind: RouteKind, { metadata, spec }: RouteObject): Map<string, RouteCard> {
   const name = objectKey(metadata);
   const key = statusKey(kind, name);

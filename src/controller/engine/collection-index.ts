@@ -3,9 +3,9 @@ import { Readers } from './readers.ts';
 
 /** A collection's items, grouped under the keys that `keysOf` gives each of them. */
 export class Index<T> {
-  /** For `Fetch` alone. */
+  /** Only for `Fetch`. */
   readonly memberReaders = new Readers();
-  /** For `Fetch` alone. */
+  /** Only for `Fetch`. */
   readonly countReaders = new Readers();
   readonly #groups = new Map<string, Map<string, T>>();
   readonly #keys = new Source<string>();
@@ -28,7 +28,7 @@ export class Index<T> {
     return this.#keys;
   }
 
-  /** Members in the order of their own keys, so that no result depends on the order of events. Records nothing. */
+  /** Members sorted by their own keys, so that no result depends on the order of events. It records no dependency. */
   peek(key: string): T[] {
     const group = this.#groups.get(key);
     return group ? [...group].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, item]) => item) : [];

@@ -6,9 +6,9 @@ export type Change<T> = readonly [key: string, value: T | undefined];
 
 type Observer<T> = (key: string, before: T | undefined, after: T | undefined) => void;
 
-/** Plain, immutable values by key. Writing a value equal to the one held is no change and wakes nobody. */
+/** Plain, immutable values by key. Writing a value equal to the current one does not count as a change. */
 export class Collection<T> {
-  /** For `Fetch` alone. */
+  /** Only for `Fetch`. */
   readonly readers = new Readers();
   readonly #items = new Map<string, T>();
   readonly #observers: Observer<T>[] = [];
@@ -32,7 +32,7 @@ export class Collection<T> {
     this.#observers.push(observer);
   }
 
-  /** Returns a function that gives the net changes since it was last called; at first, everything present. */
+  /** Returns a function that gives the net changes since its last call. The first call gives every item. */
   feed(): () => Change<T>[] {
     const seen = new Map<string, T | undefined>();
     this.observe((key, before) => {
@@ -80,4 +80,30 @@ export type Sources<M> = { readonly [K in keyof M]: Source<M[K]> };
 
 export function createSources<M>(names: readonly (keyof M)[]): Sources<M> {
   return Object.fromEntries(names.map((name) => [name, new Source()])) as Sources<M>;
+}
+
+/** The items of several collections as one. No two of them may hold the same key. */
+export class Merged<T> extends Collection<T> {
+  constructor(parts: readonly Pick<Collection<T>, 'observe'>[]) {
+    super();
+    for (const part of parts) part.observe((key, _before, after) => this.write(key, after));
+  }
+}
+
+/** One part of each item of another collection. `pick` reads nothing else, so it needs no dependency tracking. */
+export class Projected<I, O> extends Collection<O> {
+  constructor(input: Collection<I>, pick: (item: I) => O | undefined) {
+    super();
+    input.observe((key, _before, after) => this.write(key, after === undefined ? undefined : pick(after)));
+  }
+}
+
+/** The keys that any of several collections holds, each as its own value. */
+export class KeyUnion extends Collection<string> {
+  constructor(parts: readonly Collection<string>[]) {
+    super();
+    const update = (key: string) =>
+      this.write(key, parts.some((part) => part.peek(key) !== undefined) ? key : undefined);
+    for (const part of parts) part.observe(update);
+  }
 }

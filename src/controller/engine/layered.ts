@@ -1,8 +1,8 @@
 import { Source } from './collection.ts';
 
-/** A source with a second writer, whose values show only under keys that the first has not set. */
-export class Layered<T> extends Source<T> {
-  /** Only keys that have a fallback, so that all others cost nothing. */
+/** A source with a second writer, whose fallback values apply only to keys that the first has not set. */
+class Layered<T> extends Source<T> {
+  /** Only keys that have a fallback, so that other keys use no extra memory. */
   readonly #layers = new Map<string, { fallback: T; hidden: boolean }>();
 
   override set(key: string, value: T): void {

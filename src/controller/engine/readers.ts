@@ -3,7 +3,7 @@ export interface Reader {
   wake(): void;
 }
 
-/** Told when a key gets its first reader, and when it loses its last. */
+/** Notified when a key gets its first reader, and when it loses its last. */
 export interface DemandListener {
   wanted(key: string): void;
   released(key: string): void;

@@ -1,7 +1,6 @@
 import type { Section, Sections } from '../../table/table.ts';
-import type { Collection, Sources } from '../engine/collection.ts';
+import { type Collection, Merged, type Sources } from '../engine/collection.ts';
 import type { Graph } from '../engine/graph.ts';
-import { Merged } from '../engine/merged.ts';
 import type { ServiceIntent } from '../resources/gateway-service.ts';
 import type { Resources } from '../resources/kinds.ts';
 import type { DesiredStatus } from '../resources/status.ts';
@@ -9,8 +8,7 @@ import { indexPolicyTargets } from './backends/policy-targets.ts';
 import { deriveTlsPolicies } from './backends/tls-policies.ts';
 import { deriveTlsPolicyStates } from './backends/tls-policy-states.ts';
 import { deriveTlsPolicyStatuses } from './backends/tls-policy-status.ts';
-import { projectUpstreamStates } from './backends/upstream-backend.ts';
-import { deriveUpstreamStatuses } from './backends/upstream-status.ts';
+import { deriveUpstreamStatuses, projectUpstreamStates } from './backends/upstream-backend.ts';
 import { deriveUpstreams } from './backends/upstreams.ts';
 import { deriveClasses, deriveClassStatuses } from './classes/gateway-classes.ts';
 import { assumeExposed } from './exposure/assumed.ts';
@@ -65,7 +63,7 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
   const tlsPolicies = deriveTlsPolicies(graph, inputs);
   const tlsPolicyStates = deriveTlsPolicyStates(graph, inputs, tlsPolicies);
 
-  // Routes see listeners through `parents` alone, so no certificate, address or count ever recompiles one.
+  // Routes see listeners only through `parents`, so no certificate, address or count ever recompiles one.
   const routes = deriveRoutes(graph, { ...inputs, tlsPolicyStates }, deriveParents(graph, owners));
   const listeners = deriveTableListeners(graph, results);
   const upstreamsInUse = withListenerUpstreams(listeners, routes.upstreamsInUse);

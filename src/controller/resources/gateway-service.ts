@@ -6,11 +6,11 @@ export const MANAGED_BY = 'headgate';
 /** Holds the Gateway's `namespace/name`, which may be too long for a label. */
 export const GATEWAY_ANNOTATION = 'headgate.dev/gateway';
 
-/** Keyed by the Service's name. Target ports are the provisioner's choice, and the Service is their record. */
+/** Keyed by the Service's name. Target ports are the provisioner's choice, and are stored only in the Service. */
 export interface DesiredService {
   name: string;
   type: 'LoadBalancer' | 'NodePort' | 'ClusterIP';
-  /** Complete: the two marks above and the Gateway's `infrastructure` are included. */
+  /** These two include the label and annotation above, and those of the Gateway's `infrastructure`. */
   labels: Record<string, string>;
   annotations: Record<string, string>;
   ports: { name: string; port: number; protocol: 'TCP' | 'UDP' }[];
@@ -22,7 +22,7 @@ export interface DesiredService {
 }
 
 /** The Gateway could not be compiled. Its Service, if there is one, must be neither changed nor deleted. */
-export interface RetainedService {
+interface RetainedService {
   name: string;
   retained: true;
 }

@@ -40,7 +40,7 @@ export interface Resources {
 
 export type Kind = keyof Resources;
 
-export interface KindInfo {
+interface KindInfo {
   group: string;
   plural: string;
   /** The versions that we can read, best first. */

@@ -1,4 +1,4 @@
-/** The part of an object's metadata that decides results. `resourceVersion` is left out, as it moves with status. */
+/** The part of an object's metadata that decides results. `resourceVersion` is left out, as a status write changes it. */
 export interface Metadata {
   name: string;
   /** Absent on cluster-scoped kinds. */

@@ -63,7 +63,7 @@ export interface SessionPersistence {
   absoluteTimeout?: string;
   cookie?: { name?: string; path?: string; lifetimeType?: string };
   header?: { name: string };
-  /** The next three are the spelling of bundles before v1.7. */
+  /** The next three are the field names of bundles before v1.7. */
   sessionName?: string;
   idleTimeout?: string;
   cookieConfig?: { lifetimeType?: string };

@@ -2,7 +2,7 @@ import { HEADGATE_GROUP } from './names.ts';
 import type { Metadata, NamespacedObject } from './object.ts';
 
 /** A ConfigMap with this label, whatever its value, holds settings for the scripts of its namespace. */
-export const SCRIPT_CONFIG_LABEL = `${HEADGATE_GROUP}/script-config`;
+const SCRIPT_CONFIG_LABEL = `${HEADGATE_GROUP}/script-config`;
 
 /** `namespaces` are those that may use scripts. If absent, all may. */
 export function holdsScriptSettings({ namespace = '', labels }: Metadata, namespaces?: readonly string[]): boolean {

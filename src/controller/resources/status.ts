@@ -1,4 +1,4 @@
-// Our part of each object's status, as the reconciler states it: no timestamps, nothing of other controllers'.
+// The part of each object's status that Headgate owns. It has no timestamps and no entries of other controllers.
 import type { Kind } from './kinds.ts';
 import type { Problem } from './problem.ts';
 import type { ParentRef } from './routes.ts';

@@ -4,7 +4,7 @@ import type { FilterChecker, FilterSpec } from '../../plugins/api/checked.ts';
 import { isExactVersion } from '../../plugins/manager/catalogue.ts';
 import { fromFilterProblem } from '../reconciler/plugins/filters.ts';
 import { compileGrpcMatches, compileHttpMatches } from '../reconciler/rules/matches.ts';
-import { type RuleFindings, RuleScope } from '../reconciler/rules/rule-scope.ts';
+import { type RuleProblems, RuleScope } from '../reconciler/rules/rule-scope.ts';
 import { GATEWAY_GROUP, HEADGATE_GROUP } from '../resources/names.ts';
 import { at, describeProblem, describeProblems } from '../resources/problem.ts';
 import type { RouteObject, RouteRule } from '../resources/routes.ts';
@@ -66,13 +66,13 @@ function checkScript(checkLua: CheckLua, { object, admission }: Write): Findings
 function checkRoute<M>(
   store: GatewayStore,
   route: RouteObject<RouteRule & { matches?: M[] }>,
-  compile: (scope: RuleScope<RuleFindings>, matches?: M[]) => unknown,
+  compile: (scope: RuleScope<RuleProblems>, matches?: M[]) => unknown,
 ): Findings {
   const claim = claimOn(route, store);
   if (claim === 'foreign') return {};
   const patterns = { cost: 0 };
   const faults = (route.spec.rules ?? []).flatMap(({ matches }, index) => {
-    const found: RuleFindings = { index, rejections: [], unresolved: [], matchesByPrefix: false, patterns };
+    const found: RuleProblems = { index, rejections: [], unresolved: [], matchesByPrefix: false, patterns };
     compile(new RuleScope(found), matches);
     return found.rejections.map((problem) => describeProblem(at(['spec'], problem)));
   });

@@ -22,11 +22,11 @@ import { findDeadMatches } from './unreachable.ts';
 export interface CheckedObject {
   manifest: Manifest;
   status: DesiredStatus;
-  /** Of a route that some listener took. */
+  /** Empty unless it is a route that some listener accepted. */
   rules: RuleView[];
 }
 
-/** Conditions that tell of a choice or of a fact of life, and not of a mistake. */
+/** These conditions report a deliberate choice or a limitation, and not a mistake, so they become notes. */
 const ADVISORY_TYPES: ReadonlySet<string> = new Set([
   'InsecureFrontendValidationMode',
   'OverlappingTLSConfig',
@@ -55,7 +55,7 @@ export function byPlace(a: Pick<Finding, 'file' | 'line'>, b: Pick<Finding, 'fil
   return (a.file ?? '') < (b.file ?? '') ? -1 : 1;
 }
 
-/** They were only assumed. */
+/** Addresses are made up when manifests are checked, so they are not shown. */
 function withoutAddresses(status: DesiredStatus): DesiredStatus {
   return status.owned.shape === 'listeners' ? { ...status, owned: { ...status.owned, addresses: undefined } } : status;
 }
@@ -86,7 +86,7 @@ function pathOf(
   return index < 0 ? [] : ['spec', 'parentRefs', index];
 }
 
-/** The failures that no condition reports, because the Gateway API counts such a route as sound. */
+/** The failures that no condition reports, because the Gateway API counts such a route as valid. */
 function trafficFindings({ manifest, rules }: CheckedObject): Finding[] {
   return rules.flatMap(({ index, fault, backends }) => {
     const path = ['spec', 'rules', index];

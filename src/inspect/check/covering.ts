@@ -1,4 +1,4 @@
-// Whether one match takes every request that another does. In doubt the answer is no, so that no alarm is false.
+// Whether one match takes every request that another does. If that is uncertain the answer is no, to avoid false alarms.
 import { comparablePath, trimPrefix } from '../../base/http/path.ts';
 import { compilePattern } from '../../table/pattern.ts';
 import type { Match, NamedMatch, PathMatch, TextMatch } from '../../table/route.ts';

@@ -2,7 +2,7 @@ import { type FieldPath, formatPath } from '../../controller/resources/field-pat
 import { fieldLines, type Manifest } from '../../controller/sources/files/manifest.ts';
 
 export interface Finding {
-  /** A note is about something that may well be right, or that the manifests alone cannot settle. */
+  /** A note is about something that may be intended, or that cannot be decided from the manifests alone. */
   level: 'error' | 'note';
   /** A condition's reason, or one of check's own. */
   reason: string;
@@ -15,7 +15,7 @@ export interface Finding {
   message: string;
 }
 
-/** Where a finding about a field stands. */
+/** The location of a finding about a field. */
 export function placeOf(manifest: Manifest, path: FieldPath): Pick<Finding, 'file' | 'line' | 'object' | 'field'> {
   const { file, kind, key } = manifest;
   return { file, line: fieldLines(manifest)(path), object: `${kind} ${key}`, field: formatPath(path) || undefined };

@@ -4,7 +4,7 @@ import { resolveDotSegments } from '../../base/http/path.ts';
 import { isFramingField } from '../../table/filter.ts';
 import { hostnameOf, isSupportedMethod } from '../../table/request-facts.ts';
 import type { Match, NamedMatch, PathMatch } from '../../table/route.ts';
-import { coveringPattern } from '../model/sites.ts';
+import { coveringPattern } from '../model/gateway-ports.ts';
 
 /** Why nothing can meet `match` on a route with these hostnames, if that is certain. */
 export function impossibility({ path, method, headers = [] }: Match, hostnames: readonly string[]): string | undefined {

@@ -1,4 +1,4 @@
-// The reconciler is silent about whatever is not Headgate's. A check must not be, or a mistyped name would pass.
+// The reconciler ignores classes and parents that are not Headgate's. `check` reports them, or a mistyped name would pass.
 import type { Sources } from '../../controller/engine/collection.ts';
 import type { FieldPath } from '../../controller/resources/field-path.ts';
 import type { ListenerSpec } from '../../controller/resources/gateway.ts';
@@ -15,14 +15,14 @@ import { type Finding, placeOf } from './finding.ts';
 type Store = Sources<Resources>;
 
 /** A reference to a Gateway or ListenerSet that is not in the store. */
-interface Orphan {
+interface MissingParent {
   kind: Kind;
   key: string;
   path: FieldPath;
   ref: ParentId & Pick<ParentRef, 'sectionName' | 'port'>;
 }
 
-/** Two letters swapped, even in a short name. */
+/** Enough to suggest a name with two letters swapped, even a short one. */
 const MAX_EDITS = 2;
 
 const PROTOCOLS: Partial<Record<Kind, Pick<ListenerSpec, 'protocol' | 'tls'>>> = {
@@ -41,11 +41,11 @@ export function checkClasses(store: Store, manifests: ManifestSet): Finding[] {
     const manifest = manifests.find('Gateway', key);
     if (!manifest) return [];
     const name = spec.gatewayClassName;
-    const meant = store.GatewayClass.peek(name) ? undefined : nearest(name, ours);
-    const hint = meant ? `did you mean ${meant}?` : `if it is, pass --class ${name}`;
+    const suggested = store.GatewayClass.peek(name) ? undefined : nearest(name, ours);
+    const hint = suggested ? `did you mean ${suggested}?` : `if it is, pass --class ${name}`;
     return {
-      // With no Gateway of ours at all, passing would vouch for routes that nobody looked at.
-      level: meant || foreign.length === store.Gateway.size ? 'error' : 'note',
+      // With no Gateway of ours at all, the check would pass without having checked any route.
+      level: suggested || foreign.length === store.Gateway.size ? 'error' : 'note',
       reason: 'OtherClass',
       ...placeOf(manifest, ['spec', 'gatewayClassName']),
       message: `class ${name} is not Headgate's, so the Gateway and its routes are not checked; ${hint}`,
@@ -54,21 +54,21 @@ export function checkClasses(store: Store, manifests: ManifestSet): Finding[] {
 }
 
 /**
- * Reports parents that the manifests lack, and puts a Gateway that admits everything in the place of each, so that the
+ * Reports parents that the manifests lack, and adds a placeholder that accepts every route for each, so that the
  * rules of its routes are still checked. `refused` holds the objects that are there but invalid, as `Kind key`.
  */
-export function standInForParents(store: Store, manifests: ManifestSet, refused: ReadonlySet<string>): Finding[] {
-  const orphans = findOrphans(store);
-  // An application's repository holds routes alone. One that holds Gateways is taken to hold them all.
+export function addMissingParents(store: Store, manifests: ManifestSet, refused: ReadonlySet<string>): Finding[] {
+  const missing = findMissingParents(store);
+  // An application's repository holds only routes. Manifests with any Gateway are assumed to include all of them.
   const complete = store.Gateway.size > 0;
   const noted = new Set<string>();
-  const findings = orphans.flatMap(({ kind, key, path, ref }): Finding | [] => {
+  const findings = missing.flatMap(({ kind, key, path, ref }): Finding | [] => {
     const manifest = manifests.find(kind, key);
     const parent = `${ref.kind} ${ref.key}`;
     if (!manifest || refused.has(parent) || noted.has(parent)) return [];
     const about = { reason: 'ParentNotFound', ...placeOf(manifest, path) };
     if (complete)
-      return { level: 'error', ...about, message: `${parent} is not in the manifests; ${mend(store, ref)}` };
+      return { level: 'error', ...about, message: `${parent} is not in the manifests; ${suggestion(store, ref)}` };
     noted.add(parent);
     return {
       level: 'note',
@@ -76,15 +76,15 @@ export function standInForParents(store: Store, manifests: ManifestSet, refused:
       message: `${parent} is not in the manifests, and is assumed to accept its routes`,
     };
   });
-  addStandIns(store, orphans);
+  addPlaceholders(store, missing);
   return findings;
 }
 
-function findOrphans(store: Store): Orphan[] {
-  const orphans: Orphan[] = [];
-  const visit = (kind: Kind, key: string, home: string, path: FieldPath, ref: ParentRef): void => {
-    const parent = resolveParentRef(ref, home);
-    if (parent && !store[parent.kind].peek(parent.key)) orphans.push({ kind, key, path, ref: { ...ref, ...parent } });
+function findMissingParents(store: Store): MissingParent[] {
+  const missing: MissingParent[] = [];
+  const visit = (kind: Kind, key: string, namespace: string, path: FieldPath, ref: ParentRef): void => {
+    const parent = resolveParentRef(ref, namespace);
+    if (parent && !store[parent.kind].peek(parent.key)) missing.push({ kind, key, path, ref: { ...ref, ...parent } });
   };
   for (const kind of ROUTE_KINDS) {
     for (const [key, { metadata, spec }] of store[kind].entries()) {
@@ -96,25 +96,25 @@ function findOrphans(store: Store): Orphan[] {
   for (const [key, { metadata, spec }] of store.ListenerSet.entries()) {
     visit('ListenerSet', key, metadata.namespace, ['spec', 'parentRef'], spec.parentRef);
   }
-  return orphans;
+  return missing;
 }
 
-function mend(store: Store, { kind, namespace, name }: Orphan['ref']): string {
+function suggestion(store: Store, { kind, namespace, name }: MissingParent['ref']): string {
   const known = [...store[kind].entries()].map(([, { metadata }]) => metadata);
-  const namesake = known.find((it) => it.name === name);
-  if (namesake) return `did you mean the one in ${namesake.namespace}? Then set namespace: ${namesake.namespace}`;
-  const meant = nearest(
+  const sameName = known.find((it) => it.name === name);
+  if (sameName) return `did you mean the one in ${sameName.namespace}? Then set namespace: ${sameName.namespace}`;
+  const suggested = nearest(
     name,
     known.filter((it) => it.namespace === namespace).map((it) => it.name),
     MAX_EDITS,
   );
-  return meant ? `did you mean ${meant}?` : 'correct the name, or pass its manifest too';
+  return suggested ? `did you mean ${suggested}?` : 'correct the name, or pass its manifest too';
 }
 
-/** Each gets the listeners that its routes ask for. Ports that nobody names are made up, and differ. */
-function addStandIns(store: Store, orphans: readonly Orphan[]): void {
-  const parents = new Map<string, { ref: Orphan['ref']; listeners: Map<string, ListenerSpec> }>();
-  for (const { kind, ref } of orphans) {
+/** Each placeholder gets the listeners that its routes ask for. Ports that no route names are made up, and distinct. */
+function addPlaceholders(store: Store, missing: readonly MissingParent[]): void {
+  const parents = new Map<string, { ref: MissingParent['ref']; listeners: Map<string, ListenerSpec> }>();
+  for (const { kind, ref } of missing) {
     const id = `${ref.kind} ${ref.key}`;
     const parent = parents.get(id) ?? { ref, listeners: new Map<string, ListenerSpec>() };
     parents.set(id, parent);

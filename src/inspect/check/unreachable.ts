@@ -3,10 +3,16 @@
 import { Candidate, candidatesOf, type RequestFacts } from '../../table/candidate.ts';
 import type { Match, Route, Rule } from '../../table/route.ts';
 import { RouteIndex } from '../../table/route-index.ts';
+import {
+  coveringPattern,
+  type GatewayPort,
+  gatewayPortsOf,
+  type KeyedListener,
+  specificity,
+} from '../model/gateway-ports.ts';
 import { routeTitle, ruleTitle } from '../model/labels.ts';
 import type { Model } from '../model/model.ts';
 import { whyAhead } from '../model/ranking.ts';
-import { coveringPattern, type KeyedListener, type Site, sitesOf, specificity } from '../model/sites.ts';
 import { covers } from './covering.ts';
 import { impossibility } from './impossible.ts';
 
@@ -19,19 +25,19 @@ export interface DeadMatches {
 }
 
 /** Stands for every request that `match` takes at one hostname pattern. */
-interface Requests extends RequestFacts {
+interface RequestSet extends RequestFacts {
   match: Match;
 }
 
-/** Accepts a whole set of requests or none of it, so that the proxy's index can say who gets the set. */
-class Claim extends Candidate<undefined> {
+/** Accepts a whole set of requests or none of it, so that the proxy's index can find the rule that gets the set. */
+class SetCandidate extends Candidate<undefined> {
   override accepts(requests: RequestFacts): boolean {
-    return covers(this.match, (requests as Requests).match);
+    return covers(this.match, (requests as RequestSet).match);
   }
 }
 
-interface Place {
-  site: Site;
+interface IndexedListener {
+  gatewayPort: GatewayPort;
   listener: KeyedListener;
   index: RouteIndex<undefined>;
 }
@@ -40,37 +46,43 @@ interface Place {
 const ANY_LABEL = '?';
 
 export function findDeadMatches(model: Model): DeadMatches[] {
-  const places = new Map<string, Place>();
-  for (const site of sitesOf(model)) {
-    for (const listener of site.all) places.set(listener.key, { site, listener, index: new RouteIndex() });
+  const listeners = new Map<string, IndexedListener>();
+  for (const gatewayPort of gatewayPortsOf(model)) {
+    for (const listener of gatewayPort.all)
+      listeners.set(listener.key, { gatewayPort, listener, index: new RouteIndex() });
   }
   const rules = [...model.table.routes.entries()].flatMap(([, route]) =>
     route.rules.map((rule) => {
-      const claims = candidatesOf(route, rule, undefined).map(({ match }) => new Claim(route, rule, match, undefined));
+      const candidates = candidatesOf(route, rule, undefined).map(
+        ({ match }) => new SetCandidate(route, rule, match, undefined),
+      );
       for (const { listener, hostnames } of route.attachments) {
-        for (const claim of claims) places.get(listener)?.index.add(hostnames, claim);
+        for (const candidate of candidates) listeners.get(listener)?.index.add(hostnames, candidate);
       }
-      return { route, rule, claims };
+      return { route, rule, candidates };
     }),
   );
-  return rules.flatMap(({ route, rule, claims }) => {
+  return rules.flatMap(({ route, rule, candidates }) => {
     const hostnames = route.attachments.flatMap((attachment) => attachment.hostnames);
-    const dead = claims.flatMap((claim) => {
-      const cause = impossibility(claim.match, hostnames) ?? lostEverywhere(claim, places);
-      return cause ? { match: claim.match, cause } : [];
+    const dead = candidates.flatMap((candidate) => {
+      const cause = impossibility(candidate.match, hostnames) ?? shadowedEverywhere(candidate, listeners);
+      return cause ? { match: candidate.match, cause } : [];
     });
-    return dead.length > 0 ? { route, rule, whole: dead.length === claims.length, dead } : [];
+    return dead.length > 0 ? { route, rule, whole: dead.length === candidates.length, dead } : [];
   });
 }
 
 /** Listeners that are not being served are left out: their own conditions report them. */
-function lostEverywhere(claim: Claim, places: ReadonlyMap<string, Place>): string | undefined {
+function shadowedEverywhere(
+  candidate: SetCandidate,
+  listeners: ReadonlyMap<string, IndexedListener>,
+): string | undefined {
   let first: string | undefined;
-  for (const { listener, hostnames } of claim.route.attachments) {
-    const place = places.get(listener);
-    if (!place) continue;
+  for (const { listener, hostnames } of candidate.route.attachments) {
+    const indexed = listeners.get(listener);
+    if (!indexed) continue;
     for (const pattern of hostnames.length > 0 ? hostnames : ['']) {
-      const cause = lostAt(claim, pattern, place);
+      const cause = shadowedAt(candidate, pattern, indexed);
       if (!cause) return undefined;
       first ??= cause;
     }
@@ -78,18 +90,22 @@ function lostEverywhere(claim: Claim, places: ReadonlyMap<string, Place>): strin
   return first;
 }
 
-function lostAt(claim: Claim, pattern: string, { site, listener, index }: Place): string | undefined {
+function shadowedAt(
+  candidate: SetCandidate,
+  pattern: string,
+  { gatewayPort, listener, index }: IndexedListener,
+): string | undefined {
   const served = specificity(pattern) > specificity(listener.hostname) ? pattern : listener.hostname;
   const hostname = served.replace('*', ANY_LABEL) || ANY_LABEL;
-  const owner = site.byHostname.best(hostname);
+  const owner = gatewayPort.byHostname.best(hostname);
   if (owner && owner !== listener) {
-    return `listener ${owner.name} of Gateway ${site.gateway} takes all traffic for ${served}; attach the route to it`;
+    return `listener ${owner.name} of Gateway ${gatewayPort.gateway} takes all traffic for ${served}; attach the route to it`;
   }
 
-  const { match, key, route } = claim;
+  const { match, key, route } = candidate;
   const absent = (): undefined => undefined;
   const isGrpc = route.kind === 'GRPCRoute';
-  const requests: Requests = {
+  const requests: RequestSet = {
     match,
     hostname,
     path: key || '/',
@@ -99,13 +115,13 @@ function lostAt(claim: Claim, pattern: string, { site, listener, index }: Place)
     queryParameter: absent,
   };
   const winner = index.find(requests);
-  if (!winner || winner.rule === claim.rule) return undefined;
+  if (!winner || winner.rule === candidate.rule) return undefined;
   const hostnames = winner.route.attachments.find((it) => it.listener === listener.key)?.hostnames ?? [];
   const why = whyAhead(
     { candidate: winner, pattern: coveringPattern(hostnames, hostname) ?? '' },
-    { candidate: claim, pattern },
+    { candidate, pattern },
   );
-  const rival =
+  const winnerTitle =
     winner.route === route ? ruleTitle(winner.rule) : `${routeTitle(winner.route)} ${ruleTitle(winner.rule)}`;
-  return `${rival} takes all of its traffic (${why}); change or remove one of them`;
+  return `${winnerTitle} takes all of its traffic (${why}); change or remove one of them`;
 }

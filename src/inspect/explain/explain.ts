@@ -6,12 +6,12 @@ import { type Candidate, candidatesOf, type RequestFacts } from '../../table/can
 import { isClosedListenerKey, parseListenerKey } from '../../table/keys.ts';
 import { RouteIndex } from '../../table/route-index.ts';
 import { editPath, redirectOrigin } from '../../table/url-edit.ts';
+import { coveringPattern, type GatewayPort, gatewayPortsOf, type KeyedListener } from '../model/gateway-ports.ts';
 import { routeTitle, ruleTitle } from '../model/labels.ts';
 import type { Model } from '../model/model.ts';
 import { problemsOf } from '../model/problems.ts';
 import { type Placed, whyAhead } from '../model/ranking.ts';
 import { viewRules } from '../model/rule-view.ts';
-import { coveringPattern, type KeyedListener, type Site, sitesOf } from '../model/sites.ts';
 import type { Answer, Explanation, Hit, RuleView } from '../model/views.ts';
 import { describeFilter, describeMatch } from '../model/wording.ts';
 import { nearMisses, unattachedRoutes } from './near-misses.ts';
@@ -25,12 +25,14 @@ const MAX_PORTS_LISTED = 12;
 export function explain(model: Model, question: Question): Explanation {
   const request = readQuestion(question);
   const { method, hostname, port, path, query, protocol } = request;
-  const sites = chooseSites(model, question.gateway, request);
-  const onPort = sites.filter((site) => site.port === port && site.udp === (protocol === 'UDP'));
-  const all = onPort.map((site) => answerAt(model, site, request));
+  const gatewayPorts = chooseGatewayPorts(model, question.gateway, request);
+  const onPort = gatewayPorts.filter(
+    (gatewayPort) => gatewayPort.port === port && gatewayPort.udp === (protocol === 'UDP'),
+  );
+  const all = onPort.map((gatewayPort) => answerAt(model, gatewayPort, request));
   // A Gateway that has nothing for the request is of interest only if none has.
   const best = [all.filter(({ hit }) => hit), all.filter(({ listener }) => listener), all].find((it) => it.length > 0);
-  const notes = best ? [] : [noListener(sites, request)];
+  const notes = best ? [] : [noListener(gatewayPorts, request)];
   if (best && best.length > 1) {
     notes.push(`${best.length} Gateways could get this request; the address that the client connects to decides`);
   }
@@ -46,7 +48,7 @@ export function explain(model: Model, question: Question): Explanation {
 }
 
 /** The Gateway that was named, else those that have the URL's host as an address, else all. */
-function chooseSites(model: Model, wanted: string | undefined, { serverName }: AskedRequest): Site[] {
+function chooseGatewayPorts(model: Model, wanted: string | undefined, { serverName }: AskedRequest): GatewayPort[] {
   const gateways = [...model.statuses.entries()].flatMap(([, { kind, namespace, name, owned }]) =>
     kind === 'Gateway' && owned.shape === 'listeners' ? { key: objectKey({ namespace, name }), name, owned } : [],
   );
@@ -59,19 +61,21 @@ function chooseSites(model: Model, wanted: string | undefined, { serverName }: A
       `Headgate has no Gateway ${wanted}${known.length > 0 ? `; it has ${known.join(', ')}` : ''}`,
     );
   }
-  return sitesOf(model).filter(({ gateway }) => chosen.length === 0 || chosen.some(({ key }) => key === gateway));
+  return gatewayPortsOf(model).filter(
+    ({ gateway }) => chosen.length === 0 || chosen.some(({ key }) => key === gateway),
+  );
 }
 
-function noListener(sites: readonly Site[], { protocol, port }: AskedRequest): string {
-  if (sites.length === 0) return "no Gateway of Headgate's has a working listener; see the Gateways' conditions";
-  const open = new Set(sites.map((site) => `${site.port} (${site.all[0]?.protocol})`));
+function noListener(gatewayPorts: readonly GatewayPort[], { protocol, port }: AskedRequest): string {
+  if (gatewayPorts.length === 0) return "no Gateway of Headgate's has a working listener; see the Gateways' conditions";
+  const open = new Set(gatewayPorts.map((gatewayPort) => `${gatewayPort.port} (${gatewayPort.all[0]?.protocol})`));
   const listed = [...open].slice(0, MAX_PORTS_LISTED).join(', ');
   return `no listener has ${protocol === 'UDP' ? 'UDP ' : ''}port ${port}; put one of these in the URL: ${listed}`;
 }
 
-function answerAt(model: Model, site: Site, request: AskedRequest): Answer {
-  const { listener, miss } = pickListener(model, site, request);
-  const answer: Answer = { gateway: site.gateway, miss, losers: [], closest: [] };
+function answerAt(model: Model, gatewayPort: GatewayPort, request: AskedRequest): Answer {
+  const { listener, miss } = pickListener(model, gatewayPort, request);
+  const answer: Answer = { gateway: gatewayPort.gateway, miss, losers: [], closest: [] };
   if (!listener) return answer;
   // Field by field, because the table's listener holds private keys.
   const { name, protocol, port, hostname } = listener;
@@ -100,35 +104,38 @@ function answerAt(model: Model, site: Site, request: AskedRequest): Answer {
 /** A TLS port picks by server name and then, for HTTPS, again by Host. */
 function pickListener(
   model: Model,
-  site: Site,
+  gatewayPort: GatewayPort,
   request: AskedRequest,
 ): { listener?: KeyedListener } & Pick<Answer, 'miss'> {
   const missing = (answer: string, message: string, listener?: KeyedListener) => ({
     listener,
     miss: { answer, message },
   });
-  const served = site.all
+  const served = gatewayPort.all
     .map(({ hostname }) => hostname)
     .slice(0, MAX_PORTS_LISTED)
     .join(', ');
   const noneFor = (host: string): string =>
-    `no listener on port ${site.port} has the host ${host}; they have ${served}`;
-  const protocol = site.all[0]?.protocol;
-  if (protocol === 'TCP' || protocol === 'UDP') return { listener: site.byHostname.best('') };
+    `no listener on port ${gatewayPort.port} has the host ${host}; they have ${served}`;
+  const protocol = gatewayPort.all[0]?.protocol;
+  if (protocol === 'TCP' || protocol === 'UDP') return { listener: gatewayPort.byHostname.best('') };
 
   const secure = protocol !== 'HTTP';
   if (request.protocol === 'TCP' || secure === (request.protocol === 'HTTP')) {
-    return missing('failed', `port ${site.port} speaks ${protocol}; use ${protocol?.toLowerCase()}:// in the URL`);
+    return missing(
+      'failed',
+      `port ${gatewayPort.port} speaks ${protocol}; use ${protocol?.toLowerCase()}:// in the URL`,
+    );
   }
   // Clients send no server name for an IP address (RFC 6066, 3).
   const serverName = /^[\d.]+$|^\[/.test(request.serverName) ? '' : request.serverName;
-  const named = secure ? site.byHostname.best(serverName) : undefined;
+  const named = secure ? gatewayPort.byHostname.best(serverName) : undefined;
   if (secure && !named) return missing('TLS refused', noneFor(request.serverName));
   if (named?.tls?.mode === 'refuse') return missing('TLS refused', invalidity(model, named), named);
   if (named?.protocol === 'TLS') return { listener: named };
 
   if (request.refusal) return missing(String(request.refusal.status), request.refusal.message, named);
-  const listener = site.byHostname.best(request.hostname);
+  const listener = gatewayPort.byHostname.best(request.hostname);
   if (!listener) return missing('404', noneFor(request.hostname));
   if (named && named !== listener) {
     return missing('421', `the Host belongs to listener ${listener.name}, but the TLS name to ${named.name}`, named);

@@ -8,10 +8,10 @@ import { Candidate, candidatesOf, type RequestFacts } from '../../table/candidat
 import { parseListenerKey, routeKey } from '../../table/keys.ts';
 import { PathIndex } from '../../table/path-index.ts';
 import type { Match, Route, Rule } from '../../table/route.ts';
+import { coveringPattern, type KeyedListener } from '../model/gateway-ports.ts';
 import { routeTitle, ruleTitle } from '../model/labels.ts';
 import { type Model, missingGateways, ROUTE_KINDS } from '../model/model.ts';
 import { problemsOf } from '../model/problems.ts';
-import { coveringPattern, type KeyedListener } from '../model/sites.ts';
 import type { NearMiss } from '../model/views.ts';
 import { describeMatch, describeNamed, describePath, fromWire } from '../model/wording.ts';
 

@@ -1,4 +1,3 @@
-import type { ExplainOptions } from '../../cli/offline-options.ts';
 import { KubeClient } from '../../controller/kube/client.ts';
 import { Credentials } from '../../controller/kube/credentials.ts';
 import { messageOf } from '../../controller/kube/errors.ts';
@@ -19,7 +18,11 @@ import { type Question, readQuestion } from '../explain/question.ts';
 import type { Model } from '../model/model.ts';
 import { problemsOf } from '../model/problems.ts';
 import type { Explanation } from '../model/views.ts';
-import { Offline } from './offline.ts';
+import { type CompileOptions, Offline } from './offline.ts';
+
+interface ClusterOptions extends CompileOptions {
+  kubeconfig?: string;
+}
 
 interface FromCluster {
   model: Model;
@@ -43,7 +46,7 @@ const ASSUMPTIONS: Partial<Record<Kind, string>> = {
   Namespace: 'listeners that select namespaces by label may admit more than is shown',
 };
 
-export async function explainCluster(question: Question, options: ExplainOptions): Promise<Explanation> {
+export async function explainCluster(question: Question, options: ClusterOptions): Promise<Explanation> {
   const { model, notes, statuses } = await compileCluster(options);
   const written = (key: string): WrittenStatus => statuses.get(key) ?? {};
 
@@ -55,24 +58,24 @@ export async function explainCluster(question: Question, options: ExplainOptions
   const gateway = question.gateway ?? (addressed.length === 1 ? addressed[0] : undefined);
   const explanation = explain(model, { ...question, gateway });
 
-  // The running controller has flags, plugins and a load balancer of which nothing is known here.
+  // The running controller has flags, plugins and a load balancer that are unknown here, so its status may differ.
   const keys = explanation.answers.flatMap(({ gateway, hit }) => [
     statusKey('Gateway', gateway),
     ...(hit ? [routeKey(hit.route)] : []),
   ]);
   for (const key of new Set(keys)) {
-    const foreseen = new Set(problemsOf(model.statuses.peek(key)).map(({ condition }) => condition.reason));
+    const expected = new Set(problemsOf(model.statuses.peek(key)).map(({ condition }) => condition.reason));
     const { conditions = [], parents = [] } = written(key);
     const ours = parents.filter(({ controllerName }) => controllerName === CONTROLLER_NAME);
-    const surprise = [...conditions, ...ours.flatMap((parent) => parent.conditions ?? [])].find(
+    const unexpected = [...conditions, ...ours.flatMap((parent) => parent.conditions ?? [])].find(
       (it) =>
         OWNED_CONDITION_TYPES.has(it.type) &&
         !isHealthyCondition(it) &&
-        !foreseen.has(it.reason) &&
+        !expected.has(it.reason) &&
         !SUMMARY_REASONS.has(it.reason),
     );
-    if (!surprise) continue;
-    const { type, status, reason, message } = surprise;
+    if (!unexpected) continue;
+    const { type, status, reason, message } = unexpected;
     const object = parseStatusKey(key);
     notes.unshift(`the cluster says of ${object.kind} ${object.key}: ${type}=${status} (${reason}): ${message}`);
   }
@@ -80,7 +83,7 @@ export async function explainCluster(question: Question, options: ExplainOptions
   return explanation;
 }
 
-async function compileCluster(options: ExplainOptions): Promise<FromCluster> {
+async function compileCluster(options: ClusterOptions): Promise<FromCluster> {
   const credentials = await Credentials.load(options.kubeconfig).catch((error) => {
     throw new Error(`${messageOf(error)}. To explain manifests instead, pass -f PATH`);
   });
@@ -94,12 +97,12 @@ async function compileCluster(options: ExplainOptions): Promise<FromCluster> {
   }
 }
 
-async function read(client: KubeClient, options: ExplainOptions): Promise<FromCluster> {
+async function read(client: KubeClient, options: ClusterOptions): Promise<FromCluster> {
   const offline = new Offline(options);
   const { forbidden, statuses } = await takeSnapshot(client, offline.store);
-  const lacking = ESSENTIAL.filter((kind) => forbidden.has(kind)).map((kind) => KINDS[kind].plural);
-  if (lacking.length > 0) {
-    throw new Error(`you may not list ${lacking.join(', ')} in all namespaces; ask for that right, or pass -f PATH`);
+  const missing = ESSENTIAL.filter((kind) => forbidden.has(kind)).map((kind) => KINDS[kind].plural);
+  if (missing.length > 0) {
+    throw new Error(`you may not list ${missing.join(', ')} in all namespaces; ask for that right, or pass -f PATH`);
   }
   offline.assumeClasses([...(forbidden.has('GatewayClass') ? [DEFAULT_GATEWAY_CLASS] : []), ...(options.class ?? [])]);
   if (forbidden.has('EndpointSlice')) offline.assumeEndpoints();

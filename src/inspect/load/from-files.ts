@@ -1,11 +1,10 @@
-import type { OfflineOptions } from '../../cli/offline-options.ts';
 import { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
 import type { Problem } from '../../controller/sources/files/problem.ts';
 import { readOnce } from '../../controller/sources/files/read-once.ts';
 import type { Finding } from '../check/finding.ts';
-import { checkClasses, standInForParents } from '../check/parents.ts';
+import { addMissingParents, checkClasses } from '../check/parents.ts';
 import type { Model } from '../model/model.ts';
-import { Offline } from './offline.ts';
+import { type CompileOptions, Offline } from './offline.ts';
 
 export interface FromFiles {
   model: Model;
@@ -15,8 +14,8 @@ export interface FromFiles {
   findings: Finding[];
 }
 
-/** `standIns` makes up the Gateways that routes name and the files lack. */
-export async function compileFiles(paths: string[], options: OfflineOptions, standIns: boolean): Promise<FromFiles> {
+/** `addParents` makes up the Gateways that routes name and the files lack. */
+export async function compileFiles(paths: string[], options: CompileOptions, addParents: boolean): Promise<FromFiles> {
   const offline = new Offline(options);
   const { store } = offline;
   const manifests = new ManifestSet(store);
@@ -27,7 +26,7 @@ export async function compileFiles(paths: string[], options: OfflineOptions, sta
 
   const findings = checkClasses(store, manifests);
   const refused = new Set(problems.flatMap(({ object }) => object ?? []));
-  const orphans = standIns ? standInForParents(store, manifests, refused) : [];
+  const missing = addParents ? addMissingParents(store, manifests, refused) : [];
   const unseen = new Set<string>();
   const model = await offline.compile((kind, key) => {
     if (!refused.has(`${kind} ${key}`)) unseen.add(`${kind} ${key}`);
@@ -41,6 +40,6 @@ export async function compileFiles(paths: string[], options: OfflineOptions, sta
     model,
     manifests,
     problems: [...problems, ...manifests.duplicates()],
-    findings: [...findings, ...orphans, ...assumed],
+    findings: [...findings, ...missing, ...assumed],
   };
 }

@@ -1,5 +1,4 @@
 import { createLogger } from '../../base/telemetry/logger.ts';
-import type { OfflineOptions } from '../../cli/offline-options.ts';
 import { Collection, createSources } from '../../controller/engine/collection.ts';
 import { Graph } from '../../controller/engine/graph.ts';
 import type { TrustUnseen } from '../../controller/reconciler/inputs/options.ts';
@@ -14,12 +13,20 @@ import { ASSUMED_HOST, type Model } from '../model/model.ts';
 
 const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 
+export interface CompileOptions {
+  /** GatewayClasses to treat as Headgate's. */
+  class?: string[];
+  /** The plugins folder. */
+  plugins?: string;
+  allowExternalName?: boolean;
+}
+
 /** The real reconciler with no proxy behind it. Fill `store`, add the assumptions that fit its source, and compile. */
 export class Offline {
   readonly store = createSources<Resources>(KIND_NAMES);
   #plugins: Promise<PluginManager> | undefined;
 
-  constructor(private readonly options: OfflineOptions) {}
+  constructor(private readonly options: CompileOptions) {}
 
   assumeClasses(names: readonly string[]): void {
     for (const name of names) {

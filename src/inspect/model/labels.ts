@@ -1,9 +1,9 @@
-// The page runs these too, so they need nothing of Node's.
+// The browser runs these too, so they must not use Node's APIs.
 import type { Route, Rule } from '../../table/route.ts';
 
 export function percent(share: number): string {
   const rounded = Number((100 * share).toPrecision(3));
-  // A share that is not the whole must never read as the whole.
+  // Rounding must not turn a partial share into 100%.
   return rounded === 100 && share < 1 ? '>99.9%' : `${rounded}%`;
 }
 

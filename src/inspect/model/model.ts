@@ -4,7 +4,7 @@ import type { Resources } from '../../controller/resources/kinds.ts';
 import { resolveParentRef } from '../../controller/resources/parent-refs.ts';
 import type { RouteObject } from '../../controller/resources/routes.ts';
 
-/** The host of an endpoint that stands in for those that could not be seen. */
+/** The host of an endpoint that is a placeholder for those that could not be read. */
 export const ASSUMED_HOST = '(assumed)';
 
 /** What is explained: resources and all that was compiled from them, whether or not any proxy serves it. */

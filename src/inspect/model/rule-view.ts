@@ -1,4 +1,4 @@
-// What becomes of the traffic that a rule takes.
+// What happens to the traffic that a rule matches.
 
 import { isWithin } from '../../controller/resources/field-path.ts';
 import { describeCause, type Problem } from '../../controller/resources/problem.ts';

@@ -1,4 +1,4 @@
-// What explanations are made of: plain data, which `-o json` prints and the page is sent.
+// The parts of an explanation. They are plain data, which `-o json` prints and the page is sent.
 import type { Listener } from '../../table/listener.ts';
 import type { Route } from '../../table/route.ts';
 
@@ -75,7 +75,7 @@ export interface Explanation {
   request: { method: string; hostname: string; port: number; path: string; query: string; protocol: string };
   /** One for each Gateway that could get the request, those with a rule for it first. */
   answers: Answer[];
-  /** Routes that ask for this host and path, and that no listener took. */
+  /** Routes that ask for this host and path, and that no listener accepted. */
   unattached: NearMiss[];
   notes: string[];
 }

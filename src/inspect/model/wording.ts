@@ -1,4 +1,4 @@
-// The route table's terms in the words of the manifests that they came from.
+// Describes the route table's matches and filters in the terms that manifests use.
 import type { Filter, HeaderEdits, PathEdit } from '../../table/filter.ts';
 import { backendLabel, parseNamespacedKey, parseUpstreamKey } from '../../table/keys.ts';
 import type { Match, NamedMatch, PathMatch, TextMatch } from '../../table/route.ts';

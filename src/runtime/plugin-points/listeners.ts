@@ -1,6 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Collection } from '../../controller/engine/collection.ts';
-import { Projected } from '../../controller/engine/projected.ts';
+import { type Collection, Projected } from '../../controller/engine/collection.ts';
 import { KIND_NAMES } from '../../controller/resources/kinds.ts';
 import { splitKey } from '../../controller/resources/object.ts';
 import { parseStatusKey } from '../../controller/resources/status.ts';

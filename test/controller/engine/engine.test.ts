@@ -1,10 +1,8 @@
 import { expect, test } from 'vitest';
-import { Source } from '../../../src/controller/engine/collection.ts';
+import { KeyUnion, Merged, Projected, Source } from '../../../src/controller/engine/collection.ts';
 import { Index } from '../../../src/controller/engine/collection-index.ts';
 import { equal } from '../../../src/controller/engine/equal.ts';
 import { Graph } from '../../../src/controller/engine/graph.ts';
-import { Merged } from '../../../src/controller/engine/merged.ts';
-import { Projected } from '../../../src/controller/engine/projected.ts';
 
 function setUp() {
   const errors = [];
@@ -21,7 +19,7 @@ function setUp() {
 
 const contents = (collection) => Object.fromEntries(collection.entries());
 
-test('a miss is recorded, so a key that appears later wakes only those who asked for it', () => {
+test('a miss is recorded, so a key that appears later reruns only the transforms that asked for it', () => {
   const { graph, cost, input, other } = setUp();
   const output = graph.derive('lookup', input, (wanted, fetch) => fetch.get(other, wanted) ?? 'missing');
   input.set('a', 'x');
@@ -31,7 +29,7 @@ test('a miss is recorded, so a key that appears later wakes only those who asked
   expect(contents(output)).toEqual({ a: 'found', b: 'missing' });
 });
 
-test('a key that a transform no longer reads is released and wakes nobody', () => {
+test('a key that a transform no longer reads is released and reruns nothing', () => {
   const { graph, cost, input, other } = setUp();
   const demand = [];
   other.onDemand({ wanted: (key) => demand.push(`+${key}`), released: (key) => demand.push(`-${key}`) });
@@ -43,7 +41,7 @@ test('a key that a transform no longer reads is released and wakes nobody', () =
   expect(demand).toEqual(['+x', '+y', '-x', '-y']);
 });
 
-test('equal output ends the work', () => {
+test('an unchanged output reruns no later stage', () => {
   const { graph, cost, input } = setUp();
   const parity = graph.derive('parity', input, (number) => ({ odd: number % 2 === 1 }));
   graph.derive('label', parity, ({ odd }) => (odd ? 'odd' : 'even'));
@@ -142,7 +140,7 @@ test('an index gives members in key order, and a count ignores edits to them', (
   expect(contents(byTeam.keys)).toEqual({ blue: 'blue' });
 });
 
-test('a feed gives net changes alone', () => {
+test('a feed gives only net changes', () => {
   const { input } = setUp();
   input.set('kept', 1);
   input.set('gone', 1);
@@ -167,7 +165,19 @@ test('merged and projected collections follow their inputs', () => {
   expect(contents(names)).toEqual({ c: 'C' });
 });
 
-test('a started graph flushes by itself, but tells nobody while it is held', async () => {
+test('a union keeps a key until its last part drops it', () => {
+  const { input, other } = setUp();
+  input.set('a', 'a');
+  const union = new KeyUnion([input, other]);
+  other.set('a', 'a');
+  other.set('b', 'b');
+  input.delete('a');
+  expect(contents(union)).toEqual({ a: 'a', b: 'b' });
+  other.delete('a');
+  expect(contents(union)).toEqual({ b: 'b' });
+});
+
+test('a started graph flushes by itself, but notifies no listener while it is held', async () => {
   const { graph, input } = setUp();
   const output = graph.derive('double', input, (number) => number * 2);
   const seen = [];

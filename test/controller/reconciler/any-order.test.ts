@@ -34,7 +34,7 @@ const desired = Object.values(
     .result().services,
 );
 
-/** Few names and several versions of each, so that objects keep meeting, conflicting and parting. */
+/** Few names and several versions of each, so that objects often refer to each other and conflict. */
 const OBJECTS = [
   manifest('GatewayClass', 'headgate', { spec: { controllerName: 'headgate.dev/gateway-controller' } }),
   manifest('GatewayClass', 'headgate', { spec: { controllerName: 'example.com/other' } }),
@@ -96,7 +96,7 @@ test.each([
   let runsThatServed = 0;
   fc.assert(
     fc.property(events, (sequence) => {
-      // The first version of every object, so that a sequence starts where there is much to disturb.
+      // The first version of every object, so that a sequence starts with many dependencies in place.
       const present = new Map(OBJECTS.toReversed().map((each) => [`${each.kind} ${each.key}`, each]));
       const world = new World(options).apply(...present.values());
       for (const { index, remove, flush } of sequence) {

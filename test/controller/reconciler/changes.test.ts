@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { createAuthority } from '../../support/certificates.ts';
 import { gateway, grant, HTTP, https, route, secret, service, slice } from './builders.ts';
-import { manifest, verdict, World } from './world.ts';
+import { conditionOf, manifest, World } from './world.ts';
 
 const ca = await createAuthority();
 const pair = await ca.issue({ hosts: ['site.test'] });
@@ -36,9 +36,9 @@ describe('routes', () => {
   test('a refused route is accepted once its namespace gets the label that the listener selects', () => {
     const allowedRoutes = { namespaces: { from: 'Selector', selector: { matchLabels: { edge: 'allowed' } } } };
     const world = new World().apply(gateway('web/edge', [{ ...HTTP, allowedRoutes }]), route('web/shop', []));
-    expect(verdict(parents(world)[0], 'Accepted')).toBe('False NotAllowedByListeners');
+    expect(conditionOf(parents(world)[0], 'Accepted')).toBe('False NotAllowedByListeners');
     world.apply(manifest('Namespace', 'web', {}, { labels: { edge: 'allowed' } }));
-    expect(verdict(parents(world)[0], 'Accepted')).toBe('True Accepted');
+    expect(conditionOf(parents(world)[0], 'Accepted')).toBe('True Accepted');
   });
 
   test('a backend fails while its ReferenceGrant is gone, and serves again when it is back', () => {
@@ -49,7 +49,7 @@ describe('routes', () => {
 
     world.remove(permit);
     expect(backend(world)).toMatchObject({ state: 'invalid', reason: 'RefNotPermitted' });
-    expect(verdict(parents(world)[0], 'ResolvedRefs')).toBe('False RefNotPermitted');
+    expect(conditionOf(parents(world)[0], 'ResolvedRefs')).toBe('False RefNotPermitted');
     expect(world.result().upstreams).toEqual({});
     expect(world.apply(permit).result()).toEqual(healthy);
   });
@@ -78,7 +78,7 @@ describe('routes', () => {
     expect(hostsWith([leaving])).toEqual(['10.0.0.1']);
     expect(hostsWith([leaving, { addresses: ['10.0.0.2'] }])).toEqual(['10.0.0.2']);
     expect(hostsWith([])).toEqual([]);
-    expect(verdict(parents(world)[0], 'ResolvedRefs')).toBe('True ResolvedRefs');
+    expect(conditionOf(parents(world)[0], 'ResolvedRefs')).toBe('True ResolvedRefs');
   });
 
   test('a message about more bad refs than fit counts the rest', () => {
@@ -96,12 +96,12 @@ describe('routes', () => {
 describe('certificates', () => {
   test('a Secret that arrives late or is rotated changes its listener and no route', async () => {
     const world = new World().apply(gateway('web/edge', [https('https', { name: 'site' })]), route('web/shop', []));
-    expect(verdict(listenerStatus(world), 'ResolvedRefs')).toBe('False InvalidCertificateRef');
+    expect(conditionOf(listenerStatus(world), 'ResolvedRefs')).toBe('False InvalidCertificateRef');
     expect(listenerStatus(world).attachedRoutes).toBe(1);
     expect(listenerTls(world)).toEqual({ mode: 'refuse' });
 
     world.apply(secret('web/site', pair));
-    expect(verdict(listenerStatus(world), 'Programmed')).toBe('True Programmed');
+    expect(conditionOf(listenerStatus(world), 'Programmed')).toBe('True Programmed');
 
     const renewed = await ca.issue({ hosts: ['site.test'] });
     expect(world.measure(() => world.apply(secret('web/site', renewed))).changed).toEqual(['listeners web/edge/https']);
@@ -117,7 +117,7 @@ describe('certificates', () => {
       secret('vault/site', pair),
       gateway('web/edge', [https('https', { name: 'site', namespace: 'vault' })]),
     );
-    const state = () => [verdict(listenerStatus(world), 'ResolvedRefs'), listenerTls(world).mode, [...wanted]];
+    const state = () => [conditionOf(listenerStatus(world), 'ResolvedRefs'), listenerTls(world).mode, [...wanted]];
 
     expect(state()).toEqual(['False RefNotPermitted', 'refuse', []]);
     world.apply(permit);
@@ -141,7 +141,7 @@ describe('certificates', () => {
     const cert = `${pair.cert}-----BEGIN CERTIFICATE-----\naGk=\n-----END CERTIFICATE-----\n`;
     const world = new World().apply(gateway('web/edge', [https('https', { name: 'site' })]));
     world.apply(secret('web/site', { ...pair, cert }));
-    expect(verdict(listenerStatus(world), 'ResolvedRefs')).toBe('False InvalidCertificateRef');
+    expect(conditionOf(listenerStatus(world), 'ResolvedRefs')).toBe('False InvalidCertificateRef');
   });
 });
 
@@ -160,7 +160,10 @@ describe('GatewayClass', () => {
     const share = new World()
       .apply(manifest('CustomResourceDefinition', name, {}, { annotations }))
       .status('GatewayClass/headgate');
-    expect([verdict(share, 'SupportedVersion'), verdict(share, 'Accepted')]).toEqual([expected, 'True Accepted']);
+    expect([conditionOf(share, 'SupportedVersion'), conditionOf(share, 'Accepted')]).toEqual([
+      expected,
+      'True Accepted',
+    ]);
   });
 
   test('supportedFeatures is sorted, and fits the 64 entries that the CRD allows', () => {

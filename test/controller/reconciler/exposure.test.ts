@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { gateway, HTTP, provisioned } from './builders.ts';
-import { SERVICE_EXPOSURE, verdict, World } from './world.ts';
+import { conditionOf, SERVICE_EXPOSURE, World } from './world.ts';
 
 const desiredFor = (world, key) =>
   Object.values(world.result().services).find(({ annotations }) => annotations['headgate.dev/gateway'] === key);
@@ -18,7 +18,7 @@ test("a listener binds its Service's target port, and the Gateway takes the load
   const world = exposed();
   expect(world.result().listeners['web/edge/http']).toMatchObject({ port: 80, bindPort: 10_000 });
   expect(edge(world).addresses).toEqual([{ type: 'IPAddress', value: '203.0.113.7', routability: '' }]);
-  expect(verdict(edge(world), 'Programmed')).toBe('True Programmed');
+  expect(conditionOf(edge(world), 'Programmed')).toBe('True Programmed');
 });
 
 test('without a load balancer the Gateway reports its cluster address', () => {
@@ -29,7 +29,7 @@ test('without a load balancer the Gateway reports its cluster address', () => {
 test('a new port waits for the Service while the old one keeps serving', () => {
   const world = exposed().apply(gateway('web/edge', [HTTP, { ...HTTP, name: 'alt', port: 81 }]));
   expect(bindPorts(world)).toEqual({ 'web/edge/http': 10_000 });
-  expect(verdict(edge(world), 'Programmed')).toBe('False Pending');
+  expect(conditionOf(edge(world), 'Programmed')).toBe('False Pending');
   expect(desiredFor(world, 'web/edge').ports.map(({ port }) => port)).toEqual([80, 81]);
 });
 
@@ -41,7 +41,7 @@ test('of two Services with one target port, the older keeps it', () => {
   expect(bindPorts(world.remove(older))).toEqual({ 'web/a/http': 10_000 });
 });
 
-test("a Service with the right name but without Headgate's marks is not trusted", () => {
+test("a Service with the right name but without Headgate's label is not trusted", () => {
   const world = new World({ exposure: SERVICE_EXPOSURE }).apply(gateway('web/edge'));
   world.apply(provisioned(desiredFor(world, 'web/edge'), 10_000, '203.0.113.7', { labels: {} }));
   expect(bindPorts(world)).toEqual({});
@@ -95,7 +95,7 @@ test.each([
   ],
 ])('addresses %j give %s and %s', (addresses, programmed, assigned, expected) => {
   const world = exposed({ addresses });
-  expect([verdict(edge(world), 'Programmed'), verdict(edge(world), 'AddressesAssigned')]).toEqual([
+  expect([conditionOf(edge(world), 'Programmed'), conditionOf(edge(world), 'AddressesAssigned')]).toEqual([
     programmed,
     assigned,
   ]);
@@ -107,10 +107,10 @@ test('a socket that the proxy cannot open is reported, and stays in the table fo
   const world = new World().apply(gateway('web/edge'));
   world.unavailableSockets.set('tcp/80', 'EADDRINUSE');
   const [listener] = edge(world.apply()).listeners;
-  expect(verdict(listener, 'Accepted')).toBe('False PortUnavailable');
+  expect(conditionOf(listener, 'Accepted')).toBe('False PortUnavailable');
   expect(listener.conditions[0].message).toContain('EADDRINUSE');
   expect(bindPorts(world)).toEqual({ 'web/edge/http': 80 });
 
   world.unavailableSockets.delete('tcp/80');
-  expect(verdict(edge(world.apply()), 'Programmed')).toBe('True Programmed');
+  expect(conditionOf(edge(world.apply()), 'Programmed')).toBe('True Programmed');
 });

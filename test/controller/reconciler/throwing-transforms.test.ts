@@ -4,7 +4,7 @@ import { Source } from '../../../src/controller/engine/collection.ts';
 import { CONTROLLER_NAME } from '../../../src/controller/resources/names.ts';
 import { explain } from '../../../src/inspect/explain/explain.ts';
 import { gateway, HTTP, provisioned, route, service, slice } from './builders.ts';
-import { manifest, SERVICE_EXPOSURE, verdict, World } from './world.ts';
+import { conditionOf, manifest, SERVICE_EXPOSURE, World } from './world.ts';
 
 /** Makes reading one field of a manifest throw. The getter is not enumerable, so the store's comparison skips it. */
 function throwingAt(source, pick, field) {
@@ -43,7 +43,7 @@ describe('a route', () => {
   };
   const broken = (field, generation?) => throwingAt(admin(generation), ({ spec }) => spec.rules[0], field);
   const answers = (world) => ['shop.test/admin', 'shop.test/', 'other.test/admin'].map((url) => answer(world, url));
-  const accepted = (world) => verdict(world.status('HTTPRoute/web/admin').parents[0], 'Accepted');
+  const accepted = (world) => conditionOf(world.status('HTTPRoute/web/admin').parents[0], 'Accepted');
 
   test('keeps serving its last good version, and is removed when it is deleted', () => {
     const { world, failed } = start();
@@ -87,7 +87,7 @@ test("a ListenerSet that fails from the start keeps its hostname from the Gatewa
     wide,
   );
   expect([answer(world, 'shop.test'), answer(world, 'other.test')]).toEqual(['404', 'wide']);
-  expect(verdict(world.status('ListenerSet/web/extra').listeners[0], 'Accepted')).toBe('False InternalError');
+  expect(conditionOf(world.status('ListenerSet/web/extra').listeners[0], 'Accepted')).toBe('False InternalError');
 });
 
 test('a Script that fails from the start fails the requests for its hostnames, and is not skipped', () => {
@@ -99,7 +99,7 @@ test('a Script that fails from the start fails the requests for its hostnames, a
   const script = manifest('Script', 'web/guard', { spec: { source: 'ngx.exit(403)', hostnames: ['shop.test'] } });
   world.apply(gateway('web/edge'), ...app, wide, script);
   expect([answer(world, 'shop.test'), answer(world, 'other.test')]).toEqual(['wide 500', 'wide']);
-  expect(verdict(world.status('Script/web/guard'), 'Accepted')).toBe('False InternalError');
+  expect(conditionOf(world.status('Script/web/guard'), 'Accepted')).toBe('False InternalError');
 });
 
 describe("a Gateway's Service", () => {

@@ -85,7 +85,7 @@ export class World {
 }
 
 /** Such as `False BackendNotFound`. */
-export function verdict({ conditions }, type) {
+export function conditionOf({ conditions }, type) {
   const condition = conditions.find((each) => each.type === type);
   return condition && `${condition.status} ${condition.reason}`;
 }

@@ -35,7 +35,7 @@ function answerRows({ gateway, listener, hit, miss, losers, closest }: Answer): 
     ...(hit?.rule.filters ?? []),
   ];
   return [
-    ['Way', [element('ol', 'steps', ...steps)]],
+    ['Routing', [element('ol', 'steps', ...steps)]],
     ['Match', [hit?.match && element('code', '', hit.match)]],
     ['Filters', filters.map((filter, index) => element('p', '', `${index + 1}. ${filter}`))],
     ...(hit ? hitRows(hit) : []),

@@ -19,7 +19,7 @@ export function issue(reason: string, message: string): HTMLElement {
   return element('p', 'issue', element('strong', '', reason), ` ${message}`);
 }
 
-/** Plays down the namespace of a `namespace/name`. */
+/** Dims the namespace of a `namespace/name`. */
 export function objectName(key: string): HTMLElement {
   const cut = key.indexOf('/') + 1;
   return element('span', 'name', element('span', 'namespace', key.slice(0, cut)), key.slice(cut));

@@ -7,18 +7,18 @@ import { TrafficMap } from './map.ts';
 import { formatRate, Rates } from './rates.ts';
 
 const REFRESH_MS = 2000;
-const TYPING_MS = 150;
-const PATIENCE_MS = 10_000;
+const DEBOUNCE_MS = 150;
+const TIMEOUT_MS = 10_000;
 
-async function ask<T>(path: string, init: RequestInit = {}): Promise<T> {
-  const response = await fetch(`page/${path}`, { ...init, signal: AbortSignal.timeout(PATIENCE_MS) });
+async function fetchJson<T>(path: string, init: RequestInit = {}): Promise<T> {
+  const response = await fetch(`page/${path}`, { ...init, signal: AbortSignal.timeout(TIMEOUT_MS) });
   const body = await response.json();
   if (!response.ok) throw new Error(body.error);
   return body;
 }
 
 /** Keeps the map up to date. The search lives in the address, so that a view can be shared or reloaded. */
-class Monitor {
+class MapRefresher {
   readonly #search = byId('search', HTMLInputElement);
   readonly #problems = byId('problems', HTMLInputElement);
   readonly #rates = new Rates();
@@ -27,34 +27,34 @@ class Monitor {
   #drawn = '';
   #rows = '';
   #timer = 0;
-  #turn = 0;
+  #requestId = 0;
 
   constructor() {
     const saved = new URLSearchParams(location.hash.slice(1));
     this.#search.value = saved.get('q') ?? '';
     this.#problems.checked = saved.has('problems');
     this.#page = Number(saved.get('page')) || 0;
-    this.#search.addEventListener('input', () => this.go(0, TYPING_MS));
-    this.#problems.addEventListener('change', () => this.go(0));
+    this.#search.addEventListener('input', () => this.schedule(0, DEBOUNCE_MS));
+    this.#problems.addEventListener('change', () => this.schedule(0));
     byId('previous', HTMLButtonElement).addEventListener('click', () => this.#turnPage(-1));
     byId('next', HTMLButtonElement).addEventListener('click', () => this.#turnPage(1));
-    document.addEventListener('visibilitychange', () => this.go());
+    document.addEventListener('visibilitychange', () => this.schedule());
   }
 
-  /** Whatever was asked before is no longer wanted. A hidden tab asks nothing. */
-  go(page = this.#page, delay = 0): void {
+  /** Schedules a refresh, and discards the response to any earlier one. A hidden tab sends no request. */
+  schedule(page = this.#page, delay = 0): void {
     this.#page = page;
-    const turn = ++this.#turn;
+    const requestId = ++this.#requestId;
     clearTimeout(this.#timer);
-    if (!document.hidden) this.#timer = window.setTimeout(() => this.#refresh(turn), delay);
+    if (!document.hidden) this.#timer = window.setTimeout(() => this.#refresh(requestId), delay);
   }
 
   #turnPage(step: number): void {
-    this.go(this.#page + step);
+    this.schedule(this.#page + step);
     window.scrollTo(0, 0);
   }
 
-  async #refresh(turn: number): Promise<void> {
+  async #refresh(requestId: number): Promise<void> {
     const query = new URLSearchParams();
     if (this.#search.value) query.set('q', this.#search.value);
     if (this.#problems.checked) query.set('problems', '');
@@ -62,14 +62,14 @@ class Monitor {
     const hash = query.size > 0 ? `#${query}` : '';
     if (hash !== location.hash) history.replaceState(null, '', location.pathname + hash);
 
-    const result = await ask<PageData>(`data?${query}`).catch((error: Error) => error);
-    if (turn !== this.#turn) return;
+    const result = await fetchJson<PageData>(`data?${query}`).catch((error: Error) => error);
+    if (requestId !== this.#requestId) return;
     const stale = byId('stale', HTMLElement);
     stale.hidden = !(result instanceof Error);
     if (result instanceof Error)
       stale.textContent = `Headgate does not answer (${result.message}). This is its last state.`;
     else this.#show(result);
-    this.go(this.#page, this.#rates.of(countKey()) || !stale.hidden ? REFRESH_MS : REFRESH_MS / 2);
+    this.schedule(this.#page, this.#rates.of(countKey()) || !stale.hidden ? REFRESH_MS : REFRESH_MS / 2);
   }
 
   #show(data: PageData): void {
@@ -109,17 +109,17 @@ class Monitor {
   }
 }
 
-function followQuestions(form: HTMLFormElement, answer: HTMLElement): void {
+function handleExplainForm(form: HTMLFormElement, answer: HTMLElement): void {
   let latest: Promise<Explanation> | undefined;
   form.addEventListener('submit', async (event) => {
     event.preventDefault();
     const body = new URLSearchParams([...new FormData(form)].map(([name, value]) => [name, String(value).trim()]));
-    const asked = ask<Explanation>('explain', { method: 'POST', body });
-    latest = asked;
-    const shown = await asked.then(showExplanation, (error: Error) => [issue('Cannot explain it:', error.message)]);
-    if (asked === latest) answer.replaceChildren(...shown);
+    const request = fetchJson<Explanation>('explain', { method: 'POST', body });
+    latest = request;
+    const shown = await request.then(showExplanation, (error: Error) => [issue('Cannot explain it:', error.message)]);
+    if (request === latest) answer.replaceChildren(...shown);
   });
 }
 
-new Monitor().go();
-followQuestions(byId('question', HTMLFormElement), byId('answer', HTMLElement));
+new MapRefresher().schedule();
+handleExplainForm(byId('question', HTMLFormElement), byId('answer', HTMLElement));

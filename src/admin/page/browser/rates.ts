@@ -18,7 +18,7 @@ export class Rates {
   }
 
   add({ counts, time }: PageData): void {
-    // A time that goes backwards is another process's.
+    // If the time goes backwards, the earlier readings came from another process.
     this.#readings = this.#readings.filter((it) => it.time < time && time - it.time <= WINDOW_MS);
     this.#readings.push({ counts, time });
   }
@@ -29,7 +29,7 @@ export class Rates {
     if (!first || !last || first === last) return undefined;
     const none: Count = [0, 0];
     const [before, after] = [first.counts[key] ?? none, last.counts[key] ?? none];
-    // A sum falls when a route goes.
+    // A sum decreases when a route is deleted.
     const perSecond = (i: 0 | 1): number => (Math.max(0, after[i] - before[i]) * 1000) / (last.time - first.time);
     return { total: perSecond(0), failed: perSecond(1) };
   }

@@ -46,7 +46,7 @@ function path(className: string, width: number): SVGPathElement {
   return made;
 }
 
-/** A long drop runs down a trunk that its neighbours share, so that forty of them stay legible. */
+/** Long curves share one vertical segment, so that forty of them stay legible. */
 function curve([x1, y1]: [number, number], [x2, y2]: [number, number]): string {
   const middle = (x1 + x2) / 2;
   const bend = middle - x1 - 8;

@@ -4,7 +4,7 @@ import type { Target } from '../../../table/route.ts';
 export type Traffic = 'http' | 'grpc' | 'tcp' | 'udp';
 
 interface AppProtocol {
-  /** Absent leaves the choice to the kind of route. */
+  /** If absent, the kind of route decides. */
   version?: Target['protocol'];
   needsTls?: true;
 }
@@ -22,8 +22,8 @@ const APP_PROTOCOLS: ReadonlyMap<string, AppProtocol> = new Map<string, AppProto
   ['kubernetes.io/wss', { version: 'http1', needsTls: true }],
 ]);
 
-/** How to send `traffic` to a port with this `appProtocol`, if that can be done. */
-export function dialect(
+/** How to send `traffic` to a port with this `appProtocol`. Gives nothing if the two are incompatible. */
+export function backendProtocol(
   traffic: Traffic,
   appProtocol: string | undefined,
 ): { protocol: Target['protocol']; needsTls: boolean } | undefined {

@@ -21,8 +21,8 @@ const RESOLVERS: ReadonlyMap<string, Resolver> = new Map([
 export function resolveBackend(referrer: Referrer, ref: BackendObjectRef, traffic: Traffic): Result<Target> {
   const resolve = RESOLVERS.get(`${ref.group}/${ref.kind}`);
   if (!resolve) {
-    const mend = ref.kind === 'Upstream' ? `set group to ${HEADGATE_GROUP}` : 'name a Service or an Upstream';
-    return failure('InvalidKind', `${ref.name} is of kind ${kindName(ref)}, which is not supported; ${mend}`);
+    const fix = ref.kind === 'Upstream' ? `set group to ${HEADGATE_GROUP}` : 'name a Service or an Upstream';
+    return failure('InvalidKind', `${ref.name} is of kind ${kindName(ref)}, which is not supported; ${fix}`);
   }
   if (ref.kind === 'Upstream' && ref.name === ANY_HOST) return resolveAnyHost(referrer, ref, traffic);
   const { value: key, problem } = permittedKey(referrer, ref);

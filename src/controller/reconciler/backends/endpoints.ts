@@ -3,7 +3,7 @@ import type { EndpointSlice, Service, ServicePort, SliceEndpoint } from '../../r
 
 /**
  * The endpoints that may take new traffic. They come from one address family, so that a dual-stack Pod counts once:
- * the first, in the Service's order, that has any. Terminating endpoints stand in only while none is ready.
+ * the first, in the Service's order, that has any. Terminating endpoints are used only while none is ready.
  */
 export function selectEndpoints(
   service: Service,
@@ -39,7 +39,7 @@ function collect(slices: EndpointSlice[], wanted: ServicePort, usable: (each: Sl
     )?.port;
     if (!port) continue;
     for (const endpoint of slice.endpoints ?? []) {
-      // Kubernetes gives no meaning to an endpoint's further addresses.
+      // Kubernetes defines no meaning for an endpoint's addresses after the first.
       const [host] = endpoint.addresses;
       if (host && usable(endpoint)) found.set(`${host} ${port}`, { host, port });
     }

@@ -8,7 +8,7 @@ import { HEADGATE_GROUP } from '../../resources/names.ts';
 import { compareAge, objectKey } from '../../resources/object.ts';
 
 export interface PolicyTarget {
-  /** Its place in `targetRefs`. */
+  /** Its index in `targetRefs`. */
   index: number;
   key: string;
   kind: UpstreamId['kind'];
@@ -36,7 +36,7 @@ export function targetKeysOfPort(service: string, { name }: ServicePort): string
   return (name ? [name, undefined] : [undefined]).map((portName) => targetKey('Service', service, portName));
 }
 
-/** The key of a target's oldest policy. It wins even if it is invalid, so a mistake never hands over to another. */
+/** The key of a target's oldest policy. It wins even if it is invalid, so a mistake never activates another policy. */
 export function winningPolicy(byTarget: Index<BackendTLSPolicy>, target: string, fetch: Fetch): string | undefined {
   const [oldest] = fetch.lookup(byTarget, target).sort(compareAge);
   return oldest && objectKey(oldest.metadata);

@@ -3,16 +3,16 @@ import type { Target } from '../../../table/route.ts';
 import type { Service, ServicePort } from '../../resources/core.ts';
 import { failure, quote, type Result } from '../../resources/problem.ts';
 import type { Referrer } from '../inputs/inputs.ts';
-import { dialect, type Traffic } from './app-protocol.ts';
+import { backendProtocol, type Traffic } from './app-protocol.ts';
 import { targetKeysOfPort } from './policy-targets.ts';
 
-/** An Upstream that wraps the Service: its key, and what it says of the protocol. */
+/** An Upstream that wraps the Service: its key, and its own `appProtocol`. */
 interface Wrapper {
   upstream: string;
   appProtocol?: string;
 }
 
-/** Reads the Service but not its endpoints, which are bound later. */
+/** Reads the Service but not its endpoints, which a later stage adds. */
 export function resolveService(
   { kind, inputs, fetch }: Referrer,
   key: string,
@@ -34,18 +34,18 @@ export function resolveService(
   if (!servicePort) return missingPort(title, service, port, transport);
 
   const appProtocol = wrapper?.appProtocol ?? servicePort.appProtocol;
-  const spoken = dialect(traffic, appProtocol);
+  const selected = backendProtocol(traffic, appProtocol);
   const declared = (): string => `port ${port} of ${title} has appProtocol ${quote(appProtocol ?? '')}`;
-  if (!spoken) {
+  if (!selected) {
     return failure('UnsupportedProtocol', `${declared()}, which ${kind}s cannot speak; use http or kubernetes.io/h2c`);
   }
   const hasPolicy = (target: string): boolean => fetch.count(inputs.tlsPoliciesByTarget, target) > 0;
   const targets = [...targetKeysOfPort(key, servicePort), ...(wrapper ? [wrapper.upstream] : [])];
-  if (spoken.needsTls && !targets.some(hasPolicy)) {
+  if (selected.needsTls && !targets.some(hasPolicy)) {
     return failure('UnsupportedProtocol', `${declared()}, but nothing says how to verify it; add a BackendTLSPolicy`);
   }
   const upstream = upstreamKey({ kind: 'Service', object: key, port, transport });
-  return { value: { upstream, protocol: spoken.protocol } };
+  return { value: { upstream, protocol: selected.protocol } };
 }
 
 /** An ExternalName Service need not list its ports. */
@@ -61,6 +61,6 @@ function missingPort(title: string, { spec }: Service, port: number, transport: 
     return failure('UnsupportedProtocol', cause);
   }
   const ports = (spec.ports ?? []).filter(({ protocol }) => protocol === transport).map((each) => each.port);
-  const mend = ports.length > 0 ? `use ${ports.join(' or ')}` : 'add it to the Service';
-  return failure('BackendNotFound', `${title} has no port ${port}; ${mend}`);
+  const fix = ports.length > 0 ? `use ${ports.join(' or ')}` : 'add it to the Service';
+  return failure('BackendNotFound', `${title} has no port ${port}; ${fix}`);
 }

@@ -4,12 +4,12 @@ import type { Graph } from '../../engine/graph.ts';
 import type { BackendTLSPolicy } from '../../resources/gateway.ts';
 import { failure, type Problem, quote, type Result, resolveEach } from '../../resources/problem.ts';
 import type { Inputs, Referrer } from '../inputs/inputs.ts';
-import { resolveAuthority } from '../references/authorities.ts';
+import { resolveCaBundle } from '../references/ca-bundles.ts';
 
 type Validation = BackendTLSPolicy['spec']['validation'];
 type SubjectAltName = Extract<UpstreamTls, { state: 'valid' }>['subjectAltNames'][number];
 
-/** A BackendTLSPolicy judged alone, before conflicts. */
+/** A BackendTLSPolicy checked on its own, before conflicts between policies are considered. */
 export interface TlsPolicy {
   tls: UpstreamTls;
   rejections: Problem[];
@@ -24,7 +24,7 @@ export function deriveTlsPolicies(graph: Graph, inputs: Inputs): Collection<TlsP
 
 function resolvePolicy(referrer: Referrer, { validation, options = {} }: BackendTLSPolicy['spec']): TlsPolicy {
   const bundles = resolveEach(['validation', 'caCertificateRefs'], validation.caCertificateRefs ?? [], (ref) =>
-    resolveAuthority(referrer, ref, 'InvalidKind'),
+    resolveCaBundle(referrer, ref, 'InvalidKind'),
   );
   const { value: authorities, problem } = authoritiesOf(validation, bundles.values);
   const names = resolveEach(['validation', 'subjectAltNames'], validation.subjectAltNames ?? [], subjectAltName);
@@ -59,7 +59,7 @@ function authoritiesOf(validation: Validation, bundles: string[]): Result<string
     ]);
   }
   if (bundles.length > 0) return { value: bundles };
-  const cause = 'none is usable, so connections fail; mend what ResolvedRefs names';
+  const cause = 'none is usable, so connections fail; fix what ResolvedRefs names';
   return failure('NoValidCACertificate', cause, ['validation', 'caCertificateRefs']);
 }
 

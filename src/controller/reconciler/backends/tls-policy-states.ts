@@ -9,15 +9,16 @@ import { targetKeysOfPort, winningPolicy } from './policy-targets.ts';
 import { findPort } from './service-backend.ts';
 import type { TlsPolicy } from './tls-policies.ts';
 
+/** Routes read these states and not the policies, so that a new CA recompiles no route. */
 export function deriveTlsPolicyStates(
   graph: Graph,
   { tlsPoliciesByTarget }: Inputs,
   policies: Collection<TlsPolicy>,
 ): Collection<TlsPolicyState> {
-  return graph.derive('TLS verdicts', tlsPoliciesByTarget.keys, (target, fetch) => {
+  return graph.derive('TLS policy states', tlsPoliciesByTarget.keys, (target, fetch) => {
     const key = winningPolicy(tlsPoliciesByTarget, target, fetch);
     if (key === undefined || fetch.get(policies, key)?.tls.state === 'valid') return { problem: undefined };
-    const cause = `its BackendTLSPolicy ${key} is not accepted; mend what that policy's status names`;
+    const cause = `its BackendTLSPolicy ${key} is not accepted; fix what that policy's status names`;
     return { problem: { reason: 'InvalidBackendTLSPolicy', cause } };
   });
 }
@@ -26,8 +27,8 @@ export function deriveTlsPolicyStates(
 export function tlsProblem(referrer: Referrer, { upstream }: Target, traffic: Traffic): Problem | undefined {
   const { tlsPolicyStates } = referrer.inputs;
   if (!tlsPolicyStates || (traffic !== 'http' && traffic !== 'grpc') || isAnyHostKey(upstream)) return undefined;
-  const verdicts = targetsCovering(referrer, upstream).map((target) => referrer.fetch.get(tlsPolicyStates, target));
-  return verdicts.find((verdict) => verdict !== undefined)?.problem;
+  const states = targetsCovering(referrer, upstream).map((target) => referrer.fetch.get(tlsPolicyStates, target));
+  return states.find((state) => state !== undefined)?.problem;
 }
 
 /** The more specific first. */

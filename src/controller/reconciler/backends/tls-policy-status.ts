@@ -28,7 +28,7 @@ export function deriveTlsPolicyStatuses(
     service ? [objectKey({ namespace, name: service.name })] : [],
   );
 
-  /** Traffic reaches a Service through any Upstream that wraps it too, and an Upstream through a catch-all ref. */
+  /** Traffic also reaches a Service through an Upstream that wraps it, and an Upstream through the name `*`. */
   function gatewaysOf(fetch: Fetch, namespace: string, { kind, object }: PolicyTarget): string[] {
     const wrappers = kind === 'Service' ? fetch.lookup(wrappersByService, object) : [];
     const upstreams = wrappers.map(({ metadata }) => objectKey(metadata));
@@ -48,13 +48,13 @@ export function deriveTlsPolicyStatuses(
       problems: targetProblems(inputs, fetch, key, target),
     }));
     const gateways = [...new Set(targets.flatMap((target) => target.gateways))].sort();
-    const judged = fetch.get(policies, key);
-    if (!judged || gateways.length === 0) return [];
+    const checked = fetch.get(policies, key);
+    if (!checked || gateways.length === 0) return [];
 
     const ancestors = gateways.slice(0, MAX_STATUS_ANCESTORS).map((gateway) => {
       const problems = targets.flatMap((target) => (target.gateways.includes(gateway) ? target.problems : []));
-      const accepted = conditionFor('Accepted', [...problems, ...judged.rejections], 'The policy is in force');
-      const conditions = [accepted, resolvedRefs(judged.unresolved)];
+      const accepted = conditionFor('Accepted', [...problems, ...checked.rejections], 'The policy is in force');
+      const conditions = [accepted, resolvedRefs(checked.unresolved)];
       return { ancestorRef: gatewayRef(gateway), conditions };
     });
     const status = desiredStatus('BackendTLSPolicy', policy.metadata, { shape: 'ancestors', ancestors });

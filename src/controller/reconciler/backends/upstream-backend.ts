@@ -1,15 +1,18 @@
 import { isLocalAddress } from '../../../base/addresses/local-addresses.ts';
 import { anyHostKey, upstreamKey } from '../../../table/keys.ts';
 import type { Target } from '../../../table/route.ts';
-import type { Collection } from '../../engine/collection.ts';
-import { Projected } from '../../engine/projected.ts';
+import { type Collection, Projected } from '../../engine/collection.ts';
+import type { Graph } from '../../engine/graph.ts';
 import { objectKey, type Reference } from '../../resources/object.ts';
-import { failure, type Result } from '../../resources/problem.ts';
+import { at, failure, type Problem, type Result } from '../../resources/problem.ts';
+import { type DesiredStatus, statusKey } from '../../resources/status.ts';
 import type { UpstreamObject } from '../../resources/upstream.ts';
-import type { Referrer, UpstreamState } from '../inputs/inputs.ts';
-import { dialect, type Traffic } from './app-protocol.ts';
+import type { Inputs, Referrer, UpstreamState } from '../inputs/inputs.ts';
+import { conditionFor, desiredStatus, resolvedRefs } from '../status/conditions.ts';
+import { backendProtocol, type Traffic } from './app-protocol.ts';
 import { findPort, resolveService } from './service-backend.ts';
 
+/** A state leaves out the servers, so that changing them recompiles no route. */
 export function projectUpstreamStates(
   upstreams: Collection<UpstreamObject>,
   allowLocal: boolean,
@@ -36,16 +39,16 @@ export function resolveUpstream(
 ): Result<Target> {
   const { inputs, fetch } = referrer;
   const title = `Upstream ${key}`;
-  const outline = fetch.get(inputs.upstreamStates, key);
-  if (!outline) return failure('BackendNotFound', `${title} does not exist; create it or correct the name`);
-  const [rejection] = outline.rejections;
+  const state = fetch.get(inputs.upstreamStates, key);
+  if (!state) return failure('BackendNotFound', `${title} does not exist; create it or correct the name`);
+  const [rejection] = state.rejections;
   if (rejection)
     return { problem: { reason: 'RefNotPermitted', cause: `${title} is not accepted`, nested: [rejection] } };
 
-  const { service, appProtocol } = outline;
+  const { service, appProtocol } = state;
   const upstream = upstreamKey({ kind: 'Upstream', object: key });
 
-  const protocol = dialect(traffic, appProtocol)?.protocol ?? 'http1';
+  const protocol = backendProtocol(traffic, appProtocol)?.protocol ?? 'http1';
   if (!service) return { value: { upstream, protocol } };
 
   const { value, problem } = resolveService(referrer, service.key, service.port, traffic, { upstream, appProtocol });
@@ -55,7 +58,7 @@ export function resolveUpstream(
   return { value: { upstream: upstreamKey({ kind: 'Upstream', object: key, transport: 'UDP' }), protocol } };
 }
 
-/** It reads nothing, so Upstreams come and go without waking the route. */
+/** It reads nothing, so adding or removing an Upstream does not recompile the route. */
 export function resolveAnyHost({ kind, namespace }: Referrer, ref: Reference, traffic: Traffic): Result<Target> {
   if (ref.namespace && ref.namespace !== namespace) {
     return failure('RefNotPermitted', `the name "*" picks only from the route's own namespace; remove namespace`);
@@ -65,4 +68,27 @@ export function resolveAnyHost({ kind, namespace }: Referrer, ref: Reference, tr
   }
   const protocol = traffic === 'grpc' ? 'http2' : 'http1';
   return { value: { upstream: anyHostKey(namespace), protocol } };
+}
+
+/** The status leaves out health and DNS results, because replicas may disagree on them. */
+export function deriveUpstreamStatuses(graph: Graph, inputs: Inputs): Collection<DesiredStatus> {
+  return graph.deriveMany('Upstream statuses', inputs.store.Upstream, ({ metadata }, fetch, key) => {
+    const { rejections = [], service } = fetch.get(inputs.upstreamStates, key) ?? {};
+    const referrer: Referrer = { kind: 'Upstream', namespace: metadata.namespace, inputs, fetch };
+    const conditions = [
+      conditionFor('Accepted', rejections, 'The Upstream is accepted'),
+      resolvedRefs(serviceProblems(referrer, service)),
+    ];
+    const status = desiredStatus('Upstream', metadata, { shape: 'conditions', conditions });
+    return [[statusKey('Upstream', key), status] as const];
+  });
+}
+
+/** A port of either transport is accepted. Each route's own status reports whether the route can use it. */
+function serviceProblems(referrer: Referrer, service: UpstreamState['service']): Problem[] {
+  if (!service) return [];
+  const { problem } = resolveService(referrer, service.key, service.port, 'tcp');
+  return problem && resolveService(referrer, service.key, service.port, 'udp').problem
+    ? [at(['service'], problem)]
+    : [];
 }

@@ -1,19 +1,19 @@
+import { MAX_TIMER_MS, parseDuration } from '../../../base/duration.ts';
 import { parseUpstreamKey, upstreamKey } from '../../../table/keys.ts';
-import type { Endpoint, Upstream, UpstreamTls } from '../../../table/upstream.ts';
-import type { Collection } from '../../engine/collection.ts';
+import type { Balancing, Endpoint, HealthCheck, Upstream, UpstreamTls } from '../../../table/upstream.ts';
+import { type Collection, Merged } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
 import type { Fetch } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
-import { Merged } from '../../engine/merged.ts';
 import type { ServicePort } from '../../resources/core.ts';
 import { objectKey } from '../../resources/object.ts';
+import type { UpstreamBalancer, UpstreamHealthCheck, UpstreamServer } from '../../resources/upstream.ts';
 import type { Inputs } from '../inputs/inputs.ts';
-import { dialect } from './app-protocol.ts';
+import { backendProtocol } from './app-protocol.ts';
 import { selectEndpoints } from './endpoints.ts';
 import { targetKeysOfPort, winningPolicy } from './policy-targets.ts';
 import { findPort } from './service-backend.ts';
 import type { TlsPolicy } from './tls-policies.ts';
-import { compileBalancing, compileCheck, compileServer } from './upstream-settings.ts';
 
 const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 
@@ -25,8 +25,8 @@ interface BoundPort {
 }
 
 /**
- * Builds each Service port that some route uses, once, however many do, and every Upstream resource: one that no
- * route names is still checked, and may be picked by host.
+ * Builds one upstream for each Service port in use, and one for every Upstream resource. An Upstream that no route
+ * names is still health-checked, and may be picked by host.
  */
 export function deriveUpstreams(
   graph: Graph,
@@ -62,9 +62,9 @@ export function deriveUpstreams(
 
   function fromResource(fetch: Fetch, object: string, transports: string[]): Upstream | undefined {
     const spec = fetch.get(store.Upstream, object)?.spec;
-    const outline = fetch.get(inputs.upstreamStates, object);
-    if (!spec || !outline) return undefined;
-    const { service, rejections } = outline;
+    const state = fetch.get(inputs.upstreamStates, object);
+    if (!spec || !state) return undefined;
+    const { service, rejections } = state;
     const bound = service && transports.map((it) => bindPort(fetch, service.key, service.port, it)).find(Boolean);
     const supplied = inputs.suppliedServers && fetch.get(inputs.suppliedServers, object);
     const endpoints = bound?.endpoints ?? (supplied ?? spec.servers ?? []).map(compileServer);
@@ -97,7 +97,46 @@ export function deriveUpstreams(
 }
 
 function protocolOf(appProtocol: string | undefined, tls: UpstreamTls | undefined): Upstream['protocol'] {
-  const spoken = dialect('http', appProtocol);
-  if (!spoken || (spoken.needsTls && !tls)) return 'unsupported';
-  return spoken.protocol === 'http2' ? 'http2' : undefined;
+  const selected = backendProtocol('http', appProtocol);
+  if (!selected || (selected.needsTls && !tls)) return 'unsupported';
+  return selected.protocol === 'http2' ? 'http2' : undefined;
+}
+
+const MIN_CHECK_MS = 100;
+
+export function compileServer({ host, port, weight, maxFails, failTimeout, backup }: UpstreamServer): Endpoint {
+  return { host, port, weight, maxFails, failTimeout: timer(failTimeout, 0), backup };
+}
+
+export function compileBalancing({ type, hashBy }: UpstreamBalancer): Balancing {
+  if (type !== 'ConsistentHash' || !hashBy) {
+    return { type: type === 'WeightedRoundRobin' ? 'round-robin' : 'least-request' };
+  }
+  const { name = '' } = hashBy;
+  switch (hashBy.type) {
+    case 'Header':
+      return { type: 'hash', source: { type: 'header', name: name.toLowerCase() } };
+    case 'Cookie':
+      return { type: 'hash', source: { type: 'cookie', name } };
+    case 'Path':
+      return { type: 'hash', source: { type: 'path' } };
+    case 'ClientAddress':
+      return { type: 'hash', source: { type: 'client' } };
+  }
+}
+
+export function compileCheck(spec: UpstreamHealthCheck): HealthCheck | undefined {
+  if (!spec.enabled) return undefined;
+  const { unhealthyThreshold, healthyThreshold, path = '/', host, expectedStatuses: statuses } = spec;
+  return {
+    interval: timer(spec.interval, MIN_CHECK_MS),
+    timeout: timer(spec.timeout, MIN_CHECK_MS),
+    unhealthyThreshold,
+    healthyThreshold,
+    http: spec.type === 'HTTP' ? { path, host, statuses } : undefined,
+  };
+}
+
+function timer(duration: string, least: number): number {
+  return Math.min(Math.max(parseDuration(duration), least), MAX_TIMER_MS);
 }

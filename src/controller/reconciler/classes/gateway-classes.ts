@@ -1,15 +1,21 @@
 import type { Collection, Sources } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
 import type { Graph } from '../../engine/graph.ts';
+import type { CustomResourceDefinition } from '../../resources/core.ts';
 import type { FieldPath } from '../../resources/field-path.ts';
 import type { Resources } from '../../resources/kinds.ts';
-import { CONTROLLER_NAME, GATEWAY_GROUP } from '../../resources/names.ts';
+import { BUNDLE_VERSION_ANNOTATION, CONTROLLER_NAME, GATEWAY_GROUP } from '../../resources/names.ts';
 import type { LocalReference, Metadata } from '../../resources/object.ts';
-import { kindName, type Problem } from '../../resources/problem.ts';
+import { joinCapped, kindName, type Problem, quote } from '../../resources/problem.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
-import { conditionFor, desiredStatus } from '../status/conditions.ts';
+import {
+  conditionFor,
+  type DraftCondition,
+  desiredStatus,
+  falseCondition,
+  trueCondition,
+} from '../status/conditions.ts';
 import { SUPPORTED_FEATURES } from './features.ts';
-import { supportedVersion } from './supported-version.ts';
 
 /** A GatewayClass that names our controller. */
 export interface OwnClass {
@@ -43,7 +49,7 @@ export function deriveClassStatuses(
   });
 }
 
-/** Headgate defines no kind of parameters, so any reference asks for something that would not happen. */
+/** Headgate defines no kind of parameters, so any reference is rejected. */
 export function parametersProblem(field: FieldPath, ref: LocalReference | undefined): Problem | undefined {
   if (!ref) return undefined;
   return {
@@ -51,4 +57,24 @@ export function parametersProblem(field: FieldPath, ref: LocalReference | undefi
     field,
     cause: `kind ${kindName(ref)} is not supported, as Headgate takes no parameters; remove the field`,
   };
+}
+
+import semver from 'semver';
+
+const SUPPORTED_RANGE = '1.2 - 1.7';
+const SUPPORTED_BUNDLES = 'v1.2 to v1.7';
+
+export function supportedVersion(definitions: readonly CustomResourceDefinition[]): DraftCondition {
+  const unsupported = definitions.flatMap(({ metadata }) => {
+    const version = metadata.annotations?.[BUNDLE_VERSION_ANNOTATION];
+    if (version === undefined) return [`${metadata.name} has no ${BUNDLE_VERSION_ANNOTATION} annotation`];
+    const supported = semver.satisfies(version, SUPPORTED_RANGE, { includePrerelease: true });
+    return supported ? [] : [`${metadata.name} is at ${quote(version)}`];
+  });
+  if (unsupported.length === 0)
+    return trueCondition('SupportedVersion', `Gateway API ${SUPPORTED_BUNDLES} is supported`);
+  return falseCondition('SupportedVersion', {
+    reason: 'UnsupportedVersion',
+    cause: `${joinCapped(unsupported, ', ')}; install Gateway API ${SUPPORTED_BUNDLES}. Until then, fields from other versions may have no effect`,
+  });
 }

@@ -11,11 +11,11 @@ const SENTINEL_SCOPE = 'testing.x-k8s.io/sentinel';
 const MAX_STATUS_ADDRESSES = 16;
 
 /** The addresses that a Gateway could be given. */
-export interface Offer {
+export interface AvailableAddresses {
   /** For requests that name no routability. */
   usual: StatusAddress[];
   cluster: StatusAddress[];
-  /** The mend for a request that neither list meets. */
+  /** How to fix a request that neither list satisfies. */
   advice: string;
 }
 
@@ -37,36 +37,36 @@ export function takesUsualAddress({ routability }: AddressRequest): boolean {
 }
 
 /** Gives each request an address of its own. */
-export function assignAddresses(requests: readonly AddressRequest[], offer: Offer): Assignment {
+export function assignAddresses(requests: readonly AddressRequest[], available: AvailableAddresses): Assignment {
   if (requests.length === 0) {
-    const none = { reason: 'AddressNotAssigned', cause: `The Gateway has no address yet; ${offer.advice}` };
-    const addresses = offer.usual.slice(0, MAX_STATUS_ADDRESSES);
+    const none = { reason: 'AddressNotAssigned', cause: `The Gateway has no address yet; ${available.advice}` };
+    const addresses = available.usual.slice(0, MAX_STATUS_ADDRESSES);
     return { addresses, unmet: addresses.length > 0 ? [] : [none], servable: true };
   }
 
   const given = new Map<AddressRequest, StatusAddress>();
   const taken = new Set<string>();
-  for (const request of requests.toSorted((a, b) => latitude(a) - latitude(b))) {
-    const address = candidates(request, offer).find((each) => !taken.has(each.value) && meets(each, request));
+  for (const request of requests.toSorted((a, b) => flexibility(a) - flexibility(b))) {
+    const address = candidates(request, available).find((each) => !taken.has(each.value) && meets(each, request));
     if (!address) continue;
     taken.add(address.value);
     given.set(request, request.routability ? { ...address, routability: request.routability } : address);
   }
   return {
     addresses: requests.flatMap((request) => given.get(request) ?? []),
-    unmet: requests.flatMap((request, index) => (given.has(request) ? [] : [unmetRequest(request, index, offer)])),
+    unmet: requests.flatMap((request, index) => (given.has(request) ? [] : [unmetRequest(request, index, available)])),
     servable: given.size > 0,
   };
 }
 
-/** The requests with the least choice go first. */
-function latitude({ value, routability }: AddressRequest): number {
+/** The most constrained requests are assigned first. */
+function flexibility({ value, routability }: AddressRequest): number {
   if (value) return 0;
   if (routability === CLUSTER_SCOPE) return 1;
   return routability ? 3 : 2;
 }
 
-function candidates({ routability }: AddressRequest, { usual, cluster }: Offer): StatusAddress[] {
+function candidates({ routability }: AddressRequest, { usual, cluster }: AvailableAddresses): StatusAddress[] {
   if (!routability) return usual;
   if (routability === CLUSTER_SCOPE) return cluster;
   return routability === SENTINEL_SCOPE ? [...usual, ...cluster] : [];
@@ -80,7 +80,7 @@ function canonical(address: string): string {
   return isIPv6(address) ? new SocketAddress({ address, family: 'ipv6' }).address : address;
 }
 
-function unmetRequest(request: AddressRequest, index: number, offer: Offer): Problem {
+function unmetRequest(request: AddressRequest, index: number, available: AvailableAddresses): Problem {
   const { type, value, routability = '' } = request;
   const reason = value ? 'AddressNotUsable' : 'AddressNotAssigned';
   if (!takesUsualAddress(request) && routability !== CLUSTER_SCOPE) {
@@ -89,5 +89,5 @@ function unmetRequest(request: AddressRequest, index: number, offer: Offer): Pro
   }
   const lack = value ? `${quote(value)} is not assigned` : `no ${type} is assigned`;
   const scope = routability && ` with routability ${routability}`;
-  return { reason, field: ['addresses', index], cause: `${lack}${scope}; ${offer.advice}` };
+  return { reason, field: ['addresses', index], cause: `${lack}${scope}; ${available.advice}` };
 }

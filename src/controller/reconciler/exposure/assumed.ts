@@ -4,7 +4,7 @@ import type { Plan } from '../gateways/plans.ts';
 import { type AddressRequest, assignAddresses, CLUSTER_SCOPE, statusAddress } from './addresses.ts';
 import type { Binding, Exposed } from './placement.ts';
 
-/** What a cluster would do once its load balancer had: each Gateway gets what it asks for, and shares no port. */
+/** Assumes a working load balancer: each Gateway gets the addresses that it asks for, and shares no port. */
 export function assumeExposed(graph: Graph, plans: Collection<Plan>): Exposed {
   const placements = graph.derive('placements', plans, ({ gateway, ports }) => {
     const requests = gateway.spec.addresses ?? [];
@@ -23,7 +23,7 @@ export function assumeExposed(graph: Graph, plans: Collection<Plan>): Exposed {
   return { placements, services: new Collection() };
 }
 
-/** From the names and addresses that are reserved for examples. */
+/** Made-up values come from the ranges that RFC 2606 and RFC 5737 reserve. */
 function assumedValue({ type, value }: AddressRequest, index: number): string {
   return value || (type === 'Hostname' ? `address-${index}.invalid` : `192.0.2.${index + 1}`);
 }

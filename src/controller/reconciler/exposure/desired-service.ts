@@ -16,12 +16,12 @@ const GATEWAY_NAME_LABEL = `${GATEWAY_GROUP}/gateway-name`;
 /** The limit of both a Service's name and a label's value. */
 const MAX_NAME_LENGTH = 63;
 
-/** Always hashed: `a-b/c` and `a/b-c` read alike once they are joined. */
+/** Always hashed: `a-b/c` and `a/b-c` would otherwise give the same name. */
 export function serviceName(gatewayKey: string): string {
-  return cutAndHash(`headgate-${gatewayKey.replace(/[^a-z0-9]/g, '-')}`, gatewayKey);
+  return truncateWithHash(`headgate-${gatewayKey.replace(/[^a-z0-9]/g, '-')}`, gatewayKey);
 }
 
-/** A Gateway that asks for cluster addresses alone must not be exposed any wider. */
+/** A Gateway that asks only for cluster addresses must not be exposed outside the cluster. */
 export function serviceTypeFor(
   requests: readonly AddressRequest[],
   usualType: DesiredService['type'],
@@ -30,7 +30,7 @@ export function serviceTypeFor(
 }
 
 /**
- * A Gateway that cannot be served gets no Service, but keeps the one that it has, so that a passing mistake does not
+ * A Gateway that cannot be served gets no Service, but keeps the one that it has, so that a temporary mistake does not
  * release its load balancer's address.
  */
 export function desiredService(
@@ -82,10 +82,10 @@ function firstIp(requests: readonly AddressRequest[]): string | undefined {
 }
 
 function labelValue(name: string): string {
-  return name.length > MAX_NAME_LENGTH ? cutAndHash(name, name) : name;
+  return name.length > MAX_NAME_LENGTH ? truncateWithHash(name, name) : name;
 }
 
-function cutAndHash(readable: string, identity: string): string {
+function truncateWithHash(readable: string, identity: string): string {
   const suffix = `-${shortHash(identity)}`;
   return readable.slice(0, MAX_NAME_LENGTH - suffix.length) + suffix;
 }

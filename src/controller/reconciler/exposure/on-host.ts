@@ -4,31 +4,31 @@ import type { Graph } from '../../engine/graph.ts';
 import { compareAge } from '../../resources/object.ts';
 import type { Plan } from '../gateways/plans.ts';
 import type { HostExposure } from '../inputs/options.ts';
-import { assignAddresses, type Offer, statusAddress } from './addresses.ts';
+import { type AvailableAddresses, assignAddresses, statusAddress } from './addresses.ts';
 import type { Binding, Exposed } from './placement.ts';
 
 /** Listeners bind their own ports. A port goes to the Gateway of the oldest object that asks for it. */
 export function exposeOnHost(graph: Graph, plans: Collection<Plan>, { addresses }: HostExposure): Exposed {
-  const offer: Offer = {
+  const available: AvailableAddresses = {
     usual: addresses.map((address) => statusAddress(address)),
     cluster: [],
     advice: `Gateways here share the host's addresses (${addresses.join(', ') || 'none is known'}), so ask for one of those or for none`,
   };
 
-  const bids = graph.derive('port bids', plans, ({ gateway, ports }, _fetch, key) => {
-    const assignment = assignAddresses(gateway.spec.addresses ?? [], offer);
+  const requests = graph.derive('port requests', plans, ({ gateway, ports }, _fetch, key) => {
+    const assignment = assignAddresses(gateway.spec.addresses ?? [], available);
     return { gateway: key, assignment, ports: assignment.servable && gateway.rejections.length === 0 ? ports : [] };
   });
-  const bidsByPort = new Index(bids, ({ ports }) => ports.map(({ key }) => key));
+  const requestsByPort = new Index(requests, ({ ports }) => ports.map(({ key }) => key));
 
-  const holders = graph.derive('port holders', bidsByPort.keys, (port, fetch) => {
+  const holders = graph.derive('port holders', requestsByPort.keys, (port, fetch) => {
     const claims = fetch
-      .lookup(bidsByPort, port)
+      .lookup(requestsByPort, port)
       .flatMap(({ gateway, ports }) => ports.filter(({ key }) => key === port).map((claim) => ({ gateway, ...claim })));
     return claims.sort((a, b) => compareAge(a.claimant, b.claimant))[0]?.gateway;
   });
 
-  const placements = graph.derive('placements', bids, ({ gateway, assignment, ports }, fetch) => {
+  const placements = graph.derive('placements', requests, ({ gateway, assignment, ports }, fetch) => {
     const bindings: Record<string, Binding> = {};
     for (const { key, transport, port } of ports) {
       const holder = fetch.get(holders, key);

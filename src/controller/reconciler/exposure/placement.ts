@@ -4,7 +4,7 @@ import type { Assignment } from './addresses.ts';
 
 export type Binding =
   | { state: 'bound'; bindPort: number }
-  /** It should pass without anybody's help. */
+  /** It should resolve by itself. */
   | { state: 'pending'; cause: string }
   | { state: 'unavailable'; cause: string };
 
@@ -15,7 +15,7 @@ export interface Placement {
   bindings: Record<string, Binding>;
 }
 
-/** What either way to expose Gateways yields. */
+/** The outputs of an exposure mode. */
 export interface Exposed {
   /** By the Gateway's key. */
   placements: Collection<Placement>;

@@ -17,7 +17,7 @@ import { compareAge, objectKey } from '../../resources/object.ts';
 import type { Plan, PlannedPort } from '../gateways/plans.ts';
 import type { ServiceExposure } from '../inputs/options.ts';
 import { portKey } from '../listeners/conflicts.ts';
-import { assignAddresses, CLUSTER_SCOPE, type Offer, statusAddress } from './addresses.ts';
+import { type AvailableAddresses, assignAddresses, CLUSTER_SCOPE, statusAddress } from './addresses.ts';
 import { desiredService, serviceName, serviceTypeFor } from './desired-service.ts';
 import type { Binding, Exposed } from './placement.ts';
 
@@ -67,8 +67,8 @@ export function exposeThroughServices(
     const requests = gateway.spec.addresses ?? [];
     const refusal = refusals && fetch.get(refusals, serviceName(key));
     const refused = refusal && `Service ${name} cannot be written: ${refusal}`;
-    const offer = offerOf(name, service, serviceTypeFor(requests, serviceType));
-    const assignment = assignAddresses(requests, refused ? { ...offer, advice: refused } : offer);
+    const available = availableAddresses(name, service, serviceTypeFor(requests, serviceType));
+    const assignment = assignAddresses(requests, refused ? { ...available, advice: refused } : available);
     const bindings: Record<string, Binding> = {};
     if (assignment.servable && gateway.rejections.length === 0) {
       for (const port of ports) {
@@ -103,7 +103,11 @@ function bindPortOf(
   return holds ? port.targetPort : undefined;
 }
 
-function offerOf(name: string, service: Service | undefined, type: DesiredService['type']): Offer {
+function availableAddresses(
+  name: string,
+  service: Service | undefined,
+  type: DesiredService['type'],
+): AvailableAddresses {
   const cluster = (service?.spec.clusterIPs ?? [])
     .filter((ip) => ip !== 'None')
     .map((ip) => statusAddress(ip, CLUSTER_SCOPE));

@@ -49,11 +49,11 @@ export function listenerSetConditions(plan: Plan, assignment: Assignment, listen
   if (plan.gateway.rejections.length > 0) {
     return rejectedListenerSet({
       reason: 'ParentNotAccepted',
-      cause: 'The Gateway is not accepted; mend what its status names',
+      cause: 'The Gateway is not accepted; fix what its status names',
     });
   }
   if (listeners.every(isInvalid)) return rejectedListenerSet(listenersNotValid(listeners));
-  const noAddress = { reason: 'ParentNotProgrammed', cause: 'The Gateway has no address; mend what its status names' };
+  const noAddress = { reason: 'ParentNotProgrammed', cause: 'The Gateway has no address; fix what its status names' };
   const problems = assignment.addresses.length > 0 ? listenersPending(listeners) : [noAddress];
   return [
     acceptedCondition(listeners, true, 'The ListenerSet is accepted'),

@@ -45,7 +45,7 @@ const OVERLAP = warningCondition('OverlappingTLSConfig', {
 
 export function listenerResult(listener: PlannedListener, context: GatewayContext): ListenerResult {
   const { key, name, kinds, protocol, port, conflict, unresolved } = listener;
-  const binding = protocol && listener.seated ? context.bindings[portKey(protocol.transport, port)] : undefined;
+  const binding = protocol && listener.needsSocket ? context.bindings[portKey(protocol.transport, port)] : undefined;
   // A socket that failed to open stays in the table, so that the proxy keeps retrying it.
   const entry = binding?.state === 'bound' ? tableEntry(listener, binding.bindPort, context) : undefined;
   const portProblem = portProblemOf(binding, entry?.[1], context);
@@ -77,8 +77,8 @@ function tableEntry(listener: PlannedListener, bindPort: number, context: Gatewa
   if (!protocol) return undefined;
   const base = { gateway: context.gateway, name, protocol: protocol.name, port, bindPort, hostname };
   if (isServable(listener)) return [key, { ...base, tls, filters, backendIdentity: context.backendIdentity }];
-  if (protocol.opening === 'handshake') return [key, { ...base, tls: { mode: 'refuse' } }];
-  return protocol.opening === 'request' ? [closedListenerKey(key), base] : undefined;
+  if (protocol.firstBytes === 'handshake') return [key, { ...base, tls: { mode: 'refuse' } }];
+  return protocol.firstBytes === 'request' ? [closedListenerKey(key), base] : undefined;
 }
 
 function portProblemOf(
@@ -102,6 +102,6 @@ function invalidProblems(listener: PlannedListener): Problem[] {
 }
 
 function pendingProblem(binding: Exclude<Binding, { state: 'bound' }> | undefined): Problem {
-  const cause = binding?.cause ?? "The Gateway is not being served; mend what the Gateway's conditions name";
+  const cause = binding?.cause ?? "The Gateway is not being served; fix what the Gateway's conditions name";
   return { reason: 'Pending', cause };
 }

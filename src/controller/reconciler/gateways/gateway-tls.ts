@@ -4,7 +4,7 @@ import type { FrontendTls, Gateway } from '../../resources/gateway.ts';
 import { at, type Problem, quote, resolveEach } from '../../resources/problem.ts';
 import type { Referrer } from '../inputs/inputs.ts';
 import type { DraftListener } from '../listeners/listener.ts';
-import { resolveAuthority } from '../references/authorities.ts';
+import { resolveCaBundle } from '../references/ca-bundles.ts';
 import { resolveKeyPair } from '../references/key-pairs.ts';
 
 /** What a Gateway asks of the clients of its HTTPS listeners. */
@@ -63,11 +63,11 @@ function resolveFrontend(referrer: Referrer, path: FieldPath, { validation }: Fr
   if (!validation) return { rejections: [], unresolved: [] };
   const { caCertificateRefs, mode = 'AllowValidOnly' } = validation;
   const { values: authorities, problems } = resolveEach([...path, 'caCertificateRefs'], caCertificateRefs, (ref) =>
-    resolveAuthority(referrer, ref, 'InvalidCACertificateKind'),
+    resolveCaBundle(referrer, ref, 'InvalidCACertificateKind'),
   );
   const rejections: Problem[] = [];
   if (authorities.length === 0) {
-    const cause = 'the Gateway has no usable CA certificate to verify clients; mend what ResolvedRefs names';
+    const cause = 'the Gateway has no usable CA certificate to verify clients; fix what ResolvedRefs names';
     rejections.push({ reason: 'NoValidCACertificate', field: path, cause });
   }
   if (mode !== 'AllowValidOnly' && mode !== 'AllowInsecureFallback') {

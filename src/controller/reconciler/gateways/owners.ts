@@ -1,7 +1,6 @@
 import { listenerKey } from '../../../table/keys.ts';
-import type { Collection, Sources } from '../../engine/collection.ts';
+import { type Collection, Merged, type Sources } from '../../engine/collection.ts';
 import type { Graph } from '../../engine/graph.ts';
-import { Merged } from '../../engine/merged.ts';
 import type { Gateway, ListenerSpec } from '../../resources/gateway.ts';
 import type { Resources } from '../../resources/kinds.ts';
 import { type NamespacedObject, objectKey } from '../../resources/object.ts';
@@ -9,12 +8,12 @@ import { gatewayKeyOf } from '../../resources/parent-refs.ts';
 import { type Problem, quote } from '../../resources/problem.ts';
 import { statusKey } from '../../resources/status.ts';
 import { type OwnClass, parametersProblem } from '../classes/gateway-classes.ts';
-import { admits } from '../references/namespaces.ts';
+import { allowsNamespace } from '../references/namespaces.ts';
 
 /** A Gateway of one of our classes. */
 export interface OwnGateway extends Gateway {
   gatewayClass: { name: string; uid?: string };
-  /** Why none of it can be served, whatever its listeners say. */
+  /** Why the whole Gateway cannot be served, regardless of its listeners. */
   rejections: Problem[];
 }
 
@@ -56,8 +55,8 @@ export function deriveOwners(
     if (!gateway) return [];
     const parent = fetch.get(gateways, gateway);
     if (!parent) return [];
-    const rule = { ...parent.spec.allowedListeners?.namespaces, home: parent.metadata.namespace };
-    const allowed = admits(rule, metadata.namespace, store.Namespace, fetch);
+    const rule = { ...parent.spec.allowedListeners?.namespaces, ownNamespace: parent.metadata.namespace };
+    const allowed = allowsNamespace(rule, metadata.namespace, store.Namespace, fetch);
     const owner: Owner = { kind: 'ListenerSet', metadata, gateway, listeners: spec.listeners, allowed };
     return [[statusKey('ListenerSet', key), owner] as const];
   });
@@ -71,7 +70,7 @@ export function listenerKeyOf({ kind, gateway, metadata }: Owner, name: string):
 
 function rejectionsOf({ spec }: Gateway, ownClass: OwnClass): Problem[] {
   if (ownClass.rejection) {
-    const cause = `GatewayClass ${ownClass.metadata.name} is not accepted; mend what its status names`;
+    const cause = `GatewayClass ${ownClass.metadata.name} is not accepted; fix what its status names`;
     return [{ reason: ownClass.rejection.reason, cause }];
   }
   const parameters = parametersProblem(['infrastructure', 'parametersRef'], spec.infrastructure?.parametersRef);

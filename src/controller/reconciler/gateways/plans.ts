@@ -13,14 +13,14 @@ import { listenerKeyOf, type Owner, type OwnGateway } from './owners.ts';
 
 export interface PlannedListener extends DraftListener {
   conflict?: Problem;
-  /** Whether it has a place on a socket, if only to refuse its clients. */
-  seated: boolean;
+  /** Whether it goes on a socket. An invalid listener may, in order to refuse its clients. */
+  needsSocket: boolean;
   /** Whether a TLS client of another listener on the port could ask for one of its hosts, or the other way round. */
   overlapping: boolean;
 }
 
 /** The listeners of one owner. */
-export interface Group<L> {
+interface Group<L> {
   key: string;
   kind: Owner['kind'];
   gateway: string;
@@ -46,7 +46,7 @@ export interface Plan {
   ports: PlannedPort[];
 }
 
-/** Certificates are loaded for each owner apart, so that a new ListenerSet parses none of its neighbours'. */
+/** Certificates are loaded separately for each owner, so that a new ListenerSet parses only its own. */
 export function derivePlans(
   graph: Graph,
   inputs: Inputs,
@@ -85,8 +85,10 @@ function byPrecedence(a: Group<unknown>, b: Group<unknown>): number {
 }
 
 function merge(groups: readonly Group<DraftListener>[], tls: GatewayTls): Group<PlannedListener>[] {
-  const { problems, seated } = findConflicts(groups.map(({ listeners }) => listeners));
-  const overlapping = findOverlaps(groups.flatMap(({ listeners }) => listeners).filter(({ key }) => seated.has(key)));
+  const { problems, needsSocket } = findConflicts(groups.map(({ listeners }) => listeners));
+  const overlapping = findOverlaps(
+    groups.flatMap(({ listeners }) => listeners).filter(({ key }) => needsSocket.has(key)),
+  );
   return groups.map((group) => ({
     ...group,
     listeners: group.listeners.map((draft) => {
@@ -96,7 +98,7 @@ function merge(groups: readonly Group<DraftListener>[], tls: GatewayTls): Group<
         ...listener,
         rejections: conflict ? [conflict, ...listener.rejections] : listener.rejections,
         conflict,
-        seated: seated.has(draft.key),
+        needsSocket: needsSocket.has(draft.key),
         overlapping: overlapping.has(draft),
       };
     }),
@@ -104,7 +106,7 @@ function merge(groups: readonly Group<DraftListener>[], tls: GatewayTls): Group<
 }
 
 function findOverlaps(listeners: readonly DraftListener[]): Set<DraftListener> {
-  const secure = listeners.filter(({ protocol }) => protocol?.opening === 'handshake');
+  const secure = listeners.filter(({ protocol }) => protocol?.firstBytes === 'handshake');
   const hostnames = new Map<number, Set<string>>();
   for (const { port, hostname } of secure)
     hostnames.set(port, (hostnames.get(port) ?? new Set<string>()).add(hostname));
@@ -115,8 +117,8 @@ function findOverlaps(listeners: readonly DraftListener[]): Set<DraftListener> {
 function portsOf(groups: readonly Group<PlannedListener>[]): PlannedPort[] {
   const ports = new Map<string, PlannedPort>();
   for (const { metadata, listeners } of groups) {
-    for (const { protocol, port, seated } of listeners) {
-      if (!protocol || !seated) continue;
+    for (const { protocol, port, needsSocket } of listeners) {
+      if (!protocol || !needsSocket) continue;
       const key = portKey(protocol.transport, port);
       if (!ports.has(key)) ports.set(key, { key, transport: protocol.transport, port, claimant: { metadata } });
     }

@@ -21,11 +21,11 @@ export interface HostExposure {
 }
 
 /** Nothing is served: `check` and `explain` ask what would be. */
-export interface AssumedExposure {
+interface AssumedExposure {
   mode: 'assumed';
 }
 
-/** Whether an object that is not in the store should count as sound, because the store's source could not see it. */
+/** Whether an object that is not in the store should count as valid, because the store's source could not see it. */
 export type TrustUnseen = (kind: 'Secret' | 'ConfigMap' | 'ClusterTrustBundle', key: string) => boolean;
 
 export interface ReconcilerOptions {
@@ -36,7 +36,7 @@ export interface ReconcilerOptions {
   allowExternalName: boolean;
   /** Whether an Upstream may list loopback and link-local addresses. */
   allowLocalUpstreams?: boolean;
-  /** Servers found elsewhere, by their Upstream's key in the store. They take the place of its `servers`. */
+  /** Servers that plugins supply, by their Upstream's key in the store. They replace its `servers`. */
   suppliedServers?: Collection<UpstreamServer[]>;
   /** Why the proxy could not open a socket, by `socketKey`. */
   unavailableSockets: Collection<string>;

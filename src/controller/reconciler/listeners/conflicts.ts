@@ -11,17 +11,17 @@ export interface Conflicts {
   /** By listener key. */
   problems: Map<string, Problem>;
   /**
-   * The listeners that get a place on a socket. Where one object's listeners clash over a hostname, none is served,
-   * but the first keeps the place, so that their clients never reach a wider listener.
+   * The listeners that go on a socket. If several listeners of one object have the same hostname, none is served,
+   * but the first still holds the hostname, so that their clients never reach a wider listener.
    */
-  seated: Set<string>;
+  needsSocket: Set<string>;
 }
 
-type Contender = DraftListener & { protocol: Protocol };
+type SupportedListener = DraftListener & { protocol: Protocol };
 
 interface Port {
-  /** With more than one, the port is of no use to anybody. */
-  openings: Set<Protocol['opening']>;
+  /** With more than one, no listener can use the port. */
+  firstBytes: Set<Protocol['firstBytes']>;
   hostnames: Set<string>;
 }
 
@@ -30,25 +30,25 @@ interface Port {
  * is no winner: the Gateway API rejects all that are not distinct.
  */
 export function findConflicts(groups: readonly (readonly DraftListener[])[]): Conflicts {
-  const conflicts: Conflicts = { problems: new Map(), seated: new Set() };
+  const conflicts: Conflicts = { problems: new Map(), needsSocket: new Set() };
   const ports = new Map<string, Port>();
   for (const group of groups) {
-    const contenders: Contender[] = [];
+    const candidates: SupportedListener[] = [];
     for (const listener of group.filter(hasProtocol)) {
       const problem = conflictWithEarlier(listener, ports.get(portOf(listener)));
       if (problem) conflicts.problems.set(listener.key, problem);
-      else contenders.push(listener);
+      else candidates.push(listener);
     }
-    for (const listener of contenders) {
-      const siblings = contenders.filter((other) => other !== listener && portOf(other) === portOf(listener));
+    for (const listener of candidates) {
+      const siblings = candidates.filter((other) => other !== listener && portOf(other) === portOf(listener));
       const problem = conflictWithSiblings(listener, siblings);
       if (problem) conflicts.problems.set(listener.key, problem);
 
-      const port = ports.get(portOf(listener)) ?? { openings: new Set(), hostnames: new Set() };
+      const port = ports.get(portOf(listener)) ?? { firstBytes: new Set(), hostnames: new Set() };
       if (problem?.reason !== 'ProtocolConflict' && !port.hostnames.has(listener.hostname)) {
-        conflicts.seated.add(listener.key);
+        conflicts.needsSocket.add(listener.key);
       }
-      port.openings.add(listener.protocol.opening);
+      port.firstBytes.add(listener.protocol.firstBytes);
       port.hostnames.add(listener.hostname);
       ports.set(portOf(listener), port);
     }
@@ -56,39 +56,42 @@ export function findConflicts(groups: readonly (readonly DraftListener[])[]): Co
   return conflicts;
 }
 
-function hasProtocol(listener: DraftListener): listener is Contender {
+function hasProtocol(listener: DraftListener): listener is SupportedListener {
   return listener.protocol !== undefined;
 }
 
-function portOf({ protocol, port }: Contender): string {
+function portOf({ protocol, port }: SupportedListener): string {
   return portKey(protocol.transport, port);
 }
 
 /** The winner is not named: it may belong to another team. */
-function conflictWithEarlier(listener: Contender, port: Port | undefined): Problem | undefined {
+function conflictWithEarlier(listener: SupportedListener, port: Port | undefined): Problem | undefined {
   if (!port) return undefined;
   const winner = 'the Gateway or an older ListenerSet';
-  if (port.openings.size > 1 || !port.openings.has(listener.protocol.opening)) {
+  if (port.firstBytes.size > 1 || !port.firstBytes.has(listener.protocol.firstBytes)) {
     return protocolConflict(listener, winner);
   }
   return port.hostnames.has(listener.hostname) ? hostnameConflict(listener, winner) : undefined;
 }
 
-function conflictWithSiblings(listener: Contender, siblings: readonly Contender[]): Problem | undefined {
-  const alien = siblings.find(({ protocol }) => protocol.opening !== listener.protocol.opening);
-  if (alien) return protocolConflict(listener, `listener "${alien.name}"`);
-  const twin = siblings.find(({ hostname }) => hostname === listener.hostname);
-  return twin && hostnameConflict(listener, `listener "${twin.name}"`);
+function conflictWithSiblings(
+  listener: SupportedListener,
+  siblings: readonly SupportedListener[],
+): Problem | undefined {
+  const incompatible = siblings.find(({ protocol }) => protocol.firstBytes !== listener.protocol.firstBytes);
+  if (incompatible) return protocolConflict(listener, `listener "${incompatible.name}"`);
+  const duplicate = siblings.find(({ hostname }) => hostname === listener.hostname);
+  return duplicate && hostnameConflict(listener, `listener "${duplicate.name}"`);
 }
 
-function protocolConflict({ port, protocol }: Contender, other: string): Problem {
+function protocolConflict({ port, protocol }: SupportedListener, other: string): Problem {
   const cause = `${other} uses ${port} for a protocol that cannot share it with ${protocol.name}; choose another port`;
   return { reason: 'ProtocolConflict', field: ['port'], cause };
 }
 
-function hostnameConflict({ port, protocol }: Contender, other: string): Problem {
+function hostnameConflict({ port, protocol }: SupportedListener, other: string): Problem {
   const reason = 'HostnameConflict';
-  if (protocol.opening === 'opaque') {
+  if (protocol.firstBytes === 'opaque') {
     return {
       reason,
       field: ['port'],

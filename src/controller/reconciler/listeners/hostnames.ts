@@ -1,11 +1,11 @@
 // A hostname here is exact, `*.suffix`, or empty for any.
 
 /** Whether some host matches both. */
-export function hostnamesMeet(a: string, b: string): boolean {
+export function hostnamesIntersect(a: string, b: string): boolean {
   return covers(a, b) || covers(b, a);
 }
 
-/** Of distinct hostnames, those that meet another. Linear, as ListenerSets can bring thousands to one port. */
+/** The hostnames that intersect another. It takes linear time, as ListenerSets can add thousands to one port. */
 export function overlappingHostnames(hostnames: ReadonlySet<string>): Set<string> {
   const overlapping = new Set<string>();
   for (const hostname of hostnames) {

@@ -1,17 +1,14 @@
 import type { Filter } from '../../../table/filter.ts';
 import type { Listener } from '../../../table/listener.ts';
-import type { Collection } from '../../engine/collection.ts';
+import { type Collection, KeyUnion } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
-import { Merged } from '../../engine/merged.ts';
 import type { ListenerSpec } from '../../resources/gateway.ts';
 import { type Problem, quote } from '../../resources/problem.ts';
 import type { Referrer } from '../inputs/inputs.ts';
-import { compileFilters } from '../rules/filters.ts';
+import { compileFilters, filterUpstreams } from '../rules/filters.ts';
 import { RuleScope, type RuleState } from '../rules/rule-scope.ts';
 
 const TYPES: ReadonlySet<string> = new Set(['ExternalAuth', 'ExtensionRef']);
-/** Keeps a listener's use of an upstream apart from a route's, as merged collections may not share a key. */
-const BY_LISTENER = 'listener ';
 
 export interface ListenerFilters {
   filters?: Filter[];
@@ -49,8 +46,5 @@ export function withListenerUpstreams(
   listeners: Collection<Listener>,
   ofRoutes: Collection<string>,
 ): Collection<string> {
-  const ofListeners = new Index(listeners, ({ filters = [] }) =>
-    filters.flatMap((filter) => ('target' in filter ? [BY_LISTENER + filter.target.upstream] : [])),
-  );
-  return new Index(new Merged([ofRoutes, ofListeners.keys]), (use) => [use.replace(BY_LISTENER, '')]).keys;
+  return new KeyUnion([ofRoutes, new Index(listeners, ({ filters }) => filterUpstreams(filters)).keys]);
 }

@@ -6,11 +6,11 @@ import type { ListenerSpec } from '../../resources/gateway.ts';
 import { internalError, type Problem, quote, resolveEach } from '../../resources/problem.ts';
 import type { Referrer } from '../inputs/inputs.ts';
 import { resolveKeyPair } from '../references/key-pairs.ts';
-import { admissionFault } from '../references/namespaces.ts';
+import { namespaceRuleFault } from '../references/namespaces.ts';
 import { compileListenerFilters } from './listener-filters.ts';
 import { hostnameOf, type Protocol, protocolOf, routeKindsOf } from './protocols.ts';
 
-/** A listener on its way to the table. Later stages copy it and add what they find. */
+/** A listener before it is merged with the others of its Gateway. Later stages copy it and add their own problems. */
 export interface DraftListener {
   key: string;
   name: string;
@@ -31,7 +31,7 @@ export interface DraftListener {
 export function draftListener(referrer: Referrer, key: string, spec: ListenerSpec): DraftListener {
   const protocol = protocolOf(spec);
   const { kinds, problems } = routeKindsOf(spec);
-  const { tls, unresolved = [] } = protocol?.opening === 'handshake' ? resolveTls(referrer, spec) : {};
+  const { tls, unresolved = [] } = protocol?.firstBytes === 'handshake' ? resolveTls(referrer, spec) : {};
   const filtering = compileListenerFilters(referrer, key, spec);
   return {
     key,
@@ -67,7 +67,7 @@ export function failedListener(key: string, spec: ListenerSpec): DraftListener {
 
 /** Whether the listener has all that it needs to carry traffic, given a socket. */
 export function isServable({ rejections, kinds, protocol, tls }: DraftListener): boolean {
-  return rejections.length === 0 && kinds.length > 0 && (protocol?.opening !== 'handshake' || tls !== undefined);
+  return rejections.length === 0 && kinds.length > 0 && (protocol?.firstBytes !== 'handshake' || tls !== undefined);
 }
 
 function resolveTls(referrer: Referrer, { tls }: ListenerSpec): { tls?: ListenerTls; unresolved?: Problem[] } {
@@ -94,7 +94,7 @@ function unsupportedValues({ tls, allowedRoutes }: ListenerSpec, protocol: Proto
   const problems: Problem[] = [];
   const reject = (field: FieldPath, cause: string) => problems.push({ reason: 'UnsupportedValue', field, cause });
   const modes = protocol.name === 'TLS' ? ['Terminate', 'Passthrough'] : ['Terminate'];
-  if (tls && protocol.opening !== 'handshake') {
+  if (tls && protocol.firstBytes !== 'handshake') {
     reject(['tls'], `protocol ${protocol.name} has no TLS; remove the field, or use HTTPS or TLS`);
   } else if (tls?.mode && !modes.includes(tls.mode)) {
     reject(['tls', 'mode'], `${quote(tls.mode)} is not supported for ${protocol.name}; use ${modes.join(' or ')}`);
@@ -102,7 +102,7 @@ function unsupportedValues({ tls, allowedRoutes }: ListenerSpec, protocol: Proto
   for (const option of Object.keys(tls?.options ?? {}).sort()) {
     reject(['tls', 'options'], `${quote(option)} is not supported; remove it`);
   }
-  const fault = admissionFault(allowedRoutes?.namespaces ?? {});
+  const fault = namespaceRuleFault(allowedRoutes?.namespaces ?? {});
   if (fault) reject(['allowedRoutes', 'namespaces'], fault);
   return problems;
 }

@@ -8,16 +8,16 @@ export interface Protocol {
   name: Listener['protocol'];
   transport: 'TCP' | 'UDP';
   /** What a client sends first. Listeners can share a socket only if they agree on it, and it carries a hostname. */
-  opening: 'request' | 'handshake' | 'opaque';
+  firstBytes: 'request' | 'handshake' | 'opaque';
   kinds: readonly RouteKind[];
 }
 
 const PROTOCOLS: readonly Protocol[] = [
-  { name: 'HTTP', transport: 'TCP', opening: 'request', kinds: ['HTTPRoute', 'GRPCRoute'] },
-  { name: 'HTTPS', transport: 'TCP', opening: 'handshake', kinds: ['HTTPRoute', 'GRPCRoute'] },
-  { name: 'TLS', transport: 'TCP', opening: 'handshake', kinds: ['TLSRoute'] },
-  { name: 'TCP', transport: 'TCP', opening: 'opaque', kinds: ['TCPRoute'] },
-  { name: 'UDP', transport: 'UDP', opening: 'opaque', kinds: ['UDPRoute'] },
+  { name: 'HTTP', transport: 'TCP', firstBytes: 'request', kinds: ['HTTPRoute', 'GRPCRoute'] },
+  { name: 'HTTPS', transport: 'TCP', firstBytes: 'handshake', kinds: ['HTTPRoute', 'GRPCRoute'] },
+  { name: 'TLS', transport: 'TCP', firstBytes: 'handshake', kinds: ['TLSRoute'] },
+  { name: 'TCP', transport: 'TCP', firstBytes: 'opaque', kinds: ['TCPRoute'] },
+  { name: 'UDP', transport: 'UDP', firstBytes: 'opaque', kinds: ['UDPRoute'] },
 ];
 
 export function protocolOf(spec: ListenerSpec): Protocol | undefined {
@@ -26,10 +26,10 @@ export function protocolOf(spec: ListenerSpec): Protocol | undefined {
 
 /** Empty if the listener takes any hostname, or its protocol carries none. */
 export function hostnameOf(spec: ListenerSpec): string {
-  return protocolOf(spec)?.opening === 'opaque' ? '' : (spec.hostname ?? '');
+  return protocolOf(spec)?.firstBytes === 'opaque' ? '' : (spec.hostname ?? '');
 }
 
-/** The kinds of route that may attach, and a problem for each kind that was asked for in vain. */
+/** The kinds of route that may attach, and a problem for each requested kind that the protocol cannot carry. */
 export function routeKindsOf(spec: ListenerSpec): { kinds: RouteKind[]; problems: Problem[] } {
   const possible = protocolOf(spec)?.kinds ?? [];
   const wanted = spec.allowedRoutes?.kinds ?? [];

@@ -1,12 +1,11 @@
 import type { CheckedFilter, FilterCheck, FilterChecker, FilterProblem } from '../../../plugins/api/checked.ts';
 import { type PluginFilter, secretId } from '../../../table/plugin-filter.ts';
-import type { Collection, Sources } from '../../engine/collection.ts';
+import { type Collection, Projected, type Sources } from '../../engine/collection.ts';
 import type { Fetch } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
-import { Projected } from '../../engine/projected.ts';
 import { parsePath } from '../../resources/field-path.ts';
+import { MAX_CONFIG_DEPTH, nestsDeeperThan } from '../../resources/filter.ts';
 import type { Resources } from '../../resources/kinds.ts';
-import { MAX_CONFIG_DEPTH, nestsDeeperThan } from '../../resources/nesting.ts';
 import { type NamespacedObject, objectKey } from '../../resources/object.ts';
 import { type Problem, quote } from '../../resources/problem.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';

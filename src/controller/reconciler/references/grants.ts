@@ -15,7 +15,7 @@ export function indexGrants(grants: Collection<ReferenceGrant>): Index<Reference
 }
 
 /**
- * The store key of a reference's target, if the referrer may use it. This comes before any look at the target,
+ * The store key of a reference's target, if the referrer may use it. It is checked before the target is read,
  * so that nothing is revealed about a namespace that has granted nothing.
  */
 export function permittedKey({ kind, namespace, inputs, fetch }: Referrer, ref: Reference): Result<string> {

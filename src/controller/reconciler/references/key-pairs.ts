@@ -7,7 +7,7 @@ import { failure, kindName, type Result } from '../../resources/problem.ts';
 import type { CheckedKeyPair, Referrer } from '../inputs/inputs.ts';
 import { permittedKey } from './grants.ts';
 
-/** A Secret's certificate and key, proved to load. `reason` is for every fault but a missing grant. */
+/** A Secret's certificate and key, checked by loading them. `reason` is for every problem but a missing grant. */
 export function resolveKeyPair(referrer: Referrer, ref: Reference, reason: string): Result<KeyPair> {
   const { value: key, problem } = permittedKey(referrer, ref);
   if (problem) return { problem };
@@ -19,13 +19,13 @@ export function resolveKeyPair(referrer: Referrer, ref: Reference, reason: strin
   if (!secret) return failure(reason, `Secret ${key} does not exist; create it or correct the name`);
 
   const { keyPairs } = referrer.inputs;
-  const proof = keyPairs.get(secret) ?? prove(secret);
-  keyPairs.set(secret, proof);
-  const { pair, fault } = proof;
+  const checked = keyPairs.get(secret) ?? checkKeyPair(secret);
+  keyPairs.set(secret, checked);
+  const { pair, fault } = checked;
   return fault ? failure(reason, `Secret ${key} ${fault}`) : { value: pair };
 }
 
-function prove({ data }: Secret): CheckedKeyPair {
+function checkKeyPair({ data }: Secret): CheckedKeyPair {
   const pair = { certificate: decode(data?.['tls.crt']), key: decode(data?.['tls.key']) };
   return { pair, fault: keyPairFault(pair) };
 }
@@ -34,7 +34,7 @@ function decode(base64 = ''): string {
   return Buffer.from(base64, 'base64').toString();
 }
 
-/** Expiry is left to clients: the reconciler has no clock. */
+/** Expiry is left to clients, because a transform's result must not depend on the time. */
 function keyPairFault({ certificate, key }: KeyPair): string | undefined {
   let leaf: X509Certificate;
   let privateKey: KeyObject;

@@ -7,17 +7,22 @@ import type { LabelSelector } from '../../resources/object.ts';
 const NAME_LABEL = 'kubernetes.io/metadata.name';
 
 /** A rule on who may attach to an object, and that object's own namespace. */
-export interface Admission extends NamespaceRule {
-  home: string;
+export interface NamespacePolicy extends NamespaceRule {
+  ownNamespace: string;
 }
 
-/** Labels are read for a selector alone, so that relabelling a namespace wakes nobody else. */
-export function admits(rule: Admission, namespace: string, namespaces: Collection<Namespace>, fetch: Fetch): boolean {
+/** Labels are read only for a selector, so that relabelling a namespace reruns no other transform. */
+export function allowsNamespace(
+  rule: NamespacePolicy,
+  namespace: string,
+  namespaces: Collection<Namespace>,
+  fetch: Fetch,
+): boolean {
   switch (rule.from) {
     case 'All':
       return true;
     case 'Same':
-      return namespace === rule.home;
+      return namespace === rule.ownNamespace;
     case 'Selector': {
       const labels = { ...fetch.get(namespaces, namespace)?.metadata.labels, [NAME_LABEL]: namespace };
       return rule.selector !== undefined && selects(rule.selector, new Map(Object.entries(labels)));
@@ -27,8 +32,8 @@ export function admits(rule: Admission, namespace: string, namespaces: Collectio
   }
 }
 
-/** Why a rule cannot be evaluated. Such a rule admits nobody. */
-export function admissionFault({ from, selector }: NamespaceRule): string | undefined {
+/** Why a rule cannot be evaluated. Such a rule allows no namespace. */
+export function namespaceRuleFault({ from, selector }: NamespaceRule): string | undefined {
   if (from === undefined || from === 'All' || from === 'Same' || from === 'None') return undefined;
   if (from !== 'Selector') return `from: ${from} is not supported; use All, Same or Selector`;
   if (!selector) return 'from: Selector needs a selector; add one';

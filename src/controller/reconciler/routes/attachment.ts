@@ -6,20 +6,20 @@ import { failure, joinCapped, type Problem, type Result } from '../../resources/
 import type { ParentRef, RouteObject } from '../../resources/routes.ts';
 import { statusKey } from '../../resources/status.ts';
 import type { Referrer } from '../inputs/inputs.ts';
-import { hostnamesMeet } from '../listeners/hostnames.ts';
-import { admits } from '../references/namespaces.ts';
+import { hostnamesIntersect } from '../listeners/hostnames.ts';
+import { allowsNamespace } from '../references/namespaces.ts';
 import type { Parent, ParentListener, Parents } from './parents.ts';
 
-/** A route's tie to one of our parents: the listeners that took it, or why none did. */
-export interface Link {
+/** A route and one of our parents: the listeners that accepted the route, or why none did. */
+export interface ParentLink {
   parentRef: ParentRef;
   gateway: string;
   listeners: ParentListener[];
-  refusal?: Problem;
+  rejection?: Problem;
 }
 
 /** Empty for a route that names none of our Gateways. */
-export function linkRoute(referrer: Referrer, { spec }: RouteObject, parents: Parents): Link[] {
+export function linkRoute(referrer: Referrer, { spec }: RouteObject, parents: Parents): ParentLink[] {
   const { fetch } = referrer;
   const found: [ParentRef, Parent][] = [];
   for (const ref of spec.parentRefs ?? []) {
@@ -29,21 +29,21 @@ export function linkRoute(referrer: Referrer, { spec }: RouteObject, parents: Pa
   }
   if (spec.useDefaultGateways) {
     for (const parent of fetch.lookup(parents.byDefaultScope, spec.useDefaultGateways)) {
-      // An explicit reference may name a section, and must not be widened behind its author's back.
+      // An explicit reference may name one listener, and the default must not widen it to all of them.
       if (found.some(([, named]) => named === parent)) continue;
       found.push([{ group: GATEWAY_GROUP, kind: parent.kind, namespace: parent.namespace, name: parent.name }, parent]);
     }
   }
   return found.map(([parentRef, parent]) => {
     const { value: listeners = [], problem } = selectListeners(referrer, parentRef, parent, spec.hostnames ?? []);
-    return { parentRef, gateway: parent.gateway, listeners, refusal: problem };
+    return { parentRef, gateway: parent.gateway, listeners, rejection: problem };
   });
 }
 
-export function attachmentsOf(links: readonly Link[], hostnames: readonly string[]): Attachment[] {
+export function attachmentsOf(links: readonly ParentLink[], hostnames: readonly string[]): Attachment[] {
   return [...new Set(links.flatMap(({ listeners }) => listeners))].map(({ key, hostname }) => ({
     listener: key,
-    hostnames: [...new Set(hostnames.filter((own) => hostnamesMeet(own, hostname)))],
+    hostnames: [...new Set(hostnames.filter((own) => hostnamesIntersect(own, hostname)))],
   }));
 }
 
@@ -56,7 +56,7 @@ function selectListeners(
 ): Result<ParentListener[]> {
   const title = `${parent.kind} ${objectKey(parent)}`;
   if (!parent.allowed) {
-    return failure('NoMatchingParent', `${title} is not allowed by its Gateway; mend what its status names`);
+    return failure('NoMatchingParent', `${title} is not allowed by its Gateway; fix what its status names`);
   }
 
   const named = parent.listeners.filter(
@@ -73,14 +73,16 @@ function selectListeners(
     return failure('NotAllowedByListeners', cause);
   }
 
-  const open = ofKind.filter(({ admission }) => admits(admission, namespace, inputs.store.Namespace, fetch));
+  const open = ofKind.filter(({ namespacePolicy }) =>
+    allowsNamespace(namespacePolicy, namespace, inputs.store.Namespace, fetch),
+  );
   if (open.length === 0) {
     const cause = `No selected listener of ${title} allows routes from "${namespace}"; ask its owner to widen allowedRoutes.namespaces, or label the namespace to match`;
     return failure('NotAllowedByListeners', cause);
   }
 
   const value = open.filter(
-    ({ hostname }) => hostnames.length === 0 || hostnames.some((own) => hostnamesMeet(own, hostname)),
+    ({ hostname }) => hostnames.length === 0 || hostnames.some((own) => hostnamesIntersect(own, hostname)),
   );
   if (value.length > 0) return { value };
   const offered = joinCapped([...new Set(open.map(({ hostname }) => hostname))], ', ');

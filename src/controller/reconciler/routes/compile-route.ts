@@ -6,13 +6,13 @@ import type { DesiredStatus } from '../../resources/status.ts';
 import type { Referrer } from '../inputs/inputs.ts';
 import { type CompiledRule, compileFailingRule, compileRule, type RouteDescriptor } from '../rules/compile-rule.ts';
 import { conditionFor, desiredStatus, falseCondition, resolvedRefs, warningCondition } from '../status/conditions.ts';
-import { attachmentsOf, type Link, linkRoute } from './attachment.ts';
+import { attachmentsOf, linkRoute, type ParentLink } from './attachment.ts';
 import type { Parents } from './parents.ts';
 
 const MAX_STATUS_PARENTS = 32;
 
 export interface CompiledRoute {
-  /** Absent unless some listener took the route. */
+  /** Absent unless some listener accepted the route. */
   entry?: Route;
   /** False if no rule is valid. Such a route is not counted, but stays in the table to fail its own traffic. */
   accepted: boolean;
@@ -70,9 +70,9 @@ export function compileFailedRoute<R extends RouteRule>(
   if (links.length === 0) return undefined;
   const { kind, consequence } = descriptor;
   const problem = internalError(`all of its ${consequence}`);
-  const statuses = links.slice(0, MAX_STATUS_PARENTS).map(({ parentRef, refusal }) => ({
+  const statuses = links.slice(0, MAX_STATUS_PARENTS).map(({ parentRef, rejection }) => ({
     parentRef,
-    conditions: [falseCondition('Accepted', refusal ?? problem)],
+    conditions: [falseCondition('Accepted', rejection ?? problem)],
   }));
   return {
     entry: tableEntry(kind, route, links, failingRules(referrer, descriptor, route)),
@@ -99,18 +99,23 @@ function failingRules<R extends RouteRule>(
   }
 }
 
-function tableEntry(kind: RouteKind, { metadata, spec }: RouteObject, links: Link[], rules: Rule[]): Route | undefined {
+function tableEntry(
+  kind: RouteKind,
+  { metadata, spec }: RouteObject,
+  links: ParentLink[],
+  rules: Rule[],
+): Route | undefined {
   const attachments = attachmentsOf(links, spec.hostnames ?? []);
   if (attachments.length === 0) return undefined;
   const { namespace, name, creationTimestamp: createdAt = '' } = metadata;
   return { kind, namespace, name, createdAt, attachments, rules };
 }
 
-function parentStatuses(links: Link[], rules: CompiledRule[], accepted: boolean) {
+function parentStatuses(links: ParentLink[], rules: CompiledRule[], accepted: boolean) {
   const rejections = rules.flatMap((rule) => rule.rejections);
   const resolved = resolvedRefs(rules.flatMap(({ unresolved }) => unresolved));
-  return links.slice(0, MAX_STATUS_PARENTS).map(({ parentRef, refusal }) => {
-    const problems = refusal ? [refusal] : accepted ? [] : rejections;
+  return links.slice(0, MAX_STATUS_PARENTS).map(({ parentRef, rejection }) => {
+    const problems = rejection ? [rejection] : accepted ? [] : rejections;
     const conditions = [conditionFor('Accepted', problems, 'The route is accepted'), resolved];
     const [first] = rejections;
     if (first && problems.length === 0) {

@@ -4,7 +4,7 @@ import { Index } from '../../engine/collection-index.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { listenerKeyOf, type Owner } from '../gateways/owners.ts';
 import { hostnameOf, protocolOf, routeKindsOf } from '../listeners/protocols.ts';
-import type { Admission } from '../references/namespaces.ts';
+import type { NamespacePolicy } from '../references/namespaces.ts';
 
 export interface ParentListener {
   key: string;
@@ -12,12 +12,12 @@ export interface ParentListener {
   port: number;
   hostname: string;
   kinds: RouteKind[];
-  admission: Admission;
+  namespacePolicy: NamespacePolicy;
   /** Whether the proxy sees its traffic in plaintext, and so could encrypt it towards a backend. */
   seesPlaintext: boolean;
 }
 
-/** As much of a Gateway or ListenerSet as decides which routes attach. Any change here recompiles all of them. */
+/** The part of a Gateway or ListenerSet that decides which routes attach. Any change here recompiles all of them. */
 export interface Parent {
   kind: Owner['kind'];
   namespace: string;
@@ -50,8 +50,8 @@ function parentOf(owner: Owner): Parent {
       port: spec.port,
       hostname: hostnameOf(spec),
       kinds: routeKindsOf(spec).kinds,
-      admission: { from, selector, home: namespace },
-      seesPlaintext: protocolOf(spec)?.opening !== 'opaque' && spec.tls?.mode !== 'Passthrough',
+      namespacePolicy: { from, selector, ownNamespace: namespace },
+      seesPlaintext: protocolOf(spec)?.firstBytes !== 'opaque' && spec.tls?.mode !== 'Passthrough',
     };
   });
   return { kind, namespace, name, gateway, allowed, defaultScope, listeners };

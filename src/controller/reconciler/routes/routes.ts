@@ -1,16 +1,14 @@
-import type { Filter } from '../../../table/filter.ts';
 import { backendUse } from '../../../table/keys.ts';
 import type { Route } from '../../../table/route.ts';
-import type { Collection } from '../../engine/collection.ts';
+import { type Collection, Merged, Projected } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
 import type { Transform } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
-import { Merged } from '../../engine/merged.ts';
-import { Projected } from '../../engine/projected.ts';
 import type { RouteObject, RouteRule } from '../../resources/routes.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
 import type { Inputs } from '../inputs/inputs.ts';
 import type { RouteDescriptor } from '../rules/compile-rule.ts';
+import { filterUpstreams } from '../rules/filters.ts';
 import { type CompiledRoute, compileFailedRoute, compileRoute } from './compile-route.ts';
 import type { Parents } from './parents.ts';
 import { GRPC_ROUTE, HTTP_ROUTE, TCP_ROUTE, TLS_ROUTE, UDP_ROUTE } from './route-kinds.ts';
@@ -19,7 +17,7 @@ export interface Routes {
   table: Collection<Route>;
   statuses: Collection<DesiredStatus>;
   acceptedByListener: Index<CompiledRoute>;
-  /** Upstream keys. This and the next change only when the first route comes or the last one goes. */
+  /** Upstream keys. They change only when an upstream gains its first route or loses its last. */
   upstreamsInUse: Collection<string>;
   /** A `backendUse` for each upstream and each Gateway that could encrypt traffic to it. */
   backendUses: Collection<string>;
@@ -71,8 +69,4 @@ function upstreamsOf({ entry }: CompiledRoute): string[] {
       backend.state === 'resolved' ? [backend.target.upstream, ...filterUpstreams(backend.filters)] : [],
     ),
   ]);
-}
-
-function filterUpstreams(filters: readonly Filter[]): string[] {
-  return filters.flatMap((filter) => ('target' in filter ? [filter.target.upstream] : []));
 }

@@ -8,7 +8,7 @@ import { resolveBackend } from '../backends/backend-refs.ts';
 import { tlsProblem } from '../backends/tls-policy-states.ts';
 import type { Referrer } from '../inputs/inputs.ts';
 import { compileFilters } from './filters.ts';
-import { type PatternTally, type RuleIdentity, RuleScope } from './rule-scope.ts';
+import { type PatternBudget, type RuleIdentity, RuleScope } from './rule-scope.ts';
 
 /** What differs between kinds of route. Attachment, backends and status are the same for every kind. */
 export interface RouteDescriptor<R extends RouteRule> {
@@ -33,7 +33,7 @@ export function compileRule<R extends RouteRule>(
   descriptor: RouteDescriptor<R>,
   spec: R,
   identity: RuleIdentity,
-  patterns: PatternTally,
+  patterns: PatternBudget,
 ): CompiledRule {
   const scope = ruleScope(referrer, descriptor.traffic, identity, patterns);
   const matches = descriptor.compileMatches(scope, spec);
@@ -54,13 +54,13 @@ export function compileFailingRule<R extends RouteRule>(
   descriptor: RouteDescriptor<R>,
   spec: R | undefined,
   identity: RuleIdentity,
-  patterns: PatternTally,
+  patterns: PatternBudget,
 ): Rule | undefined {
   const matches = descriptor.compileMatches(ruleScope(referrer, descriptor.traffic, identity, patterns), spec);
   return matches && invalidRule(identity, matches, INTERNAL_ERROR);
 }
 
-function ruleScope(referrer: Referrer, traffic: Traffic, identity: RuleIdentity, patterns: PatternTally): RuleScope {
+function ruleScope(referrer: Referrer, traffic: Traffic, identity: RuleIdentity, patterns: PatternBudget): RuleScope {
   return new RuleScope({
     ...identity,
     referrer,

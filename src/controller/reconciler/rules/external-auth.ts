@@ -7,7 +7,7 @@ import { resolveBackend } from '../backends/backend-refs.ts';
 import { encodePath, isToken } from './field-syntax.ts';
 import type { RuleScope } from './rule-scope.ts';
 
-/** Each request under way holds this much in memory. */
+/** Each request in flight holds this much in memory. */
 const MAX_BODY_BYTES = 16 * 1024 * 1024;
 
 export function compileExternalAuth(scope: RuleScope, spec: ExternalAuthFilter): Filter | undefined {

@@ -84,3 +84,8 @@ function compileCors(cors: RuleScope, spec: Settings<'cors'>): Filter {
     maxAge: spec.maxAge,
   };
 }
+
+/** The keys of the upstreams that compiled filters call. */
+export function filterUpstreams(filters: readonly Filter[] = []): string[] {
+  return filters.flatMap((filter) => ('target' in filter ? [filter.target.upstream] : []));
+}

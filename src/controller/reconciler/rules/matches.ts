@@ -4,9 +4,9 @@ import type { Match, NamedMatch, PathMatch, TextMatch } from '../../../table/rou
 import { quote } from '../../resources/problem.ts';
 import type * as spec from '../../resources/routes.ts';
 import { asWireBytes } from './field-syntax.ts';
-import type { PatternTally, RuleFindings, RuleScope } from './rule-scope.ts';
+import type { PatternBudget, RuleProblems, RuleScope } from './rule-scope.ts';
 
-type Scope = RuleScope<RuleFindings>;
+type Scope = RuleScope<RuleProblems>;
 
 const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'DELETE', 'CONNECT', 'OPTIONS', 'TRACE', 'PATCH'];
 const ANY_PATH = { type: 'PathPrefix', value: '/' };
@@ -37,7 +37,7 @@ export function compileGrpcMatches(rule: Scope, specs: spec.GRPCRouteMatch[] = [
   });
 }
 
-/** A match with any part at fault is left out whole: without that part it would match too much. */
+/** A match with an invalid part is dropped entirely, because without that part it would match too much. */
 function compileMatches<S>(rule: Scope, specs: S[], compile: (scope: Scope, spec: S) => Match): Match[] {
   const { rejections } = rule.rule;
   return rule.at('matches').each(specs, (scope, spec) => {
@@ -55,7 +55,7 @@ function compilePath(scope: Scope, { type, value }: { type: string; value: strin
 function compileText(scope: Scope, type: string, value: string): TextMatch {
   if (type === 'Exact') return { type: 'exact', value };
   if (type === 'RegularExpression') {
-    const problem = chargedProblem(scope.rule.patterns, value);
+    const problem = chargeAndCheckPattern(scope.rule.patterns, value);
     if (problem) scope.reject(`${quote(value)} cannot be used, as ${problem}`);
   } else {
     scope.reject(`match type ${quote(type)} is not supported; use Exact or RegularExpression`);
@@ -63,14 +63,14 @@ function compileText(scope: Scope, type: string, value: string): TextMatch {
   return { type: 'regex', value };
 }
 
-function chargedProblem(tally: PatternTally, source: string): string | undefined {
+function chargeAndCheckPattern(budget: PatternBudget, source: string): string | undefined {
   const cost = patternCost(source);
-  // One that is refused for its own cost is never compiled, so the route's other patterns do not pay for it.
+  // A pattern that is too costly on its own is never compiled, so it is not charged to the route's budget.
   if (cost <= MAX_PATTERN_COST) {
-    if (tally.cost + cost > MAX_ROUTE_PATTERN_COST) {
+    if (budget.cost + cost > MAX_ROUTE_PATTERN_COST) {
       return "this route's regular expressions would take too long to compile; simplify them, or split the route";
     }
-    tally.cost += cost;
+    budget.cost += cost;
   }
   return patternProblem(source);
 }
@@ -84,7 +84,7 @@ function compileHeaders(list: Scope, specs: spec.NamedMatch[] | undefined): Name
   return compileNamed(list, onWire);
 }
 
-/** Of several entries with one name, the Gateway API counts the first alone. */
+/** Of several entries with one name, the Gateway API counts only the first. */
 function compileNamed(list: Scope, specs: spec.NamedMatch[] | undefined): NamedMatch[] | undefined {
   if (!specs?.length) return undefined;
   return list.each(specs, (scope, spec) => {

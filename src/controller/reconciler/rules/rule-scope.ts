@@ -11,30 +11,30 @@ export interface RuleIdentity {
 }
 
 /** What a route's regular expressions have cost so far. All of its rules share one. */
-export interface PatternTally {
+export interface PatternBudget {
   cost: number;
 }
 
-/** What has been found in a rule so far. Code that is given no more than this cannot depend on another object. */
-export interface RuleFindings {
+/** What has been found in a rule so far. Code that gets only this cannot depend on another object, so the webhook can run it. */
+export interface RuleProblems {
   index: number;
-  /** Values that cannot be honoured. One is enough to make the rule invalid. */
+  /** Unsupported values. One is enough to make the rule invalid. */
   rejections: Problem[];
-  /** References that lead nowhere. They fail their own share, and the rule stays valid. */
+  /** References that cannot be resolved. Only the traffic that needs them fails, and the rule stays valid. */
   unresolved: Problem[];
   /** Whether every match is by path prefix, which `ReplacePrefixMatch` needs. Known once matches are compiled. */
   matchesByPrefix: boolean;
-  patterns: PatternTally;
+  patterns: PatternBudget;
 }
 
 /** The rule that is being compiled. */
-export interface RuleState extends RuleIdentity, RuleFindings {
+export interface RuleState extends RuleIdentity, RuleProblems {
   referrer: Referrer;
   traffic: Traffic;
 }
 
 /** One field of a rule, so that whatever is reported carries the field's path. */
-export class RuleScope<S extends RuleFindings = RuleState> {
+export class RuleScope<S extends RuleProblems = RuleState> {
   constructor(
     readonly rule: S,
     private readonly path: FieldPath = ['rules', rule.index],

@@ -1,10 +1,9 @@
 import { createLuaCheck } from '../../../base/lua/check.ts';
 import type { Script, ScriptSettings } from '../../../table/script.ts';
-import { Collection } from '../../engine/collection.ts';
+import { Collection, Projected } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
 import type { Fetch } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
-import { Projected } from '../../engine/projected.ts';
 import { compareAge, objectKey } from '../../resources/object.ts';
 import { internalError, type Problem, quote } from '../../resources/problem.ts';
 import type { ScriptObject } from '../../resources/script.ts';
@@ -20,7 +19,7 @@ export interface Scripts {
   statuses: Collection<DesiredStatus>;
 }
 
-interface Judged {
+interface CheckedScript {
   object: ScriptObject;
   problem: Problem | undefined;
 }
@@ -52,22 +51,25 @@ export function deriveScripts(
     return error && { reason: 'SyntaxError', field: ['spec', 'source'], cause: `${error.message}; correct the code` };
   }
 
-  const judged = graph.derive('scripts', objects, (object, fetch) => ({ object, problem: problemOf(object, fetch) }), {
+  const checked = graph.derive('scripts', objects, (object, fetch) => ({ object, problem: problemOf(object, fetch) }), {
     ownerOf: ({ metadata }) => metadata.namespace,
     // A script that is missing from the table would be skipped for its hostnames.
     fallback: (object) => ({ object, problem: internalError('its requests get 500') }),
   });
   return {
-    table: new Projected(judged, tableEntry),
+    table: new Projected(checked, tableEntry),
     settings: new Projected(options.settings, ({ values }) => values),
-    states: new Projected(judged, ({ object, problem }) => ({
+    states: new Projected(checked, ({ object, problem }) => ({
       isModule: object.spec.module !== undefined,
       problem,
     })),
-    statuses: graph.deriveMany('script statuses', judged, ({ object, problem }, fetch, key) => {
+    statuses: graph.deriveMany('script statuses', checked, ({ object, problem }, fetch, key) => {
       const { metadata } = object;
-      const unread = fetch.get(options.settings, metadata.namespace)?.problems ?? [];
-      const conditions = [conditionFor('Accepted', problem ? [problem] : [], 'The code is live'), resolvedRefs(unread)];
+      const settingsProblems = fetch.get(options.settings, metadata.namespace)?.problems ?? [];
+      const conditions = [
+        conditionFor('Accepted', problem ? [problem] : [], 'The code is live'),
+        resolvedRefs(settingsProblems),
+      ];
       return [[statusKey('Script', key), desiredStatus('Script', metadata, { shape: 'conditions', conditions })]];
     }),
   };
@@ -77,7 +79,7 @@ function moduleKeys({ metadata, spec }: ScriptObject): string[] {
   return spec.module === undefined ? [] : [objectKey({ namespace: metadata.namespace, name: spec.module })];
 }
 
-function tableEntry({ object, problem }: Judged): Script | undefined {
+function tableEntry({ object, problem }: CheckedScript): Script | undefined {
   const { namespace, name } = object.metadata;
   const { source, module, hostnames = [] } = object.spec;
   if (source === undefined || problem?.reason === 'Conflicted') return undefined;

@@ -1,7 +1,7 @@
 import type { Logger } from '../../../base/telemetry/logger.ts';
 import { type Collection, Source } from '../../engine/collection.ts';
 import type { ConfigMap } from '../../resources/core.ts';
-import { nestsDeeperThan } from '../../resources/nesting.ts';
+import { nestsDeeperThan } from '../../resources/filter.ts';
 import { describeProblem, type Problem } from '../../resources/problem.ts';
 import { holdsScriptSettings } from '../../resources/script.ts';
 import type { NamespaceSettings } from '../inputs/options.ts';
@@ -9,8 +9,8 @@ import type { NamespaceSettings } from '../inputs/options.ts';
 /** Well within what Lua's compiler takes. */
 const MAX_DEPTH = 32;
 
-/** What one ConfigMap gives. */
-interface Share {
+/** The settings of one ConfigMap. */
+interface ConfigMapSettings {
   values: Map<string, string>;
   problems: Problem[];
 }
@@ -22,23 +22,23 @@ export function followScriptSettings(
   log: Logger,
 ): Collection<NamespaceSettings> {
   const settings = new Source<NamespaceSettings>();
-  const sharesByNamespace = new Map<string, Map<string, Share>>();
+  const byNamespace = new Map<string, Map<string, ConfigMapSettings>>();
 
   configMaps.observe((_key, before, after) => {
     const labelled = [after, before].find((map) => map && holdsScriptSettings(map.metadata, namespaces));
     if (!labelled) return;
     const { namespace, name } = labelled.metadata;
-    const shares = sharesByNamespace.get(namespace) ?? new Map<string, Share>();
-    if (labelled === after) shares.set(name, read(after, shares.get(name)));
-    else shares.delete(name);
+    const byName = byNamespace.get(namespace) ?? new Map<string, ConfigMapSettings>();
+    if (labelled === after) byName.set(name, read(after, byName.get(name)));
+    else byName.delete(name);
 
-    if (shares.size === 0) {
-      sharesByNamespace.delete(namespace);
+    if (byName.size === 0) {
+      byNamespace.delete(namespace);
       settings.delete(namespace);
       return;
     }
-    sharesByNamespace.set(namespace, shares);
-    const merged = merge(shares);
+    byNamespace.set(namespace, byName);
+    const merged = merge(byName);
     const known = new Set(settings.peek(namespace)?.problems.map(({ cause }) => cause));
     for (const problem of merged.problems)
       if (!known.has(problem.cause)) log.warn({ namespace }, describeProblem(problem));
@@ -47,16 +47,16 @@ export function followScriptSettings(
   return settings;
 }
 
-function read({ metadata, data }: ConfigMap, previous: Share | undefined): Share {
-  const share: Share = { values: new Map(), problems: [] };
+function read({ metadata, data }: ConfigMap, previous: ConfigMapSettings | undefined): ConfigMapSettings {
+  const settings: ConfigMapSettings = { values: new Map(), problems: [] };
   for (const [key, text] of Object.entries(data ?? {})) {
     const problem = key === 'exit' ? 'is taken by slardar.exit; rename it' : jsonProblem(text);
     const value = problem ? previous?.values.get(key) : text;
-    if (value !== undefined) share.values.set(key, value);
-    // The same words with or without a last good value, so that replicas of any age agree on the status.
-    if (problem) share.problems.push(invalidSetting(metadata.name, key, problem));
+    if (value !== undefined) settings.values.set(key, value);
+    // The problem is the same with or without a last good value, so that old and new replicas agree on the status.
+    if (problem) settings.problems.push(invalidSetting(metadata.name, key, problem));
   }
-  return share;
+  return settings;
 }
 
 function invalidSetting(configMap: string, key: string, predicate: string): Problem {
@@ -65,20 +65,20 @@ function invalidSetting(configMap: string, key: string, predicate: string): Prob
 
 /** It never quotes the text, as the JSON parser's own message would. */
 function jsonProblem(text: string): string | undefined {
-  const outcome = 'correct it (scripts keep the last good value, if there was one)';
+  const advice = 'correct it (scripts keep the last good value, if there was one)';
   try {
     return nestsDeeperThan(JSON.parse(text), MAX_DEPTH)
-      ? `is nested more than ${MAX_DEPTH} deep; ${outcome}`
+      ? `is nested more than ${MAX_DEPTH} deep; ${advice}`
       : undefined;
   } catch {
-    return `is not valid JSON; ${outcome}`;
+    return `is not valid JSON; ${advice}`;
   }
 }
 
-function merge(shares: ReadonlyMap<string, Share>): NamespaceSettings {
+function merge(byName: ReadonlyMap<string, ConfigMapSettings>): NamespaceSettings {
   const merged: NamespaceSettings = { values: [], problems: [] };
   const owners = new Map<string, string>();
-  for (const [name, { values, problems }] of [...shares].sort(([a], [b]) => (a < b ? -1 : 1))) {
+  for (const [name, { values, problems }] of [...byName].sort(([a], [b]) => (a < b ? -1 : 1))) {
     merged.problems.push(...problems);
     for (const [key, json] of values) {
       const owner = owners.get(key);

@@ -1,8 +1,8 @@
 import type { ApiObject } from '../../kube/api.ts';
 import type { ConfigMap, EndpointSlice, Secret, Service } from '../../resources/core.ts';
+import { limitConfigDepth } from '../../resources/filter.ts';
 import type { Kind, Resources } from '../../resources/kinds.ts';
 import { BUNDLE_VERSION_ANNOTATION } from '../../resources/names.ts';
-import { shallowEnough } from '../../resources/nesting.ts';
 import type { Metadata } from '../../resources/object.ts';
 
 /** A second copy of the whole object, which for a Secret includes its data. */
@@ -31,7 +31,7 @@ const CUTS: { [K in Kind]?: (object: Resources[K]) => object } = {
       targetRef: pod && { kind: pod.kind, namespace: pod.namespace, name: pod.name, uid: pod.uid },
     })),
   }),
-  Filter: ({ spec }) => ({ spec: { ...spec, config: shallowEnough(spec.config) } }),
+  Filter: ({ spec }) => ({ spec: { ...spec, config: limitConfigDepth(spec.config) } }),
   Secret: ({ metadata, type, data }: Secret) => ({ metadata: identityOf(metadata), type, data }),
   ConfigMap: ({ metadata, data }: ConfigMap) => ({ metadata: identityOf(metadata), data }),
   Namespace: ({ metadata }) => ({ metadata: identityOf(metadata) }),

@@ -115,7 +115,7 @@ upstreams:
 statuses:
   BackendTLSPolicy/web/broken:
     Gateway web/edge:
-      - 'Accepted=False NoValidCACertificate: validation.caCertificateRefs: none is usable, so connections fail; mend what ResolvedRefs names'
+      - 'Accepted=False NoValidCACertificate: validation.caCertificateRefs: none is usable, so connections fail; fix what ResolvedRefs names'
       - 'ResolvedRefs=False InvalidCACertificateRef: validation.caCertificateRefs[0]: ConfigMap web/absent does not exist; create it or correct the name'
   BackendTLSPolicy/web/late:
     Gateway web/edge:
@@ -132,4 +132,4 @@ statuses:
   HTTPRoute/web/all:
     Gateway edge:
       - Accepted
-      - "ResolvedRefs=False InvalidBackendTLSPolicy: rules[0].backendRefs[2]: its BackendTLSPolicy web/broken is not accepted; mend what that policy's status names (25% of the rule's requests get 500). rules[0].backendRefs[3]: its BackendTLSPolicy web/tuned is not accepted; mend what that policy's status names (25% of the rule's requests get 500)"
+      - "ResolvedRefs=False InvalidBackendTLSPolicy: rules[0].backendRefs[2]: its BackendTLSPolicy web/broken is not accepted; fix what that policy's status names (25% of the rule's requests get 500). rules[0].backendRefs[3]: its BackendTLSPolicy web/tuned is not accepted; fix what that policy's status names (25% of the rule's requests get 500)"

@@ -97,8 +97,8 @@ statuses:
     lax (HTTPRoute GRPCRoute) x0: [Accepted Programmed ResolvedRefs]
     open (HTTPRoute GRPCRoute) x0: [Accepted Programmed ResolvedRefs]
     broken (HTTPRoute GRPCRoute) x0:
-      - 'Accepted=False NoValidCACertificate: tls.frontend.perPort[2].tls.validation: the Gateway has no usable CA certificate to verify clients; mend what ResolvedRefs names'
-      - 'Programmed=False Invalid: tls.frontend.perPort[2].tls.validation: the Gateway has no usable CA certificate to verify clients; mend what ResolvedRefs names'
+      - 'Accepted=False NoValidCACertificate: tls.frontend.perPort[2].tls.validation: the Gateway has no usable CA certificate to verify clients; fix what ResolvedRefs names'
+      - 'Programmed=False Invalid: tls.frontend.perPort[2].tls.validation: the Gateway has no usable CA certificate to verify clients; fix what ResolvedRefs names'
       - "ResolvedRefs=False InvalidCACertificateKind: tls.frontend.perPort[2].tls.validation.caCertificateRefs[0]: kind Secret is not supported; name a ConfigMap or ClusterTrustBundle. tls.frontend.perPort[2].tls.validation.caCertificateRefs[1]: ConfigMap web/empty has no PEM certificate in ca.crt; put the CA's there"
   Gateway/web/nameless:
     conditions:

@@ -67,15 +67,15 @@ statuses:
       - Accepted ResolvedRefs
       - 'Programmed=False AddressNotUsable: addresses[0]: "203.0.113.7" is not assigned; see the events of Service headgate/headgate-web-edge-93a7371510503702, and check that the cluster has a load balancer that can provide it'
       - 'AddressesAssigned=False NotAssigned: addresses[0]: "203.0.113.7" is not assigned; see the events of Service headgate/headgate-web-edge-93a7371510503702, and check that the cluster has a load balancer that can provide it'
-    a (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; mend what the Gateway's conditions name"]
-    b (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; mend what the Gateway's conditions name"]
-    dns (UDPRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; mend what the Gateway's conditions name"]
+    a (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; fix what the Gateway's conditions name"]
+    b (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; fix what the Gateway's conditions name"]
+    dns (UDPRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; fix what the Gateway's conditions name"]
   Gateway/web/internal.only:
     conditions:
       - Accepted ResolvedRefs
       - "Programmed=False AddressNotAssigned: addresses[0]: no IPAddress is assigned with routability Cluster; see Service headgate/headgate-web-internal-only-4df747ed4b98ed57 and the leader's log"
       - "AddressesAssigned=False NotAssigned: addresses[0]: no IPAddress is assigned with routability Cluster; see Service headgate/headgate-web-internal-only-4df747ed4b98ed57 and the leader's log"
-    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; mend what the Gateway's conditions name"]
+    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; fix what the Gateway's conditions name"]
   Gateway/web/plain:
     conditions:
       - Accepted ResolvedRefs
@@ -89,4 +89,4 @@ statuses:
       - Accepted ResolvedRefs
       - 'Programmed=False AddressNotAssigned: addresses[0].routability: "example.com/wan" is not supported; use Cluster or leave it out'
       - 'AddressesAssigned=False NotAssigned: addresses[0].routability: "example.com/wan" is not supported; use Cluster or leave it out'
-    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; mend what the Gateway's conditions name"]
+    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; fix what the Gateway's conditions name"]

@@ -35,7 +35,7 @@ statuses:
       - Accepted ResolvedRefs
       - "Programmed=False AddressNotAssigned: addresses[0]: no IPAddress is assigned with routability Cluster; Gateways here share the host's addresses (192.0.2.1), so ask for one of those or for none"
       - "AddressesAssigned=False NotAssigned: addresses[0]: no IPAddress is assigned with routability Cluster; Gateways here share the host's addresses (192.0.2.1), so ask for one of those or for none"
-    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; mend what the Gateway's conditions name"]
+    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; fix what the Gateway's conditions name"]
   Gateway/web/newer:
     conditions: [Programmed ResolvedRefs AddressesAssigned, 'Accepted=True ListenersNotValid: These listeners are not valid: http; see their conditions']
     addresses: [IPAddress 192.0.2.1]

@@ -77,7 +77,7 @@ statuses:
     attachedListenerSets: 1
     http (HTTPRoute GRPCRoute) x0: [Accepted Programmed ResolvedRefs]
   HTTPRoute/blog/posts:
-    ListenerSet outsider: [ResolvedRefs, 'Accepted=False NoMatchingParent: ListenerSet blog/outsider is not allowed by its Gateway; mend what its status names']
+    ListenerSet outsider: [ResolvedRefs, 'Accepted=False NoMatchingParent: ListenerSet blog/outsider is not allowed by its Gateway; fix what its status names']
   HTTPRoute/shop/cart: {ListenerSet older http: [Accepted ResolvedRefs]}
   ListenerSet/blog/outsider:
     conditions:

@@ -51,27 +51,27 @@ statuses:
       - 'Accepted=False UnsupportedAddress: addresses[0].type: "example.com/pool" is not supported; use IPAddress or Hostname'
       - 'Programmed=False Invalid: addresses[0].type: "example.com/pool" is not supported; use IPAddress or Hostname'
       - 'AddressesAssigned=False NotAssigned: addresses[0]: "blue" is not assigned; Gateways here share the host''s addresses (192.0.2.1), so ask for one of those or for none'
-    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; mend what the Gateway's conditions name"]
+    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; fix what the Gateway's conditions name"]
   Gateway/web/of-tuned:
     conditions:
       - ResolvedRefs AddressesAssigned
-      - 'Accepted=False InvalidParameters: GatewayClass tuned is not accepted; mend what its status names'
-      - 'Programmed=False Invalid: GatewayClass tuned is not accepted; mend what its status names'
+      - 'Accepted=False InvalidParameters: GatewayClass tuned is not accepted; fix what its status names'
+      - 'Programmed=False Invalid: GatewayClass tuned is not accepted; fix what its status names'
     addresses: [IPAddress 192.0.2.1]
-    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; mend what the Gateway's conditions name"]
+    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; fix what the Gateway's conditions name"]
   Gateway/web/tuned:
     conditions:
       - ResolvedRefs AddressesAssigned
       - 'Accepted=False InvalidParameters: infrastructure.parametersRef: kind Tuning.example.com is not supported, as Headgate takes no parameters; remove the field'
       - 'Programmed=False Invalid: infrastructure.parametersRef: kind Tuning.example.com is not supported, as Headgate takes no parameters; remove the field'
     addresses: [IPAddress 192.0.2.1]
-    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; mend what the Gateway's conditions name"]
+    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; fix what the Gateway's conditions name"]
   GatewayClass/tuned:
     conditions:
       - SupportedVersion
       - 'Accepted=False InvalidParameters: parametersRef: kind ConfigMap is not supported, as Headgate takes no parameters; remove the field'
   ListenerSet/web/extra:
     conditions:
-      - 'Accepted=False ParentNotAccepted: The Gateway is not accepted; mend what its status names'
-      - 'Programmed=False ParentNotAccepted: The Gateway is not accepted; mend what its status names'
-    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; mend what the Gateway's conditions name"]
+      - 'Accepted=False ParentNotAccepted: The Gateway is not accepted; fix what its status names'
+      - 'Programmed=False ParentNotAccepted: The Gateway is not accepted; fix what its status names'
+    http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; fix what the Gateway's conditions name"]

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { read, verdict, World } from '../../../controller/reconciler/world.ts';
+import { conditionOf, read, World } from '../../../controller/reconciler/world.ts';
 import { echoBackend } from '../../../support/backends.ts';
 import { connectHttp2, fetchHttp2 } from '../../../support/http2.ts';
 import { gateway, httpRoute, manifest, namespace, ref, route, singleRule, startProxy } from '../../../support/proxy.ts';
@@ -74,7 +74,7 @@ test("a GRPCRoute's script refuses a call with a gRPC status", async () => {
 
 test('a rule whose Script cannot run gets 500, and both statuses say why', async () => {
   const proxy = await startProxy(singleRule(await echoBackend(), { filters: [scriptRef('main')] }));
-  expect(verdict(parent(proxy), 'ResolvedRefs')).toBe('False ScriptNotFound');
+  expect(conditionOf(parent(proxy), 'ResolvedRefs')).toBe('False ScriptNotFound');
   expect((await proxy.request()).status).toBe(500);
   for (const [object, accepted, cause] of [
     [script('main', 'local a = 1\n\nif a then then'), 'False SyntaxError', 'spec.source: line 3:'],
@@ -83,8 +83,8 @@ test('a rule whose Script cannot run gets 500, and both statuses say why', async
     [script('main', 'return 1', { module: 'main' }), 'True Accepted', 'is a module'],
   ]) {
     await proxy.apply(object);
-    expect(verdict(proxy.status('Script', 'default/main'), 'Accepted')).toBe(accepted);
-    expect(verdict(parent(proxy), 'ResolvedRefs')).toBe('False InvalidScript');
+    expect(conditionOf(proxy.status('Script', 'default/main'), 'Accepted')).toBe(accepted);
+    expect(conditionOf(parent(proxy), 'ResolvedRefs')).toBe('False InvalidScript');
     expect(message(parent(proxy), 'ResolvedRefs')).toContain(cause);
     expect((await proxy.request()).status).toBe(500);
   }
@@ -108,7 +108,7 @@ test("staged code runs nowhere, and a host's script with a syntax error is not s
 test('where scripts are off, a Script says so and its requests get 500', async () => {
   const objects = [singleRule(await echoBackend()), script('main', 'ngx.say("ran")', { hostnames: ['a.example'] })];
   const proxy = await startProxy(objects, { scriptNamespaces: ['other'] });
-  expect(verdict(proxy.status('Script', 'default/main'), 'Accepted')).toBe('False NotAllowed');
+  expect(conditionOf(proxy.status('Script', 'default/main'), 'Accepted')).toBe('False NotAllowed');
   expect((await proxy.request('/', on('a.example'))).status).toBe(500);
   expect((await proxy.request()).status).toBe(200);
   await proxy.apply(httpRoute('app', [{ filters: [scriptRef('main')], backendRefs: [ref('app')] }]));
@@ -125,7 +125,7 @@ test('a module is found by its own name, runs once for each request, and is repl
     lib('new', 'return { version = "b" }', '2021-01-01T00:00:00Z'),
   ]);
   expect([(await proxy.request()).text, (await proxy.request()).text]).toEqual(['a1', 'a1']);
-  expect(verdict(proxy.status('Script', 'default/new'), 'Accepted')).toBe('False Conflicted');
+  expect(conditionOf(proxy.status('Script', 'default/new'), 'Accepted')).toBe('False Conflicted');
   await proxy.remove(lib('old', ''));
   expect((await proxy.request()).text).toBe('bnil');
   await proxy.apply(lib('new', 'return {'));

@@ -2,8 +2,8 @@ import { HostMap } from '../../table/host-map.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { Model } from './model.ts';
 
-/** One Gateway's listeners on one port, among which a hostname picks. */
-export interface Site {
+/** One Gateway's listeners on one port. A request's hostname selects one of them. */
+export interface GatewayPort {
   gateway: string;
   port: number;
   udp: boolean;
@@ -15,19 +15,19 @@ export interface KeyedListener extends Listener {
   key: string;
 }
 
-export function sitesOf({ table }: Model): Site[] {
-  const sites = new Map<string, Site>();
+export function gatewayPortsOf({ table }: Model): GatewayPort[] {
+  const gatewayPorts = new Map<string, GatewayPort>();
   for (const [key, spec] of table.listeners.entries()) {
     const { gateway, port, hostname } = spec;
     const udp = spec.protocol === 'UDP';
     const id = `${gateway} ${udp} ${port}`;
-    const site = sites.get(id) ?? { gateway, port, udp, all: [], byHostname: new HostMap() };
-    sites.set(id, site);
+    const gatewayPort = gatewayPorts.get(id) ?? { gateway, port, udp, all: [], byHostname: new HostMap() };
+    gatewayPorts.set(id, gatewayPort);
     const listener = { ...spec, key };
-    site.all.push(listener);
-    site.byHostname.set(hostname, listener);
+    gatewayPort.all.push(listener);
+    gatewayPort.byHostname.set(hostname, listener);
   }
-  return [...sites].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, site]) => site);
+  return [...gatewayPorts].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, gatewayPort]) => gatewayPort);
 }
 
 /** How closely a hostname pattern fits the hosts that it covers. The higher wins. */
@@ -35,7 +35,7 @@ export function specificity(pattern: string): number {
   return pattern === '' || pattern.startsWith('*') ? pattern.length : Number.POSITIVE_INFINITY;
 }
 
-/** The most specific of a route's hostnames that covers `hostname`. Naming none is naming any. */
+/** The most specific of a route's hostnames that covers `hostname`. An empty list covers every hostname. */
 export function coveringPattern(patterns: readonly string[], hostname: string): string | undefined {
   const map = new HostMap<string>();
   for (const pattern of patterns.length > 0 ? patterns : ['']) map.set(pattern, pattern);

@@ -9,7 +9,7 @@ const INVALID_REF = 'InvalidCACertificateRef';
 const PEM_CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g;
 
 /** A bundle of CA certificates, as PEM. Listeners and policies differ in their reason for an unknown kind. */
-export function resolveAuthority(referrer: Referrer, ref: Reference, unknownKindReason: string): Result<string> {
+export function resolveCaBundle(referrer: Referrer, ref: Reference, unknownKindReason: string): Result<string> {
   const { fetch, inputs } = referrer;
   if (ref.group === KINDS.ClusterTrustBundle.group && ref.kind === 'ClusterTrustBundle') {
     const source = `ClusterTrustBundle ${ref.name}`;
@@ -33,7 +33,7 @@ function missing(source: string): Result<string> {
   return failure(INVALID_REF, `${source} does not exist; create it or correct the name`);
 }
 
-/** Keeps the certificates alone, so that a key pasted beside them never reaches the table. */
+/** Keeps only the certificates, so that a key pasted beside them never reaches the table. */
 function parseBundle(text: string, source: string, field: string): Result<string> {
   const certificates = text.match(PEM_CERTIFICATE) ?? [];
   if (certificates.length === 0) {
