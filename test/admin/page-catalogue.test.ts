@@ -1,0 +1,42 @@
+import { expect, test } from 'vitest';
+import { Catalogue } from '../../src/admin/page/catalogue.ts';
+import { gateway, HTTP, route, service } from '../controller/reconciler/builders.ts';
+import { manifest, World } from '../controller/reconciler/world.ts';
+
+function cards(...manifests) {
+  const { store, reconciler } = new World().apply(...manifests);
+  const { gateways } = new Catalogue({ store, ...reconciler }).search({ text: '', troubledOnly: false, page: 0 });
+  return Object.fromEntries(gateways.map(({ key, routes }) => [key, routes[0]]));
+}
+
+test("a route's card lists only the problems that its rules do not show, even if their causes read alike", () => {
+  const gone = { name: 'gone', port: 80 };
+  const rules = [{ backendRefs: [gone], filters: [{ type: 'RequestMirror', requestMirror: { backendRef: gone } }] }];
+  const card = cards(gateway('web/edge'), route('web/shop', [], { rules }))['web/edge'];
+  const cause = 'Service web/gone does not exist; create it or correct the name';
+  expect(card.rules[0].backends[0].fault.message).toBe(cause);
+  expect(card.issues).toEqual([
+    {
+      reason: 'BackendNotFound',
+      message: `rules[0].filters[0].requestMirror.backendRef: ${cause} (nothing is mirrored)`,
+    },
+  ]);
+});
+
+test("a route is shown under a ListenerSet's Gateway and under a missing Gateway, but not under another API's", () => {
+  const listeners = [{ ...HTTP, hostname: 'shop.test' }];
+  const parentRefs = [
+    { kind: 'ListenerSet', name: 'extra' },
+    { name: 'gone', namespace: 'infra' },
+    { group: 'networking.istio.io', kind: 'Gateway', name: 'mesh' },
+  ];
+  const found = cards(
+    gateway('web/edge', [HTTP], { allowedListeners: { namespaces: { from: 'Same' } } }),
+    manifest('ListenerSet', 'web/extra', { spec: { parentRef: { name: 'edge' }, listeners } }),
+    service('web/app'),
+    route('web/shop', [{ name: 'app', port: 80 }], { parentRefs }),
+  );
+  expect(Object.keys(found)).toEqual(['infra/gone', 'web/edge']);
+  expect(found['web/edge']).toMatchObject({ listeners: ['web/extra/http'], issues: [] });
+  expect(found['infra/gone']).toMatchObject({ listeners: [], issues: [{ reason: 'ParentNotFound' }] });
+});
