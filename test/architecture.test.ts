@@ -72,7 +72,7 @@ test.each([
   { name: 'run', entries: ['cli/main.ts', 'cli/run.ts'], needs: 'prom-client', never: /^ajv|^files\/|\/schemas\// },
   {
     name: 'a proxy thread',
-    entries: ['cli/proxy-thread.ts'],
+    entries: ['runtime/proxy-thread.ts'],
     needs: 'node:net',
     never: /^@kubernetes|^ajv|^prom-client/,
   },

@@ -3,7 +3,7 @@
 // client, nor `run` the schemas.
 import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { exitOnEarlySignal } from '../runtime/signals.ts';
+import { exitOnEarlySignal } from '../runtime/process.ts';
 import { addOfflineCommands } from './offline-options.ts';
 import { addRuntimeOptions } from './options.ts';
 import { addRunOptions } from './run-options.ts';
@@ -50,7 +50,7 @@ Examples:
   headgate serve gateway.yaml routes/ --access-log
   headgate serve manifests/ --bind 0.0.0.0     Accept clients from other machines`,
   )
-  .action(async (paths, options) => (await import('./serve.ts')).serve(paths, options));
+  .action(async (paths, options) => (await import('./serve.ts')).serveCommand(paths, options));
 
 program
   .command('plugins')

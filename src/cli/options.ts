@@ -2,35 +2,11 @@
 import { isIP } from 'node:net';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { CidrSet } from '../base/addresses/cidr-set.ts';
-import { LOG_LEVELS, type LogLevel } from '../base/telemetry/logger.ts';
-import type { Limits } from '../proxy/settings/limits.ts';
+import { LOG_LEVELS } from '../base/telemetry/logger.ts';
+import { DEFAULT_ADMIN_PORT, DEFAULT_METRICS_PORT, type RuntimeOptions } from '../runtime/options.ts';
 import { parseDurationFlag, parseLimit } from './limit-option.ts';
 
-export const DEFAULT_METRICS_PORT = 9090;
-export const DEFAULT_ADMIN_PORT = 1995;
 const MAX_THREADS = 256;
-
-export interface RuntimeOptions {
-  /** Absent for every interface. */
-  bind?: string;
-  threads: number;
-  accessLog?: boolean;
-  otlpEndpoint?: string;
-  traceRatio: number;
-  plugins?: string;
-  /** An absent host is that of `bind`. */
-  metrics?: { host?: string; port: number };
-  /** An absent host is loopback. */
-  admin?: { host?: string; port: number } | 'off';
-  confHash?: string;
-  trustedProxies?: string[];
-  proxyProtocol?: string[];
-  limit?: Partial<Limits>;
-  logLevel: LogLevel;
-  /** Both in milliseconds. */
-  drainDelay: number;
-  drainTimeout: number;
-}
 
 export function addRuntimeOptions(command: Command, defaults: { bind?: string; drainDelay: string }): Command {
   const bindHelp = `IP address that listeners open on${defaults.bind ? '' : ' (default: every interface)'}`;

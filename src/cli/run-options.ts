@@ -1,21 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { DesiredService } from '../controller/resources/gateway-service.ts';
-import { addRuntimeOptions, parseAddressAndPort, type RuntimeOptions } from './options.ts';
-
-export interface RunOptions extends RuntimeOptions {
-  kubeconfig?: string;
-  namespace?: string;
-  expose: 'service' | 'host';
-  serviceType: DesiredService['type'];
-  podSelector: Record<string, string>;
-  allowExternalName?: boolean;
-  scriptNamespaces?: string[];
-  allowLocalUpstreams?: boolean;
-  /** An absent host is that of `bind`. */
-  webhook?: { host?: string; port: number };
-  webhookName: string;
-  webhookSecret?: string;
-}
+import { addRuntimeOptions, parseAddressAndPort } from './options.ts';
 
 const DEFAULT_SELECTOR = 'app.kubernetes.io/name=headgate';
 

@@ -1,42 +1,86 @@
-import { DEFAULT_GATEWAY_CLASS } from '../controller/resources/names.ts';
-import { FileSource } from '../controller/sources/files/file-source.ts';
-import { formatProblem } from '../controller/sources/files/problem.ts';
-import { scan } from '../controller/sources/files/scan.ts';
-import { StateEditor, stateFolders } from '../controller/sources/files/state-editor.ts';
-import { hostAddresses } from '../runtime/addresses.ts';
-import { addAdminApi } from '../runtime/admin-api.ts';
-import { Runtime } from '../runtime/runtime.ts';
-import type { RuntimeOptions } from './options.ts';
-import { ServeOutput } from './serve-output.ts';
+import type { Logger } from '../base/telemetry/logger.ts';
+import type { Change } from '../controller/engine/collection.ts';
+import { equal } from '../controller/engine/equal.ts';
+import { objectKey } from '../controller/resources/object.ts';
+import type { DesiredStatus } from '../controller/resources/status.ts';
+import type { FileSource } from '../controller/sources/files/file-source.ts';
+import type { Problem } from '../controller/sources/files/problem.ts';
+import type { ServeOptions } from '../runtime/options.ts';
+import { type ServeReporter, serve } from '../runtime/serve.ts';
+import { describeObject, formatError, formatStatus, type Paint, painterFor, printable } from './report.ts';
 
-export interface ServeOptions extends RuntimeOptions {
-  state: string;
-  allowExternalName?: boolean;
+const MAX_PROBLEMS_PER_FILE = 20;
+
+export function serveCommand(paths: string[], options: ServeOptions): Promise<void> {
+  return serve(paths, options, (source, log) => new ServeOutput(source, process.stdout, log));
 }
 
-export async function serve(paths: string[], options: ServeOptions): Promise<void> {
-  if (paths.includes('-')) throw new Error('serve follows files, so it cannot read standard input; save it to a file');
-  const { missing, blocked } = scan(paths);
-  const unusable = [...missing, ...blocked].find(({ file }) => paths.includes(file));
-  if (unusable) throw new Error(formatProblem(unusable));
+/** Prints what has changed since it last printed. */
+class ServeOutput implements ServeReporter {
+  readonly #paint: Paint;
+  readonly #shown = new Map<string, DesiredStatus>();
+  #problems = new Map<string, Problem[]>();
 
-  const runtime = await Runtime.start(options, {
-    exposure: { mode: 'host', addresses: hostAddresses(options.bind) },
-    allowExternalName: options.allowExternalName ?? false,
-    allowLocalUpstreams: true,
-    metricsOptional: true,
-  });
-  const source = new FileSource(paths, runtime.store, { state: stateFolders(options.state) });
-  const editor = new StateEditor(options.state, source);
-  addAdminApi(runtime, { confHash: options.confHash, editorFor: () => editor, scriptNamespaces: undefined });
-  const output = new ServeOutput(source, process.stdout, runtime.log);
-  const statusChanges = runtime.reconciler.statuses.feed();
-  runtime.onLive(() => output.statuses(statusChanges()));
+  constructor(
+    private readonly source: FileSource,
+    private readonly stream: NodeJS.WriteStream,
+    private readonly log: Logger,
+  ) {
+    this.#paint = painterFor(stream);
+    // Traffic must outlive a reader that has had enough, such as `head`.
+    stream.on('error', () => {});
+  }
 
-  source.load();
-  source.follow(() => output.problems());
-  runtime.graph.start();
-  if (![...runtime.reconciler.statuses.entries()].some(([, { kind }]) => kind === 'Gateway')) {
-    output.note(`no Gateway with gatewayClassName: ${DEFAULT_GATEWAY_CLASS} in ${paths.join(', ')}; waiting for one`);
+  statuses(changes: readonly Change<DesiredStatus>[]): void {
+    const blocks: { order: string; lines: string[] }[] = [];
+    for (const [key, status] of changes) {
+      const subject = status ?? this.#shown.get(key);
+      if (!subject) continue;
+      const manifest = this.source.manifests.find(subject.kind, objectKey(subject));
+      if (status && manifest) {
+        const lines = formatStatus(status, `${manifest.file}:${manifest.line}`, this.#paint);
+        blocks.push({ order: `${status.kind.startsWith('Gateway') ? 0 : 1} ${key}`, lines });
+        this.#shown.set(key, status);
+      } else if (this.#shown.delete(key)) {
+        const fate = manifest ? 'no longer belongs to a Gateway of ours' : 'removed';
+        blocks.push({ order: `2 ${key}`, lines: [`${this.#paint('bold', describeObject(subject))}  ${fate}`] });
+      }
+    }
+    this.#write(blocks.sort((a, b) => (a.order < b.order ? -1 : 1)).flatMap(({ lines }) => lines));
+  }
+
+  problems(): void {
+    const before = this.#problems;
+    this.#problems = new Map();
+    for (const problem of this.source.problems) {
+      const problems = this.#problems.get(problem.file) ?? [];
+      this.#problems.set(problem.file, problems);
+      problems.push(problem);
+    }
+    for (const [file, problems] of this.#problems) if (!equal(problems, before.get(file))) this.#broken(file, problems);
+    for (const file of before.keys()) {
+      if (!this.#problems.has(file)) this.#write([`${this.#paint('green', 'mended:')} ${printable(file)}`]);
+    }
+  }
+
+  note(text: string): void {
+    this.#write([`${this.#paint('bold', 'note:')} ${printable(text)}`]);
+  }
+
+  #broken(file: string, problems: Problem[]): void {
+    const shown = problems.slice(0, MAX_PROBLEMS_PER_FILE);
+    const lines = shown.map((problem) => formatError(problem, this.#paint));
+    if (problems.length > shown.length) lines.push(`  and ${problems.length - shown.length} more in this file`);
+    if (problems.some(({ type }) => type !== 'duplicate')) {
+      const kept = this.source.manifests.inFile(file).length > 0;
+      lines.push(`  ${kept ? 'Its last good content keeps serving' : 'Nothing in it is served'} until it is mended.`);
+    }
+    this.#write(lines);
+    // On a terminal this would only say the same thing twice.
+    if (!this.stream.isTTY) this.log.warn({ file, problems: shown }, 'a manifest file has problems');
+  }
+
+  #write(lines: readonly string[]): void {
+    if (lines.length > 0) this.stream.write(`${lines.join('\n')}\n`);
   }
 }

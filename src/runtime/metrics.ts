@@ -2,27 +2,29 @@
 
 import { X509Certificate } from 'node:crypto';
 import { Counter, collectDefaultMetrics, Histogram, type Registry } from 'prom-client';
-import type { HealthView } from '../admin/health-view.ts';
 import { Family, LabelSet } from '../base/telemetry/family.ts';
+import type { Metrics } from '../base/telemetry/metrics.ts';
 import type { Collection } from '../controller/engine/collection.ts';
 import { type DesiredStatus, isRouteFault } from '../controller/resources/status.ts';
-import type { ProxyThreads } from '../proxy/main/proxy-threads.ts';
 import { trafficFamilies } from '../proxy/main/traffic-metrics.ts';
+import type { HealthView } from '../table/data-plane.ts';
 import { backendLabel, listenerLabel } from '../table/keys.ts';
 import type { KeyPair, Listener } from '../table/listener.ts';
-import type { Outputs } from './outputs.ts';
-import type { Runtime } from './runtime.ts';
+import type { ControlPlane } from './control-plane.ts';
+import type { LocalDataPlane } from './data-plane.ts';
 
 /** prom-client's gauges whose names Prometheus reserves for counters. Each is the sum of another. */
 const MISNAMED = ['nodejs_active_handles_total', 'nodejs_active_requests_total', 'nodejs_active_resources_total'];
 const RECONCILE_BUCKETS = [0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1, 5, 10];
 const ENDPOINT_STATES = { ok: 'healthy', err: 'unhealthy', unchecked: 'unchecked' } as const;
 
-export function addMetrics(runtime: Runtime, proxy: ProxyThreads, { lines, spans }: Outputs): void {
-  const { registry, metrics, graph, reconciler } = runtime;
+export function addProcessMetrics({ registry }: Metrics): void {
   collectDefaultMetrics({ register: registry });
   for (const name of MISNAMED) registry.removeSingleMetric(name);
+}
 
+export function addControlPlaneMetrics(metrics: Metrics, { graph, reconciler }: ControlPlane): void {
+  const { registry } = metrics;
   const reconciles = new Histogram({
     name: 'headgate_reconcile_duration_seconds',
     help: 'Time to turn a batch of changes into the route table and status.',
@@ -32,15 +34,19 @@ export function addMetrics(runtime: Runtime, proxy: ProxyThreads, { lines, spans
   graph.timeRuns(() => reconciles.startTimer());
 
   addCount(registry, 'reconcile_transforms', 'Steps of compiling that have run.', () => graph.transforms);
-  addCount(registry, 'proxy_thread_restarts', 'Proxy threads that were replaced.', () => proxy.restarts);
+  const expiries = new WeakMap<KeyPair, number>();
+  metrics.collect(() => [certificates(reconciler.table.listeners, expiries), routeFaults(reconciler.statuses)]);
+}
+
+export function addDataPlaneMetrics(metrics: Metrics, { threads, health, outputs }: LocalDataPlane): void {
+  const { registry } = metrics;
+  const { lines, spans } = outputs;
+  addCount(registry, 'proxy_thread_restarts', 'Proxy threads that were replaced.', () => threads.restarts);
   addCount(registry, 'access_log_dropped_lines', 'Access log lines that nobody read.', () => lines?.backlog.dropped);
   addCount(registry, 'dropped_spans', 'Spans that could not be exported.', () => spans?.backlog.dropped);
-
-  const expiries = new WeakMap<KeyPair, number>();
   metrics.collect(
-    () => trafficFamilies(proxy.ledger),
-    () => endpoints(runtime.health),
-    () => [certificates(reconciler.table.listeners, expiries), routeFaults(reconciler.statuses)],
+    () => trafficFamilies(threads.totals),
+    () => endpoints(health),
   );
 }
 

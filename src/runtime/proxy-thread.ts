@@ -1,6 +1,6 @@
 // The entry point of a proxy thread.
 import { parentPort, workerData } from 'node:worker_threads';
-import type { Logger } from '../base/telemetry/logger.ts';
+import { createLogger, type Logger } from '../base/telemetry/logger.ts';
 import type { ThreadCatalogue } from '../plugins/manager/catalogue.ts';
 import type { Loader } from '../plugins/manager/loader.ts';
 import type { PluginAccess } from '../proxy/filters/plugins/instances.ts';
@@ -21,5 +21,7 @@ function accessTo(catalogue: ThreadCatalogue, log: Logger): PluginAccess {
   };
 }
 
-const data: ThreadData & { catalogue?: ThreadCatalogue } = workerData;
-if (parentPort) serveThread(parentPort, data, (log) => data.catalogue && accessTo(data.catalogue, log));
+const { catalogue, ...data }: ThreadData & { catalogue: ThreadCatalogue } = workerData;
+const log = createLogger(data.settings.logLevel);
+const sandboxEntry = new URL('./script-sandbox.js', import.meta.url);
+if (parentPort) serveThread(parentPort, data, { log, plugins: accessTo(catalogue, log), sandboxEntry });

@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { Counter, Gauge, type Registry } from 'prom-client';
-import type { RunOptions } from '../cli/run-options.ts';
 import { Source } from '../controller/engine/collection.ts';
 import { KubeClient } from '../controller/kube/client.ts';
 import { Credentials } from '../controller/kube/credentials.ts';
@@ -14,7 +13,8 @@ import { Provisioner } from '../controller/writers/provision/provisioner.ts';
 import { RouteEvents } from '../controller/writers/status/events.ts';
 import { type StatusWrite, StatusWriter } from '../controller/writers/status/writer.ts';
 import { hostAddresses } from './addresses.ts';
-import { addAdminApi } from './admin-api.ts';
+import { addAdminApi } from './admin.ts';
+import type { RunOptions } from './options.ts';
 import { Runtime } from './runtime.ts';
 
 const LEASE_NAME = 'headgate';
@@ -34,7 +34,8 @@ export async function run(options: RunOptions): Promise<void> {
     allowExternalName: options.allowExternalName ?? false,
     allowLocalUpstreams: options.allowLocalUpstreams ?? false,
   });
-  const { graph, store, reconciler, log } = runtime;
+  const { control, log } = runtime;
+  const { graph, store, reconciler } = control;
   const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
   log.info({ server: credentials.server.origin, namespace, identity }, 'connecting to the API server');
 
@@ -63,15 +64,15 @@ export async function run(options: RunOptions): Promise<void> {
   if (options.webhook) await (await import('./webhook.ts')).startWebhook(runtime, options, { client, namespace });
 
   // A replica that has no table yet must not keep the Lease from one that has.
-  runtime.onLive(() => leadership.start());
+  control.onLive(() => leadership.start());
   // The first table has to be whole. After that, no namespace's slow objects keep another's waiting.
-  runtime.onLive(() => graph.enableThrottling());
+  control.onLive(() => graph.enableThrottling());
   // The informers run on, as the proxy follows changes while it drains.
   runtime.onShutdown(async () => {
     await Promise.all(writers.map((writer) => writer.stop()));
     await Promise.all([leadership.stop(), events.stop()]);
   });
-  cluster.start(() => graph.start());
+  cluster.start(() => control.start());
 }
 
 function statusWriteCounter(registry: Registry): (write: StatusWrite) => void {

@@ -1,10 +1,10 @@
-import type { RunOptions } from '../cli/run-options.ts';
 import type { KubeClient } from '../controller/kube/client.ts';
 import { AdmissionSteps } from '../controller/webhook/admission.ts';
 import { CertificateKeeper } from '../controller/webhook/certificate-keeper.ts';
 import { followCertificate } from '../controller/webhook/secret-follower.ts';
 import { WebhookServer } from '../controller/webhook/server.ts';
 import { formatAddress, listenCause, resolveBind } from './addresses.ts';
+import type { RunOptions } from './options.ts';
 import type { Runtime } from './runtime.ts';
 
 /** Readiness does not wait for the certificate, because traffic must never depend on the webhook. */
@@ -13,10 +13,10 @@ export async function startWebhook(
   options: RunOptions,
   { client, namespace }: { client: KubeClient; namespace: string },
 ): Promise<void> {
-  const { log, plugins, store } = runtime;
+  const { log, plugins, control } = runtime;
   const { webhookName: name, webhookSecret } = options;
   const { host = await resolveBind(options.bind), port = 0 } = options.webhook ?? {};
-  const server = new WebhookServer(new AdmissionSteps(plugins, store), log);
+  const server = new WebhookServer(new AdmissionSteps(plugins, control.store), log);
   const opened = await server.listen(host, port).catch((error) => {
     const problem = `cannot serve the webhook on ${formatAddress(host, port)}: ${listenCause(error)}`;
     throw new Error(`${problem}; choose another with --webhook`);

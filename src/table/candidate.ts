@@ -15,14 +15,14 @@ export interface RequestFacts {
 }
 
 /** Where an index files a candidate. Exact paths are tried first, then patterns, then prefixes from the longest. */
-export type Shelf = 'exact' | 'pattern' | 'prefix';
+export type Bucket = 'exact' | 'pattern' | 'prefix';
 
 type Check = (request: RequestFacts, path: string) => boolean;
 type Read = (request: RequestFacts, name: string) => string | undefined;
 
 /** One match of one rule, ready to be tried. `T` is whatever the index's owner wants back. */
 export class Candidate<T> {
-  readonly shelf: Shelf;
+  readonly bucket: Bucket;
   /** The path or prefix under which it is filed. */
   readonly key: string;
   /** What is left to test once the index has led here. */
@@ -36,7 +36,7 @@ export class Candidate<T> {
     guard?: PatternGuard,
   ) {
     const checks: Check[] = [];
-    [this.shelf, this.key] = place(match, checks, guard);
+    [this.bucket, this.key] = place(match, checks, guard);
     const { method } = match;
     if (method !== undefined) checks.push((request) => request.method === method);
     for (const header of match.headers ?? []) checks.push(named(header, headerOf, guard));
@@ -52,12 +52,15 @@ export class Candidate<T> {
 
 const ANYTHING: Match = { path: { type: 'prefix', value: '/' } };
 
-export function candidatesOf<T>(route: Route, rule: Rule, value: T, guard?: PatternGuard): Candidate<T>[] {
-  const matches = rule.matches.length > 0 ? rule.matches : [ANYTHING];
-  return matches.map((match) => new Candidate(route, rule, match, value, guard));
+export function matchesOf({ matches }: Rule): readonly Match[] {
+  return matches.length > 0 ? matches : [ANYTHING];
 }
 
-function place({ path }: Match, checks: Check[], guard?: PatternGuard): [Shelf, string] {
+export function candidatesOf<T>(route: Route, rule: Rule, value: T): Candidate<T>[] {
+  return matchesOf(rule).map((match) => new Candidate(route, rule, match, value));
+}
+
+function place({ path }: Match, checks: Check[], guard?: PatternGuard): [Bucket, string] {
   switch (path.type) {
     case 'exact':
       return ['exact', comparablePath(path.value)];

@@ -28,15 +28,3 @@ export interface Failure {
   /** For logs. It may name things in the cluster, so no client sees it. */
   detail: string;
 }
-
-/** How far a failed request got, which decides whether it is safe to send again. */
-export type Progress =
-  /** No connection came about. */
-  | 'unsent'
-  /** An HTTP/2 backend said that it did not act on it, as one does while it goes away. */
-  | 'refused'
-  /** A pooled connection closed as it was reused. Most likely the backend never read the request. */
-  | 'stale'
-  /** A connection died before any byte of the response. The backend may have acted on the request. */
-  | 'unanswered'
-  | 'sent';

@@ -3,7 +3,7 @@ import type { Target } from './route.ts';
 /**
  * Names are valid tokens in lower case. Values hold no control characters but tabs, and no character above U+00FF:
  * one character is one byte on the wire. Of the fields that frame a message or belong to a connection
- * (`isFramingField`), none appears. `host` may only be set, and only on a request.
+ * (`isFramingHeader`), none appears. `host` may only be set, and only on a request.
  */
 export interface HeaderEdits {
   set: [name: string, value: string][];
@@ -54,19 +54,3 @@ export type Filter =
   | { type: 'script'; key: string }
   /** A filter that could not be resolved is never skipped: its requests get 500. `reason` is the condition's. */
   | { type: 'invalid'; reason: string };
-
-const FRAMING_FIELDS: ReadonlySet<string> = new Set([
-  'connection',
-  'content-length',
-  'http2-settings',
-  'keep-alive',
-  'proxy-connection',
-  'te',
-  'transfer-encoding',
-  'upgrade',
-]);
-
-/** Whether the proxy alone writes this field, given in lower case. */
-export function isFramingField(name: string): boolean {
-  return FRAMING_FIELDS.has(name);
-}

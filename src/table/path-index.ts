@@ -1,5 +1,5 @@
 import { comparablePath } from '../base/http/path.ts';
-import type { Candidate, RequestFacts, Shelf } from './candidate.ts';
+import type { Bucket, Candidate, RequestFacts } from './candidate.ts';
 import { comparePrecedence } from './precedence.ts';
 
 /** Lets a search go on past a match, by returning false. */
@@ -7,8 +7,8 @@ export type Chooser<T> = (candidate: Candidate<T>) => boolean;
 
 /** The candidates of one hostname. A lookup costs one probe for each path segment, however many there are. */
 export class PathIndex<T> {
-  // Most hostnames use one shelf, and there may be tens of thousands of hostnames, so each is made when needed.
-  readonly #shelves: Record<Shelf, Map<string, Candidate<T>[]> | undefined> = {
+  // Most hostnames use one bucket, and there may be tens of thousands of hostnames, so each is made when needed.
+  readonly #buckets: Record<Bucket, Map<string, Candidate<T>[]> | undefined> = {
     exact: undefined,
     pattern: undefined,
     prefix: undefined,
@@ -22,27 +22,27 @@ export class PathIndex<T> {
   }
 
   add(candidate: Candidate<T>): void {
-    const shelf = this.#shelves[candidate.shelf] ?? new Map<string, Candidate<T>[]>();
-    this.#shelves[candidate.shelf] = shelf;
-    const row = shelf.get(candidate.key);
+    const bucket = this.#buckets[candidate.bucket] ?? new Map<string, Candidate<T>[]>();
+    this.#buckets[candidate.bucket] = bucket;
+    const row = bucket.get(candidate.key);
     if (row) row.splice(insertionPoint(row, candidate), 0, candidate);
-    else shelf.set(candidate.key, [candidate]);
-    if (candidate.shelf === 'prefix') this.#longestPrefix = Math.max(this.#longestPrefix, candidate.key.length);
+    else bucket.set(candidate.key, [candidate]);
+    if (candidate.bucket === 'prefix') this.#longestPrefix = Math.max(this.#longestPrefix, candidate.key.length);
     this.#size++;
   }
 
   remove(candidate: Candidate<T>): void {
-    const shelf = this.#shelves[candidate.shelf];
-    const row = shelf?.get(candidate.key);
+    const bucket = this.#buckets[candidate.bucket];
+    const row = bucket?.get(candidate.key);
     const at = row?.indexOf(candidate) ?? -1;
-    if (!shelf || !row || at < 0) return;
+    if (!bucket || !row || at < 0) return;
     row.splice(at, 1);
-    if (row.length === 0) shelf.delete(candidate.key);
+    if (row.length === 0) bucket.delete(candidate.key);
     this.#size--;
   }
 
   find(request: RequestFacts, choose?: Chooser<T>): Candidate<T> | undefined {
-    const { exact, pattern, prefix } = this.#shelves;
+    const { exact, pattern, prefix } = this.#buckets;
     const path = comparablePath(request.path);
     let found = first(exact?.get(path), request, path, choose) ?? first(pattern?.get(''), request, path, choose);
     if (!prefix) return found;

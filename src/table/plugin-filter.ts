@@ -10,7 +10,7 @@ export interface PluginFilter {
   secrets: Record<string, string>;
   memoryBytes: number;
   /** Added on the way to the proxy threads, which must all get the same. */
-  shared?: { mark: number; memory: SharedArrayBuffer };
+  shared?: { id: number; memory: SharedArrayBuffer };
 }
 
 export function secretId({ name, key }: { name: string; key: string }): string {

@@ -6,7 +6,7 @@ interface Contender {
   match: Match;
 }
 
-/** The spec's tie-breakers among matches on one shelf of one hostname, in order. The lower score wins. */
+/** The spec's tie-breakers among matches on one bucket of one hostname, in order. The lower score wins. */
 export const CRITERIA: readonly { name: string; score(contender: Contender): number | string }[] = [
   { name: 'longer pattern', score: ({ match: { path } }) => (path.type === 'regex' ? -path.value.length : 0) },
   {

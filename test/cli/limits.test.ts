@@ -2,10 +2,10 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parseLimit } from '../../src/cli/limit-option.ts';
 import { MAX_FILE_BYTES } from '../../src/controller/sources/files/scan.ts';
-import { MAX_PASSES } from '../../src/proxy/exchange/hops.ts';
 import { MAX_HELLO_BYTES } from '../../src/proxy/network/client-hello.ts';
-import { MAX_PATTERN_STEPS } from '../../src/proxy/routing/pattern-time.ts';
+import { MAX_PATTERN_STEPS } from '../../src/proxy/routing/regex-budget.ts';
 import { DEFAULT_LIMITS } from '../../src/proxy/settings/limits.ts';
+import { MAX_PASSES } from '../../src/table/forwarded.ts';
 import { MAX_PATTERN_PROGRAM_SIZE } from '../../src/table/pattern.ts';
 
 const rows = readFileSync(new URL('../../docs/limits.md', import.meta.url), 'utf8')

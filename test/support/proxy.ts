@@ -1,22 +1,16 @@
-// A proxy in the test's own process, fed from manifests through the real loader and reconciler.
+// The control plane and the data plane that ship, in the test's own process, fed from manifests by the real loader.
+import { EventEmitter } from 'node:events';
 import { pino } from 'pino';
 import { expect, onTestFinished } from 'vitest';
-import { createSources, Source } from '../../src/controller/engine/collection.ts';
-import { Graph } from '../../src/controller/engine/graph.ts';
-import { createReconciler } from '../../src/controller/reconciler/reconciler.ts';
-import { followScriptSettings } from '../../src/controller/reconciler/scripts/settings.ts';
-import { KIND_NAMES, type Resources } from '../../src/controller/resources/kinds.ts';
 import { storeObject } from '../../src/controller/sources/files/manifest.ts';
 import { ManifestReader } from '../../src/controller/sources/files/manifest-reader.ts';
 import { formatProblem } from '../../src/controller/sources/files/problem.ts';
-import type { TrustSettings } from '../../src/proxy/clients/trust.ts';
-import type { ExchangeObserver } from '../../src/proxy/context.ts';
-import { Monitor } from '../../src/proxy/main/health/monitor.ts';
-import { Ledger } from '../../src/proxy/main/traffic-totals.ts';
 import type { Lookup } from '../../src/proxy/network/dns.ts';
-import type { Limits } from '../../src/proxy/settings/limits.ts';
-import { ProxyServer } from '../../src/proxy/worker/proxy-server.ts';
-import { createHealthView } from '../../src/runtime/health.ts';
+import type { ExchangeObserver } from '../../src/proxy/observation/observer.ts';
+import { DEFAULT_LIMITS, type Limits } from '../../src/proxy/settings/limits.ts';
+import { serveThread } from '../../src/proxy/worker/thread.ts';
+import { ControlPlane } from '../../src/runtime/control-plane.ts';
+import { LocalDataPlane } from '../../src/runtime/data-plane.ts';
 import { socketKey } from '../../src/table/listener.ts';
 import type { TableChanges } from '../../src/table/table.ts';
 import { connectRaw, request } from './clients.ts';
@@ -25,12 +19,13 @@ import { unusedPort } from './serve.ts';
 
 export * from './manifests.ts';
 
+const SANDBOX_ENTRY = new URL('../../dist/script-sandbox.js', import.meta.url);
 const readers = { strict: new ManifestReader(), lenient: new ManifestReader({ lenient: true }) };
 
 export interface ProxySettings {
   bind?: string;
   limits?: Partial<Limits>;
-  trust?: TrustSettings;
+  trust?: { proxies?: string[]; proxyProtocol?: string[] };
   /** Skips the CRDs' validation, for what only another version of them admits. */
   lenient?: boolean;
   allowExternalName?: boolean;
@@ -49,72 +44,64 @@ export interface ProxySettings {
 export async function startProxy(manifests: unknown[] = [], settings: ProxySettings = {}) {
   const logs = [];
   const exchanges = [];
-  const failedSockets = new Set<string>();
   const log = pino({ level: 'debug' }, { write: (line) => logs.push(JSON.parse(line)) });
-  const ledger = new Ledger();
-  const server = new ProxyServer({
-    bind: settings.bind ?? '127.0.0.1',
+  const { allowLocalUpstreams = true, allowExternalName = false, scriptNamespaces, lookup, trust } = settings;
+  const observers = [{ finished: (exchange) => exchanges.push(exchange) }, ...(settings.observers ?? [])];
+  const dataPlane = await LocalDataPlane.start({
+    settings: {
+      bind: settings.bind ?? '127.0.0.1',
+      limits: { ...DEFAULT_LIMITS, ...settings.limits },
+      trustedProxies: trust?.proxies ?? [],
+      proxyProtocol: trust?.proxyProtocol ?? [],
+      allowLocal: allowLocalUpstreams,
+      reserved: undefined,
+      traceRatio: 1,
+      logLevel: 'debug',
+    },
+    threads: 1,
+    startThread: (data) => serveOnThisThread(data, { log, observers, sandboxEntry: SANDBOX_ENTRY }),
     log,
-    limits: settings.limits,
-    trust: settings.trust,
-    sandboxEntry: new URL('../../dist/script-sandbox.js', import.meta.url),
-    observers: [{ finished: (exchange) => exchanges.push(exchange) }, ...(settings.observers ?? [])],
-    onCell: (cell) => ledger.enter(0, cell),
-    onSocket: (key, { state }) => (state === 'failed' ? failedSockets.add(key) : failedSockets.delete(key)),
+    lookup,
   });
-  const { allowLocalUpstreams = true, lookup } = settings;
-  const monitor = new Monitor({ apply: (it) => server.apply(it), allowLocal: allowLocalUpstreams, log, lookup });
+  const { applyTable, listeners, bindPorts } = onFreePorts(dataPlane);
+  const control = new ControlPlane(
+    {
+      apply: applyTable,
+      // A port that was taken is replaced, and so never reported.
+      onReport: (listener) => dataPlane.onReport((report) => report.type !== 'port' && listener(report)),
+      health: dataPlane.health,
+      traffic: () => dataPlane.traffic(),
+    },
+    {
+      exposure: { mode: 'host', addresses: ['127.0.0.1'] },
+      allowExternalName,
+      allowLocalUpstreams,
+      scriptNamespaces,
+      log,
+      onReady() {},
+      onFailure: (err) => log.fatal({ err }),
+    },
+  );
   onTestFinished(async () => {
-    monitor.stop();
-    await server.close(0);
+    control.stop();
+    await dataPlane.close(0);
     expect(logs.filter(({ level }) => level >= pino.levels.values.error)).toEqual([]);
   });
+  control.start();
 
-  const listeners = new Map();
-  const bindPorts = new Map<number, number>();
-  async function applyTable(changes: TableChanges): Promise<void> {
-    const placed = [];
-    for (const [key, listener] of changes.listeners ?? []) {
-      if (listener && !bindPorts.has(listener.port)) bindPorts.set(listener.port, await unusedPort());
-      listeners.set(key, listener && { ...listener, bindPort: bindPorts.get(listener.port) });
-      placed.push([key, listeners.get(key)]);
-    }
-    ledger.follow({ ...changes, listeners: placed });
-    await monitor.apply({ ...changes, listeners: placed });
-    // Another test file may take a port between its choice and its opening.
-    const lost = [...listeners.values()].filter((listener) => listener && failedSockets.has(socketKey(listener)));
-    for (const { port } of lost) bindPorts.delete(port);
-    const moving = [...listeners].filter(([, listener]) => listener && !bindPorts.has(listener.port));
-    if (moving.length > 0) await applyTable({ listeners: moving });
-  }
-
-  const store = createSources<Resources>(KIND_NAMES);
-  const graph = new Graph((error) => {
-    throw error;
-  });
-  const { table, statuses } = createReconciler(graph, store, {
-    exposure: { mode: 'host', addresses: ['127.0.0.1'] },
-    allowExternalName: settings.allowExternalName ?? false,
-    allowLocalUpstreams,
-    unavailableSockets: new Source<string>(),
-    scripts: {
-      namespaces: settings.scriptNamespaces,
-      settings: followScriptSettings(store.ConfigMap, settings.scriptNamespaces, log),
-    },
-  });
-  const feeds = Object.entries(table).map(([section, collection]) => [section, collection.feed()]);
+  const { store, reconciler } = control;
+  const { table, statuses } = reconciler;
   function edit(documents, change) {
     for (const manifest of read(documents, settings.lenient)) change(manifest);
-    graph.flush();
-    return applyTable(Object.fromEntries(feeds.map(([section, feed]) => [section, feed()])));
+    return control.caughtUp('default');
   }
 
   /** Where a listener's port is open. Without an argument, the first listener's. */
   const port = (listenerPort = [...listeners.values()].find(Boolean)?.port): number => bindPorts.get(listenerPort);
   const proxy = {
-    server,
-    ledger,
-    health: createHealthView(monitor, async () => [server.ejections()]),
+    dataPlane,
+    totals: dataPlane.threads.totals,
+    health: dataPlane.health,
     /** What `explain` reads. */
     model: { store, table, statuses },
     /** Log entries, and the exchanges that have finished. */
@@ -132,6 +119,37 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
   };
   await proxy.apply(gatewayClass(), namespace('default'), manifests);
   return proxy;
+}
+
+/** Runs a proxy thread's code without a thread, so that a test can look at its exchanges. Messages are still cloned. */
+function serveOnThisThread(data, resources) {
+  const [main, thread] = [new EventEmitter(), new EventEmitter()];
+  const sendTo = (receiver) => (message) => receiver.emit('message', structuredClone(message));
+  serveThread(Object.assign(thread, { postMessage: sendTo(main) }), structuredClone(data), resources);
+  return Object.assign(main, { postMessage: sendTo(thread), terminate: async () => main.emit('exit') });
+}
+
+/** Applies tables with each listener port moved to a free one. */
+function onFreePorts(dataPlane: LocalDataPlane) {
+  const listeners = new Map();
+  const bindPorts = new Map<number, number>();
+  const failed = new Set<string>();
+  dataPlane.onReport(({ key, failure }) => (failure ? failed.add(key) : failed.delete(key)));
+  async function applyTable(changes: TableChanges): Promise<void> {
+    const placed = [];
+    for (const [key, listener] of changes.listeners ?? []) {
+      if (listener && !bindPorts.has(listener.port)) bindPorts.set(listener.port, await unusedPort());
+      listeners.set(key, listener && { ...listener, bindPort: bindPorts.get(listener.port) });
+      placed.push([key, listeners.get(key)]);
+    }
+    await dataPlane.apply({ ...changes, listeners: placed });
+    // Another test file may take a port between its choice and its opening.
+    const lost = [...listeners.values()].filter((listener) => listener && failed.has(socketKey(listener)));
+    for (const { port } of lost) bindPorts.delete(port);
+    const moving = [...listeners].filter(([, listener]) => listener && !bindPorts.has(listener.port));
+    if (moving.length > 0) await applyTable({ listeners: moving });
+  }
+  return { applyTable, listeners, bindPorts };
 }
 
 function read(documents: unknown[], lenient = false) {

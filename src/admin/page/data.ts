@@ -1,7 +1,7 @@
 // What the page is sent. It is built field by field, so nothing else of the table can reach a browser.
 import type { RuleView } from '../../inspect/model/views.ts';
+import type { EndpointState } from '../../table/data-plane.ts';
 import type { RouteKind } from '../../table/route.ts';
-import type { EndpointState } from '../health-view.ts';
 
 export interface Issue {
   reason: string;

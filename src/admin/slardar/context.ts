@@ -1,7 +1,7 @@
 import type { Sources } from '../../controller/engine/collection.ts';
 import type { Editor } from '../../controller/resources/editor.ts';
 import type { Resources } from '../../controller/resources/kinds.ts';
-import type { HealthView } from '../health-view.ts';
+import type { HealthView } from '../../table/data-plane.ts';
 
 /** What stands behind Slardar's routes. */
 export interface SlardarContext {

@@ -1,4 +1,4 @@
-import type { EndpointHealth, UpstreamHealth } from '../health-view.ts';
+import type { EndpointHealth, UpstreamHealth } from '../../table/data-plane.ts';
 import { type AdminRouter, json } from '../router.ts';
 import type { SlardarContext } from './context.ts';
 import { namespaceOf } from './names.ts';

@@ -1,17 +1,15 @@
-import { ProtocolError } from '../../proxy/http/message/protocol-error.ts';
 import { Headers } from './headers.ts';
-import { UNKNOWN_LENGTH } from './message.ts';
+import { ProtocolError, UNKNOWN_LENGTH } from './message.ts';
+import { isToken } from './syntax.ts';
 
 const TAB = 9;
 const SPACE = 32;
 const COLON = 58;
-const TOKEN = Uint8Array.from({ length: 256 }, (_, code) =>
-  Number(/[\w!#$%&'*+.^`|~-]/.test(String.fromCharCode(code))),
-);
+const TOKEN = Uint8Array.from({ length: 256 }, (_, code) => Number(isToken(String.fromCharCode(code))));
 const LENGTH = /^\d{1,15}$/;
 
 /** The field lines of one head, with those about framing and the connection set apart from the rest. */
-export class FieldBlock {
+export class HeaderBlock {
   readonly headers = new Headers();
   length = UNKNOWN_LENGTH;
   chunked = false;

@@ -1,5 +1,3 @@
-import { valueSeparator } from '../../table/request-facts.ts';
-
 const STRIDE = 3;
 
 /** A message's fields in their order. Names are passed in lower case; one character of a value is one byte. */
@@ -21,13 +19,13 @@ export class Headers {
     return this.#fields.length / STRIDE;
   }
 
-  /** The values of a repeated field are joined (RFC 9110, 5.3). */
+  /** The values of a repeated field are joined (RFC 9110, 5.3; RFC 6265, 5.4). */
   get(name: string): string | undefined {
     const fields = this.#fields;
     let joined: string | undefined;
     for (let i = 0; i < fields.length; i += STRIDE) {
       if (fields[i] !== name) continue;
-      joined = joined === undefined ? fields[i + 2] : `${joined}${valueSeparator(name)}${fields[i + 2]}`;
+      joined = joined === undefined ? fields[i + 2] : `${joined}${name === 'cookie' ? '; ' : ', '}${fields[i + 2]}`;
     }
     return joined;
   }

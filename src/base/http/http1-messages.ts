@@ -1,16 +1,21 @@
 // Heads from text and to text. Framing is always written afresh, never copied through.
 import { STATUS_CODES } from 'node:http';
-import { CHUNKED, type Framing, UNTIL_CLOSE } from '../../proxy/http/http1/framing.ts';
-import { ProtocolError } from '../../proxy/http/message/protocol-error.ts';
-import { FieldBlock } from './header-block.ts';
-import { allowsBody, type Response, UNKNOWN_LENGTH } from './message.ts';
+import { HeaderBlock } from './header-block.ts';
+import { allowsBody, ProtocolError, type Response, UNKNOWN_LENGTH } from './message.ts';
 import { Request } from './request.ts';
+import { TOKEN_CHARACTER } from './syntax.ts';
 
-const REQUEST_LINE = /^([\w!#$%&'*+.^`|~-]+) ([^ \r]+) HTTP\/(\d\.\d)\r/;
+const REQUEST_LINE = new RegExp(`^(${TOKEN_CHARACTER}+) ([^ \\r]+) HTTP/(\\d\\.\\d)\\r`);
 const ABSOLUTE_FORM = /^https?:\/\/([^/?]+)\/?(.*)$/i;
 const STATUS_LINE = /^HTTP\/1\.[01] [1-9]\d\d[ \r]/;
 /** A tunnel that speaks HTTP again would carry requests that no rule has seen. */
 const FORBIDDEN_UPGRADE = /(?:^|,)\s*(?:h2c?|http|tls)\s*(?:$|[,/])/i;
+
+/** How a body ends: after this many bytes, or in one of the two ways below. */
+export type Framing = number;
+
+export const CHUNKED: Framing = -1;
+export const UNTIL_CLOSE: Framing = -2;
 
 export interface ParsedRequest {
   request: Request;
@@ -23,7 +28,7 @@ export function parseRequest(text: string, maxFields: number): ParsedRequest {
   if (!line) throw new ProtocolError('the request line is not valid');
   const version = line[3];
   if (version !== '1.1' && version !== '1.0') throw new ProtocolError('the HTTP version is not supported', 505);
-  const block = new FieldBlock(text, line[0].length + 1, maxFields);
+  const block = new HeaderBlock(text, line[0].length + 1, maxFields);
   if (version === '1.1' && block.host === undefined) throw new ProtocolError('Host is missing');
   if (version === '1.0' && block.chunked) throw new ProtocolError('HTTP/1.0 has no Transfer-Encoding');
 
@@ -62,7 +67,7 @@ export function parseResponse(text: string, method: string, maxFields: number): 
   const modern = text[7] === '1';
   const status = Number(text.slice(9, 12));
   const lineEnd = text.indexOf('\r', 12);
-  const block = new FieldBlock(text, lineEnd + 2, maxFields);
+  const block = new HeaderBlock(text, lineEnd + 2, maxFields);
   if (!modern && block.chunked) throw new ProtocolError('HTTP/1.0 has no Transfer-Encoding');
   if (block.host !== undefined) block.headers.append('host', block.host);
 

@@ -30,3 +30,14 @@ export function continueResponse(): Response {
 export function allowsBody(method: string, status: number): boolean {
   return status >= 200 && status !== 204 && status !== 304 && method !== 'HEAD';
 }
+
+/** A message that cannot be accepted. The text names the fault and never quotes the message. */
+export class ProtocolError extends Error {
+  constructor(
+    message: string,
+    /** What a client is told if the message was its own. */
+    readonly status: number = 400,
+  ) {
+    super(message);
+  }
+}

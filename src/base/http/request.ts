@@ -1,16 +1,19 @@
-import { ProtocolError } from '../../proxy/http/message/protocol-error.ts';
-import type { RequestFacts } from '../../table/candidate.ts';
-import { hostnameOf, isGrpcContentType, refusalOf } from '../../table/request-facts.ts';
+import { METHODS } from 'node:http';
 import type { Headers } from './headers.ts';
-import { type Message, UNKNOWN_LENGTH } from './message.ts';
+import { type Message, ProtocolError, UNKNOWN_LENGTH } from './message.ts';
 import { resolveDotSegments } from './path.ts';
 
+const SUPPORTED_METHODS: ReadonlySet<string> = new Set(METHODS.filter((method) => method !== 'CONNECT'));
 const IDEMPOTENT_METHODS: ReadonlySet<string> = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'PUT', 'DELETE', 'QUERY']);
+const AUTHORITY = /^(?:[\w.~-]{0,255}|\[[0-9a-f:.]{2,45}\])(?::\d{0,5})?$/i;
+/** Visible ASCII, without a fragment. */
+const ORIGIN_FORM = /^\/[!"$-~]*$/;
+const GRPC_CONTENT_TYPE = /^application\/grpc(?:$|[+;])/i;
 
 export type HttpVersion = '1.0' | '1.1' | '2';
 
-/** A request as filters see and change it, and as it is then sent. */
-export class Request implements Message, RequestFacts {
+/** A request as rules match it, as filters change it, and as it is then sent. */
+export class Request implements Message {
   length = UNKNOWN_LENGTH;
   hasBody = false;
   upgrade: string | undefined = undefined;
@@ -21,10 +24,10 @@ export class Request implements Message, RequestFacts {
   path: string;
   /** Empty, or starting with `?`. */
   query: string;
-  /** Many matches may ask for parameters, and the query may be long. */
+  /** A cache: many matches may ask for parameters, and the query may be long. */
   #parsed: { query: string; parameters: URLSearchParams } | undefined = undefined;
 
-  /** Throws a `ProtocolError` for what no protocol version should carry. */
+  /** Throws a `ProtocolError` for a method, host or target that no protocol version should carry. */
   constructor(
     readonly version: HttpVersion,
     readonly method: string,
@@ -33,8 +36,11 @@ export class Request implements Message, RequestFacts {
     target: string,
     readonly headers: Headers,
   ) {
-    const refusal = refusalOf(method, authority, target);
-    if (refusal) throw new ProtocolError(refusal.message, refusal.status);
+    if (!isSupportedMethod(method)) throw new ProtocolError('the method is not supported', 501);
+    if (!AUTHORITY.test(authority)) throw new ProtocolError('the host is not valid');
+    if (!ORIGIN_FORM.test(target) && !(target === '*' && method === 'OPTIONS')) {
+      throw new ProtocolError('the request target is not valid');
+    }
     const mark = target.indexOf('?');
     this.hostname = hostnameOf(authority);
     this.path = resolveDotSegments(mark < 0 ? target : target.slice(0, mark));
@@ -51,10 +57,11 @@ export class Request implements Message, RequestFacts {
 
   header(name: string): string | undefined {
     if (name === 'host') return this.authority;
-    // Routes commonly send WebSockets elsewhere by this field.
+    // Routes commonly send WebSockets elsewhere by this header.
     return name === 'upgrade' ? this.upgrade : this.headers.get(name);
   }
 
+  /** The first value, decoded. */
   queryParameter(name: string): string | undefined {
     const { query } = this;
     if (this.#parsed?.query !== query) this.#parsed = { query, parameters: new URLSearchParams(query) };
@@ -68,4 +75,19 @@ export class Request implements Message, RequestFacts {
     }
     return undefined;
   }
+}
+
+export function isSupportedMethod(method: string): boolean {
+  return SUPPORTED_METHODS.has(method);
+}
+
+/** In lower case, without the port or a final dot. */
+export function hostnameOf(authority: string): string {
+  const colon = authority.indexOf(':', authority.startsWith('[') ? authority.indexOf(']') : 0);
+  const host = colon < 0 ? authority : authority.slice(0, colon);
+  return (host.endsWith('.') ? host.slice(0, -1) : host).toLowerCase();
+}
+
+export function isGrpcContentType(contentType: string | undefined): boolean {
+  return GRPC_CONTENT_TYPE.test(contentType ?? '');
 }

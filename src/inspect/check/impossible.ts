@@ -1,8 +1,8 @@
 // Matches that no request can meet, whatever other rules there are.
 
 import { resolveDotSegments } from '../../base/http/path.ts';
-import { isFramingField } from '../../table/filter.ts';
-import { hostnameOf, isSupportedMethod } from '../../table/request-facts.ts';
+import { hostnameOf, isSupportedMethod } from '../../base/http/request.ts';
+import { isFramingHeader } from '../../base/http/syntax.ts';
 import type { Match, NamedMatch, PathMatch } from '../../table/route.ts';
 import { coveringPattern } from '../model/gateway-ports.ts';
 
@@ -29,7 +29,7 @@ function pathFault(path: PathMatch): string | undefined {
 }
 
 function headerFault({ name, type, value }: NamedMatch, hostnames: readonly string[]): string | undefined {
-  if (isFramingField(name) && name !== 'upgrade') {
+  if (isFramingHeader(name) && name !== 'upgrade') {
     return `the header ${name} belongs to one connection, and rules do not see it; remove it from the match`;
   }
   if (type === 'regex') return undefined;

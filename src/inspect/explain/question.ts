@@ -1,17 +1,18 @@
 // From a URL and curl's flags to the request that the proxy would see.
 import { domainToASCII } from 'node:url';
+import { HeadScanner } from '../../base/http/head-scanner.ts';
+import { parseRequest } from '../../base/http/http1-messages.ts';
+import { ProtocolError } from '../../base/http/message.ts';
 import { resolveDotSegments } from '../../base/http/path.ts';
+import { hostnameOf, isGrpcContentType, type Request } from '../../base/http/request.ts';
+import { TOKEN_CHARACTER } from '../../base/http/syntax.ts';
 import type { RequestFacts } from '../../table/candidate.ts';
-import { isFramingField } from '../../table/filter.ts';
+import { CAUSE_STATUS } from '../../table/failure.ts';
+import { FORWARDING_LOOP, isForwardingHeader, type Sender, setForwardedHeaders } from '../../table/forwarded.ts';
 import type { Listener } from '../../table/listener.ts';
-import {
-  hostnameOf,
-  isGrpcContentType,
-  queryParameterOf,
-  type Refusal,
-  refusalOf,
-  valueSeparator,
-} from '../../table/request-facts.ts';
+
+/** The client that is assumed, since a question names none. */
+export const ASSUMED_CLIENT = '127.0.0.1';
 
 export interface Question {
   url: string;
@@ -29,11 +30,23 @@ export interface AskedRequest extends RequestFacts {
   serverName: string;
   /** Empty, or starting with `?`. */
   query: string;
+  /** The answer if the request is not valid HTTP. No listener is then chosen for it. */
   refusal: Refusal | undefined;
+  /** The answer if its forwarding headers show a loop. */
+  loop: Refusal | undefined;
+  /** Whether the question has forwarding headers, which the proxy replaces. */
+  forwarded: boolean;
+}
+
+interface Refusal {
+  status: number;
+  message: string;
 }
 
 /** A question that cannot be understood. The message says how to ask it. */
 export class QuestionError extends Error {}
+
+type Header = [lowerCaseName: string, value: string];
 
 interface Scheme {
   protocol: Listener['protocol'];
@@ -59,7 +72,7 @@ const SCHEMES: ReadonlyMap<string, Scheme> = new Map<string, Scheme>([
 /** Not `new URL`, which would tidy the very bytes that are to be explained. */
 const URL_PARTS =
   /^(?:([a-z][a-z0-9+.-]*):\/\/)?(?:[^/?#]*@)?(\[[^\]/?#]*\]|[^:/?#]*)(?::(\d*))?([/?][^#]*)?(?:#.*)?$/is;
-const HEADER_LINE = /^([!#$%&'*+.^`|~\w-]+)(?::([^\0\r\n]*)|(;))$/;
+const HEADER_LINE = new RegExp(`^(${TOKEN_CHARACTER}+)(?::([^\\0\\r\\n]*)|(;))$`);
 
 export function readQuestion({ url, method: given, headers = [] }: Question): AskedRequest {
   const [, name = 'http', host, portText, rest = ''] = URL_PARTS.exec(url.trim()) ?? [];
@@ -70,27 +83,52 @@ export function readQuestion({ url, method: given, headers = [] }: Question): As
   if (!port || port > 65535) throw new QuestionError('the URL needs a port from 1 to 65535');
 
   const ascii = /^[!-~]*$/.test(host) ? host : domainToASCII(host) || host;
-  const fields = new Map([...readFields(scheme.headers ?? []), ...readFields(headers)]);
-  const authority = fields.get('host') ?? (port === scheme.port ? ascii : `${ascii}:${port}`);
+  const own = readHeaders(headers);
+  const hostHeader: Header = ['host', port === scheme.port ? ascii : `${ascii}:${port}`];
+  const defaults = [hostHeader, ...readHeaders(scheme.headers ?? [])];
+  const sent = [...defaults.filter(([name]) => !own.some(([other]) => other === name)), ...own];
   const method = given || scheme.method || 'GET';
   const target = (rest.startsWith('/') ? rest : `/${rest}`).replace(/[^!-~]+/g, percentEncode);
   const mark = target.includes('?') ? target.indexOf('?') : target.length;
-  const query = target.slice(mark);
-  const seen = asReceived(fields, { authority, port, secure: scheme.protocol === 'HTTPS' });
+
+  const { request, refusal } = parse(method, target, sent);
+  const sender: Sender = {
+    clientAddress: ASSUMED_CLIENT,
+    scheme: scheme.protocol === 'HTTPS' ? 'https' : 'http',
+    trustedProxies: undefined,
+  };
+  const forwarded = request && setForwardedHeaders(request, sender, String(port));
+  const { cause, detail } = FORWARDING_LOOP;
   return {
     protocol: scheme.protocol,
     port,
     serverName: hostnameOf(ascii),
-    hostname: hostnameOf(authority),
+    hostname: hostnameOf(sent.find(([name]) => name === 'host')?.[1] ?? ''),
     method,
     path: resolveDotSegments(target.slice(0, mark)),
-    query,
+    query: target.slice(mark),
     // Such a client is taken to speak HTTP/2, as gRPC demands.
-    isGrpc: isGrpcContentType(seen.get('content-type')),
-    refusal: refusalOf(method, authority, target),
-    header: (field) => seen.get(field),
-    queryParameter: (parameter) => queryParameterOf(query, parameter),
+    isGrpc: isGrpcContentType(request?.header('content-type')),
+    refusal,
+    loop: forwarded?.loops ? { status: CAUSE_STATUS[cause], message: detail } : undefined,
+    forwarded: own.some(([name]) => isForwardingHeader(name)),
+    header: (name) => request?.header(name),
+    queryParameter: (name) => request?.queryParameter(name),
   };
+}
+
+/** Reads the request with the proxy's own parser. The size limits are flags of a running proxy, so none applies. */
+function parse(method: string, target: string, headers: readonly Header[]): { request?: Request; refusal?: Refusal } {
+  const lines = headers.map(([name, value]) => `${name}: ${value}\r\n`);
+  const bytes = Buffer.from(`${method} ${target} HTTP/1.1\r\n${lines.join('')}\r\n`);
+  const scanner = new HeadScanner(bytes.length);
+  try {
+    scanner.scan(bytes, 0, bytes.length);
+    return parseRequest(scanner.take(), headers.length);
+  } catch (error) {
+    if (error instanceof ProtocolError) return { refusal: error };
+    throw error;
+  }
 }
 
 function percentEncode(text: string): string {
@@ -98,30 +136,11 @@ function percentEncode(text: string): string {
 }
 
 /** As in curl, `Name:` sends nothing and `Name;` sends an empty value. */
-function readFields(lines: readonly string[]): Map<string, string> {
-  const fields = new Map<string, string>();
-  for (const line of lines) {
-    const [, spelling, text = '', empty] = HEADER_LINE.exec(line) ?? [];
-    if (!spelling) throw new QuestionError('a header is not valid; write each as "Name: value"');
-    const name = spelling.toLowerCase();
-    const value = Buffer.from(text.replace(/^[ \t]+/, '').trimEnd()).toString('latin1');
-    if (value === '' && !empty) continue;
-    const earlier = fields.get(name);
-    fields.set(name, earlier === undefined ? value : earlier + valueSeparator(name) + value);
-  }
-  return fields;
-}
-
-/** Rules see neither what belongs to the connection nor what a client claims about forwarding. */
-function asReceived(fields: Map<string, string>, via: { authority: string; port: number; secure: boolean }) {
-  const options = (fields.get('connection') ?? '').split(',').map((option) => option.trim().toLowerCase());
-  const hidden = (name: string): boolean =>
-    name === 'upgrade' ? !options.includes(name) : isFramingField(name) || options.includes(name);
-  const seen = new Map([...fields].filter(([name]) => !hidden(name)));
-  seen.delete('forwarded');
-  return seen
-    .set('host', via.authority)
-    .set('x-forwarded-host', via.authority)
-    .set('x-forwarded-port', String(via.port))
-    .set('x-forwarded-proto', via.secure ? 'https' : 'http');
+function readHeaders(lines: readonly string[]): Header[] {
+  return lines.flatMap((line): Header[] => {
+    const [, name, text = '', empty] = HEADER_LINE.exec(line) ?? [];
+    if (!name) throw new QuestionError('a header is not valid; write each as "Name: value"');
+    const value = text.replace(/^[ \t]+/, '').trimEnd();
+    return value === '' && !empty ? [] : [[name.toLowerCase(), value]];
+  });
 }

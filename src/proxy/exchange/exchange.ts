@@ -3,31 +3,42 @@ import type { Headers } from '../../base/http/headers.ts';
 import { continueResponse, type Response } from '../../base/http/message.ts';
 import type { Request } from '../../base/http/request.ts';
 import { CAUSE_STATUS, type Cause, type Failure } from '../../table/failure.ts';
-import { setForwarded } from '../../table/forwarded.ts';
+import { FORWARDING_LOOP, setForwardedHeaders } from '../../table/forwarded.ts';
 import type { Listener } from '../../table/listener.ts';
-import type { ProxyContext } from '../context.ts';
-import { type LiveFilter, NO_FILTERS, type Verdict } from '../filters/filter.ts';
+import {
+  type Client,
+  type FilterExchange,
+  type FilterResult,
+  type LiveFilter,
+  NO_FILTERS,
+  type ResponseHook,
+} from '../filters/filter.ts';
 import { grpcStatusOf } from '../http/message/grpc-status.ts';
+import { applyMaxForwards, errorReply, type LocalReply, toResponse } from '../http/message/local-reply.ts';
 import type { Downstream, DownstreamListener } from '../http/message/peers.ts';
-import { errorReply, type Reply, replyHead } from '../http/message/reply.ts';
 import { RequestBody } from '../http/message/request-body.ts';
-import type { Connection } from '../listeners/connection.ts';
+import type { Network } from '../network/network.ts';
 import { UNWATCHED, type Watched } from '../network/watchdog.ts';
-import { NOT_GRPC } from '../observation/cell.ts';
-import type { Trace } from '../observation/tracing.ts';
+import { NOT_GRPC } from '../observation/counters.ts';
+import type { ExchangeObserver, ExchangeRecord, Trace } from '../observation/observer.ts';
+import type { ListenerGroup } from '../routing/listener-group.ts';
 import type { LiveListener } from '../routing/live-listener.ts';
 import type { LiveBackend, LiveRule } from '../routing/live-rule.ts';
-import { PatternRefusal } from '../routing/pattern-time.ts';
-import type { Pin } from '../routing/sessions.ts';
+import { RegexBudgetError } from '../routing/regex-budget.ts';
+import type { StickyEndpoint } from '../routing/sessions.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
-import type { Detour } from './detour.ts';
 import { Forwarding } from './forwarding.ts';
-import { countDown } from './hops.ts';
+import { HeldResponse } from './held-response.ts';
 
 /** A client that has stopped sending may be waiting or gone. It is served for as long as its answer keeps coming. */
 const HALF_CLOSED_IDLE = 1_000;
 /** nginx's status for a client that left before its answer, which log readers know. It is never sent. */
 const CLIENT_LEFT = 499;
+
+/** What all exchanges of one thread share. */
+export interface ExchangeContext extends Pick<Network, 'limits' | 'watchdog' | 'log'> {
+  readonly observers: readonly ExchangeObserver[];
+}
 
 /** The phase that a chain of request filters leads to. */
 type Next = 'match' | 'pick backend' | 'send';
@@ -36,13 +47,11 @@ type Next = 'match' | 'pick backend' | 'send';
  * One request and its response, whatever the protocols. The phases are fixed: the listener's filters, match, the
  * rule's filters, pick a backend, its filters, send, response filters, stream, finish.
  */
-export class Exchange implements DownstreamListener, Watched {
+export class Exchange implements DownstreamListener, FilterExchange, ExchangeRecord, Watched {
   deadline = 0;
   slot = UNWATCHED;
   readonly startedAt = performance.now();
-  /** As the backend will get it. A filter that transforms the body puts a new one here. */
   body: RequestBody;
-  /** The real client, who may be behind proxies that the operator trusts. */
   clientAddress: string;
   /** The path as it was matched, before any filter of the rule. */
   matchedPath: string;
@@ -55,23 +64,22 @@ export class Exchange implements DownstreamListener, Watched {
   status = 0;
   grpcStatus = NOT_GRPC;
   responseBytes = 0;
-  /** Set by the access log and by tracing, if they are on. */
   requestId: string | undefined = undefined;
   trace: Trace | undefined = undefined;
-  /** What went wrong, if anything did. */
   cause: Cause | undefined = undefined;
   detail: string | undefined = undefined;
-  detour: Detour | undefined = undefined;
   /** The body as the client sends it. */
   readonly #intake: RequestBody;
   #liveListener: LiveListener | undefined;
   #authority = '';
-  /** The proxy's own answer. A detour may hold it back, so the exchange need not be over. */
-  #reply: Reply | undefined;
+  /** The proxy's own answer. A filter may hold it back, so the exchange need not be over. */
+  #reply: LocalReply | undefined;
   #finished = false;
   #halfClosed = false;
   #responseEdits: ((headers: Headers) => void)[] | undefined;
-  #pin: Pin | undefined;
+  #hooks: ResponseHook[] | undefined;
+  #held: HeldResponse | undefined;
+  #pin: StickyEndpoint | undefined;
   #forwarding: Forwarding | undefined;
   #idleTimeout: number;
   #timer: NodeJS.Timeout | undefined;
@@ -79,26 +87,39 @@ export class Exchange implements DownstreamListener, Watched {
   constructor(
     readonly request: Request,
     readonly downstream: Downstream,
-    readonly connection: Connection,
-    readonly context: ProxyContext,
+    readonly client: Client,
+    readonly group: ListenerGroup,
+    private readonly context: ExchangeContext,
   ) {
     this.body = new RequestBody(context.limits.retryBufferBytes, downstream);
     this.#intake = this.body;
-    this.clientAddress = connection.clientAddress;
+    this.clientAddress = client.clientAddress;
     this.matchedPath = request.path;
     this.#idleTimeout = context.limits.idleTimeout;
   }
 
-  get scheme(): 'http' | 'https' {
-    return this.connection.serverName === undefined ? 'http' : 'https';
+  get port(): number {
+    return this.group.port;
   }
 
-  get listenerFilters(): readonly LiveFilter[] {
+  get matched(): boolean {
+    return this.rule !== undefined;
+  }
+
+  get answered(): boolean {
+    return this.status !== 0;
+  }
+
+  /** Whether the response may have to wait for a filter. */
+  get holdsResponse(): boolean {
+    return this.#hooks !== undefined;
+  }
+
+  get #listenerFilters(): readonly LiveFilter[] {
     return this.#liveListener?.filters ?? NO_FILTERS;
   }
 
   start(): void {
-    this.connection.exchanges++;
     this.context.watchdog.watch(this);
     try {
       for (const observer of this.context.observers) observer.started?.(this);
@@ -129,7 +150,7 @@ export class Exchange implements DownstreamListener, Watched {
 
   onDrain(): void {
     this.touch();
-    if (this.detour) this.detour.onDrain();
+    if (this.#held) this.#held.onDrain();
     else this.resumeResponse();
   }
 
@@ -160,7 +181,6 @@ export class Exchange implements DownstreamListener, Watched {
     }
   }
 
-  /** For a request filter: the first `maxBytes` of the body, or all of a shorter one. It consumes nothing. */
   readBody(maxBytes: number): Promise<Buffer> {
     const { request } = this;
     // The backend, whose 100 we would pass on, will not be asked until the body is here.
@@ -171,32 +191,35 @@ export class Exchange implements DownstreamListener, Watched {
     return this.body.prefix(maxBytes);
   }
 
-  /** For a request filter: has `edit` change the headers of whatever response comes, after all response filters. */
   editResponse(edit: (headers: Headers) => void): void {
     this.#responseEdits = [...(this.#responseEdits ?? []), edit];
   }
 
+  addResponseHook(hook: ResponseHook): void {
+    this.#hooks ??= [];
+    this.#hooks.push(hook);
+  }
+
   /** Begins the response, from a backend or from the proxy. `counted` is its status in logs and metrics. */
   respond(response: Response, counted = response.status): void {
-    const { rule, backend, detour } = this;
-    if (detour) {
-      detour.respond(response, counted);
+    const filters = this.#responseFilters();
+    if (this.#hooks) {
+      // A second response replaces one whose headers have not been sent.
+      this.#held?.close();
+      this.#held = new HeldResponse(this, filters, this.#hooks, response, counted);
+      this.#held.filter(0);
       return;
     }
-    if (rule) {
-      for (const filter of rule.filters) filter.onResponse?.(this, response);
-      if (backend?.state === 'resolved') for (const filter of backend.filters) filter.onResponse?.(this, response);
-    }
-    for (const filter of this.listenerFilters) filter.onResponse?.(this, response);
+    for (const filter of filters) filter.onResponse?.(this, response);
     this.sendHead(response, counted);
   }
 
   write(chunk: Buffer): boolean {
-    return this.detour ? this.detour.write(chunk) : this.sendChunk(chunk);
+    return this.#held ? this.#held.write(chunk) : this.sendChunk(chunk);
   }
 
   end(trailers?: Headers): void {
-    if (this.detour) this.detour.end(trailers);
+    if (this.#held) this.#held.end(trailers);
     else this.sendEnd(trailers);
   }
 
@@ -207,7 +230,7 @@ export class Exchange implements DownstreamListener, Watched {
   sendHead(response: Response, counted: number): void {
     const { rule, endpoint } = this;
     if (this.#responseEdits) for (const edit of this.#responseEdits) edit(response.headers);
-    if (endpoint && !this.cause) rule?.sessions?.stamp(response, endpoint, this.#pin, this.scheme === 'https');
+    if (endpoint && !this.cause) rule?.sessions?.stamp(response, endpoint, this.#pin, this.client.scheme === 'https');
     if (response.headers.get('date') === undefined) response.headers.append('date', this.context.watchdog.date, 'Date');
     if (response.status === 101) {
       // What follows is no longer a request, so the rule's timeouts are over.
@@ -233,16 +256,15 @@ export class Exchange implements DownstreamListener, Watched {
     this.downstream.end(trailers);
   }
 
-  /** Answers from the proxy or, if a response has begun, cuts that one short. */
-  reply(reply: Reply): void {
+  reply(reply: LocalReply): void {
     if (this.#finished) return;
     this.cause = reply.cause;
     this.detail = reply.detail;
     if (this.status !== 0) {
-      this.#cutShort();
+      this.#abort();
       return;
     }
-    const response = replyHead(reply, this.request.method, this.request.isGrpc);
+    const response = toResponse(reply, this.request.method, this.request.isGrpc);
     this.#reply = reply;
     this.#forwarding?.cancel();
     try {
@@ -252,7 +274,7 @@ export class Exchange implements DownstreamListener, Watched {
       // This may be the 500 for the very same fault, and timers call here with nobody to catch for them.
       this.context.log.error({ err }, "the proxy's own answer failed");
       this.status = CAUSE_STATUS.proxy_internal_error;
-      this.#cutShort();
+      this.#abort();
       return;
     }
     // A response filter may have answered in its place.
@@ -267,7 +289,7 @@ export class Exchange implements DownstreamListener, Watched {
 
   /** Takes what a phase has thrown. A fault of our own costs this request and no other. */
   crash(error: unknown): void {
-    if (error instanceof PatternRefusal) {
+    if (error instanceof RegexBudgetError) {
       this.reply(error.reply);
       return;
     }
@@ -276,18 +298,19 @@ export class Exchange implements DownstreamListener, Watched {
   }
 
   #enter(): void {
-    const { request, connection } = this;
-    const listener = connection.site.listeners.best(request.hostname);
-    if (listener && !connection.mayReach(listener)) {
+    const { request, client, group } = this;
+    const listener = group.listeners.forRequest(request.hostname, client.serverName);
+    if (listener === 'misdirected') {
       this.reply(errorReply(421, 'http_request_error', 'the host belongs to another listener than the TLS name'));
       return;
     }
     this.#liveListener = listener;
     this.listener = listener?.spec;
     this.#authority = request.authority;
-    const refusal = setForwarded(this);
-    if (refusal) this.reply(refusal);
-    else this.#filter(this.listenerFilters, 0, 'match');
+    const { clientAddress, loops } = setForwardedHeaders(request, client, group.portText);
+    this.clientAddress = clientAddress;
+    if (loops) this.fail(FORWARDING_LOOP);
+    else this.#filter(this.#listenerFilters, 0, 'match');
   }
 
   #match(): void {
@@ -313,7 +336,7 @@ export class Exchange implements DownstreamListener, Watched {
     this.matchedPrefix = candidate.key;
     const { timeouts } = candidate.rule;
     if (timeouts) this.#applyTimeouts(timeouts.request, timeouts.backendRequest);
-    this.#filter(this.context.scripts.filtersOf(this.rule, request.hostname), 0, 'pick backend');
+    this.#filter(this.rule.requestFilters(request.hostname), 0, 'pick backend');
   }
 
   #applyTimeouts(request: number | undefined, backendRequest: number | undefined): void {
@@ -325,10 +348,10 @@ export class Exchange implements DownstreamListener, Watched {
 
   #filter(filters: readonly LiveFilter[], from: number, next: Next): void {
     for (let i = from; i < filters.length && !this.#reply; i++) {
-      const verdict = filters[i]?.onRequest?.(this);
-      if (verdict === undefined) continue;
-      if (verdict instanceof Promise) this.#await(verdict, filters, i + 1, next);
-      else this.reply(verdict);
+      const result = filters[i]?.onRequest?.(this);
+      if (result === undefined) continue;
+      if (result instanceof Promise) this.#await(result, filters, i + 1, next);
+      else this.reply(result);
       return;
     }
     if (this.#reply) return;
@@ -337,11 +360,11 @@ export class Exchange implements DownstreamListener, Watched {
     else this.#send();
   }
 
-  #await(pending: Promise<Verdict>, filters: readonly LiveFilter[], from: number, next: Next): void {
+  #await(pending: Promise<FilterResult>, filters: readonly LiveFilter[], from: number, next: Next): void {
     pending
-      .then((verdict) => {
+      .then((result) => {
         if (this.#finished || this.#reply) return;
-        if (verdict) this.reply(verdict);
+        if (result) this.reply(result);
         else this.#filter(filters, from, next);
         this.body.flush();
       })
@@ -359,7 +382,7 @@ export class Exchange implements DownstreamListener, Watched {
   #send(): void {
     const { rule, backend, listener } = this;
     if (!rule || !listener || backend?.state !== 'resolved') throw new Error('nothing was picked to send to');
-    const answer = countDown(this.request);
+    const answer = applyMaxForwards(this.request);
     if (answer) {
       this.reply(answer);
       return;
@@ -368,7 +391,16 @@ export class Exchange implements DownstreamListener, Watched {
     this.#forwarding.start(this.#pin?.endpoint);
   }
 
-  #cutShort(): void {
+  /** In the order in which they see a response. Most requests have only the rule's, which then need no copy. */
+  #responseFilters(): readonly LiveFilter[] {
+    const { rule, backend } = this;
+    const ofRule = rule?.filters ?? NO_FILTERS;
+    const ofBackend = backend?.state === 'resolved' ? backend.filters : NO_FILTERS;
+    const ofListener = this.#listenerFilters;
+    return ofBackend.length + ofListener.length === 0 ? ofRule : [...ofRule, ...ofBackend, ...ofListener];
+  }
+
+  #abort(): void {
     this.#finish();
     this.downstream.abort();
   }
@@ -380,14 +412,13 @@ export class Exchange implements DownstreamListener, Watched {
   #finish(): void {
     if (this.#finished) return;
     this.#finished = true;
-    this.connection.exchanges--;
     if (this.#timer) clearTimeout(this.#timer);
     this.context.watchdog.forget(this);
     this.#forwarding?.cancel();
     this.body.close();
-    this.detour?.close();
+    this.#held?.close();
+    if (this.#hooks) for (const hook of this.#hooks) hook.close();
     const duration = performance.now() - this.startedAt;
-    this.context.meters.request(this, duration);
     for (const observer of this.context.observers) observer.finished(this, duration);
   }
 }

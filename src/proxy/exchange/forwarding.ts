@@ -1,13 +1,13 @@
 import type { Headers } from '../../base/http/headers.ts';
 import type { Response } from '../../base/http/message.ts';
-import type { Cause, Failure, Progress } from '../../table/failure.ts';
+import type { Cause, Failure } from '../../table/failure.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { Retry, Rule } from '../../table/route.ts';
-import type { Peer, UpstreamListener } from '../http/message/peers.ts';
+import type { Peer, Progress, UpstreamListener } from '../http/message/peers.ts';
 import type { ResolvedBackend } from '../routing/live-rule.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
-import { Failover } from '../upstreams/failover.ts';
-import type { LiveUpstream } from '../upstreams/upstream.ts';
+import { EndpointPicker } from '../upstreams/endpoint-picker.ts';
+import { ConnectionPool } from '../upstreams/pool.ts';
 import type { Exchange } from './exchange.ts';
 
 const DEFAULT_BACKOFF = 25;
@@ -15,13 +15,8 @@ const MAX_BACKOFF_FACTOR = 10;
 
 /** Gets one request to its backend, in as many attempts as are safe and allowed, and relays the answer. */
 export class Forwarding implements UpstreamListener {
-  readonly #upstream: LiveUpstream;
-  /** For a consistent hash. */
-  #key: string | undefined;
+  readonly #picker: EndpointPicker;
   #peer: Peer | undefined;
-  /** The endpoint of the attempt under way, which counts it as load. */
-  #loaded: LiveEndpoint | undefined;
-  #failover: Failover | undefined;
   #deferred = false;
   #retries = 0;
   #resent = false;
@@ -33,13 +28,14 @@ export class Forwarding implements UpstreamListener {
     private readonly exchange: Exchange,
     private readonly rule: Rule,
     private readonly backend: ResolvedBackend,
-    private readonly listener: Listener,
+    listener: Listener,
   ) {
-    this.#upstream = backend.upstream.forHost(exchange.request.hostname);
+    const { request, clientAddress } = exchange;
+    this.#picker = new EndpointPicker(backend.upstream.forHost(request.hostname), listener, clientAddress, request);
   }
 
   get keepsChunks(): boolean {
-    return this.exchange.detour !== undefined || this.exchange.downstream.keepsChunks;
+    return this.exchange.holdsResponse || this.exchange.downstream.keepsChunks;
   }
 
   /** Whether the next move is the backend's: to answer, to take more of the body, or to ask for it. */
@@ -49,40 +45,28 @@ export class Forwarding implements UpstreamListener {
     return body.bytes === 0 && !this.#continued && request.headers.get('expect') !== undefined;
   }
 
-  /** `pinned` is a session's endpoint. If that is unwell the session moves, but within its backend. */
+  /** `pinned` is a session's endpoint. If that is unhealthy, the session moves, but within its backend. */
   start(pinned: LiveEndpoint | undefined): void {
-    const { exchange } = this;
-    const upstream = this.#upstream;
-    this.#key = upstream.keyOf(exchange.request, exchange.clientAddress);
-    const endpoint = pinned && upstream.admits(pinned) ? pinned : upstream.pick(this.#key);
+    const endpoint = this.#picker.pick(pinned);
     if (endpoint || !this.#defer()) this.#attempt(endpoint, false);
   }
 
   #defer(): boolean {
-    this.#deferred = this.#upstream.defer(() => {
-      if (this.#deferred && !this.#defer()) this.#attemptAgain(this.#upstream.pick(this.#key), false);
+    this.#deferred = this.#picker.upstream.defer(() => {
+      if (this.#deferred && !this.#defer()) this.#attemptAgain(this.#picker.pick(), false);
     });
     return this.#deferred;
   }
 
   #attempt(endpoint: LiveEndpoint | undefined, fresh: boolean): void {
     const { exchange } = this;
-    const upstream = this.#upstream;
     exchange.endpoint = endpoint;
-    if (!endpoint) {
-      exchange.fail(upstream.vacancy);
+    const pool = this.#picker.begin(endpoint);
+    if (!(pool instanceof ConnectionPool)) {
+      exchange.fail(pool);
       return;
     }
-    const link = upstream.link(endpoint, this.listener);
-    const protocol = upstream.protocolFor(this.backend.protocol);
-    if (!link || !protocol) {
-      const detail = link ? "the backend's appProtocol cannot be spoken" : "the backend's TLS settings are invalid";
-      exchange.fail({ cause: 'proxy_configuration_error', detail });
-      return;
-    }
-    this.#peer = link.send(exchange.request, protocol, this, fresh);
-    this.#loaded = endpoint;
-    endpoint.active++;
+    this.#peer = pool.send(exchange.request, this.#picker.upstream.protocolFor(this.backend.protocol), this, fresh);
     const limit = this.rule.timeouts?.backendRequest;
     if (limit) this.#timer = setTimeout(() => this.#onTimeout(limit), limit);
     exchange.body.attach(this.#peer);
@@ -107,7 +91,7 @@ export class Forwarding implements UpstreamListener {
 
   onResponse(response: Response): void {
     const { retry } = this.rule;
-    this.#loaded?.succeeded();
+    this.#picker.answered();
     if (retry?.codes.includes(response.status) && this.#mayRetry(retry)) {
       this.cancel();
       this.#retry(retry);
@@ -142,25 +126,22 @@ export class Forwarding implements UpstreamListener {
   }
 
   onFailure(failure: Failure, progress: Progress): void {
-    const { exchange } = this;
-    const endpoint = this.#loaded;
+    this.#picker.failed(failure, progress);
     this.#release();
-    // A healthy backend closes idle connections, and refuses streams while it goes away.
-    if (progress !== 'stale' && progress !== 'refused' && exchange.status === 0) endpoint?.failed(failure);
-    if (!endpoint || !this.#recover(endpoint, failure.cause, progress)) exchange.fail(failure);
+    if (!this.#recover(failure.cause, progress)) this.exchange.fail(failure);
   }
 
   /** Starts another attempt if the backend cannot have acted on this one, or acting twice does no harm. */
-  #recover(failed: LiveEndpoint, cause: Cause, progress: Progress): boolean {
+  #recover(cause: Cause, progress: Progress): boolean {
     const { exchange } = this;
     const { retry } = this.rule;
-    const upstream = this.#upstream;
+    const picker = this.#picker;
     if (progress === 'sent' || retry?.attempts === 0 || !exchange.body.replayable) return false;
     if ((progress === 'stale' || progress === 'unanswered') && !exchange.request.idempotent) return false;
     if ((progress === 'stale' || progress === 'refused') && !this.#resent) {
       // The fault lies with the connection, so this does not count as a retry.
       this.#resent = true;
-      this.#attemptAgain(upstream.admits(failed) ? failed : upstream.pick(this.#key), progress === 'stale');
+      this.#attemptAgain(picker.pick(picker.endpoint), progress === 'stale');
       return true;
     }
     if (retry) {
@@ -168,7 +149,7 @@ export class Forwarding implements UpstreamListener {
       this.#retry(retry);
       return true;
     }
-    const next = this.#search().after(failed, cause);
+    const next = picker.pickAfterFailure(cause);
     if (next) this.#attemptAgain(next, false);
     return next !== undefined;
   }
@@ -179,7 +160,7 @@ export class Forwarding implements UpstreamListener {
     const detail = `timeouts.backendRequest of ${limit} ms ran out`;
     const failure: Failure = { cause: 'http_response_timeout', detail };
     // A client that is slow to send or to read is not the endpoint's fault.
-    if (exchange.status === 0 && this.awaitsBackend) this.#loaded?.failed(failure);
+    if (this.awaitsBackend) this.#picker.failed(failure, 'sent');
     this.cancel();
     if (retry && this.#mayRetry(retry)) this.#retry(retry);
     else exchange.fail(failure);
@@ -192,12 +173,7 @@ export class Forwarding implements UpstreamListener {
   /** Waits the base interval, doubled for each earlier retry, with up to a quarter more as jitter. */
   #retry({ backoff = DEFAULT_BACKOFF }: Retry): void {
     const delay = backoff * Math.min(2 ** this.#retries++, MAX_BACKOFF_FACTOR) * (1 + Math.random() / 4);
-    this.#timer = setTimeout(() => this.#attemptAgain(this.#search().forRetry(this.exchange.endpoint), false), delay);
-  }
-
-  #search(): Failover {
-    this.#failover ??= new Failover(this.#upstream, this.#key);
-    return this.#failover;
+    this.#timer = setTimeout(() => this.#attemptAgain(this.#picker.pickForRetry(), false), delay);
   }
 
   #attemptAgain(endpoint: LiveEndpoint | undefined, fresh: boolean): void {
@@ -211,8 +187,7 @@ export class Forwarding implements UpstreamListener {
 
   #release(): void {
     if (this.#timer) clearTimeout(this.#timer);
-    if (this.#loaded) this.#loaded.active--;
-    this.#loaded = undefined;
+    this.#picker.end();
     this.#peer = undefined;
     this.exchange.body.detach();
   }

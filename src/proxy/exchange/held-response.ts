@@ -1,16 +1,13 @@
 import type { Headers } from '../../base/http/headers.ts';
 import type { Response } from '../../base/http/message.ts';
-import type { LiveFilter, Verdict } from '../filters/filter.ts';
-import { BodyPump } from '../filters/plugins/body-pump.ts';
-import type { Call } from '../filters/plugins/call.ts';
+import type { BodyStage, FilterResult, LiveFilter, ResponseHook } from '../filters/filter.ts';
 import type { BodySink } from '../http/message/peers.ts';
 import type { Exchange } from './exchange.ts';
 
 /** A response that waits, with what has come of its body, until its filters are done, and then streams on. */
 export class HeldResponse {
-  readonly #filters: readonly LiveFilter[];
   /** From the backend's side to the client's. */
-  readonly #pumps: BodyPump[] = [];
+  readonly #stages: BodyStage[] = [];
   readonly #held: Buffer[] = [];
   #ending: { trailers: Headers | undefined } | undefined;
   #sink: BodySink | undefined;
@@ -18,21 +15,18 @@ export class HeldResponse {
 
   constructor(
     private readonly exchange: Exchange,
-    private readonly calls: readonly Call[],
+    private readonly filters: readonly LiveFilter[],
+    private readonly hooks: readonly ResponseHook[],
     private readonly response: Response,
     private readonly counted: number,
-  ) {
-    const { rule, backend, listenerFilters } = exchange;
-    const ofBackend = backend?.state === 'resolved' ? backend.filters : [];
-    this.#filters = [...(rule?.filters ?? []), ...ofBackend, ...listenerFilters];
-  }
+  ) {}
 
   filter(from: number): void {
-    for (let i = from; i < this.#filters.length && !this.#closed; i++) {
-      const verdict = this.#run(this.#filters[i]);
-      if (verdict === undefined) continue;
-      if (verdict instanceof Promise) this.#await(verdict, i + 1);
-      else if (!this.#closed) this.exchange.reply(verdict);
+    for (let i = from; i < this.filters.length && !this.#closed; i++) {
+      const result = this.#run(this.filters[i]);
+      if (result === undefined) continue;
+      if (result instanceof Promise) this.#await(result, i + 1);
+      else if (!this.#closed) this.exchange.reply(result);
       return;
     }
     if (!this.#closed) this.#release();
@@ -50,28 +44,28 @@ export class HeldResponse {
   }
 
   onDrain(): void {
-    if (this.#sink) this.#resumeBefore(this.#pumps.length);
+    if (this.#sink) this.#resumeBefore(this.#stages.length);
   }
 
   close(): void {
     this.#closed = true;
-    for (const pump of this.#pumps) pump.close();
+    for (const stage of this.#stages) stage.close();
   }
 
-  #run(filter: LiveFilter | undefined): Verdict | Promise<Verdict> {
+  #run(filter: LiveFilter | undefined): FilterResult | Promise<FilterResult> {
     filter?.onResponse?.(this.exchange, this.response);
-    const call = this.calls.find(({ place }) => place === filter);
-    return call?.onResponse(this.response, (transform) => {
-      const position = this.#pumps.length;
-      this.#pumps.push(new BodyPump(call, transform, () => this.#resumeBefore(position)));
+    const hook = this.hooks.find((it) => it.filter === filter);
+    return hook?.onResponse(this.response, (create) => {
+      const position = this.#stages.length;
+      this.#stages.push(create(() => this.#resumeBefore(position)));
     });
   }
 
-  #await(pending: Promise<Verdict>, next: number): void {
+  #await(pending: Promise<FilterResult>, next: number): void {
     pending
-      .then((verdict) => {
+      .then((result) => {
         if (this.#closed) return;
-        if (verdict) this.exchange.reply(verdict);
+        if (result) this.exchange.reply(result);
         else this.filter(next);
         if (!this.#closed && this.#sink) this.exchange.downstream.flush();
       })
@@ -79,7 +73,7 @@ export class HeldResponse {
   }
 
   #resumeBefore(position: number): void {
-    if (position > 0) this.#pumps[position - 1]?.resume();
+    if (position > 0) this.#stages[position - 1]?.resume();
     else this.exchange.resumeResponse();
   }
 
@@ -91,9 +85,9 @@ export class HeldResponse {
       flush: () => exchange.downstream.flush(),
       end: (trailers) => exchange.sendEnd(trailers),
     };
-    for (const pump of this.#pumps.toReversed()) {
-      pump.start(sink);
-      sink = pump;
+    for (const stage of this.#stages.toReversed()) {
+      stage.start(sink);
+      sink = stage;
     }
     this.#sink = sink;
     const held = this.#held.splice(0);

@@ -2,14 +2,9 @@
 
 import { Headers } from '../../base/http/headers.ts';
 import { allowsBody } from '../../base/http/message.ts';
+import { isFramingHeader, isHeaderValue, isToken, trimHeaderValue } from '../../base/http/syntax.ts';
 import type * as Api from '../../plugins/api/index.ts';
-import { isFramingField } from '../../table/filter.ts';
-import type { Reply } from '../http/message/reply.ts';
-
-const TOKEN = /^[!#$%&'*+\-.^_`|~0-9A-Za-z]+$/;
-const FIELD_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
-/** HTTP/2 forbids these, and HTTP/1.1 ignores them. */
-const OUTER_SPACE = /^[ \t]+|(?<![ \t])[ \t]+$/g;
+import type { LocalReply } from '../http/message/local-reply.ts';
 
 /** A request's `Host`, which is not among its fields. */
 export interface HostField {
@@ -51,14 +46,14 @@ export class HeadersView implements Api.Headers {
 
   /** No error quotes a value, which may be a credential. */
   #write(name: string, given: string, replace: boolean): void {
-    if (typeof name !== 'string' || !TOKEN.test(name)) throw new TypeError('a header name must be an HTTP token');
-    if (typeof given !== 'string' || !FIELD_VALUE.test(given)) {
+    if (typeof name !== 'string' || !isToken(name)) throw new TypeError('a header name must be an HTTP token');
+    if (typeof given !== 'string' || !isHeaderValue(given)) {
       throw new TypeError(`the value of ${name} must be a string with no control character and none above U+00FF`);
     }
     const lower = name.toLowerCase();
-    const value = given.replace(OUTER_SPACE, '');
+    const value = trimHeaderValue(given);
     const headers = this.#headers;
-    if (isFramingField(lower)) return;
+    if (isFramingHeader(lower)) return;
     if (lower === 'host') {
       this.#request?.setHost(value);
       return;
@@ -71,7 +66,7 @@ export class HeadersView implements Api.Headers {
 }
 
 /** Throws unless `given` is a reply. The result shares nothing with it, so a plugin may use one many times. */
-export function toReply(given: Api.Reply, detail: string): Reply {
+export function toReply(given: Api.Reply, detail: string): LocalReply {
   const { status, headers: fields = {}, body = '' } = given;
   if (!Number.isInteger(status) || status < 200 || status > 599) {
     throw new TypeError('a hook must return nothing, or a reply with a status from 200 to 599');

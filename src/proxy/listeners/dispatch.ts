@@ -1,132 +1,159 @@
-// Finds out what a new connection speaks, and hands it to that protocol.
-import type { Socket } from 'node:net';
-import type { TLSSocket } from 'node:tls';
-import type { ProxyContext } from '../context.ts';
+import { CidrSet } from '../../base/addresses/cidr-set.ts';
+import { Exchange, type ExchangeContext } from '../exchange/exchange.ts';
 import { Http1Downstream } from '../http/http1/downstream.ts';
 import { Http2Session } from '../http/http2/downstream-session.ts';
+import type { RequestHandler } from '../http/message/peers.ts';
+import { type Channel, type ChannelListener, NO_LISTENER } from '../network/channel.ts';
+import type { ClientConnection } from '../network/client-connection.ts';
 import { readClientHello } from '../network/client-hello.ts';
 import { readProxyHeader } from '../network/proxy-protocol.ts';
-import type { LiveListener } from '../routing/live-listener.ts';
+import type { Meters } from '../observation/meters.ts';
+import type { ListenerGroup } from '../routing/listener-group.ts';
+import type { ProxySettings } from '../settings/settings.ts';
 import { relay } from '../tcp-udp/relay.ts';
-import type { Connection } from './connection.ts';
 
 /** Enough of HTTP/2's preface to tell it from every HTTP/1.1 method. */
 const HTTP2_MARK = 'PRI ';
 /** A fatal `unrecognized_name` alert (RFC 6066, 3). */
 const UNRECOGNIZED_NAME = Buffer.from([21, 3, 3, 0, 2, 2, 112]);
 
-export function dispatch(connection: Connection, context: ProxyContext): void {
-  if (context.trust.proxyProtocol.has(connection.clientAddress)) {
-    peek(connection.socket, (bytes) => openProxied(bytes, connection, context), context);
-  } else {
-    open(connection, context);
-  }
-}
+/** Finds out who a new connection is from and what it speaks, and hands it to that protocol. */
+export class Dispatcher {
+  readonly #trustedProxies: CidrSet;
+  readonly #proxyProtocol: CidrSet;
 
-function open(connection: Connection, context: ProxyContext): void {
-  switch (connection.site.opening) {
-    case 'http':
-      peek(connection.socket, (bytes) => openHttp(bytes, connection, context), context);
-      break;
-    case 'tls':
-      peek(connection.socket, (bytes) => openTls(bytes, connection, context), context);
-      break;
-    case 'raw':
-      relay(connection.socket, connection, connection.site.listeners.best(''), '', context);
+  constructor(
+    settings: ProxySettings,
+    private readonly meters: Meters,
+    private readonly context: ExchangeContext,
+  ) {
+    this.#trustedProxies = new CidrSet(settings.trustedProxies);
+    this.#proxyProtocol = new CidrSet(settings.proxyProtocol);
   }
-}
 
-/** Shows `decide` all the bytes so far, until it returns true. */
-function peek(socket: Socket, decide: (bytes: Buffer) => boolean, { log }: ProxyContext): void {
-  let seen: Buffer | undefined;
-  const giveUp = (): void => void socket.destroy();
-  const onData = (chunk: Buffer): void => {
-    seen = seen ? Buffer.concat([seen, chunk]) : chunk;
-    socket.off('end', giveUp);
-    try {
-      if (!decide(seen)) socket.once('data', onData).on('end', giveUp);
-    } catch (error) {
-      log.error({ err: error }, 'a connection could not be opened');
-      giveUp();
+  dispatch(connection: ClientConnection, group: ListenerGroup): void {
+    if (!this.#proxyProtocol.has(connection.clientAddress)) this.#open(connection, group);
+    else peek(connection, (bytes) => this.#openProxied(bytes, connection, group));
+  }
+
+  /** The header is required, because guessing would let a client behind the load balancer write its own. */
+  #openProxied(bytes: Buffer, connection: ClientConnection, group: ListenerGroup): boolean {
+    const { channel, network } = connection;
+    const header = readProxyHeader(bytes);
+    if (header.state === 'incomplete') return false;
+    if (header.state === 'invalid') {
+      network.log.debug({ client: connection.clientAddress }, 'refused a connection: no valid PROXY protocol header');
+      channel.destroy();
+      return true;
     }
+    connection.clientAddress = header.address ?? connection.clientAddress;
+    channel.putBack(bytes.subarray(header.length));
+    this.#open(connection, group);
+    return true;
+  }
+
+  #open(connection: ClientConnection, group: ListenerGroup): void {
+    if (this.#trustedProxies.has(connection.clientAddress)) connection.trustedProxies = this.#trustedProxies;
+    switch (group.opening) {
+      case 'http':
+        peek(connection, (bytes) => this.#openHttp(bytes, connection, group));
+        break;
+      case 'tls':
+        peek(connection, (bytes) => this.#openTls(bytes, connection, group));
+        break;
+      case 'raw':
+        guarded(connection, () => relay(connection, group, group.listeners.forServerName(''), '', this.meters));
+    }
+  }
+
+  #openHttp(bytes: Buffer, connection: ClientConnection, group: ListenerGroup): boolean {
+    const start = bytes.toString('latin1', 0, HTTP2_MARK.length);
+    if (start !== HTTP2_MARK && HTTP2_MARK.startsWith(start)) return false;
+    this.#serveHttp(connection, group, start === HTTP2_MARK).onBytes(bytes);
+    return true;
+  }
+
+  #openTls(bytes: Buffer, connection: ClientConnection, group: ListenerGroup): boolean {
+    const { channel } = connection;
+    const hello = readClientHello(bytes);
+    if (hello.state === 'incomplete') return false;
+    if (hello.state === 'invalid') {
+      channel.destroy();
+      return true;
+    }
+    const { serverName } = hello;
+    const listener = group.listeners.forHandshake(serverName);
+    if (!listener) {
+      this.#refuseHandshake(channel, group);
+      return true;
+    }
+    channel.putBack(bytes);
+    if (!listener.terminator) {
+      relay(connection, group, listener, serverName, this.meters);
+      return true;
+    }
+    listener.terminator.handshake(channel, serverName, ({ alpnProtocol }) => {
+      // The CAs may have changed during the handshake.
+      if (!group.listeners.forServerName(serverName)?.validatesClientsLike(listener)) connection.shutdown();
+      connection.serverName = serverName;
+      if (listener.spec.protocol !== 'TLS') this.#serveHttp(connection, group, alpnProtocol === 'h2');
+      else guarded(connection, () => relay(connection, group, listener, serverName, this.meters));
+    });
+    return true;
+  }
+
+  /** An alert tells an HTTPS client more, but the conformance suite wants a TLS listener to reject by closing. */
+  #refuseHandshake(channel: Channel, group: ListenerGroup): void {
+    this.meters.connection(group, undefined, undefined);
+    if (group.hasTlsListener) {
+      channel.destroy();
+    } else {
+      channel.write(UNRECOGNIZED_NAME);
+      channel.end();
+    }
+  }
+
+  #serveHttp(connection: ClientConnection, group: ListenerGroup, http2: boolean): ChannelListener {
+    const { context } = this;
+    const handler: RequestHandler = {
+      createExchange: (request, downstream) => new Exchange(request, downstream, connection, group, context),
+      onInvalidRequest(error) {
+        for (const observer of context.observers) observer.refused?.(group, connection.clientAddress, error);
+      },
+    };
+    const protocol = http2 ? new Http2Session(connection, handler) : new Http1Downstream(connection, handler);
+    connection.channel.listener = protocol;
+    connection.handOver(protocol);
+    return protocol;
+  }
+}
+
+/** Shows `decide` all the bytes so far, until it returns true. It must copy what it keeps. */
+function peek(connection: ClientConnection, decide: (bytes: Buffer) => boolean): void {
+  const { channel } = connection;
+  let seen: Buffer | undefined;
+  const listener: ChannelListener = {
+    ...NO_LISTENER,
+    onInputEnd: () => channel.destroy(),
+    onBytes: (bytes) =>
+      guarded(connection, () => {
+        const all = seen ? Buffer.concat([seen, bytes]) : bytes;
+        channel.listener = NO_LISTENER;
+        if (decide(all)) return;
+        seen = seen ? all : Buffer.from(bytes);
+        channel.listener = listener;
+      }),
   };
-  socket.once('data', onData).on('end', giveUp).resume();
+  channel.listener = listener;
+  channel.resume();
 }
 
-function putBack(socket: Socket, bytes: Buffer): void {
-  socket.pause();
-  socket.unshift(bytes);
-}
-
-/** The header is required, because guessing would let a client behind the load balancer write its own. */
-function openProxied(bytes: Buffer, connection: Connection, context: ProxyContext): boolean {
-  const header = readProxyHeader(bytes);
-  if (header.state === 'incomplete') return false;
-  if (header.state === 'invalid') {
-    context.log.debug({ client: connection.clientAddress }, 'refused a connection: no valid PROXY protocol header');
-    connection.socket.destroy();
-    return true;
+/** A bug of ours costs this connection and no other. */
+function guarded({ channel, network }: ClientConnection, step: () => void): void {
+  try {
+    step();
+  } catch (err) {
+    network.log.error({ err }, 'a connection could not be opened');
+    channel.destroy();
   }
-  if (header.address !== undefined) connection.identify(header.address);
-  putBack(connection.socket, bytes.subarray(header.length));
-  open(connection, context);
-  return true;
-}
-
-function openHttp(bytes: Buffer, connection: Connection, context: ProxyContext): boolean {
-  const { socket } = connection;
-  const start = bytes.toString('latin1', 0, HTTP2_MARK.length);
-  if (start === HTTP2_MARK) {
-    putBack(socket, bytes);
-    connection.handOver(new Http2Session(socket, connection, context));
-    return true;
-  }
-  if (HTTP2_MARK.startsWith(start)) return false;
-  const http1 = new Http1Downstream(socket, connection, context);
-  connection.handOver(http1);
-  http1.receive(bytes);
-  return true;
-}
-
-function openTls(bytes: Buffer, connection: Connection, context: ProxyContext): boolean {
-  const { socket } = connection;
-  const hello = readClientHello(bytes);
-  if (hello.state === 'incomplete') return false;
-  if (hello.state === 'invalid') {
-    socket.destroy();
-    return true;
-  }
-  const { serverName } = hello;
-  const listener = connection.site.listeners.best(serverName);
-  if (!listener || listener.spec.tls?.mode === 'refuse') {
-    context.meters.connection(connection.site, undefined, undefined);
-    // An alert tells an HTTPS client more, but the conformance suite wants a TLS listener to reject by closing.
-    if (connection.site.hasTlsListener) socket.destroy();
-    else socket.end(UNRECOGNIZED_NAME);
-    return true;
-  }
-  putBack(socket, bytes);
-  if (listener.terminator) {
-    listener.terminator.handshake(socket, serverName, (secure) =>
-      onSecure(secure, serverName, listener, connection, context),
-    );
-  } else {
-    relay(socket, connection, listener, serverName, context);
-  }
-  return true;
-}
-
-function onSecure(
-  secure: TLSSocket,
-  serverName: string,
-  listener: LiveListener,
-  connection: Connection,
-  context: ProxyContext,
-): void {
-  // The CAs may have changed during the handshake.
-  if (!connection.site.listeners.best(serverName)?.admitsLike(listener)) connection.shutdown();
-  connection.secured(secure, serverName);
-  if (listener.spec.protocol === 'TLS') relay(secure, connection, listener, serverName, context);
-  else if (secure.alpnProtocol === 'h2') connection.handOver(new Http2Session(secure, connection, context));
-  else connection.handOver(new Http1Downstream(secure, connection, context));
 }

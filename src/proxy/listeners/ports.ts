@@ -1,16 +1,16 @@
 import { type Listener, socketKey } from '../../table/listener.ts';
-import type { TableChanges } from '../../table/table.ts';
-import type { ProxyContext } from '../context.ts';
-import type { Inlet } from '../network/tcp-server.ts';
-import { bindUdp } from '../network/udp.ts';
-import { Site } from '../routing/listener-group.ts';
+import type { Channel } from '../network/channel.ts';
+import { ClientConnection } from '../network/client-connection.ts';
+import type { Network } from '../network/network.ts';
+import { checkTcpPortIsFree, type ListenOptions, listenTcp, type OpenPort } from '../network/tcp-server.ts';
+import { listenUdp } from '../network/udp.ts';
+import type { Meters } from '../observation/meters.ts';
+import { ListenerGroup } from '../routing/listener-group.ts';
 import { LiveListener } from '../routing/live-listener.ts';
 import type { Router } from '../routing/router.ts';
-import type { Binding, BindRequest } from './binding.ts';
-import { Connection } from './connection.ts';
-import { dispatch } from './dispatch.ts';
+import { Flows } from '../tcp-udp/flows.ts';
+import type { Dispatcher } from './dispatch.ts';
 import { Port } from './port.ts';
-import { bindTcp, probeTcp } from './tcp-binding.ts';
 
 /**
  * A thread's part in opening ports. The `first` of several checks that a TCP port is free, and the `further` ones
@@ -29,8 +29,9 @@ export interface PortSettings {
 /** Keeps a thread's ports in step with the table's listeners, and holds their connections. */
 export class Ports {
   readonly #ports = new Map<string, Port>();
+  readonly #changed = new Map<string, Port>();
   readonly #listeners = new Map<string, LiveListener>();
-  readonly #connections = new Set<Connection>();
+  readonly #connections = new Set<ClientConnection>();
   /** The TCP ports that this process is known to hold. */
   #held: ReadonlySet<string> = new Set();
   #draining = false;
@@ -39,25 +40,29 @@ export class Ports {
   constructor(
     private readonly settings: PortSettings,
     private readonly router: Router,
-    private readonly context: ProxyContext,
+    private readonly dispatcher: Dispatcher,
+    private readonly meters: Meters,
+    private readonly network: Network,
   ) {}
 
-  /** Takes effect at once, but for ports that are new: `open` opens those. */
-  apply(changes: NonNullable<TableChanges['listeners']>): void {
-    const touched = new Map<string, Port>();
-    for (const [key, listener] of changes) {
-      const previous = this.#listeners.get(key);
-      if (previous) this.#portOf(previous.spec, touched).listeners.delete(key);
-      if (listener) {
-        const live = new LiveListener(key, listener, this.router, previous);
-        this.#listeners.set(key, live);
-        this.#portOf(listener, touched).listeners.set(key, live);
-      } else {
-        this.#listeners.delete(key);
-      }
-      previous?.release();
+  /** Takes effect at the next `commit`. If it throws, nothing has changed. */
+  set(key: string, listener: Listener | undefined): void {
+    const previous = this.#listeners.get(key);
+    const live = listener && new LiveListener(key, listener, this.router, previous);
+    if (previous) this.#portOf(previous.spec).listeners.delete(key);
+    if (live) {
+      this.#listeners.set(key, live);
+      this.#portOf(live.spec).listeners.set(key, live);
+    } else {
+      this.#listeners.delete(key);
     }
-    for (const [key, port] of touched) this.#refresh(key, port);
+    previous?.release();
+  }
+
+  /** Gives each changed port its new listeners, all at once. A port that is new stays closed until `open`. */
+  commit(): void {
+    for (const [key, port] of this.#changed) this.#refresh(key, port);
+    this.#changed.clear();
   }
 
   async open(held: ReadonlySet<string> = this.#held): Promise<void> {
@@ -76,7 +81,7 @@ export class Ports {
     for (const connection of this.#connections) connection.shutdown();
     if (this.#connections.size === 0) return;
     const timer = setTimeout(() => {
-      for (const connection of this.#connections) connection.reset();
+      for (const connection of this.#connections) connection.channel.reset();
     }, grace);
     await new Promise<void>((resolve) => {
       this.#onIdle = resolve;
@@ -84,59 +89,69 @@ export class Ports {
     clearTimeout(timer);
   }
 
-  #portOf(listener: Listener, touched: Map<string, Port>): Port {
+  #portOf(listener: Listener): Port {
     const key = socketKey(listener);
     const port =
       this.#ports.get(key) ??
       new Port(
-        this.#createSite(listener),
-        (self) => this.#bind(listener, { address: this.settings.bind, port: listener.bindPort, site: () => self.site }),
+        new ListenerGroup(listener),
+        (self) => this.#bind(listener, self),
         (cause) => this.settings.onSocket(key, cause === undefined ? { state: 'open' } : { state: 'failed', cause }),
       );
     this.#ports.set(key, port);
-    touched.set(key, port);
+    this.#changed.set(key, port);
     return port;
   }
 
   #refresh(key: string, port: Port): void {
     const [first] = port.listeners.values();
-    if (!first || !port.site.suits(first.spec)) port.site.retire();
+    if (!first || !port.group.fits(first.spec)) port.group.retire();
     if (!first) {
       port.close();
       this.#ports.delete(key);
       this.settings.onSocket(key, { state: 'closed' });
       return;
     }
-    if (!port.site.suits(first.spec)) port.site = this.#createSite(first.spec);
-    port.site.update(port.listeners.values());
+    if (!port.group.fits(first.spec)) port.group = new ListenerGroup(first.spec);
+    port.group.update([...port.listeners.values()]);
   }
 
-  #createSite(listener: Listener): Site {
-    return new Site(listener, (connection) => {
-      this.#connections.delete(connection);
-      if (this.#connections.size === 0) this.#onIdle?.();
-    });
-  }
-
-  async #bind(listener: Listener, request: BindRequest): Promise<Binding | undefined> {
-    const { role } = this.settings;
-    if (listener.protocol === 'UDP') return role === 'further' ? undefined : bindUdp(request, this.context);
+  async #bind(listener: Listener, port: Port): Promise<OpenPort | undefined> {
+    const { role, bind: host } = this.settings;
+    const options = { host, port: listener.bindPort, reusePort: role !== 'only' };
+    if (listener.protocol === 'UDP') return role === 'further' ? undefined : this.#bindUdp(options, port);
     if (role !== 'only' && !this.#held.has(socketKey(listener))) {
       if (role === 'further') return undefined;
-      await probeTcp(request);
+      await checkTcpPortIsFree(options);
     }
-    return bindTcp(request, role !== 'only', (inlet) => this.#accept(inlet, request.site()), this.context);
+    return listenTcp(options, this.network, (channel) => this.#accept(channel, port.group));
   }
 
-  #accept(inlet: Inlet, site: Site): void {
-    const connection = new Connection(inlet, site, this.context);
-    if (this.#connections.size >= this.context.limits.connections) {
-      connection.reset();
+  async #bindUdp(options: ListenOptions, port: Port): Promise<OpenPort> {
+    const flows = new Flows(this.network, this.meters);
+    const socket = await listenUdp(options, (datagram, client) => flows.receive(datagram, client, port.group));
+    return {
+      port: socket.port,
+      close() {
+        flows.clear();
+        socket.close();
+      },
+    };
+  }
+
+  #accept(channel: Channel, group: ListenerGroup): void {
+    if (this.#connections.size >= this.network.limits.connections) {
+      channel.reset();
       return;
     }
+    const connection = new ClientConnection(channel, this.network, (closed) => {
+      group.connections.delete(closed);
+      this.#connections.delete(closed);
+      if (this.#connections.size === 0) this.#onIdle?.();
+    });
     this.#connections.add(connection);
-    site.adopt(connection);
+    group.connections.add(connection);
     if (this.#draining) connection.drain();
-    dispatch(connection, this.context);
+    this.dispatcher.dispatch(connection, group);
   }
 }

@@ -1,14 +1,16 @@
 import type { Backlog } from '../../base/telemetry/backlog.ts';
 import type { Logger } from '../../base/telemetry/logger.ts';
 import type { Span } from '../../base/telemetry/span.ts';
-import type { PluginFilter } from '../../table/plugin-filter.ts';
+import type { DataPlaneReport } from '../../table/data-plane.ts';
+import { namespacedKey } from '../../table/keys.ts';
 import { SECTIONS, type Section, type TableChanges } from '../../table/table.ts';
 import type { PortRole, SocketState } from '../listeners/ports.ts';
-import type { Command, ProxySettings } from '../worker/messages.ts';
-import { FilterShares } from './filter-shares.ts';
-import type { Answers, Question } from './questions.ts';
-import { SupervisedThread, type Supervisor } from './supervised-thread.ts';
-import { Ledger } from './traffic-totals.ts';
+import { canSharePorts } from '../network/tcp-server.ts';
+import type { ProxySettings } from '../settings/settings.ts';
+import type { Command, QueryName, QueryResults, ThreadData } from '../worker/messages.ts';
+import { FilterMemory } from './filter-memory.ts';
+import { SupervisedThread, type Supervisor, type ThreadHandle } from './supervised-thread.ts';
+import { TrafficTotals } from './traffic-totals.ts';
 
 /** Takes the threads' batches, and releases each from the backlog once it is written. */
 interface Output<Batch> {
@@ -17,46 +19,45 @@ interface Output<Batch> {
 }
 
 export interface ProxyThreadsOptions {
-  /** The built `thread.ts`. */
-  entry: URL;
+  /** Starts a thread that calls `serveThread` with `data`. */
+  startThread(data: ThreadData): ThreadHandle;
   threads: number;
   settings: ProxySettings;
   outputs: { lines: Output<string> | undefined; spans: Output<Span[]> | undefined };
   log: Logger;
-  /** A port could not be opened, or its failure is over. */
-  onSocket(key: string, failure: string | undefined): void;
-  /** A Filter has blocked a thread, which is being replaced. */
-  onBlocked?(key: string, filter: PluginFilter): void;
+  onReport(report: DataPlaneReport): void;
 }
 
 /** The proxy as the main thread sees it. It keeps the current table, for any thread that has to be replaced. */
 export class ProxyThreads {
-  readonly ledger = new Ledger();
+  readonly totals = new TrafficTotals();
   readonly #table = new Map<Section, Map<string, unknown>>(SECTIONS.map((section) => [section, new Map()]));
-  readonly #shares = new FilterShares();
+  readonly #filterMemory: FilterMemory;
   readonly #held = new Set<string>();
   readonly #threads: SupervisedThread[];
   #sharing: Promise<unknown> = Promise.resolve();
   #draining = false;
 
   constructor(private readonly options: ProxyThreadsOptions) {
-    const { entry, settings, outputs, log } = options;
+    const { startThread, settings, outputs, log } = options;
+    this.#filterMemory = new FilterMemory(log);
     const count = canSharePorts() ? options.threads : 1;
     if (count < options.threads) log.warn('several threads need Node 22.12 or later on Linux; running one');
     const backlogs = { lines: outputs.lines?.backlog.memory, spans: outputs.spans?.backlog.memory };
     this.#threads = Array.from({ length: count }, (_, i) => {
       const role: PortRole = count === 1 ? 'only' : i === 0 ? 'first' : 'further';
       const supervisor: Supervisor = {
+        start: (runningFilter) => startThread({ settings, role, backlogs, runningFilter }),
         catchUp: () => this.#catchUp(),
-        onBlocked: (mark, certain) => this.#onBlocked(mark, certain),
+        onBlocked: (filterId, certain) => this.#onBlocked(filterId, certain),
         onReport: (report) => {
           if (report.type === 'access') outputs.lines?.write(report.lines);
           else if (report.type === 'spans') outputs.spans?.write(report.spans);
-          else if (report.type === 'cell') this.ledger.enter(i, report.cell);
+          else if (report.type === 'counters') this.totals.enter(i, report.counters);
           else if (role !== 'further') this.#onSocket(report.key, report.socket);
         },
       };
-      return new SupervisedThread(entry, { ...settings, role, backlogs }, supervisor, log);
+      return new SupervisedThread(supervisor, log);
     });
   }
 
@@ -66,8 +67,8 @@ export class ProxyThreads {
 
   /** Resolves when the changes are live on every thread. */
   async apply(given: TableChanges): Promise<void> {
-    const changes = this.#shares.attach(given);
-    this.ledger.follow(changes);
+    const changes = this.#filterMemory.attach(given);
+    this.totals.follow(changes);
     for (const [section, entries] of this.#table) {
       for (const [key, value] of changes[section] ?? []) {
         if (value === undefined) entries.delete(key);
@@ -79,8 +80,8 @@ export class ProxyThreads {
   }
 
   /** Each thread's answer, in a fixed order. A thread that is stuck, or being replaced, has none. */
-  ask<Q extends Question>(question: Q): Promise<(Answers[Q] | undefined)[]> {
-    return Promise.all(this.#threads.map((thread) => thread.ask(question)));
+  query<Q extends QueryName>(name: Q): Promise<(QueryResults[Q] | undefined)[]> {
+    return Promise.all(this.#threads.map((thread) => thread.query(name)));
   }
 
   drain(): void {
@@ -105,18 +106,18 @@ export class ProxyThreads {
     return [...commands, { type: 'apply', changes }];
   }
 
-  #onBlocked(mark: number, certain: boolean): void {
-    const { log, onBlocked } = this.options;
-    const blamed = this.#shares.marked(mark);
+  #onBlocked(filterId: number, certain: boolean): void {
+    const { log, onReport } = this.options;
+    const blamed = this.#filterMemory.find(filterId);
     if (!blamed) {
       log.error('a plugin blocked a proxy thread; its Filter has changed since');
       return;
     }
-    const { namespace, name, plugin, version } = blamed;
-    const filter = `${namespace}/${name}`;
+    const { plugin, version } = blamed;
+    const filter = namespacedKey(blamed);
     const message = certain ? 'a plugin blocked a proxy thread' : 'a proxy thread is blocked, and this plugin ran last';
     log.error({ plugin, version, filter }, message);
-    onBlocked?.(filter, blamed);
+    onReport({ type: 'blocked', key: filter, plugin, version });
   }
 
   #onSocket(key: string, socket: SocketState): void {
@@ -125,12 +126,6 @@ export class ProxyThreads {
     if (this.#threads.length > 1 && socket.state !== 'failed') {
       this.#sharing = this.#broadcast({ type: 'share', held: [...this.#held] });
     }
-    this.options.onSocket(key, socket.state === 'failed' ? socket.cause : undefined);
+    this.options.onReport({ type: 'port', key, failure: socket.state === 'failed' ? socket.cause : undefined });
   }
-}
-
-/** Older versions accept `reusePort` and ignore it. */
-function canSharePorts(): boolean {
-  const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
-  return process.platform === 'linux' && (major > 23 || (major === 23 && minor >= 1) || (major === 22 && minor >= 12));
 }

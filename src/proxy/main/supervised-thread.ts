@@ -1,36 +1,43 @@
-import { Worker } from 'node:worker_threads';
 import type { Logger } from '../../base/telemetry/logger.ts';
-import type { Ask, Command, Report, ThreadData } from '../worker/messages.ts';
-import { BlockWatch, type OnBlocked } from './block-watch.ts';
-import type { Answers, Question } from './questions.ts';
+import type { Command, Query, QueryName, QueryResults, ThreadReport } from '../worker/messages.ts';
+import { BlockedThreadDetector, type OnBlocked } from './blocked-thread.ts';
 
 /** A thread that ends sooner than this after its start is replaced only after as long again. */
 const RESTART_PAUSE = 1_000;
-const ANSWER_TIMEOUT = 1_000;
+const QUERY_TIMEOUT = 1_000;
+
+/** The part of a `Worker` that is used. */
+export interface ThreadHandle {
+  postMessage(message: Command | Query): void;
+  on(event: 'message', listener: (report: ThreadReport) => void): unknown;
+  on(event: 'error', listener: (error: Error) => void): unknown;
+  on(event: 'exit', listener: () => void): unknown;
+  terminate(): Promise<unknown>;
+}
 
 export interface Supervisor {
+  /** `runningFilter` is the memory in which the new thread shows which Filter it is running. */
+  start(runningFilter: SharedArrayBuffer): ThreadHandle;
   /** The commands that bring a new thread up to date. */
   catchUp(): Command[];
   onBlocked: OnBlocked;
-  onReport(report: Exclude<Report, { type: 'done' | 'answer' }>): void;
+  onReport(report: Exclude<ThreadReport, { type: 'done' | 'result' }>): void;
 }
 
 /** One proxy thread, replaced whenever it ends unasked or a plugin blocks it. */
 export class SupervisedThread {
   restarts = 0;
-  #worker: Worker | undefined;
+  #worker: ThreadHandle | undefined;
   /** For each command that is not yet done, whom to tell. */
   #waiting: (() => void)[] = [];
   /** Waiting for commands that went to a thread that died. Its successor's catching up stands in for them. */
   #orphans: (() => void)[] = [];
-  readonly #asked = new Map<number, (answer: unknown) => void>();
-  #lastAsked = 0;
+  readonly #queries = new Map<number, (result: unknown) => void>();
+  #lastQuery = 0;
   #restart: NodeJS.Timeout | undefined;
   #stopping = false;
 
   constructor(
-    private readonly entry: URL,
-    private readonly data: ThreadData,
     private readonly supervisor: Supervisor,
     private readonly log: Logger,
   ) {
@@ -51,19 +58,19 @@ export class SupervisedThread {
   }
 
   /** Gives nothing if the thread is being replaced, or is too slow. */
-  ask<Q extends Question>(question: Q): Promise<Answers[Q] | undefined> {
+  query<Q extends QueryName>(name: Q): Promise<QueryResults[Q] | undefined> {
     const worker = this.#worker;
     if (!worker) return Promise.resolve(undefined);
-    const id = ++this.#lastAsked;
+    const id = ++this.#lastQuery;
     return new Promise((resolve) => {
-      const settle = (answer: unknown): void => {
+      const settle = (result: unknown): void => {
         clearTimeout(timer);
-        this.#asked.delete(id);
-        resolve(answer as Answers[Q] | undefined);
+        this.#queries.delete(id);
+        resolve(result as QueryResults[Q] | undefined);
       };
-      const timer = setTimeout(settle, ANSWER_TIMEOUT);
-      this.#asked.set(id, settle);
-      worker.postMessage({ type: 'ask', id, question } satisfies Ask);
+      const timer = setTimeout(settle, QUERY_TIMEOUT);
+      this.#queries.set(id, settle);
+      worker.postMessage({ type: 'query', id, name } satisfies Query);
     });
   }
 
@@ -80,19 +87,19 @@ export class SupervisedThread {
 
   #start(): void {
     const startedAt = performance.now();
-    const watch = new BlockWatch((mark, certain) => {
-      this.supervisor.onBlocked(mark, certain);
+    const detector = new BlockedThreadDetector((filterId, certain) => {
+      this.supervisor.onBlocked(filterId, certain);
       // A turn later, so that a suspension is in the table before the next thread starts.
       setImmediate(() => void worker.terminate());
     });
-    const worker = new Worker(this.entry, { workerData: { ...this.data, marks: watch.memory } });
-    worker.on('message', (report: Report) => {
+    const worker = this.supervisor.start(detector.memory);
+    worker.on('message', (report) => {
       if (report.type === 'done') this.#waiting.shift()?.();
-      else if (report.type === 'answer') this.#asked.get(report.id)?.(report.answer);
+      else if (report.type === 'result') this.#queries.get(report.id)?.(report.result);
       else this.supervisor.onReport(report);
     });
     worker.on('error', (error) => this.log.error({ err: error }, 'a proxy thread crashed'));
-    worker.on('exit', () => watch.stop());
+    worker.on('exit', () => detector.stop());
     worker.on('exit', () => this.#onExit(performance.now() - startedAt));
     this.#worker = worker;
     const orphans = this.#orphans.splice(0);

@@ -9,17 +9,17 @@ import {
   LATENCY_BOUNDS,
   MILLISECONDS,
   TOTAL,
-} from '../observation/cell.ts';
-import type { Ledger, Reading } from './traffic-totals.ts';
+} from '../observation/counters.ts';
+import type { Reading, TrafficTotals } from './traffic-totals.ts';
 
 /** The main thread also answers probes and compiles routes, so it reads this many routes at a time. */
 const ROUTES_PER_TURN = 250;
 const TUNNEL = 101;
 
-export async function trafficFamilies(ledger: Ledger): Promise<(Family | HistogramFamily)[]> {
+export async function trafficFamilies(totals: TrafficTotals): Promise<(Family | HistogramFamily)[]> {
   const families = createFamilies();
   let routes = 0;
-  for (const readings of ledger.read()) {
+  for (const readings of totals.read()) {
     for (const reading of readings) record(families, reading);
     if (++routes % ROUTES_PER_TURN === 0) await nextTurn();
   }
@@ -44,8 +44,8 @@ function createFamilies() {
   };
 }
 
-function record(families: ReturnType<typeof createFamilies>, { target, outcome, counts }: Reading): void {
-  const { gateway, status, grpcStatus, cause, reason = '' } = outcome;
+function record(families: ReturnType<typeof createFamilies>, { target, result, counts }: Reading): void {
+  const { gateway, status, grpcStatus, cause, reason = '' } = result;
   const { kind = '', namespace = '', name: route = '' } = target?.route ?? {};
   const labels = new LabelSet({
     gateway,

@@ -1,29 +1,21 @@
+import type { TrafficCount } from '../../table/data-plane.ts';
+import { routeKey } from '../../table/keys.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { Route } from '../../table/route.ts';
 import type { TableChanges } from '../../table/table.ts';
-import { CELL_LENGTH, type Cell, type Outcome, ruleOf, type Subject, TOTAL } from '../observation/cell.ts';
+import { CELL_LENGTH, type Counters, type ResultLabels, ruleOf, type Subject, TOTAL } from '../observation/counters.ts';
 
-/** The sum over all threads of one subject and outcome. */
+/** The sum over all threads of one subject and labels. */
 export interface Reading {
   /** Absent for what reached no route. */
   target: { route: Route; rule: string; ruleIndex: number; backend: string } | undefined;
-  outcome: Outcome;
+  result: ResultLabels;
   counts: number[];
-}
-
-export interface TrafficCount {
-  /** `Kind/namespace/name`. */
-  route: string;
-  rule: number;
-  backend: string;
-  gateway: string;
-  total: number;
-  failed: number;
 }
 
 interface Account {
   subject: Subject;
-  outcome: Outcome;
+  labels: ResultLabels;
   /** The cell of each thread. */
   cells: (Float64Array | undefined)[];
   /** What earlier cells had counted when they were replaced. */
@@ -34,7 +26,7 @@ interface Account {
  * The main thread's view of every proxy thread's cells. Reading them asks nothing of a thread, and what a thread
  * had counted outlives it.
  */
-export class Ledger {
+export class TrafficTotals {
   readonly #routes = new Map<string, Route>();
   readonly #listeners = new Map<string, Listener>();
   readonly #byRoute = new Map<string, Map<string, Account>>();
@@ -56,8 +48,8 @@ export class Ledger {
   }
 
   /** Takes a thread's new cell. If that thread, or the one that it replaces, had such a cell, the count goes on. */
-  enter(thread: number, { subject, counts, ...outcome }: Cell): void {
-    if (!this.#exists(subject, outcome)) return;
+  enter(thread: number, { subject, counts, ...labels }: Counters): void {
+    if (!this.#exists(subject, labels)) return;
     let accounts = this.#unrouted;
     if (subject.route !== undefined) {
       accounts = this.#byRoute.get(subject.route) ?? new Map();
@@ -65,9 +57,9 @@ export class Ledger {
     }
     const id = JSON.stringify([
       subject.route === undefined ? subject.port : [subject.rule, subject.backend],
-      Object.values(outcome),
+      Object.values(labels),
     ]);
-    const account = accounts.get(id) ?? { subject, outcome, cells: [], carried: undefined };
+    const account = accounts.get(id) ?? { subject, labels, cells: [], carried: undefined };
     accounts.set(id, account);
     const replaced = account.cells[thread];
     if (replaced) account.carried = sum([account.carried, replaced]);
@@ -77,8 +69,8 @@ export class Ledger {
   /** In groups: one for what reached no route, then one for each route that has seen traffic. */
   *read(): Iterable<Reading[]> {
     for (const accounts of [this.#unrouted, ...this.#byRoute.values()]) {
-      yield [...accounts.values()].map(({ subject, outcome, cells, carried }) => {
-        return { target: this.#targetOf(subject), outcome, counts: sum([carried, ...cells]) };
+      yield [...accounts.values()].map(({ subject, labels, cells, carried }) => {
+        return { target: this.#targetOf(subject), result: labels, counts: sum([carried, ...cells]) };
       });
     }
   }
@@ -87,11 +79,11 @@ export class Ledger {
   counts(): TrafficCount[] {
     const rows = new Map<string, TrafficCount>();
     for (const readings of this.read()) {
-      for (const { target, outcome, counts } of readings) {
+      for (const { target, result, counts } of readings) {
         if (!target) continue;
-        const { gateway, status, cause } = outcome;
+        const { gateway, status, cause } = result;
         const { ruleIndex: rule, backend } = target;
-        const route = `${target.route.kind}/${target.route.namespace}/${target.route.name}`;
+        const route = routeKey(target.route);
         const id = `${route} ${rule} ${backend} ${gateway}`;
         const row = rows.get(id) ?? { route, rule, backend, gateway, total: 0, failed: 0 };
         const total = counts[TOTAL] ?? 0;
@@ -111,7 +103,7 @@ export class Ledger {
     return route && rule && { route, rule: subject.rule, ruleIndex: rule.index, backend: subject.backend };
   }
 
-  #exists(subject: Subject, { gateway }: Outcome): boolean {
+  #exists(subject: Subject, { gateway }: ResultLabels): boolean {
     if (subject.route !== undefined) return this.#targetOf(subject) !== undefined;
     for (const listener of this.#listeners.values()) {
       if (listener.gateway === gateway && listener.port === subject.port) return true;
@@ -121,7 +113,7 @@ export class Ledger {
 
   /** Returns how many accounts are left. */
   #prune(accounts: Map<string, Account>): number {
-    for (const [id, { subject, outcome }] of accounts) if (!this.#exists(subject, outcome)) accounts.delete(id);
+    for (const [id, { subject, labels }] of accounts) if (!this.#exists(subject, labels)) accounts.delete(id);
     return accounts.size;
   }
 }

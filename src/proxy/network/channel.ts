@@ -1,87 +1,289 @@
 import { writeSync } from 'node:fs';
 import type { Socket } from 'node:net';
+import type { TLSSocket } from 'node:tls';
+import type { Network } from './network.ts';
+import { descriptorOf, interceptWriteErrors, type OpenSocket } from './undocumented.ts';
 
-/** Up to this size, copying a chunk into the text around it is cheaper than a write of its own. */
+/** Up to these sizes, copying a chunk into the text around it is cheaper than a write, or a vector entry, of its own. */
 const INLINE_BYTES = 8192;
+const INLINE_OWNED_BYTES = 4096;
+
+export interface ChannelListener {
+  /** The bytes are valid only during the call. */
+  onBytes(bytes: Buffer): void;
+  /** A congested channel has sent all that it held. */
+  onWritable(): void;
+  /** The peer will send no more. It may still be reading. */
+  onInputEnd(): void;
+  /** Called once, however the channel closed. */
+  onClosed(error: Error | undefined): void;
+  /** A channel to a backend is connected, and its certificate verified. */
+  onConnected?(): void;
+  /** Follows `flushSoon`. */
+  onFlushed?(): void;
+}
+
+export const NO_LISTENER: ChannelListener = { onBytes() {}, onWritable() {}, onInputEnd() {}, onClosed() {} };
 
 /**
- * Gathers bytes for a socket, and never keeps the caller's. While the socket has nothing queued, they go straight to its
- * descriptor: the stream machinery costs about as much as the system call, and would need a copy of every chunk.
+ * A TCP or TLS connection, as HTTP/1.1, HTTP/2 and TCP routes all read and write it. Node's streams allocate for every
+ * read and write, and cost about as much as the system call. So reads go into the thread's shared buffer, and writes
+ * are gathered and, while nothing is queued, go straight to the descriptor.
  */
-export class Outlet {
-  static #due: Outlet[] = [];
-
-  static #flushDue(): void {
-    const due = Outlet.#due;
-    Outlet.#due = [];
-    for (const outlet of due) outlet.flush();
-  }
-
-  #text = '';
-  /** Negative where there is none to write to, as under TLS. */
+export class Channel {
+  listener = NO_LISTENER;
+  /** False while a channel to a backend is being opened. What is written until then waits. */
+  connected = true;
+  /** Set only after `keepReadingAfterWriteError`. */
+  writeFailed = false;
+  /** The TCP socket or, once TLS is terminated, its plaintext side. */
+  #socket: Socket;
+  /** Found on the first write. Negative where there is none to write to, as under TLS. */
   #descriptor: number | undefined = undefined;
+  /** Gathered for the next flush, with one character for each byte. */
+  #text = '';
+  /** What precedes `#text`, if a chunk was too large to join it. */
+  #parts: (string | Buffer)[] | undefined = undefined;
+  #partBytes = 0;
+  #batched = false;
+  #paused = false;
+  #yielding = false;
+  #interceptsWriteErrors = false;
+  #closed = false;
 
-  constructor(private readonly socket: Socket & { _handle?: { fd?: number } }) {}
-
-  /** Whether the socket holds so much that a drain event will follow. */
-  get congested(): boolean {
-    return this.socket.writableLength > 0 && this.socket.writableNeedDrain;
+  constructor(
+    private readonly network: Network,
+    peer: 'client' | 'backend',
+    open: OpenSocket,
+  ) {
+    const buffer = network.readBuffers[peer];
+    const callback = (length: number): boolean => this.#onRead(buffer.subarray(0, length), peer === 'client');
+    this.#socket = open({ buffer, callback }).on('close', () => this.#onClosed(undefined));
+    this.#listenTo(this.#socket);
   }
 
-  /** One character is one byte. */
-  addText(text: string): void {
+  get remoteAddress(): string {
+    return this.#socket.remoteAddress ?? '';
+  }
+
+  get localAddress(): string {
+    return this.#socket.localAddress ?? '';
+  }
+
+  get destroyed(): boolean {
+    return this.#socket.destroyed;
+  }
+
+  get inputEnded(): boolean {
+    return this.#socket.readableEnded;
+  }
+
+  /** Whether both directions reached their end, as opposed to being cut off. */
+  get endedCleanly(): boolean {
+    return this.#socket.readableEnded && this.#socket.writableFinished;
+  }
+
+  /** Bytes that have been flushed, and that the kernel has not taken yet. */
+  get queued(): number {
+    return this.#socket.writableLength;
+  }
+
+  /** Bytes that are gathered or queued. */
+  get unsent(): number {
+    return this.#text.length + this.#partBytes + this.#socket.writableLength;
+  }
+
+  /** Whether so much is queued that `onWritable` will follow. */
+  get congested(): boolean {
+    return this.#socket.writableLength > 0 && this.#socket.writableNeedDrain;
+  }
+
+  /** A number that changes whenever bytes are read or leave the queue. */
+  get progress(): number {
+    const { bytesRead, bytesWritten, writableLength } = this.#socket;
+    return bytesRead + bytesWritten - writableLength;
+  }
+
+  /** A client's bytes stop at once. A backend's may still include a read that was under way. */
+  pause(): void {
+    this.#paused = true;
+    this.#socket.pause();
+  }
+
+  resume(): void {
+    if (!this.#paused) return;
+    this.#paused = false;
+    if (!this.#yielding) this.#socket.resume();
+  }
+
+  /** Stops reading for one turn of the event loop. Node would read up to 2 MiB more, while all other sockets wait. */
+  yieldTurn(): void {
+    if (this.#yielding) return;
+    this.#yielding = true;
+    this.#socket.pause();
+    setImmediate(() => {
+      this.#yielding = false;
+      if (!this.#paused) this.#socket.resume();
+    });
+  }
+
+  /** Pauses a client's channel. `bytes` come first when it is resumed, or when TLS starts. */
+  putBack(bytes: Buffer): void {
+    this.pause();
+    this.#socket.unshift(Buffer.from(bytes));
+  }
+
+  /** Gathers text with one character for each byte. */
+  writeText(text: string): void {
     this.#text += text;
   }
 
-  addBytes(bytes: Buffer): void {
+  /** Gathers a small chunk, and sends a large one at once. Either way, the caller may reuse it afterwards. */
+  write(bytes: Buffer): void {
     if (bytes.length <= INLINE_BYTES) {
       this.#text += bytes.toString('latin1');
       return;
     }
     this.flush();
-    const sent = this.#tryNow(bytes);
-    if (sent < bytes.length) this.socket.write(Buffer.from(bytes.subarray(sent)));
+    const sent = this.#writeDirectly(bytes);
+    if (sent < bytes.length && this.#socket.writable) this.#socket.write(Buffer.from(bytes.subarray(sent)));
+  }
+
+  /** Gathers a chunk that the caller will never change, so that a large one needs no copy and no write of its own. */
+  writeOwned(bytes: Buffer): void {
+    if (bytes.length <= INLINE_OWNED_BYTES) {
+      this.#text += bytes.toString('latin1');
+      return;
+    }
+    this.#parts ??= [];
+    this.#parts.push(this.#text, bytes);
+    this.#partBytes += this.#text.length + bytes.length;
+    this.#text = '';
   }
 
   flush(): void {
+    const socket = this.#socket;
     const text = this.#text;
-    if (text === '') return;
-    this.#text = '';
-    const sent = this.#tryNow(text);
-    if (sent < text.length) this.socket.write(sent === 0 ? text : text.slice(sent), 'latin1');
+    const parts = this.#parts;
+    if (text === '' && !parts) return;
+    this.#dropGathered();
+    if (!socket.writable) return;
+    if (parts) {
+      socket.cork();
+      for (const part of parts) socket.write(part, 'latin1');
+      if (text !== '') socket.write(text, 'latin1');
+      socket.uncork();
+      return;
+    }
+    const sent = this.#writeDirectly(text);
+    if (sent < text.length) socket.write(sent === 0 ? text : text.slice(sent), 'latin1');
   }
 
-  /**
-   * Flushes once every socket that was ready has been read. Writes that come in a run wake their readers once, where
-   * scattered ones wake them each time.
-   */
+  /** Flushes at the end of this turn of the event loop. */
   flushSoon(): void {
-    if (Outlet.#due.push(this) === 1) setImmediate(Outlet.#flushDue);
+    if (this.#batched) return;
+    this.#batched = true;
+    this.network.batch(this);
   }
 
-  end(): void {
+  /** For `Network` alone. */
+  flushBatched(): void {
+    this.#batched = false;
     this.flush();
-    this.socket.end();
+    this.listener.onFlushed?.();
   }
 
-  /** Closes the socket, and drops what has not been flushed. */
-  discard(): void {
+  /** A backend that refuses an upload may answer and close at once (RFC 9112, 9.6). This keeps its answer readable. */
+  keepReadingAfterWriteError(): void {
+    if (this.#interceptsWriteErrors) return;
+    this.#interceptsWriteErrors = true;
+    interceptWriteErrors(this.#socket, () => {
+      this.writeFailed = true;
+    });
+  }
+
+  /** Ends our side, after all that has been written. */
+  end(onSent?: () => void): void {
+    this.flush();
+    this.#socket.end(onSent);
+  }
+
+  /** Closes, and drops what has not been sent. */
+  destroy(): void {
+    this.#dropGathered();
+    this.#socket.destroy();
+  }
+
+  /** Closes in a way that the peer cannot take for the end of a message. */
+  reset(): void {
+    const socket = this.#socket;
+    // A reset cannot be sent under TLS, before a connection is made, or once it is being shut down.
+    if ('encrypted' in socket || socket.destroyed || socket.connecting || socket.writableEnded) socket.destroy();
+    else socket.resetAndDestroy();
+  }
+
+  /** For whoever owns the channel, whichever listener it has by then. */
+  whenClosed(callback: () => void): void {
+    this.#socket.on('close', callback);
+  }
+
+  /** For `TlsTerminator` alone: gives up the TCP socket. Its `close` still ends the channel. */
+  startHandshake(): Socket {
+    return this.#socket.removeAllListeners('data');
+  }
+
+  /** For `TlsTerminator` alone: from here on, the channel carries the plaintext. */
+  finishHandshake(secure: TLSSocket): void {
+    this.#socket = secure;
+    this.#descriptor = undefined;
+    this.#paused = false;
+    this.#listenTo(secure);
+  }
+
+  #listenTo(socket: Socket): void {
+    socket.on('data', (bytes: Buffer) => this.listener.onBytes(bytes));
+    socket.on('drain', () => this.listener.onWritable());
+    socket.on('end', () => this.listener.onInputEnd());
+    socket.on('error', (error) => {
+      // Some TLS errors leave the socket open.
+      socket.destroy();
+      this.#onClosed(error);
+    });
+  }
+
+  #onRead(bytes: Buffer, fromClient: boolean): boolean {
+    const socket = this.#socket;
+    // A paused stream may still read ahead. It then keeps the bytes in order, and emits them as `data`.
+    if (fromClient && (!socket.readableFlowing || socket.readableLength > 0)) return socket.push(Buffer.from(bytes));
+    this.listener.onBytes(bytes);
+    return true;
+  }
+
+  #onClosed(error: Error | undefined): void {
+    if (this.#closed) return;
+    this.#closed = true;
+    this.listener.onClosed(error);
+  }
+
+  #dropGathered(): void {
     this.#text = '';
-    this.socket.destroy();
+    this.#parts = undefined;
+    this.#partBytes = 0;
   }
 
-  #tryNow(data: string | Buffer): number {
-    const { socket } = this;
+  /** Returns how many bytes the kernel took. */
+  #writeDirectly(data: string | Buffer): number {
+    const socket = this.#socket;
     // A socket stops being writable before its descriptor is closed, and so before the number can be reused.
-    if (socket.writableLength > 0 || socket.connecting || socket.writableCorked > 0 || !socket.writable) return 0;
-    this.#descriptor ??= 'encrypted' in socket ? -1 : (socket._handle?.fd ?? -1);
+    if (socket.writableLength > 0 || !this.connected || !socket.writable) return 0;
+    this.#descriptor ??= 'encrypted' in socket ? -1 : descriptorOf(socket);
     if (this.#descriptor < 0) return 0;
     try {
       return typeof data === 'string'
         ? writeSync(this.#descriptor, data, null, 'latin1')
         : writeSync(this.#descriptor, data);
     } catch {
-      // The stream will wait for room, or meet the same fault and report it.
+      // The stream will wait for room, or meet the same error and report it.
       return 0;
     }
   }

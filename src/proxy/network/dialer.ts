@@ -1,55 +1,85 @@
 import { connect, type OnReadOpts, type Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import { type ConnectionOptions, connect as connectTls } from 'node:tls';
 import type { Cause, Failure } from '../../table/failure.ts';
 import type { Endpoint } from '../../table/upstream.ts';
-import { isReserved, type ReservedSocket } from '../upstreams/reserved-socket.ts';
+import type { ReservedSocket } from '../settings/settings.ts';
+import { Channel, type ChannelListener } from './channel.ts';
+import type { Network } from './network.ts';
+import { isReserved } from './reserved-socket.ts';
 
 const KEEP_ALIVE_DELAY = 60_000;
 
+/** Where to connect, and how. */
 export interface DialOptions {
-  alpn?: string;
-  onread?: OnReadOpts;
+  host: string;
+  port: number;
+  tls: ConnectionOptions | undefined;
+  alpn: string | undefined;
+  /** In milliseconds. */
+  timeout: number;
+  reserved: ReservedSocket | undefined;
 }
 
-/** Opens connections to one endpoint, with or without TLS. */
+/** Opens channels to one endpoint, with or without TLS. */
 export class Dialer {
   constructor(
     private readonly endpoint: Endpoint,
     private readonly tls: ConnectionOptions | undefined,
-    private readonly timeout: number,
-    private readonly reserved: ReservedSocket | undefined,
+    readonly network: Network,
   ) {}
 
   get secure(): boolean {
     return this.tls !== undefined;
   }
 
-  /** `onReady` runs once the backend is connected and verified. Any failure before that is an `error` event. */
-  dial({ alpn, onread }: DialOptions, onReady: () => void): Socket {
-    const options = { host: this.endpoint.host, port: this.endpoint.port, allowHalfOpen: true, onread };
-    const socket = this.tls
-      ? connectTls({ ...options, ...this.tls, ALPNProtocols: alpn === undefined ? undefined : [alpn] })
-      : connect(options);
-    const timer = setTimeout(() => {
-      socket.destroy(Object.assign(new Error(`no connection within ${this.timeout} ms`), { code: 'ETIMEDOUT' }));
-    }, this.timeout);
-    socket.once('close', () => clearTimeout(timer));
-    const { reserved } = this;
-    if (reserved?.port === options.port) {
-      // Ahead of whatever is waiting to be written, a ClientHello included.
-      socket.prependOnceListener('connect', () => {
-        if (!isReserved(reserved, socket.remoteAddress)) return;
-        socket.destroy(Object.assign(new Error('no route may lead to the admin port'), { code: 'ERESERVED' }));
-      });
-    }
-    socket.once(this.tls ? 'secureConnect' : 'connect', () => {
-      if (socket.destroyed) return;
-      clearTimeout(timer);
-      socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_DELAY);
-      onReady();
-    });
-    return socket;
+  /** `listener` hears nothing during this call. */
+  dial(alpn: string | undefined, listener: ChannelListener): Channel {
+    const { endpoint, tls, network } = this;
+    const { limits, reserved } = network.settings;
+    const options = { host: endpoint.host, port: endpoint.port, tls, alpn, timeout: limits.connectTimeout, reserved };
+    const channel: Channel = new Channel(network, 'backend', (onread) =>
+      connectSocket(options, onread, () => {
+        channel.connected = true;
+        channel.listener.onConnected?.();
+      }),
+    );
+    channel.connected = false;
+    channel.listener = listener;
+    return channel;
   }
+}
+
+/** Connects as `Dialer` does, for Node's own HTTP clients. Any failure before `onReady` is an `error` event. */
+export function dialStream(options: DialOptions, onReady: () => void): Duplex {
+  return connectSocket(options, undefined, onReady);
+}
+
+function connectSocket(options: DialOptions, onread: OnReadOpts | undefined, onReady: () => void): Socket {
+  const { host, port, tls, alpn, timeout, reserved } = options;
+  const plain = { host, port, allowHalfOpen: true, onread };
+  const socket = tls
+    ? connectTls({ ...plain, ...tls, ALPNProtocols: alpn === undefined ? undefined : [alpn] })
+    : connect(plain);
+  const fail = (code: string, message: string): void =>
+    void socket.destroy(Object.assign(new Error(message), { code }));
+  // Nothing is sent before the backend's certificate is verified.
+  socket.cork();
+  const timer = setTimeout(() => fail('ETIMEDOUT', `no connection within ${timeout} ms`), timeout);
+  socket.once('close', () => clearTimeout(timer));
+  if (reserved?.port === port) {
+    // Ahead of whatever is waiting to be written, a ClientHello included.
+    socket.prependOnceListener('connect', () => {
+      if (isReserved(reserved, socket.remoteAddress)) fail('ERESERVED', 'no route may lead to the admin port');
+    });
+  }
+  socket.once(tls ? 'secureConnect' : 'connect', () => {
+    if (socket.destroyed) return;
+    clearTimeout(timer);
+    socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_DELAY).uncork();
+    onReady();
+  });
+  return socket;
 }
 
 const CAUSES: readonly [code: RegExp, cause: Cause][] = [
@@ -63,7 +93,12 @@ const CAUSES: readonly [code: RegExp, cause: Cause][] = [
   [/^(?:ERR_SSL|ERR_TLS|EPROTO)/, 'tls_protocol_error'],
 ];
 
-export function connectFailure(error: NodeJS.ErrnoException): Failure {
-  const cause = CAUSES.find(([code]) => code.test(error.code ?? ''))?.[1] ?? 'connection_terminated';
-  return { cause, detail: error.message };
+/** Why no connection came about. */
+export function connectFailure(error: NodeJS.ErrnoException | undefined): Failure {
+  const cause = CAUSES.find(([code]) => code.test(error?.code ?? ''))?.[1] ?? 'connection_terminated';
+  return { cause, detail: closeDetail(error) };
+}
+
+export function closeDetail(error: Error | undefined): string {
+  return error?.message ?? 'the connection closed';
 }

@@ -1,43 +1,48 @@
-import { type Server, Socket, type SocketConstructorOpts } from 'node:net';
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
+import { Channel } from './channel.ts';
+import type { Network } from './network.ts';
+import { interceptAccepts, type OpenSocket } from './undocumented.ts';
 
-type Handle = SocketConstructorOpts['handle'];
+const BACKLOG = 4096;
 
-/** Takes bytes that are valid only during the call. */
-export type Borrower = (bytes: Buffer) => void;
-
-/**
- * An accepted socket that reads into a shared buffer. Until it has a borrower it copies from there, and is an ordinary
- * stream. After that, a read allocates nothing and skips the stream machinery.
- */
-export class Inlet {
-  readonly socket: Socket;
-  /** Must listen for `data` too: whatever the stream already holds comes that way, and first. */
-  borrower: Borrower | undefined = undefined;
-
-  constructor(handle: Handle, buffer: Buffer) {
-    const onread = { buffer, callback: (length: number) => this.#onRead(buffer.subarray(0, length)) };
-    this.socket = new Socket({ handle, onread, allowHalfOpen: true }).setNoDelay(true);
-  }
-
-  #onRead(bytes: Buffer): boolean {
-    const { borrower, socket } = this;
-    // A paused stream may still read ahead.
-    if (!borrower || !socket.readableFlowing || socket.readableLength > 0) return socket.push(Buffer.from(bytes));
-    borrower(bytes);
-    return true;
-  }
+export interface ListenOptions {
+  host: string;
+  port: number;
+  /** Lets several threads listen on the port. */
+  reusePort?: boolean;
 }
 
-interface ServerHandle {
-  onconnection(status: number, handle: Handle): void;
+export interface OpenPort {
+  readonly port: number;
+  close(): void;
 }
 
-/** Has a listening server hand over inlets. It has no option to read into a buffer, so we make its sockets for it. */
-export function acceptInlets(server: Server, buffer: Buffer, accept: (inlet: Inlet) => void): void {
-  const listening = (server as Server & { _handle: ServerHandle })._handle;
-  const { onconnection } = listening;
-  listening.onconnection = (status, handle) => {
-    if (status === 0) accept(new Inlet(handle, buffer));
-    else onconnection.call(listening, status, handle);
-  };
+/** Rejects if any socket has the port. With `reusePort` a bind would succeed, and share another program's traffic. */
+export async function checkTcpPortIsFree({ host, port }: ListenOptions): Promise<void> {
+  const probe = createServer((socket) => socket.destroy()).listen({ host, port });
+  await once(probe, 'listening');
+  await once(probe.close(), 'close');
+}
+
+export async function listenTcp(
+  options: ListenOptions,
+  network: Network,
+  onChannel: (channel: Channel) => void,
+): Promise<OpenPort> {
+  const accept = (open: OpenSocket): void => onChannel(new Channel(network, 'client', open));
+  const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => accept(() => socket));
+  await once(server.listen({ ...options, backlog: BACKLOG }), 'listening');
+  interceptAccepts(server, accept);
+  const { port } = server.address() as AddressInfo;
+  server.on('error', (error) =>
+    network.log.warn({ port, detail: error.message }, 'a connection could not be accepted'),
+  );
+  return { port, close: () => void server.close() };
+}
+
+/** Whether several threads can listen on one port. Older versions of Node accept `reusePort` and ignore it. */
+export function canSharePorts(): boolean {
+  const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
+  return process.platform === 'linux' && (major > 23 || (major === 23 && minor >= 1) || (major === 22 && minor >= 12));
 }

@@ -2,6 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { createServer, type Server, type TLSSocket } from 'node:tls';
 import type { KeyPair, ListenerTls } from '../../table/listener.ts';
+import type { Channel } from './channel.ts';
 
 type Termination = Extract<ListenerTls, { mode: 'terminate' }>;
 
@@ -9,7 +10,7 @@ const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g
 /** OpenSSL's trust settings in DER, with the one purpose `clientAuth`. */
 const TRUSTED_FOR_CLIENTS = Buffer.from('300c300a06082b06010505070302', 'hex');
 
-/** Marks each certificate as trusted in itself, or only roots would be: a server ignores `allowPartialTrustChain`. */
+/** RunningFilter each certificate as trusted in itself, or only roots would be: a server ignores `allowPartialTrustChain`. */
 function clientAnchors(bundle: string): string[] {
   return (bundle.match(CERTIFICATE) ?? []).map((pem) => {
     const text = Buffer.concat([new X509Certificate(pem).raw, TRUSTED_FOR_CLIENTS]).toString('base64');
@@ -17,14 +18,20 @@ function clientAnchors(bundle: string): string[] {
   });
 }
 
+/** A server does not say which socket a handshake was for, so the two are matched by their addresses. */
+function connectionId({ remoteAddress, remotePort, localAddress, localPort }: Socket): string {
+  return `${remoteAddress} ${remotePort} ${localAddress} ${localPort}`;
+}
+
 /**
  * Terminates TLS for one listener. It has a `tls.Server` of its own, since only a server checks client certificates
  * and since its ticket keys must go when its CAs do: a session from another listener, or from before, cannot resume.
  */
-export class Terminator {
+export class TlsTerminator {
   /** By the key pairs that they offer. Made on first use, as there may be thousands of listeners. */
   readonly #servers = new Map<string, Server>();
-  readonly #waiting = new WeakMap<Socket, (secure: TLSSocket) => void>();
+  /** Handshakes under way, by `connectionId`. */
+  readonly #waiting = new Map<string, (secure: TLSSocket) => void>();
   #leaves: X509Certificate[] | undefined;
 
   constructor(
@@ -32,13 +39,22 @@ export class Terminator {
     private readonly offersHttp: boolean,
   ) {}
 
-  /** `socket` is paused, with its ClientHello put back. If the handshake fails, it is closed. */
-  handshake(socket: Socket, serverName: string, onSecure: (secure: TLSSocket) => void): void {
+  /** `channel` has had its ClientHello put back. If the handshake fails, it is closed. */
+  handshake(channel: Channel, serverName: string, onSecure: (result: Pick<TLSSocket, 'alpnProtocol'>) => void): void {
     const chosen = this.#choose(serverName);
     const key = chosen.join();
     const server = this.#servers.get(key) ?? this.#createServer(this.tls.keyPairs.filter((_, i) => chosen.includes(i)));
     this.#servers.set(key, server);
-    this.#waiting.set(socket, onSecure);
+    const socket = channel.startHandshake();
+    const id = connectionId(socket);
+    const finish = (secure: TLSSocket): void => {
+      this.#waiting.delete(id);
+      channel.finishHandshake(secure);
+      onSecure(secure);
+    };
+    this.#waiting.set(id, finish);
+    // A new connection may have taken the same addresses by then.
+    socket.once('close', () => this.#waiting.get(id) === finish && this.#waiting.delete(id));
     server.emit('connection', socket);
   }
 
@@ -65,13 +81,12 @@ export class Terminator {
       rejectUnauthorized: validation?.required ?? false,
       ALPNProtocols: this.offersHttp ? ['h2', 'http/1.1', 'http/1.0'] : undefined,
     });
-    server.on('secureConnection', (secure: TLSSocket & { _parent?: Socket }) => {
-      // A server has no documented way to tell which connection a handshake was for.
-      const onSecure = secure._parent && this.#waiting.get(secure._parent);
+    server.on('secureConnection', (secure: TLSSocket) => {
+      const finish = secure.remotePort === undefined ? undefined : this.#waiting.get(connectionId(secure));
       secure.disableRenegotiation();
       // A bad signature leaves an error in OpenSSL's queue, which would fail the next read. This call empties it.
       if (validation && !secure.authorized) secure.getPeerCertificate();
-      if (onSecure) onSecure(secure);
+      if (finish) finish(secure);
       else secure.destroy();
     });
     server.on('tlsClientError', (_error, secure) => secure.destroy());

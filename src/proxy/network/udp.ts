@@ -2,40 +2,83 @@ import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { isIPv6 } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import type { ProxyContext } from '../context.ts';
-import type { Binding, BindRequest } from '../listeners/binding.ts';
-import { ignore } from '../listeners/connection.ts';
-import { Flows } from '../tcp-udp/flows.ts';
+import type { Endpoint } from '../../table/upstream.ts';
+import type { ListenOptions, OpenPort } from './tcp-server.ts';
 
-export async function bindUdp({ address, port, site }: BindRequest, context: ProxyContext): Promise<Binding> {
-  const own = addressesUnder(address);
-  const sockets = [await open(address, port, false)];
+/** Datagrams that may wait for a backend's socket to connect. */
+const MAX_WAITING = 64;
+
+/** Where a datagram came from, and the way back. */
+export interface UdpClient {
+  /** The same for all datagrams of one flow. */
+  readonly key: string;
+  readonly address: string;
+  send(datagram: Buffer): void;
+}
+
+export interface UdpBackend {
+  send(datagram: Buffer): void;
+  close(): void;
+}
+
+export async function listenUdp(
+  { host, port }: ListenOptions,
+  onDatagram: (datagram: Buffer, client: UdpClient) => void,
+): Promise<OpenPort> {
+  const own = addressesUnder(host);
+  const sockets = [await bind(host, port, false)];
   if (own.length > 0) {
     // That bind proved the port free. A wildcard socket may answer from another address than the one that was
     // asked, so each of the host's addresses gets a socket of its own beside it.
     await once((sockets.pop() as Socket).close(), 'close');
-    sockets.push(await open(address, port, true));
-    for (const result of await Promise.allSettled(own.map((each) => open(each, port, true)))) {
+    sockets.push(await bind(host, port, true));
+    for (const result of await Promise.allSettled(own.map((each) => bind(each, port, true)))) {
       if (result.status === 'fulfilled') sockets.push(result.value);
     }
   }
-  const flows = new Flows(context);
   for (const [id, socket] of sockets.entries()) {
-    socket.on('message', (datagram, client) => {
+    socket.on('message', (datagram, { address, port: clientPort }) => {
       // Nothing can be sent to port zero.
-      if (client.port !== 0) flows.receive(datagram, client, socket, id, site());
+      if (clientPort === 0) return;
+      const send = (answer: Buffer): void => socket.send(answer, clientPort, address, ignore);
+      onDatagram(datagram, { key: `${id} ${address} ${clientPort}`, address, send });
     });
   }
   return {
+    port,
     close() {
-      flows.clear();
       for (const socket of sockets) socket.close();
     },
   };
 }
 
-async function open(address: string, port: number, reuseAddr: boolean): Promise<Socket> {
-  const socket = createSocket({ type: isIPv6(address) ? 'udp6' : 'udp4', reuseAddr });
+export function connectUdp(
+  { host, port }: Endpoint,
+  onDatagram: (datagram: Buffer) => void,
+  onError: (error: Error) => void,
+): UdpBackend {
+  const socket = createUdpSocket(host, false).on('message', onDatagram).on('error', onError);
+  let waiting: Buffer[] | undefined = [];
+  socket.once('connect', () => {
+    for (const datagram of waiting ?? []) socket.send(datagram, ignore);
+    waiting = undefined;
+  });
+  socket.connect(port, host);
+  return {
+    send(datagram) {
+      if (!waiting) socket.send(datagram, ignore);
+      else if (waiting.length < MAX_WAITING) waiting.push(datagram);
+    },
+    close: () => void socket.off('error', onError).on('error', ignore).close(),
+  };
+}
+
+function createUdpSocket(address: string, reuseAddr: boolean): Socket {
+  return createSocket({ type: isIPv6(address) ? 'udp6' : 'udp4', reuseAddr });
+}
+
+async function bind(address: string, port: number, reuseAddr: boolean): Promise<Socket> {
+  const socket = createUdpSocket(address, reuseAddr);
   try {
     await once(socket.bind(port, address), 'listening');
     return socket.on('error', ignore);
@@ -52,3 +95,6 @@ function addressesUnder(wildcard: string): string[] {
     .filter(({ family, scopeid }) => family === 'IPv4' || (wildcard === '::' && !scopeid))
     .map(({ address }) => address);
 }
+
+/** UDP promises no delivery, so a datagram that cannot be sent is just lost. */
+function ignore(): void {}

@@ -1,10 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import type { ProtocolError } from '../../base/http/message.ts';
 import type { Backlog } from '../../base/telemetry/backlog.ts';
-import type { ExchangeObserver } from '../context.ts';
-import type { Exchange } from '../exchange/exchange.ts';
-import type { ProtocolError } from '../http/message/protocol-error.ts';
-import type { Connection } from '../listeners/connection.ts';
-import { NOT_GRPC, ruleLabel } from './cell.ts';
+import { NOT_GRPC, ruleLabel } from './counters.ts';
+import type { ExchangeObserver, ExchangeRecord, MeteredBackend, MeteredPort, MeteredRule } from './observer.ts';
 
 const BATCH_DELAY = 50;
 const BATCH_BYTES = 64 * 1024;
@@ -24,13 +22,15 @@ export class AccessLog implements ExchangeObserver {
   #timer: NodeJS.Timeout | undefined;
   #second = 0;
   #secondText = '';
+  /** By backend or rule. */
+  readonly #routeTexts = new WeakMap<object, string>();
 
   constructor(
     private readonly backlog: Backlog,
     private readonly output: (lines: string) => void,
   ) {}
 
-  started(exchange: Exchange): void {
+  started(exchange: ExchangeRecord): void {
     const { headers } = exchange.request;
     let id = headers.get('x-request-id');
     if (id === undefined || !REQUEST_ID.test(id)) {
@@ -41,10 +41,8 @@ export class AccessLog implements ExchangeObserver {
     exchange.requestId = id;
   }
 
-  finished(exchange: Exchange, duration: number): void {
-    const { request, connection, endpoint, cause, detail, trace } = exchange;
-    const meter = exchange.context.meters.of(connection.site, exchange.rule, exchange.backend);
-    meter.logFields ??= routeFields(exchange);
+  finished(exchange: ExchangeRecord, duration: number): void {
+    const { request, group, endpoint, cause, detail, trace } = exchange;
     const micros = Math.round(duration * 1000);
     let line =
       `${this.#opening()}Z","request_id":"${exchange.requestId}","client":"${escaped(exchange.clientAddress)}` +
@@ -52,7 +50,7 @@ export class AccessLog implements ExchangeObserver {
       `","host":"${escaped(request.hostname)}","path":"${escaped(exchange.matchedPath)}","status":${exchange.status}` +
       `,"duration_ms":${Math.floor(micros / 1000)}.${THREE_DIGITS[micros % 1000]}` +
       `,"bytes_in":${exchange.body.bytes},"bytes_out":${exchange.responseBytes}` +
-      `,"gateway":"${escaped(connection.site.gateway)}"${meter.logFields}`;
+      `,"gateway":"${escaped(group.gateway)}"${this.#routeFields(exchange)}`;
     if (endpoint) line += `,"endpoint":"${escaped(endpoint.address)}"`;
     if (exchange.grpcStatus !== NOT_GRPC) line += `,"grpc_status":${exchange.grpcStatus}`;
     if (trace) line += `,"trace_id":"${trace.traceId}"`;
@@ -61,10 +59,10 @@ export class AccessLog implements ExchangeObserver {
     this.#add(line);
   }
 
-  refused({ clientAddress, site }: Connection, { status, message }: ProtocolError): void {
+  refused(group: MeteredPort, clientAddress: string, { status, message }: ProtocolError): void {
     this.#add(
       `${this.#opening()}Z","client":"${escaped(clientAddress)}","status":${status}` +
-        `,"gateway":"${escaped(site.gateway)}","error":"http_request_error","detail":"${escaped(message)}"`,
+        `,"gateway":"${escaped(group.gateway)}","error":"http_request_error","detail":"${escaped(message)}"`,
     );
   }
 
@@ -83,6 +81,16 @@ export class AccessLog implements ExchangeObserver {
     if (this.#lines.length >= BATCH_BYTES) this.flush();
   }
 
+  #routeFields({ rule, backend }: ExchangeRecord): string {
+    if (!rule) return '';
+    let text = this.#routeTexts.get(backend ?? rule);
+    if (text === undefined) {
+      text = formatRouteFields(rule, backend);
+      this.#routeTexts.set(backend ?? rule, text);
+    }
+    return text;
+  }
+
   /** A line as far as the milliseconds of its time. */
   #opening(): string {
     const now = Date.now();
@@ -95,8 +103,7 @@ export class AccessLog implements ExchangeObserver {
   }
 }
 
-function routeFields({ rule, backend }: Exchange): string {
-  if (!rule) return '';
+function formatRouteFields(rule: MeteredRule, backend: MeteredBackend | undefined): string {
   const { kind, namespace, name } = rule.route;
   const fields = { kind, namespace, route: name, rule: ruleLabel(rule.spec), backend: backend?.name };
   return Object.entries(fields)

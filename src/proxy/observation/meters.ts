@@ -1,38 +1,38 @@
+import type { ProtocolError } from '../../base/http/message.ts';
 import type { Cause } from '../../table/failure.ts';
 import type { Filter } from '../../table/filter.ts';
+import { routeKey } from '../../table/keys.ts';
 import type { Route } from '../../table/route.ts';
-import type { Exchange } from '../exchange/exchange.ts';
-import type { Site } from '../routing/listener-group.ts';
-import type { LiveBackend, LiveRule } from '../routing/live-rule.ts';
 import {
   BYTES_IN,
   BYTES_OUT,
-  type Cell,
   CONNECTION,
+  type Counters,
   FIRST_BUCKET,
   LATENCY_BOUNDS,
+  Meter,
   MILLISECONDS,
   NOT_GRPC,
   ruleLabel,
   ruleOf,
   TOTAL,
-} from './cell.ts';
-import { Meter } from './meter.ts';
+} from './counters.ts';
+import type { ExchangeObserver, ExchangeRecord, MeteredBackend, MeteredPort, MeteredRule } from './observer.ts';
 
-/** Counts a thread's traffic. A meter is made at its first use, and then held by its backend, rule or site. */
-export class Meters {
+/** Counts a thread's traffic. A meter is made at its first use, and then held by its backend, rule or group. */
+export class Meters implements ExchangeObserver {
   /** By route, so that an edited route finds the meters of its earlier self. */
   readonly #meters = new Map<string, Map<string, Meter>>();
 
   constructor(
     private readonly currentRoute: (key: string) => Route | undefined,
-    private readonly announce: ((cell: Cell) => void) | undefined,
+    private readonly announce: (cell: Counters) => void,
   ) {}
 
-  of(site: Site, rule: LiveRule | undefined, backend: LiveBackend | undefined): Meter {
+  #of(group: MeteredPort, rule: MeteredRule | undefined, backend: MeteredBackend | undefined): Meter {
     if (!rule) {
-      site.meter ??= new Meter({ port: site.port }, this.announce);
-      return site.meter;
+      group.meter ??= new Meter({ port: group.port }, this.announce);
+      return group.meter;
     }
     if (!backend) {
       rule.meter ??= this.#find(rule, '');
@@ -42,12 +42,11 @@ export class Meters {
     return backend.meter;
   }
 
-  request(exchange: Exchange, duration: number): void {
-    const { cause } = exchange;
-    const { site } = exchange.connection;
+  finished(exchange: ExchangeRecord, duration: number): void {
+    const { cause, group } = exchange;
     const reason = cause === 'proxy_configuration_error' ? invalidReason(exchange) : undefined;
-    const meter = this.of(site, exchange.rule, exchange.backend);
-    const counts = meter.countsOf(site.gateway, exchange.status, exchange.grpcStatus, cause, reason);
+    const meter = this.#of(group, exchange.rule, exchange.backend);
+    const counts = meter.countsOf(group.gateway, exchange.status, exchange.grpcStatus, cause, reason);
     let bucket = 0;
     while (bucket < LATENCY_BOUNDS.length && duration > (LATENCY_BOUNDS[bucket] as number)) bucket++;
     add(counts, TOTAL, 1);
@@ -57,17 +56,21 @@ export class Meters {
     add(counts, FIRST_BUCKET + bucket, 1);
   }
 
-  /** What could not be read as a request. */
-  refusal(site: Site, status: number): void {
-    const meter = this.of(site, undefined, undefined);
-    add(meter.countsOf(site.gateway, status, NOT_GRPC, 'http_request_error', undefined), TOTAL, 1);
+  refused(group: MeteredPort, _clientAddress: string, { status }: ProtocolError): void {
+    const meter = this.#of(group, undefined, undefined);
+    add(meter.countsOf(group.gateway, status, NOT_GRPC, 'http_request_error', undefined), TOTAL, 1);
   }
 
   /** A TCP or TLS connection, or a UDP flow. `failure` says why a valid backend did not get it. */
-  connection(site: Site, rule: LiveRule | undefined, backend: LiveBackend | undefined, failure?: Cause): void {
+  connection(
+    group: MeteredPort,
+    rule: MeteredRule | undefined,
+    backend: MeteredBackend | undefined,
+    failure?: Cause,
+  ): void {
     const reason = rule && backendReason(rule, backend);
     const cause = rule ? (reason ? 'proxy_configuration_error' : failure) : 'destination_not_found';
-    add(this.of(site, rule, backend).countsOf(site.gateway, CONNECTION, NOT_GRPC, cause, reason), TOTAL, 1);
+    add(this.#of(group, rule, backend).countsOf(group.gateway, CONNECTION, NOT_GRPC, cause, reason), TOTAL, 1);
   }
 
   /** Lets go of the meters that a changed or removed route no longer has. */
@@ -83,8 +86,8 @@ export class Meters {
     if (meters.size === 0) this.#meters.delete(key);
   }
 
-  #find({ route, spec }: LiveRule, backend: string): Meter {
-    const subject = { route: `${route.kind}/${route.namespace}/${route.name}`, rule: ruleLabel(spec), backend };
+  #find({ route, spec }: MeteredRule, backend: string): Meter {
+    const subject = { route: routeKey(route), rule: ruleLabel(spec), backend };
     // A request that outlives its route must not bring the route's series back.
     if (!ruleOf(this.currentRoute(subject.route), subject.rule, backend)) return new Meter(subject, undefined);
     const meters = this.#meters.get(subject.route) ?? new Map<string, Meter>();
@@ -99,11 +102,11 @@ function add(counts: Float64Array, place: number, amount: number): void {
   counts[place] = (counts[place] as number) + amount;
 }
 
-function invalidReason({ listener, rule, backend }: Exchange): string | undefined {
+function invalidReason({ listener, rule, backend }: ExchangeRecord): string | undefined {
   return rule ? backendReason(rule, backend) : filterReason(listener?.filters ?? []);
 }
 
-function backendReason({ spec }: LiveRule, backend: LiveBackend | undefined): string | undefined {
+function backendReason({ spec }: MeteredRule, backend: MeteredBackend | undefined): string | undefined {
   if (backend) return backend.state === 'invalid' ? backend.reason : undefined;
   return filterReason(spec.filters) ?? (spec.backends.some(({ weight }) => weight > 0) ? undefined : 'NoBackend');
 }

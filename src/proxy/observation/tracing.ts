@@ -1,9 +1,8 @@
 import { randomFillSync } from 'node:crypto';
 import type { Backlog } from '../../base/telemetry/backlog.ts';
 import type { Span } from '../../base/telemetry/span.ts';
-import type { ExchangeObserver } from '../context.ts';
-import type { Exchange } from '../exchange/exchange.ts';
-import { NOT_GRPC, ruleLabel } from './cell.ts';
+import { NOT_GRPC, ruleLabel } from './counters.ts';
+import type { ExchangeObserver, ExchangeRecord, Trace } from './observer.ts';
 
 const BATCH_SPANS = 512;
 const BATCH_DELAY = 1_000;
@@ -25,9 +24,6 @@ const KNOWN_METHODS = new Set([
   'QUERY',
 ]);
 
-/** The trace of a request that is sampled. */
-export type Trace = Pick<Span, 'traceId' | 'spanId' | 'parentId' | 'traceState'>;
-
 /** Makes a span of each sampled request. A caller's decision to sample stands; `ratio` decides for new traces. */
 export class Tracing implements ExchangeObserver {
   #spans: Span[] = [];
@@ -40,7 +36,7 @@ export class Tracing implements ExchangeObserver {
     private readonly output: (spans: Span[]) => void,
   ) {}
 
-  started(exchange: Exchange): void {
+  started(exchange: ExchangeRecord): void {
     const { headers } = exchange.request;
     const parent = parseTraceparent(headers.get('traceparent'));
     if (parent && !parent.sampled) return;
@@ -59,7 +55,7 @@ export class Tracing implements ExchangeObserver {
       };
   }
 
-  finished(exchange: Exchange, duration: number): void {
+  finished(exchange: ExchangeRecord, duration: number): void {
     if (!exchange.trace) return;
     if (this.#spans.length === 0) setTimeout(() => this.flush(), BATCH_DELAY).unref();
     if (this.#spans.push(spanOf(exchange, exchange.trace, duration)) >= BATCH_SPANS) this.flush();
@@ -90,7 +86,7 @@ function parseTraceparent(text = ''): { traceId: string; spanId: string; sampled
 }
 
 /** A server span, named and described by OpenTelemetry's conventions for HTTP. */
-function spanOf(exchange: Exchange, trace: Trace, duration: number): Span {
+function spanOf(exchange: ExchangeRecord, trace: Trace, duration: number): Span {
   const { request, rule, status, cause, grpcStatus } = exchange;
   const known = KNOWN_METHODS.has(request.method);
   const route = rule && `${rule.route.namespace}/${rule.route.name}`;
@@ -104,15 +100,15 @@ function spanOf(exchange: Exchange, trace: Trace, duration: number): Span {
     attributes: {
       'http.request.method': known ? request.method : '_OTHER',
       'http.response.status_code': status,
-      'url.scheme': exchange.scheme,
+      'url.scheme': exchange.client.scheme,
       'url.path': exchange.matchedPath.slice(0, MAX_TEXT),
       'server.address': request.hostname.slice(0, MAX_TEXT),
-      'server.port': exchange.connection.site.port,
+      'server.port': exchange.group.port,
       'client.address': exchange.clientAddress,
       'network.protocol.version': request.version,
       'rpc.grpc.status_code': grpcStatus === NOT_GRPC ? undefined : grpcStatus,
       'error.type': failed ? (cause ?? String(status)) : undefined,
-      'headgate.gateway': exchange.connection.site.gateway,
+      'headgate.gateway': exchange.group.gateway,
       'headgate.namespace': rule?.route.namespace,
       'headgate.route': rule?.route.name,
       'headgate.rule': rule && ruleLabel(rule.spec),

@@ -1,21 +1,28 @@
 import type { Filter } from '../../table/filter.ts';
 import { externalAuthFilter } from '../filters/external-auth/filter.ts';
 import { type FilterScope, type LiveFilter, NO_FILTERS } from '../filters/filter.ts';
-import { pluginFilter } from '../filters/plugins/plugin-filter.ts';
+import { pluginFilter } from '../filters/plugins/call.ts';
+import type { FilterInstances } from '../filters/plugins/instances.ts';
+import type { Scripts } from '../filters/scripts/scripts.ts';
 import { corsFilter } from '../filters/standard/cors.ts';
 import { requestHeadersFilter, responseHeadersFilter } from '../filters/standard/headers.ts';
 import { mirrorFilter } from '../filters/standard/mirror.ts';
 import { redirectFilter, rewriteFilter } from '../filters/standard/url.ts';
-import { errorReply } from '../http/message/reply.ts';
+import { errorReply } from '../http/message/local-reply.ts';
 
-export function compileFilters(filters: readonly Filter[], scope: FilterScope): readonly LiveFilter[] {
+export interface RouteScope extends FilterScope {
+  readonly plugins: FilterInstances;
+  readonly scripts: Scripts;
+}
+
+export function compileFilters(filters: readonly Filter[], scope: RouteScope): readonly LiveFilter[] {
   if (filters.length === 0) return NO_FILTERS;
-  // An unresolved filter goes first, so that no earlier one answers or mirrors a request that it was to guard.
+  // An invalid filter goes first, so that no earlier one answers or mirrors a request that it was to guard.
   const ordered = filters.toSorted((a, b) => Number(b.type === 'invalid') - Number(a.type === 'invalid'));
   return ordered.map((filter) => compileFilter(filter, scope));
 }
 
-function compileFilter(filter: Filter, scope: FilterScope): LiveFilter {
+function compileFilter(filter: Filter, scope: RouteScope): LiveFilter {
   switch (filter.type) {
     case 'requestHeaders':
       return requestHeadersFilter(filter);
@@ -32,10 +39,12 @@ function compileFilter(filter: Filter, scope: FilterScope): LiveFilter {
     case 'externalAuth':
       return externalAuthFilter(filter, scope);
     case 'plugin':
-      return pluginFilter(filter.key);
+      return pluginFilter(filter.key, scope.plugins);
     case 'script':
-      return scope.context.scripts.filter(filter.key);
+      return scope.scripts.filter(filter.key);
     case 'invalid':
       return { onRequest: () => errorReply(500, 'proxy_configuration_error', `invalid filter: ${filter.reason}`) };
+    default:
+      throw new Error(`there is no filter of type ${(filter satisfies never as Filter).type}`);
   }
 }

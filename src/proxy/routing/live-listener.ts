@@ -2,13 +2,13 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Listener } from '../../table/listener.ts';
 import type { RouteIndex } from '../../table/route-index.ts';
 import type { LiveFilter } from '../filters/filter.ts';
-import { Terminator } from '../network/tls-terminator.ts';
+import { TlsTerminator } from '../network/tls-terminator.ts';
 import type { LiveRule } from './live-rule.ts';
 import type { Router } from './router.ts';
 
 export class LiveListener {
   /** Present if the listener terminates TLS. */
-  readonly terminator: Terminator | undefined;
+  readonly terminator: TlsTerminator | undefined;
   readonly filters: readonly LiveFilter[];
   /** To be called once it has left the table. */
   readonly release: () => void;
@@ -21,11 +21,11 @@ export class LiveListener {
     previous: LiveListener | undefined,
   ) {
     const { tls, protocol } = spec;
-    ({ filters: this.filters, release: this.release } = router.holdFilters(spec.filters ?? []));
+    ({ filters: this.filters, release: this.release } = router.holdFilters(key, spec.filters ?? []));
     if (previous?.spec.protocol === protocol && isDeepStrictEqual(previous.spec.tls, tls)) {
       this.terminator = previous.terminator;
     } else {
-      this.terminator = tls?.mode === 'terminate' ? new Terminator(tls, protocol === 'HTTPS') : undefined;
+      this.terminator = tls?.mode === 'terminate' ? new TlsTerminator(tls, protocol === 'HTTPS') : undefined;
     }
   }
 
@@ -34,7 +34,7 @@ export class LiveListener {
   }
 
   /** Whether a client that `other` admitted has passed the same checks as this listener's. */
-  admitsLike(other: LiveListener): boolean {
+  validatesClientsLike(other: LiveListener): boolean {
     return isDeepStrictEqual(this.terminator?.tls.clientValidation, other.terminator?.tls.clientValidation);
   }
 }

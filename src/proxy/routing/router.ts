@@ -1,16 +1,20 @@
-import { type Candidate, candidatesOf } from '../../table/candidate.ts';
+import { INTERNAL_ERROR_REASON } from '../../table/apply.ts';
+import { Candidate, matchesOf } from '../../table/candidate.ts';
 import type { Filter } from '../../table/filter.ts';
-import type { Route } from '../../table/route.ts';
+import { routeKey } from '../../table/keys.ts';
+import type { Attachment, Route, Rule } from '../../table/route.ts';
 import { RouteIndex } from '../../table/route-index.ts';
-import type { ProxyContext } from '../context.ts';
-import type { FilterScope, LiveFilter } from '../filters/filter.ts';
+import type { LiveFilter } from '../filters/filter.ts';
 import type { Upstreams } from '../upstreams/upstreams.ts';
-import { compileFilters } from './compile-filters.ts';
+import { compileFilters, type RouteScope } from './compile-filters.ts';
 import { LiveRule } from './live-rule.ts';
-import { PatternTime } from './pattern-time.ts';
+import { RegexBudget } from './regex-budget.ts';
+
+const FAILING_FILTERS: Filter[] = [{ type: 'invalid', reason: INTERNAL_ERROR_REASON }];
 
 interface LiveRoute {
   route: Route;
+  attachments: Attachment[];
   candidates: Candidate<LiveRule>[];
   /** The keys of the upstreams that it holds. */
   held: string[];
@@ -20,11 +24,11 @@ interface LiveRoute {
 export class Router {
   readonly #routes = new Map<string, LiveRoute>();
   readonly #indexes = new Map<string, RouteIndex<LiveRule>>();
-  readonly #patternTime = new PatternTime();
+  readonly #regexBudget = new RegexBudget();
 
   constructor(
     private readonly upstreams: Upstreams,
-    private readonly context: ProxyContext,
+    private readonly shared: Omit<RouteScope, 'upstream'>,
   ) {}
 
   routesOf(listenerKey: string): RouteIndex<LiveRule> | undefined {
@@ -40,29 +44,35 @@ export class Router {
     const next = route && this.#compile(route, previous);
     if (next) {
       this.#routes.set(key, next);
-      this.#file(next);
+      this.#add(next);
     } else {
       this.#routes.delete(key);
     }
-    if (previous) this.#withdraw(previous);
-    this.context.meters.prune(key, route);
+    if (previous) this.#remove(previous);
   }
 
-  /** For filters that belong to no route. `release` lets go of the upstreams that they call. */
-  holdFilters(specs: readonly Filter[]): { filters: readonly LiveFilter[]; release(): void } {
+  /** For a listener's filters. `release` lets go of the upstreams that they call. */
+  holdFilters(listenerKey: string, specs: readonly Filter[]): { filters: readonly LiveFilter[]; release(): void } {
     const held: string[] = [];
+    const scope = this.#scope(held);
     const release = (): void => {
       for (const key of held) this.upstreams.release(key);
     };
-    return { filters: compileFilters(specs, this.#scope(held)), release };
+    try {
+      return { filters: compileFilters(specs, scope), release };
+    } catch (err) {
+      this.shared.network.log.error({ err, listener: listenerKey }, 'could not compile filters; they answer 500');
+      return { filters: compileFilters(FAILING_FILTERS, scope), release };
+    }
   }
 
-  #scope(held: string[]): FilterScope {
+  #scope(held: string[]): RouteScope {
     return {
-      context: this.context,
+      ...this.shared,
       upstream: (key) => {
+        const upstream = this.upstreams.hold(key);
         held.push(key);
-        return this.upstreams.hold(key);
+        return upstream;
       },
     };
   }
@@ -70,24 +80,50 @@ export class Router {
   #compile(route: Route, previous: LiveRoute | undefined): LiveRoute {
     const held: string[] = [];
     const scope = this.#scope(held);
-    const guard = this.#patternTime.guardFor(route.namespace);
     const candidates = route.rules.flatMap((rule) => {
       const replaced = previous?.candidates.find((candidate) => candidate.rule.index === rule.index)?.value;
-      return candidatesOf(route, rule, new LiveRule(route, rule, scope, replaced), guard);
+      return this.#compileMatches(this.#compileRule(route, rule, scope, replaced));
     });
-    return { route, candidates, held };
+    // Copied before anything is changed, so that a malformed one throws here, and not halfway through an update.
+    const attachments = route.attachments.map(({ listener, hostnames }) => ({ listener, hostnames: [...hostnames] }));
+    return { route, attachments, candidates, held };
   }
 
-  #file({ route, candidates }: LiveRoute): void {
-    for (const { listener, hostnames } of route.attachments) {
+  /** A rule that cannot be compiled keeps its matches, so that its traffic does not go to a wider route. */
+  #compileRule(route: Route, rule: Rule, scope: RouteScope, replaced: LiveRule | undefined): LiveRule {
+    try {
+      return new LiveRule(route, rule, scope, replaced);
+    } catch (err) {
+      const { index, name, matches } = rule;
+      scope.network.log.error({ err, route: routeKey(route), rule: index }, 'could not compile a rule; it answers 500');
+      return new LiveRule(route, { index, name, matches, filters: FAILING_FILTERS, backends: [] }, scope, undefined);
+    }
+  }
+
+  /** There is no telling what traffic a match that cannot be compiled was for, so it alone is left out. */
+  #compileMatches(live: LiveRule): Candidate<LiveRule>[] {
+    const { route, spec } = live;
+    const guard = this.#regexBudget.guardFor(route.namespace);
+    return matchesOf(spec).flatMap((match) => {
+      try {
+        return new Candidate(route, spec, match, live, guard);
+      } catch (err) {
+        this.shared.network.log.error({ err, route: routeKey(route), rule: spec.index }, 'could not compile a match');
+        return [];
+      }
+    });
+  }
+
+  #add({ attachments, candidates }: LiveRoute): void {
+    for (const { listener, hostnames } of attachments) {
       const index = this.#indexes.get(listener) ?? new RouteIndex();
       this.#indexes.set(listener, index);
       for (const candidate of candidates) index.add(hostnames, candidate);
     }
   }
 
-  #withdraw({ route, candidates, held }: LiveRoute): void {
-    for (const { listener, hostnames } of route.attachments) {
+  #remove({ attachments, candidates, held }: LiveRoute): void {
+    for (const { listener, hostnames } of attachments) {
       const index = this.#indexes.get(listener);
       for (const candidate of candidates) index?.remove(hostnames, candidate);
       if (index?.empty) this.#indexes.delete(listener);

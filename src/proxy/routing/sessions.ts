@@ -8,7 +8,7 @@ import type { LiveBackend, ResolvedBackend } from './live-rule.ts';
 const TOKEN = /^([\w-]{22})\.([0-9a-z]{1,10})\.([0-9a-z]{1,10})$/;
 
 /** Where a request's session is, and since when. */
-export interface Pin {
+export interface StickyEndpoint {
   backend: ResolvedBackend;
   endpoint: LiveEndpoint;
   started: number;
@@ -27,7 +27,7 @@ export class Sessions {
   ) {}
 
   /** A session outranks weights, and stays with a backend whose weight has gone to zero. */
-  find(request: Request): Pin | undefined {
+  find(request: Request): StickyEndpoint | undefined {
     const { carrier, absoluteTimeout, idleTimeout } = this.session;
     const token = carrier.type === 'cookie' ? request.cookie(carrier.name) : request.header(carrier.name.toLowerCase());
     const [, id, startedText = '', usedText = ''] = TOKEN.exec(token ?? '') ?? [];
@@ -45,7 +45,7 @@ export class Sessions {
   }
 
   /** Gives the client a token for the endpoint that answered, unless the one that it has still serves. */
-  stamp(response: Response, endpoint: LiveEndpoint, pin: Pin | undefined, secure: boolean): void {
+  stamp(response: Response, endpoint: LiveEndpoint, pin: StickyEndpoint | undefined, secure: boolean): void {
     const { carrier, absoluteTimeout, idleTimeout } = this.session;
     const kept = pin?.endpoint === endpoint;
     if (kept && !idleTimeout) return;

@@ -1,138 +1,122 @@
-import type { Socket } from 'node:net';
 import type { Cause } from '../../table/failure.ts';
-import type { ProxyContext } from '../context.ts';
-import { type Connection, type ConnectionHandler, resetSocket } from '../listeners/connection.ts';
-import { Outlet } from '../network/channel.ts';
+import type { Channel } from '../network/channel.ts';
+import type { ClientConnection, ConnectionHandler } from '../network/client-connection.ts';
 import { connectFailure } from '../network/dialer.ts';
+import type { Meters } from '../observation/meters.ts';
+import type { ListenerGroup } from '../routing/listener-group.ts';
 import type { LiveListener } from '../routing/live-listener.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
-import { Failover } from '../upstreams/failover.ts';
-import type { LiveUpstream } from '../upstreams/upstream.ts';
+import { EndpointPicker } from '../upstreams/endpoint-picker.ts';
+import { ConnectionPool } from '../upstreams/pool.ts';
 
 /** Joins a client to a backend of a TCPRoute or TLSRoute. An invalid backend's share of connections is reset. */
 export function relay(
-  client: Socket,
-  connection: Connection,
+  connection: ClientConnection,
+  group: ListenerGroup,
   listener: LiveListener | undefined,
   serverName: string,
-  context: ProxyContext,
+  meters: Meters,
 ): void {
   const rule = listener?.routes?.findByName(serverName)?.value;
   const backend = rule?.nextBackend();
-  const count = (failure?: Cause): void => context.meters.connection(connection.site, rule, backend, failure);
+  const count = (failure?: Cause): void => meters.connection(group, rule, backend, failure);
   if (listener && backend?.state === 'resolved') {
-    connection.handOver(new Relay(client, connection, listener, backend.upstream.forHost(serverName), count, context));
+    const picker = new EndpointPicker(backend.upstream.forHost(serverName), listener.spec, connection.clientAddress);
+    connection.handOver(new Relay(connection, picker, count));
   } else {
     count();
-    connection.reset();
+    connection.channel.reset();
   }
 }
 
 class Relay implements ConnectionHandler {
-  #failover: Failover | undefined;
-  #backend: Socket | undefined;
+  readonly #client: Channel;
+  #backend: Channel | undefined;
 
   constructor(
-    private readonly client: Socket,
-    private readonly connection: Connection,
-    private readonly listener: LiveListener,
-    private readonly upstream: LiveUpstream,
+    private readonly connection: ClientConnection,
+    private readonly picker: EndpointPicker,
     /** Called once, when it is known whether the client reaches a backend. */
     private readonly count: (failure?: Cause) => void,
-    private readonly context: ProxyContext,
   ) {
-    connection.expireIn(context.limits.tunnelIdleTimeout);
-    client.on('close', () => {
-      // After a clean end of both directions, the backend's socket may still have bytes to send.
-      if (this.#backend && !endedCleanly(client)) resetSocket(this.#backend);
-    });
+    const client = connection.channel;
+    this.#client = client;
+    client.pause();
+    client.listener = {
+      onBytes: (bytes) => this.#backend && this.#pass(bytes, client, this.#backend),
+      onWritable: () => this.#backend?.resume(),
+      onInputEnd: () => this.#backend?.connected && this.#backend.end(),
+      // After a clean end of both directions, the backend's channel may still have bytes to send.
+      onClosed: () => client.endedCleanly || this.#backend?.reset(),
+    };
+    this.#touch();
     this.#start();
   }
 
   onDeadline(): void {
-    this.connection.reset();
+    this.#client.reset();
   }
 
   // A stream of bytes has no point at which a client could be asked to leave.
   drain(): void {}
   shutdown(): void {}
 
-  get #key(): string | undefined {
-    return this.upstream.keyOf(undefined, this.connection.clientAddress);
-  }
-
   #start(): void {
-    if (!this.client.destroyed && !this.upstream.defer(() => this.#start()))
-      this.#connect(this.upstream.pick(this.#key));
+    const { picker } = this;
+    if (!this.#client.destroyed && !picker.upstream.defer(() => this.#start())) this.#connect(picker.pick());
   }
 
-  #connect(endpoint: LiveEndpoint | undefined, lastFailure?: Cause): void {
-    const { client, upstream, listener } = this;
-    // A BackendTLSPolicy applies only to what we have decrypted.
-    const link = endpoint && (listener.terminator ? upstream.link(endpoint, listener.spec) : endpoint.link(undefined));
-    if (!link) {
-      this.count(endpoint ? 'proxy_configuration_error' : (lastFailure ?? upstream.vacancy.cause));
-      this.connection.reset();
+  #connect(endpoint: LiveEndpoint | undefined): void {
+    const client = this.#client;
+    const pool = this.picker.begin(endpoint);
+    if (!(pool instanceof ConnectionPool)) {
+      this.#refuse(pool.cause);
       return;
     }
-    endpoint.active++;
-    let lastError: Error | undefined;
-    let connected = false;
-    const buffer = this.context.readBuffer;
-    const toClient = new Outlet(client);
-    const onread = { buffer, callback: (length: number) => this.#pass(buffer.subarray(0, length), toClient) };
-    const backend = link.dialer.dial({ onread }, () => {
-      connected = true;
-      this.count();
-      endpoint.succeeded();
-      this.#join(backend, toClient);
+    const backend: Channel = pool.dialer.dial(undefined, {
+      onConnected: () => {
+        this.count();
+        this.picker.answered();
+        if (client.inputEnded) backend.end();
+        client.resume();
+      },
+      onBytes: (bytes) => this.#pass(bytes, backend, client),
+      onWritable: () => client.resume(),
+      onInputEnd: () => client.end(),
+      onClosed: (error) => this.#onBackendClosed(backend, error),
     });
     this.#backend = backend;
-    backend.on('error', (error) => {
-      this.context.log.debug({ endpoint: endpoint.address, detail: error.message }, 'a backend connection failed');
-      lastError ??= error;
-      backend.destroy();
-    });
-    backend.on('close', () => {
-      endpoint.active--;
-      if (client.destroyed) return;
-      if (!connected) this.#moveOn(endpoint, lastError ?? new Error('the connection closed'));
-      else if (!endedCleanly(backend)) this.connection.reset();
-    });
   }
 
-  /** Does what two pipes would, at less cost for each chunk. */
-  #join(backend: Socket, toClient: Outlet): void {
-    const { client } = this;
-    const toBackend = new Outlet(backend);
-    this.connection.lendTo((chunk) => this.#pass(chunk, toBackend) || client.pause());
-    for (const [from, to, outlet] of [
-      [client, backend, toBackend],
-      [backend, client, toClient],
-    ] as const) {
-      to.on('drain', () => from.resume());
-      if (from.readableEnded) outlet.end();
-      else from.on('end', () => outlet.end());
+  #pass(bytes: Buffer, from: Channel, to: Channel): void {
+    this.#touch();
+    to.write(bytes);
+    to.flushSoon();
+    if (to.congested) from.pause();
+  }
+
+  #onBackendClosed(backend: Channel, error: Error | undefined): void {
+    const { picker } = this;
+    const subject = error && { endpoint: picker.endpoint?.address, detail: error.message };
+    if (subject) this.connection.network.log.debug(subject, 'a backend connection failed');
+    if (backend.connected || this.#client.destroyed) {
+      picker.end();
+      if (!backend.endedCleanly) this.#client.reset();
+      return;
     }
-    client.resume();
-  }
-
-  /** False asks the sender to pause. */
-  #pass(chunk: Buffer, outlet: Outlet): boolean {
-    this.connection.expireIn(this.context.limits.tunnelIdleTimeout);
-    outlet.addBytes(chunk);
-    outlet.flushSoon();
-    return !outlet.congested;
-  }
-
-  #moveOn(failed: LiveEndpoint, error: Error): void {
     const failure = connectFailure(error);
-    failed.failed(failure);
-    this.#failover ??= new Failover(this.upstream, this.#key);
-    this.#connect(this.#failover.after(failed, failure.cause), failure.cause);
+    picker.failed(failure, 'unsent');
+    const next = picker.pickAfterFailure(failure.cause);
+    if (next) this.#connect(next);
+    else this.#refuse(failure.cause);
   }
-}
 
-function endedCleanly(socket: Socket): boolean {
-  return socket.readableEnded && socket.writableFinished;
+  #refuse(cause: Cause): void {
+    this.count(cause);
+    this.#client.reset();
+  }
+
+  #touch(): void {
+    this.connection.expireIn(this.connection.network.limits.tunnelIdleTimeout);
+  }
 }

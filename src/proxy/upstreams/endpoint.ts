@@ -1,14 +1,14 @@
 import type { ConnectionOptions } from 'node:tls';
 import type { Failure } from '../../table/failure.ts';
 import { addressOf, ENDPOINT_DEFAULTS, type Endpoint, settingsOf } from '../../table/upstream.ts';
-import type { ProxyContext } from '../context.ts';
 import { Dialer } from '../network/dialer.ts';
+import type { Network } from '../network/network.ts';
 import type { Member } from './balancing/balancer.ts';
-import { Link } from './pool.ts';
+import { ConnectionPool } from './pool.ts';
 
 export interface EndpointOwner {
   readonly key: string;
-  readonly context: ProxyContext;
+  readonly network: Network;
   onHealthChange(): void;
 }
 
@@ -26,14 +26,14 @@ export class LiveEndpoint implements Member {
   #failTimeout = ENDPOINT_DEFAULTS.failTimeout;
   #down = false;
   #ejection: NodeJS.Timeout | undefined;
-  #plain: Link | undefined;
-  #secure: Map<ConnectionOptions, Link> | undefined;
+  #plain: ConnectionPool | undefined;
+  #secure: Map<ConnectionOptions, ConnectionPool> | undefined;
 
   constructor(
-    readonly endpoint: Endpoint,
+    readonly spec: Endpoint,
     private readonly owner: EndpointOwner,
   ) {
-    this.address = addressOf(endpoint);
+    this.address = addressOf(spec);
   }
 
   get ejected(): boolean {
@@ -65,8 +65,6 @@ export class LiveEndpoint implements Member {
 
   /** It could not be reached, or gave no answer. */
   failed({ cause, detail }: Failure): void {
-    // Running out of sockets is our own fault.
-    if (cause === 'connection_limit_reached') return;
     this.fails++;
     if (this.#maxFails === 0 || this.#failTimeout === 0) return;
     if (this.fails < this.#maxFails || this.ejected || this.retired) return;
@@ -74,24 +72,24 @@ export class LiveEndpoint implements Member {
     this.#ejection = setTimeout(() => this.#readmit(), this.#failTimeout).unref();
     owner.onHealthChange();
     const level = this.fails === this.#maxFails ? 'warn' : 'debug';
-    owner.context.log[level]({ upstream: owner.key, endpoint: this.address, cause, detail }, 'ejecting an endpoint');
+    owner.network.log[level]({ upstream: owner.key, endpoint: this.address, cause, detail }, 'ejecting an endpoint');
   }
 
-  link(tls: ConnectionOptions | undefined): Link {
+  pool(tls: ConnectionOptions | undefined): ConnectionPool {
     if (!tls) {
-      this.#plain ??= this.#createLink(undefined);
+      this.#plain ??= this.#createPool(undefined);
       return this.#plain;
     }
     this.#secure ??= new Map();
-    const link = this.#secure.get(tls) ?? this.#createLink(tls);
-    this.#secure.set(tls, link);
-    return link;
+    const pool = this.#secure.get(tls) ?? this.#createPool(tls);
+    this.#secure.set(tls, pool);
+    return pool;
   }
 
   /** Closes every connection as soon as it is idle. */
-  dropLinks(): void {
+  dropPools(): void {
     this.#plain?.retire();
-    for (const link of this.#secure?.values() ?? []) link.retire();
+    for (const pool of this.#secure?.values() ?? []) pool.retire();
     this.#plain = undefined;
     this.#secure = undefined;
   }
@@ -99,7 +97,7 @@ export class LiveEndpoint implements Member {
   retire(): void {
     this.retired = true;
     clearTimeout(this.#ejection);
-    this.dropLinks();
+    this.dropPools();
   }
 
   #readmit(): void {
@@ -108,8 +106,7 @@ export class LiveEndpoint implements Member {
     this.owner.onHealthChange();
   }
 
-  #createLink(tls: ConnectionOptions | undefined): Link {
-    const { context } = this.owner;
-    return new Link(new Dialer(this.endpoint, tls, context.limits.connectTimeout, context.reserved), context);
+  #createPool(tls: ConnectionOptions | undefined): ConnectionPool {
+    return new ConnectionPool(new Dialer(this.spec, tls, this.owner.network));
   }
 }

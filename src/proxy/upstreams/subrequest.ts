@@ -1,9 +1,10 @@
 import type { Headers } from '../../base/http/headers.ts';
 import type { Request } from '../../base/http/request.ts';
 import type { Answer, Field } from '../../plugins/api/index.ts';
-import type { Failure, Progress } from '../../table/failure.ts';
+import type { Failure } from '../../table/failure.ts';
 import type { Target } from '../../table/route.ts';
-import type { Link } from './pool.ts';
+import type { Progress } from '../http/message/peers.ts';
+import type { ConnectionPool } from './pool.ts';
 
 /** A request of the proxy's own, small enough to hold whole, as its answer must be. */
 export interface Subrequest {
@@ -12,45 +13,53 @@ export interface Subrequest {
   maxBytes: number;
   /** By `performance.now()`. All attempts share it. */
   deadline: number;
+  /** Called when the response begins. */
+  onResponse?(): void;
 }
 
-export type Outcome =
+export type SubrequestResult =
   { answer: Answer; trailers: Headers | undefined; failure?: undefined } | { failure: Failure; progress: Progress };
 
 /** `repeatable` lets it go again if a pooled connection turns out to be closed. */
 export async function sendSubrequest(
-  link: Link,
+  pool: ConnectionPool,
   protocol: Target['protocol'],
   subrequest: Subrequest,
   repeatable: boolean,
-): Promise<Outcome> {
-  const outcome = await attempt(link, protocol, subrequest, false);
-  if (!outcome.failure) return outcome;
-  const again = outcome.progress === 'refused' || (outcome.progress === 'stale' && repeatable);
-  return again ? attempt(link, protocol, subrequest, outcome.progress === 'stale') : outcome;
+): Promise<SubrequestResult> {
+  const result = await attempt(pool, protocol, subrequest, false);
+  if (!result.failure) return result;
+  const again = result.progress === 'refused' || (result.progress === 'stale' && repeatable);
+  return again ? attempt(pool, protocol, subrequest, result.progress === 'stale') : result;
 }
 
-function attempt(link: Link, protocol: Target['protocol'], subrequest: Subrequest, fresh: boolean): Promise<Outcome> {
+function attempt(
+  pool: ConnectionPool,
+  protocol: Target['protocol'],
+  subrequest: Subrequest,
+  fresh: boolean,
+): Promise<SubrequestResult> {
   const { request, body, maxBytes, deadline } = subrequest;
   return new Promise((resolve) => {
     const headers: Field[] = [];
     const chunks: Buffer[] = [];
     let status = 0;
     let bytes = 0;
-    const settle = (outcome: Outcome): void => {
+    const settle = (result: SubrequestResult): void => {
       clearTimeout(timer);
-      resolve(outcome);
+      resolve(result);
     };
     const giveUp = (failure: Failure): void => {
       peer.abort();
       settle({ failure, progress: 'sent' });
     };
-    const peer = link.send(
+    const peer = pool.send(
       request,
       protocol,
       {
         keepsChunks: true,
         onResponse(response) {
+          subrequest.onResponse?.();
           status = response.status;
           response.headers.forEach((name, value) => void headers.push([name, value]));
         },

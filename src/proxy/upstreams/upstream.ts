@@ -1,56 +1,33 @@
 import type { ConnectionOptions } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import type { Request } from '../../base/http/request.ts';
-import type { Failure } from '../../table/failure.ts';
+import { backendTls } from '../../table/backend-faults.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { Target } from '../../table/route.ts';
-import {
-  addressOf,
-  type HashSource,
-  type Upstream,
-  type UpstreamFault,
-  type UpstreamTls,
-} from '../../table/upstream.ts';
-import type { ProxyContext } from '../context.ts';
+import { addressOf, type Upstream } from '../../table/upstream.ts';
 import { backendTlsOptions } from '../network/backend-tls.ts';
+import type { Network } from '../network/network.ts';
 import { Balancer } from './balancing/balancer.ts';
 import { type EndpointOwner, LiveEndpoint } from './endpoint.ts';
-import type { Link } from './pool.ts';
-
-const VACANCIES: Readonly<Record<UpstreamFault | 'empty' | 'no such host', Failure>> = {
-  empty: { cause: 'destination_unavailable', detail: 'the backend has no ready endpoint' },
-  invalid: { cause: 'proxy_configuration_error', detail: 'the Upstream is not valid; see its conditions' },
-  resolving: { cause: 'destination_unavailable', detail: "the backend's names are being resolved" },
-  unresolved: { cause: 'dns_error', detail: "the backend's names have no address" },
-  prohibited: { cause: 'destination_ip_prohibited', detail: "the backend's addresses are loopback or link-local" },
-  'no such host': { cause: 'destination_ip_unroutable', detail: 'no Upstream is named after the host' },
-};
 
 /** An upstream of the table with its state. Rules hold it directly, and it stays while its endpoints come and go. */
 export class LiveUpstream implements EndpointOwner {
+  /** Absent while routes name it and the table lacks it. */
+  spec: Upstream | undefined = undefined;
   /** Replaced on a change, never edited, so that it can key a cache. */
   endpoints: readonly LiveEndpoint[] = [];
   readonly #balancer = new Balancer<LiveEndpoint>();
-  #hashSource: HashSource | undefined;
-  #protocol: Upstream['protocol'];
-  #fault: UpstreamFault | undefined;
   /** Traffic that waits for the first addresses. */
   #waiting: Set<() => void> | undefined;
-  #tls: UpstreamTls | undefined;
   /** By the certificate that we present, which is each Gateway's own. */
   #tlsOptions: Map<string, ConnectionOptions> | undefined;
 
   /** One with `byHost` has no endpoints, and only leads to others. */
   constructor(
     readonly key: string,
-    readonly context: ProxyContext,
+    readonly network: Network,
     private readonly byHost: ((host: string) => LiveUpstream | undefined) | undefined,
   ) {}
-
-  /** Why there is no endpoint to pick. */
-  get vacancy(): Failure {
-    return VACANCIES[this.byHost ? 'no such host' : (this.#fault ?? 'empty')];
-  }
 
   update(upstream: Upstream | undefined): void {
     const stale = new Map(this.endpoints.map((live) => [live.address, live]));
@@ -62,15 +39,12 @@ export class LiveUpstream implements EndpointOwner {
       return live;
     });
     for (const live of stale.values()) live.retire();
-    const balancing = upstream?.balancing;
-    this.#balancer.update(this.endpoints, balancing?.type !== 'round-robin');
-    this.#hashSource = balancing?.type === 'hash' ? balancing.source : undefined;
-    this.#protocol = upstream?.protocol;
-    this.#fault = upstream?.fault;
-    if (!isDeepStrictEqual(this.#tls, upstream?.tls)) {
-      this.#tls = upstream?.tls;
+    this.#balancer.update(this.endpoints, upstream?.balancing?.type !== 'round-robin');
+    const previous = this.spec;
+    this.spec = upstream;
+    if (!isDeepStrictEqual(previous?.tls, upstream?.tls)) {
       this.#tlsOptions = undefined;
-      for (const live of this.endpoints) live.dropLinks();
+      for (const live of this.endpoints) live.dropPools();
     }
     // After the rest of the change.
     for (const resume of this.#waiting ?? []) queueMicrotask(resume);
@@ -84,16 +58,17 @@ export class LiveUpstream implements EndpointOwner {
 
   /** If a new upstream's names are still being resolved, returns true and calls `resume` when they are. */
   defer(resume: () => void): boolean {
-    if (this.#fault !== 'resolving') return false;
+    if (this.spec?.fault !== 'resolving') return false;
     this.#waiting ??= new Set();
     this.#waiting.add(resume);
     return true;
   }
 
   /** What a consistent hash goes by, if there is one and the traffic has it. */
-  keyOf(request: Request | undefined, clientAddress: string): string | undefined {
-    const source = this.#hashSource;
-    if (source === undefined) return undefined;
+  hashKey(request: Request | undefined, clientAddress: string): string | undefined {
+    const balancing = this.spec?.balancing;
+    if (balancing?.type !== 'hash') return undefined;
+    const { source } = balancing;
     if (source.type === 'client') return clientAddress;
     if (source.type === 'path') return request?.path;
     return (source.type === 'header' ? request?.header(source.name) : request?.cookie(source.name)) || undefined;
@@ -116,21 +91,21 @@ export class LiveUpstream implements EndpointOwner {
     this.#balancer.reconsider();
   }
 
-  /** What to speak for a target that asks for `wanted`, if the endpoints speak HTTP at all. */
-  protocolFor(wanted: Target['protocol']): Target['protocol'] | undefined {
-    const protocol = this.#protocol;
-    return protocol === 'unsupported' ? undefined : (protocol ?? wanted);
+  /** What to speak for a target that asks for `wanted`. */
+  protocolFor(wanted: Target['protocol']): Target['protocol'] {
+    return this.spec?.protocol === 'http2' ? 'http2' : wanted;
   }
 
-  /** The way to an endpoint for a listener's plaintext, or none if the TLS that it needs is misconfigured. */
-  link(endpoint: LiveEndpoint, { backendIdentity }: Listener): Link | undefined {
-    const tls = this.#tls;
-    if (!tls) return endpoint.link(undefined);
-    if (tls.state === 'invalid' || backendIdentity === 'invalid') return undefined;
+  /** How traffic from `listener` is encrypted, if it is. Throws on what `connectionFault` reports. */
+  tlsOptions(listener: Listener): ConnectionOptions | undefined {
+    const tls = backendTls(this.spec, listener);
+    if (!tls) return undefined;
+    const { backendIdentity } = listener;
+    if (tls.state === 'invalid' || backendIdentity === 'invalid') throw new Error("the backend's TLS is invalid");
     const key = backendIdentity?.certificate ?? '';
     this.#tlsOptions ??= new Map();
     const options = this.#tlsOptions.get(key) ?? backendTlsOptions(tls, backendIdentity);
     this.#tlsOptions.set(key, options);
-    return endpoint.link(options);
+    return options;
   }
 }

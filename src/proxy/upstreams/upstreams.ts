@@ -1,5 +1,6 @@
-import { ANY_HOST, type Upstream } from '../../table/upstream.ts';
-import type { ProxyContext } from '../context.ts';
+import { isAnyHostKey, upstreamKeyForHost } from '../../table/keys.ts';
+import type { Upstream } from '../../table/upstream.ts';
+import type { Network } from '../network/network.ts';
 import { LiveUpstream } from './upstream.ts';
 
 interface Entry {
@@ -12,7 +13,7 @@ interface Entry {
 export class Upstreams {
   readonly #entries = new Map<string, Entry>();
 
-  constructor(private readonly context: ProxyContext) {}
+  constructor(private readonly network: Network) {}
 
   set(key: string, upstream: Upstream | undefined): void {
     const entry = this.#entry(key);
@@ -52,10 +53,9 @@ export class Upstreams {
   }
 
   #create(key: string): LiveUpstream {
-    if (!key.endsWith(`/${ANY_HOST}`)) return new LiveUpstream(key, this.context, undefined);
-    const prefix = key.slice(0, -ANY_HOST.length);
-    return new LiveUpstream(key, this.context, (host) => {
-      const entry = this.#entries.get(prefix + host);
+    if (!isAnyHostKey(key)) return new LiveUpstream(key, this.network, undefined);
+    return new LiveUpstream(key, this.network, (host) => {
+      const entry = this.#entries.get(upstreamKeyForHost(key, host));
       return entry?.inTable ? entry.live : undefined;
     });
   }

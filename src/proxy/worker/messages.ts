@@ -1,32 +1,17 @@
-import type { LogLevel } from '../../base/telemetry/logger.ts';
+// What the main thread and a proxy thread tell each other.
 import type { Span } from '../../base/telemetry/span.ts';
 import type { TableChanges } from '../../table/table.ts';
-import type { TrustSettings } from '../clients/trust.ts';
 import type { PortRole, SocketState } from '../listeners/ports.ts';
-import type { Question } from '../main/questions.ts';
-import type { Cell } from '../observation/cell.ts';
-import type { Limits } from '../settings/limits.ts';
-import type { ReservedSocket } from '../upstreams/reserved-socket.ts';
+import type { Counters } from '../observation/counters.ts';
+import type { ProxySettings } from '../settings/settings.ts';
 
-export interface ProxySettings {
-  bind: string;
-  reserved?: ReservedSocket;
-  allowLocal?: boolean;
-  /** The share of new traces to sample, if spans are exported. */
-  traceRatio: number;
-  logLevel: LogLevel;
-  /** For the thread's entry point, which loads plugins from it. */
-  catalogue?: unknown;
-  limits?: Partial<Limits>;
-  trust?: TrustSettings;
-}
-
-export interface ThreadData extends ProxySettings {
+export interface ThreadData {
+  settings: ProxySettings;
   role: PortRole;
   /** The memory of a `Backlog`, for each output that is on. */
   backlogs: { lines: SharedArrayBuffer | undefined; spans: SharedArrayBuffer | undefined };
   /** Where the thread shows which Filter it is running. */
-  marks?: SharedArrayBuffer;
+  runningFilter: SharedArrayBuffer;
 }
 
 /** From the main thread. Each is answered with `done`, in order. */
@@ -36,18 +21,26 @@ export type Command =
   | { type: 'drain' }
   | { type: 'close'; graceMs: number };
 
+/** What the main thread can ask of a proxy thread, with the type of each result. */
+export interface QueryResults {
+  /** The endpoints that the thread has ejected. */
+  ejections: [upstream: string, address: string][];
+}
+
+export type QueryName = keyof QueryResults;
+
 /** From the main thread too, but answered at once, ahead of any commands that wait. */
-export interface Ask {
-  type: 'ask';
+export interface Query {
+  type: 'query';
   id: number;
-  question: Question;
+  name: QueryName;
 }
 
 /** To the main thread. */
-export type Report =
+export type ThreadReport =
   | { type: 'done' }
-  | { type: 'answer'; id: number; answer: unknown }
+  | { type: 'result'; id: number; result: unknown }
   | { type: 'socket'; key: string; socket: SocketState }
-  | { type: 'cell'; cell: Cell }
+  | { type: 'counters'; counters: Counters }
   | { type: 'spans'; spans: Span[] }
   | { type: 'access'; lines: string };

@@ -1,88 +1,70 @@
 import type { Logger } from '../../base/telemetry/logger.ts';
+import { applySection } from '../../table/apply.ts';
 import type { TableChanges } from '../../table/table.ts';
-import { createTrust, type TrustSettings } from '../clients/trust.ts';
-import type { ExchangeObserver, ProxyContext } from '../context.ts';
-import { Instances } from '../filters/plugins/instances.ts';
+import { FilterInstances, type PluginAccess } from '../filters/plugins/instances.ts';
 import { Scripts } from '../filters/scripts/scripts.ts';
+import { Dispatcher } from '../listeners/dispatch.ts';
 import { type PortSettings, Ports } from '../listeners/ports.ts';
-import { Watchdog } from '../network/watchdog.ts';
-import type { Cell } from '../observation/cell.ts';
+import { Network } from '../network/network.ts';
+import type { Counters } from '../observation/counters.ts';
 import { Meters } from '../observation/meters.ts';
+import type { ExchangeObserver } from '../observation/observer.ts';
 import { Router } from '../routing/router.ts';
-import { DEFAULT_LIMITS, type Limits } from '../settings/limits.ts';
-import type { ReservedSocket } from '../upstreams/reserved-socket.ts';
+import type { ProxySettings } from '../settings/settings.ts';
 import { Upstreams } from '../upstreams/upstreams.ts';
 
-const READ_BUFFER_BYTES = 256 * 1024;
-/** Smaller, because one read of it may hold a great many requests, and because it counts against the retry buffer. */
-const CLIENT_BUFFER_BYTES = 64 * 1024;
-
-export interface ProxyOptions extends Partial<PortSettings> {
-  bind: string;
+export interface ProxyServerOptions extends Omit<PortSettings, 'bind'> {
+  settings: ProxySettings;
   log: Logger;
-  reserved?: ReservedSocket;
-  allowLocal?: boolean;
-  limits?: Partial<Limits>;
-  trust?: TrustSettings;
-  plugins?: Instances;
-  /** The built `scripts/sandbox/main.ts`, if it is not beside this code. */
-  sandboxEntry?: URL;
-  observers?: readonly ExchangeObserver[];
-  /** Gets each cell of counters when it is first used. */
-  onCell?(cell: Cell): void;
+  plugins?: PluginAccess;
+  /** The built `filters/scripts/sandbox/main.ts`. */
+  sandboxEntry: URL;
+  /** Where the thread shows which Filter it is running. */
+  runningFilter: SharedArrayBuffer;
+  observers: readonly ExchangeObserver[];
+  /** Gets each set of counters when it is first used. */
+  onCounters(counters: Counters): void;
 }
 
 /** The proxy of one thread: it serves a route table, and follows changes to it without a pause. */
 export class ProxyServer {
-  readonly #context: ProxyContext;
+  readonly #network: Network;
   readonly #upstreams: Upstreams;
+  readonly #plugins: FilterInstances;
+  readonly #scripts: Scripts;
   readonly #router: Router;
+  readonly #meters: Meters;
   readonly #ports: Ports;
 
-  constructor({
-    bind,
-    log,
-    reserved,
-    allowLocal = false,
-    limits,
-    trust,
-    plugins = new Instances(log),
-    sandboxEntry = new URL('./script-sandbox.js', import.meta.url),
-    observers = [],
-    onCell,
-    role = 'only',
-    onSocket = () => {},
-  }: ProxyOptions) {
-    const allLimits = { ...DEFAULT_LIMITS, ...limits };
-    this.#context = {
-      limits: allLimits,
-      watchdog: new Watchdog(),
-      trust: createTrust(trust),
-      log,
-      reserved,
-      allowLocal,
-      plugins,
-      scripts: new Scripts({ entry: sandboxEntry, limits: allLimits, log }),
-      meters: new Meters((key) => this.#router.route(key), onCell),
-      observers,
-      clientBuffer: Buffer.allocUnsafeSlow(CLIENT_BUFFER_BYTES),
-      readBuffer: Buffer.allocUnsafeSlow(READ_BUFFER_BYTES),
-    };
-    plugins.callThrough(this.#context);
-    this.#upstreams = new Upstreams(this.#context);
-    this.#router = new Router(this.#upstreams, this.#context);
-    this.#ports = new Ports({ bind, role, onSocket }, this.#router, this.#context);
+  constructor(options: ProxyServerOptions) {
+    const { settings, log, role, onSocket } = options;
+    const { limits, bind } = settings;
+    const network = new Network(settings, log);
+    this.#network = network;
+    this.#upstreams = new Upstreams(network);
+    this.#plugins = new FilterInstances(network, options.plugins, options.runningFilter);
+    this.#scripts = new Scripts({ entry: options.sandboxEntry, limits, log });
+    this.#router = new Router(this.#upstreams, { network, plugins: this.#plugins, scripts: this.#scripts });
+    this.#meters = new Meters((key) => this.#router.route(key), options.onCounters);
+    const observers = [this.#meters, ...options.observers];
+    const dispatcher = new Dispatcher(settings, this.#meters, { limits, log, watchdog: network.watchdog, observers });
+    this.#ports = new Ports({ bind, role, onSocket }, this.#router, dispatcher, this.#meters, network);
   }
 
   /** No request sees half a change. Resolves when new ports are open, or reported as failed. */
-  async apply({ listeners, routes, filters, scripts, scriptSettings, upstreams }: TableChanges): Promise<void> {
-    for (const [key, upstream] of upstreams ?? []) this.#upstreams.set(key, upstream);
-    for (const [key, filter] of filters ?? []) this.#context.plugins.set(key, filter);
-    for (const [key, script] of scripts ?? []) this.#context.scripts.set(key, script);
-    for (const [key, settings] of scriptSettings ?? []) this.#context.scripts.setSettings(key, settings);
-    for (const [key, route] of routes ?? []) this.#router.set(key, route);
-    if (!listeners?.length) return;
-    this.#ports.apply(listeners);
+  async apply(changes: TableChanges): Promise<void> {
+    const { log } = this.#network;
+    applySection(changes, 'upstreams', log, (key, upstream) => this.#upstreams.set(key, upstream));
+    applySection(changes, 'filters', log, (key, filter) => this.#plugins.set(key, filter));
+    applySection(changes, 'scripts', log, (key, script) => this.#scripts.set(key, script));
+    applySection(changes, 'scriptSettings', log, (key, settings) => this.#scripts.setSettings(key, settings));
+    applySection(changes, 'routes', log, (key, route) => {
+      this.#router.set(key, route);
+      this.#meters.prune(key, route);
+    });
+    if (!changes.listeners?.length) return;
+    applySection(changes, 'listeners', log, (key, listener) => this.#ports.set(key, listener));
+    this.#ports.commit();
     await this.#ports.open();
   }
 
@@ -102,9 +84,9 @@ export class ProxyServer {
 
   async close(graceMs: number): Promise<void> {
     await this.#ports.close(graceMs);
-    await this.#context.plugins.close();
-    await this.#context.scripts.close();
+    await this.#plugins.close();
+    await this.#scripts.close();
     this.#upstreams.close();
-    this.#context.watchdog.stop();
+    this.#network.close();
   }
 }

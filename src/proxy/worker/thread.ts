@@ -1,45 +1,45 @@
-import type { MessagePort } from 'node:worker_threads';
 import { Backlog } from '../../base/telemetry/backlog.ts';
-import { createLogger, type Logger } from '../../base/telemetry/logger.ts';
-import { Instances, type PluginAccess } from '../filters/plugins/instances.ts';
-import type { Answerers } from '../main/questions.ts';
 import { AccessLog } from '../observation/access-log.ts';
+import type { ExchangeObserver } from '../observation/observer.ts';
 import { Tracing } from '../observation/tracing.ts';
-import type { Ask, Command, Report, ThreadData } from './messages.ts';
-import { ProxyServer } from './proxy-server.ts';
+import type { Command, Query, QueryName, QueryResults, ThreadData, ThreadReport } from './messages.ts';
+import { ProxyServer, type ProxyServerOptions } from './proxy-server.ts';
 
-/** Runs a proxy on the calling thread, under the orders of `main`. */
-export function serveThread(
-  main: MessagePort,
-  data: ThreadData,
-  plugins: (log: Logger) => PluginAccess | undefined,
-): void {
-  const { bind, role, reserved, limits, trust, logLevel, backlogs, traceRatio } = data;
-  const log = createLogger(logLevel);
-  const report = (message: Report): void => main.postMessage(message);
-  const observers = [
+/** A proxy thread's end of its message port. */
+export interface MainThreadPort {
+  postMessage(report: ThreadReport): void;
+  on(event: 'message', listener: (message: Command | Query) => void): unknown;
+}
+
+/** What cannot be sent to a thread, and so comes from its entry point. */
+export type ThreadResources = Pick<ProxyServerOptions, 'log' | 'plugins' | 'sandboxEntry'> & {
+  observers?: readonly ExchangeObserver[];
+};
+
+/** Runs a proxy on the calling thread, under the commands of the main thread. */
+export function serveThread(main: MainThreadPort, data: ThreadData, resources: ThreadResources): void {
+  const { settings, role, backlogs, runningFilter } = data;
+  const report = (message: ThreadReport): void => main.postMessage(message);
+  const outputs = [
     backlogs.lines && new AccessLog(new Backlog(backlogs.lines), (lines) => report({ type: 'access', lines })),
-    backlogs.spans && new Tracing(traceRatio, new Backlog(backlogs.spans), (spans) => report({ type: 'spans', spans })),
-  ].filter((observer) => observer !== undefined);
+    backlogs.spans &&
+      new Tracing(settings.traceRatio, new Backlog(backlogs.spans), (spans) => report({ type: 'spans', spans })),
+  ].filter((output) => output !== undefined);
   const proxy = new ProxyServer({
-    bind,
+    ...resources,
+    settings,
     role,
-    reserved,
-    allowLocal: data.allowLocal,
-    limits,
-    trust,
-    log,
-    plugins: new Instances(log, plugins(log), data.marks),
-    observers,
-    onCell: (cell) => report({ type: 'cell', cell }),
+    runningFilter,
+    observers: [...outputs, ...(resources.observers ?? [])],
+    onCounters: (counters) => report({ type: 'counters', counters }),
     onSocket: (key, socket) => report({ type: 'socket', key, socket }),
   });
 
-  const answerers: Answerers = {
+  const queries: { [Name in QueryName]: () => QueryResults[Name] } = {
     ejections: () => proxy.ejections(),
   };
 
-  async function obey(command: Command): Promise<void> {
+  async function run(command: Command): Promise<void> {
     switch (command.type) {
       case 'apply':
         return proxy.apply(command.changes);
@@ -49,14 +49,14 @@ export function serveThread(
         return proxy.drain();
       case 'close':
         await proxy.close(command.graceMs);
-        for (const observer of observers) observer.flush();
+        for (const output of outputs) output.flush();
     }
   }
 
   // A command that fails ends the thread, which is then replaced.
   let queue = Promise.resolve();
-  main.on('message', (message: Command | Ask) => {
-    if (message.type === 'ask') report({ type: 'answer', id: message.id, answer: answerers[message.question]() });
-    else queue = queue.then(() => obey(message)).then(() => report({ type: 'done' }));
+  main.on('message', (message) => {
+    if (message.type === 'query') report({ type: 'result', id: message.id, result: queries[message.name]() });
+    else queue = queue.then(() => run(message)).then(() => report({ type: 'done' }));
   });
 }

@@ -240,7 +240,7 @@ describe('client connections', () => {
 
   test('while the proxy drains, an answer says that it is the last', async () => {
     const { proxy, client, upstream } = await sent(head('GET /'));
-    proxy.server.drain();
+    proxy.dataPlane.drain();
     upstream.send(ok());
     expect(await client.closed).toMatch(/Connection: close\r\n\r\nok$/);
   });

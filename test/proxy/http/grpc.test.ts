@@ -173,7 +173,7 @@ test('calls under way while the proxy drains all succeed', async () => {
   const { client, proxy } = await start();
   const caller = async (index) => {
     for (let i = 0; i < 20; i++) {
-      if (index === 0 && i === 10) proxy.server.drain();
+      if (index === 0 && i === 10) proxy.dataPlane.drain();
       expect(await one(client)).toBe('hello');
     }
   };

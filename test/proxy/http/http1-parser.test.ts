@@ -5,13 +5,13 @@ import { Duplex } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { EMPTY_HEAD, HeadScanner } from '../../../src/base/http/head-scanner.ts';
 import { parseRequest, parseResponse } from '../../../src/base/http/http1-messages.ts';
+import { ProtocolError } from '../../../src/base/http/message.ts';
 import { resolveDotSegments } from '../../../src/base/http/path.ts';
+import { isFramingHeader } from '../../../src/base/http/syntax.ts';
 import { BodyReader } from '../../../src/proxy/http/http1/body-reader.ts';
-import { EMPTY_HEAD, HeadScanner } from '../../../src/proxy/http/http1/head-scanner.ts';
-import { ProtocolError } from '../../../src/proxy/http/message/protocol-error.ts';
 import { DEFAULT_LIMITS } from '../../../src/proxy/settings/limits.ts';
-import { isFramingField } from '../../../src/table/filter.ts';
 
 const numRuns = Number(process.env.FUZZ_RUNS ?? 2000);
 const seed = Number(process.env.FUZZ_SEED ?? 9112);
@@ -139,7 +139,7 @@ function endToEnd(raw) {
   const fields = raw.flatMap((name, i) => (i % 2 ? [] : [[name.toLowerCase(), raw[i + 1]]]));
   const nominated = fields.flatMap(([name, value]) => (name === 'connection' ? value.toLowerCase().split(',') : []));
   return fields.filter(
-    ([name]) => name !== 'host' && !isFramingField(name) && !nominated.some((n) => n.trim() === name),
+    ([name]) => name !== 'host' && !isFramingHeader(name) && !nominated.some((n) => n.trim() === name),
   );
 }
 

@@ -288,7 +288,7 @@ describe('draining', () => {
     const proxy = await startProxy(singleRule(backend));
     const wire = await connectFrames(proxy.port());
     await nextFrame(wire, FRAME.settings);
-    proxy.server.drain();
+    proxy.dataPlane.drain();
     expect((await nextFrame(wire, FRAME.goaway)).payload.readUInt32BE(0)).toBe(2 ** 31 - 1);
     const ping = await nextFrame(wire, FRAME.ping);
     wire.send(headersFrame(1, POST, END_STREAM) + frame(FRAME.ping, ACK, 0, String(ping.payload)));
@@ -300,10 +300,10 @@ describe('draining', () => {
 
   test('a connection that is made meanwhile is served until the ports close', async () => {
     const proxy = await startProxy(singleRule(await echoBackend()));
-    proxy.server.drain();
+    proxy.dataPlane.drain();
     const session = connectHttp2(proxy.port());
     await once(session, 'remoteSettings');
     for (let i = 0; i < 2; i++) expect((await fetchHttp2(session)).status).toBe(200);
-    await Promise.all([once(session, 'goaway'), proxy.server.close(60_000)]);
+    await Promise.all([once(session, 'goaway'), proxy.dataPlane.close(60_000)]);
   });
 });

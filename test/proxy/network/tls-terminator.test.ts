@@ -1,9 +1,13 @@
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
-import { createServer } from 'node:net';
 import { connect } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
-import { Terminator } from '../../../src/proxy/network/tls-terminator.ts';
+import { createLogger } from '../../../src/base/telemetry/logger.ts';
+import { NO_LISTENER } from '../../../src/proxy/network/channel.ts';
+import { Network } from '../../../src/proxy/network/network.ts';
+import { listenTcp } from '../../../src/proxy/network/tcp-server.ts';
+import { TlsTerminator } from '../../../src/proxy/network/tls-terminator.ts';
+import { DEFAULT_LIMITS } from '../../../src/proxy/settings/limits.ts';
 import { createAuthority } from '../../support/certificates.ts';
 
 /** To a verifier, this is a certificate from another CA of the same name. */
@@ -18,21 +22,32 @@ test('where client certificates are optional, a client whose certificate has a b
   const [site, client] = await Promise.all([ca.issue({ hosts: ['site.test'] }), ca.issue({ usage: 'client' })]);
   const keyPairs = [{ certificate: site.cert, key: site.key }];
   const clientValidation = { authorities: [ca.cert], required: false };
-  const terminator = new Terminator({ mode: 'terminate', keyPairs, clientValidation }, false);
-  const server = createServer({ pauseOnConnect: true }, (socket) =>
-    terminator.handshake(socket, 'site.test', (secure) => {
-      secure.on('error', (error) => secure.end(error.code));
-      secure.on('data', () => secure.end(`served, authorized: ${secure.authorized}`));
-      secure.write('?');
-    }),
+  const terminator = new TlsTerminator({ mode: 'terminate', keyPairs, clientValidation }, false);
+  const network = new Network(
+    { limits: DEFAULT_LIMITS, allowLocal: true, reserved: undefined },
+    createLogger('silent'),
   );
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => server.close());
+  const server = await listenTcp({ host: '127.0.0.1', port: 0 }, network, (channel) => {
+    channel.pause();
+    terminator.handshake(channel, 'site.test', ({ authorized }) => {
+      const onBytes = () => {
+        channel.writeText(`served, authorized: ${authorized}`);
+        channel.end();
+      };
+      channel.listener = { ...NO_LISTENER, onBytes };
+      channel.writeText('?');
+      channel.flush();
+    });
+  });
+  onTestFinished(() => {
+    server.close();
+    network.close();
+  });
 
   const identity = { cert: withBadSignature(client.cert), key: client.key };
   const socket = connect({
     host: '127.0.0.1',
-    port: server.address().port,
+    port: server.port,
     servername: 'site.test',
     ca: ca.cert,
     ...identity,

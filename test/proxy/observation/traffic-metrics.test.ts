@@ -19,7 +19,7 @@ function metricsOf(collector) {
   metrics.collect(collector);
   return metrics;
 }
-const scrape = async ({ ledger }) => parseScrape(await text(metricsOf(() => trafficFamilies(ledger)).text()));
+const scrape = async ({ totals }) => parseScrape(await text(metricsOf(() => trafficFamilies(totals)).text()));
 const at = (value, fields) => ({ matches: [{ path: { value } }], ...fields });
 
 test("each backend's share is counted, and an invalid one's 500s carry its reason", async () => {
@@ -36,7 +36,7 @@ test("each backend's share is counted, and an invalid one's 500s carry its reaso
     { labels: { error: 'proxy_configuration_error', reason: 'BackendNotFound' }, value: 2 },
   ]);
   const row = { route: 'HTTPRoute/default/app', rule: 0, gateway: 'default/web' };
-  expect(proxy.ledger.counts()).toEqual([
+  expect(proxy.dataPlane.traffic()).toEqual([
     { ...row, backend: 'default/app:80', total: 6, failed: 0 },
     { ...row, backend: 'default/gone:80', total: 2, failed: 2 },
   ]);
@@ -62,7 +62,7 @@ test('counts survive edits, and series go with their backend, their route and th
   for (const path of ['/a', '/a', '/none']) await proxy.request(path);
   await proxy.apply(httpRoute('app', [at('/b', { backendRefs: [ref('app')] })]));
   await proxy.request('/b');
-  expect(proxy.ledger.counts()).toMatchObject([{ backend: 'default/app:80', total: 2 }]);
+  expect(proxy.dataPlane.traffic()).toMatchObject([{ backend: 'default/app:80', total: 2 }]);
   await proxy.remove(httpRoute('app', [{}]));
   expect((await scrape(proxy)).select(REQUESTS)).toMatchObject([{ labels: { route: '', code: '404' } }]);
   await proxy.remove(gateway());

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { Shares } from '../../../src/proxy/upstreams/balancing/shares.ts';
+import { TrafficSplit } from '../../../src/proxy/upstreams/balancing/traffic-split.ts';
 import { deadBackend, echoBackend } from '../../support/backends.ts';
 import { head } from '../../support/clients.ts';
 import {
@@ -54,7 +54,7 @@ describe('shares', () => {
     const weight = fc.oneof(fc.nat(10), fc.nat(100), fc.nat(1_000_000));
     const property = fc.property(fc.array(weight, { minLength: 1, maxLength: 16 }), (weights) => {
       const total = weights.reduce((sum, each) => sum + each);
-      const shares = new Shares(weights);
+      const shares = new TrafficSplit(weights);
       if (total === 0) return shares.next() === -1;
       const counts = weights.map(() => 0);
       for (let turn = 1; turn <= 3000; turn++) {

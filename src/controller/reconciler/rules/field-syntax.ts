@@ -1,6 +1,6 @@
 // The standard channel's CRDs admit almost any text in these places, so nothing reaches the wire unchecked.
 
-export { isAuthority, isFieldValue, isToken } from '../../../base/http/syntax.ts';
+export { isAuthority, isHeaderValue, isToken } from '../../../base/http/syntax.ts';
 
 /** UTF-8, with one character for each byte, which is how the proxy holds fields. */
 export function asWireBytes(text: string): string {

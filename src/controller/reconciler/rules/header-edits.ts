@@ -1,7 +1,8 @@
-import { type HeaderEdits, isFramingField } from '../../../table/filter.ts';
+import { isFramingHeader } from '../../../base/http/syntax.ts';
+import type { HeaderEdits } from '../../../table/filter.ts';
 import { quote } from '../../resources/problem.ts';
 import type { HeaderFilter } from '../../resources/routes.ts';
-import { asWireBytes, isAuthority, isFieldValue, isToken } from './field-syntax.ts';
+import { asWireBytes, isAuthority, isHeaderValue, isToken } from './field-syntax.ts';
 import type { RuleScope } from './rule-scope.ts';
 
 type Action = keyof HeaderEdits;
@@ -13,7 +14,7 @@ export function compileHeaderEdits(filter: RuleScope, spec: HeaderFilter, side: 
   function claim(scope: RuleScope, action: Action, given: string): string | undefined {
     const name = given.toLowerCase();
     if (!isToken(given)) return scope.reject(`${quote(given)} is not a header name; correct it`);
-    if (isFramingField(name))
+    if (isFramingHeader(name))
       return scope.reject(`${given} belongs to the connection and cannot be edited; remove the entry`);
     if (name === 'host' && (action !== 'set' || side !== 'request')) {
       return scope.reject('Host can only be set, and only on a request; remove the entry');
@@ -31,7 +32,7 @@ export function compileHeaderEdits(filter: RuleScope, spec: HeaderFilter, side: 
       const name = claim(scope, action, header.name);
       if (name === undefined) return undefined;
       const bytes = asWireBytes(header.value);
-      if (!isFieldValue(bytes)) return scope.reject('the value holds a line break or control character; remove it');
+      if (!isHeaderValue(bytes)) return scope.reject('the value holds a line break or control character; remove it');
       // HTTP/2 forbids whitespace around a value, and HTTP/1.1 ignores it.
       const value = bytes.replace(/^[ \t]+|(?<![ \t])[ \t]+$/g, '');
       if (name === 'host' && !isAuthority(value)) return scope.reject('the value is not a host; use host or host:port');

@@ -1,5 +1,5 @@
+import { isFramingHeader } from '../../../base/http/syntax.ts';
 import { shortHash } from '../../../base/short-hash.ts';
-import { isFramingField } from '../../../table/filter.ts';
 import type { Session } from '../../../table/route.ts';
 import { quote } from '../../resources/problem.ts';
 import type { SessionPersistence } from '../../resources/routes.ts';
@@ -28,7 +28,7 @@ function compileCarrier(scope: RuleScope, spec: SessionPersistence): Session['ca
   if (spec.type !== 'Header') return scope.reject(`type ${quote(spec.type)} is not supported; use Cookie or Header`);
 
   const header = name.toLowerCase();
-  if (isFramingField(header) || header === 'host')
+  if (isFramingHeader(header) || header === 'host')
     return scope.reject(`${name} cannot carry a session; choose another`);
   return { type: 'header', name: header };
 }

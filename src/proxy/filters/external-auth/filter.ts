@@ -4,15 +4,15 @@ import { IdentityHeaders } from '../../../plugins/auth/identity.ts';
 import type { Failure } from '../../../table/failure.ts';
 import type { ExternalAuth } from '../../../table/filter.ts';
 import type { Target } from '../../../table/route.ts';
-import type { Exchange } from '../../exchange/exchange.ts';
-import { errorReply, type Reply } from '../../http/message/reply.ts';
-import { Failover } from '../../upstreams/failover.ts';
-import { type Outcome, type Subrequest, sendSubrequest } from '../../upstreams/subrequest.ts';
+import { errorReply, type LocalReply } from '../../http/message/local-reply.ts';
+import { EndpointPicker } from '../../upstreams/endpoint-picker.ts';
+import { ConnectionPool } from '../../upstreams/pool.ts';
+import { type Subrequest, type SubrequestResult, sendSubrequest } from '../../upstreams/subrequest.ts';
 import type { LiveUpstream } from '../../upstreams/upstream.ts';
-import type { FilterScope, LiveFilter, Verdict } from '../filter.ts';
+import type { FilterExchange, FilterResult, FilterScope, LiveFilter } from '../filter.ts';
 import { HeadersView, toReply } from '../headers-view.ts';
-import type { Dialect } from './dialect.ts';
-import { httpDialect } from './http.ts';
+import { httpAuth } from './http.ts';
+import type { AuthProtocol } from './protocol.ts';
 
 const TIMEOUT = 10_000;
 
@@ -20,10 +20,10 @@ const TIMEOUT = 10_000;
 export function externalAuthFilter(spec: ExternalAuth, scope: FilterScope): LiveFilter {
   const upstream = scope.upstream(spec.target.upstream);
   const identity = new IdentityHeaders(spec.responseHeaders);
-  const toClient = new WeakMap<Exchange, Headers>();
-  let dialect: Dialect | undefined = spec.protocol === 'http' ? httpDialect(spec) : undefined;
+  const toClient = new WeakMap<FilterExchange, Headers>();
+  let protocol: AuthProtocol | undefined = spec.protocol === 'http' ? httpAuth(spec) : undefined;
 
-  function obey(exchange: Exchange, decision: Decision): Verdict {
+  function applyDecision(exchange: FilterExchange, decision: Decision): FilterResult {
     if (decision.type === 'undecided') return unavailable({ cause: 'http_protocol_error', detail: decision.detail });
     if (decision.type === 'denied') {
       return { ...toReply(decision.reply, 'denied by ExternalAuth'), cause: 'http_request_denied' };
@@ -49,14 +49,14 @@ export function externalAuthFilter(spec: ExternalAuth, scope: FilterScope): Live
       // The service must not approve of a body whose end it has not seen.
       if (body && body.length > limit) return tooLarge(limit);
 
-      dialect ??= (await import('./grpc.ts')).grpcDialect(spec, TIMEOUT);
-      const { request: question, body: content } = dialect.ask(exchange, body);
+      protocol ??= (await import('./grpc.ts')).grpcAuth(spec, TIMEOUT);
+      const { request: authRequest, body: content } = protocol.createRequest(exchange, body);
       const deadline = performance.now() + TIMEOUT;
-      const subrequest = { request: question, body: content, maxBytes: MAX_ANSWER_BYTES, deadline };
-      const outcome = await consult(upstream, spec.target.protocol, subrequest, exchange);
-      if (outcome.failure) return unavailable(outcome.failure);
+      const subrequest = { request: authRequest, body: content, maxBytes: MAX_ANSWER_BYTES, deadline };
+      const result = await callService(upstream, spec.target.protocol, subrequest, exchange);
+      if (result.failure) return unavailable(result.failure);
       try {
-        return obey(exchange, dialect.read(outcome.answer, outcome.trailers, request.query));
+        return applyDecision(exchange, protocol.read(result.answer, result.trailers, request.query));
       } catch (error) {
         return unavailable({ cause: 'http_protocol_error', detail: `its answer cannot be used: ${error}` });
       }
@@ -69,44 +69,38 @@ export function externalAuthFilter(spec: ExternalAuth, scope: FilterScope): Live
   };
 }
 
-/** Asking twice does no harm, so whatever the method, a question that got no answer moves to another endpoint. */
-async function consult(
+/** Asking twice does no harm, so whatever the method, a authRequest that got no answer moves to another endpoint. */
+async function callService(
   upstream: LiveUpstream,
   wanted: Target['protocol'],
   subrequest: Subrequest,
-  exchange: Exchange,
-): Promise<Outcome> {
+  { request, listener, clientAddress }: FilterExchange,
+): Promise<SubrequestResult> {
   await new Promise<void>((resolve) => upstream.defer(resolve) || resolve());
-  const key = upstream.keyOf(exchange.request, exchange.clientAddress);
-  const failover = new Failover(upstream, key);
-  let outcome: Outcome = { failure: upstream.vacancy, progress: 'unsent' };
-  let endpoint = upstream.pick(key);
-  while (endpoint) {
-    const link = exchange.listener && upstream.link(endpoint, exchange.listener);
-    const protocol = upstream.protocolFor(wanted);
-    if (!link || !protocol) {
-      const detail = 'its TLS settings or its appProtocol cannot be used';
-      return { failure: { cause: 'proxy_configuration_error', detail }, progress: 'unsent' };
+  if (!listener) throw new Error('a filter ran without a listener');
+  const picker = new EndpointPicker(upstream, listener, clientAddress, request);
+  const reporting = { ...subrequest, onResponse: () => picker.answered() };
+  for (let endpoint = picker.pick(); ; ) {
+    const pool = picker.begin(endpoint);
+    if (!(pool instanceof ConnectionPool)) return { failure: pool, progress: 'unsent' };
+    try {
+      const result = await sendSubrequest(pool, upstream.protocolFor(wanted), reporting, true);
+      if (!result.failure) return result;
+      picker.failed(result.failure, result.progress);
+      endpoint = result.progress === 'sent' ? undefined : picker.pickAfterFailure(result.failure.cause);
+      if (!endpoint) return result;
+    } finally {
+      picker.end();
     }
-    const asked = endpoint;
-    asked.active++;
-    outcome = await sendSubrequest(link, protocol, subrequest, true).finally(() => asked.active--);
-    if (!outcome.failure) {
-      asked.succeeded();
-      break;
-    }
-    if (outcome.progress !== 'sent' || outcome.failure.cause === 'http_response_timeout') asked.failed(outcome.failure);
-    endpoint = outcome.progress === 'sent' ? undefined : failover.after(asked, outcome.failure.cause);
   }
-  return outcome;
 }
 
-function unavailable({ cause, detail }: Failure): Reply {
+function unavailable({ cause, detail }: Failure): LocalReply {
   const status = cause === 'proxy_configuration_error' ? 500 : 503;
   return errorReply(status, cause, `the ExternalAuth service: ${detail}`, 'the request could not be authorized');
 }
 
-function tooLarge(limit: number): Reply {
+function tooLarge(limit: number): LocalReply {
   const explanation = `the body is longer than ${limit} bytes`;
   return errorReply(413, 'http_request_denied', `${explanation}, the forwardBody.maxSize`, explanation);
 }

@@ -6,9 +6,9 @@ import { Request } from '../../../base/http/request.ts';
 import type { Field } from '../../../plugins/api/index.ts';
 import { type Approval, type Decision, grouped } from '../../../plugins/auth/decision.ts';
 import type { ExternalAuth } from '../../../table/filter.ts';
-import type { Exchange } from '../../exchange/exchange.ts';
-import type { Dialect } from './dialect.ts';
+import type { FilterExchange } from '../filter.ts';
 import { Decoded, encode, type Fields } from './protobuf.ts';
+import type { AuthProtocol } from './protocol.ts';
 
 const CHECK = '/envoy.service.auth.v3.Authorization/Check';
 /** A flag for compression, and a length. */
@@ -26,10 +26,10 @@ const PAIR = { key: 1, value: 2, rawValue: 3 };
 /** The first field of a Status, an HttpStatus, a BoolValue or a TLSSession. */
 const SOLE = 1;
 
-export function grpcDialect({ requestHeaders, authority }: ExternalAuth, timeoutMs: number): Dialect {
+export function grpcAuth({ requestHeaders, authority }: ExternalAuth, timeoutMs: number): AuthProtocol {
   const sent = new Set(requestHeaders);
   return {
-    ask(exchange, clientBody) {
+    createRequest(exchange, clientBody) {
       const message = encode([[CHECK_REQUEST.attributes, attributesOf(exchange, sent, clientBody)]]);
       const body = Buffer.concat([Buffer.alloc(FRAME_HEAD), message]);
       body.writeUInt32BE(message.length, 1);
@@ -49,8 +49,9 @@ export function grpcDialect({ requestHeaders, authority }: ExternalAuth, timeout
   };
 }
 
-function attributesOf(exchange: Exchange, sent: ReadonlySet<string>, body: Buffer | undefined): Fields {
-  const { request, connection, scheme } = exchange;
+function attributesOf(exchange: FilterExchange, sent: ReadonlySet<string>, body: Buffer | undefined): Fields {
+  const { request, client } = exchange;
+  const { scheme } = client;
   const now = Date.now();
   const target = request.path + request.query;
   const headers = new Map([
@@ -79,7 +80,7 @@ function attributesOf(exchange: Exchange, sent: ReadonlySet<string>, body: Buffe
   ];
   return [
     [ATTRIBUTES.source, peer(exchange.clientAddress, undefined)],
-    [ATTRIBUTES.destination, peer(connection.socket.localAddress ?? '', exchange.listener?.port)],
+    [ATTRIBUTES.destination, peer(client.localAddress, exchange.listener?.port)],
     [
       ATTRIBUTES.request,
       [
@@ -87,7 +88,7 @@ function attributesOf(exchange: Exchange, sent: ReadonlySet<string>, body: Buffe
         [REQUEST.http, http],
       ],
     ],
-    [ATTRIBUTES.tlsSession, connection.serverName ? [[SOLE, connection.serverName]] : undefined],
+    [ATTRIBUTES.tlsSession, client.serverName ? [[SOLE, client.serverName]] : undefined],
   ];
 }
 

@@ -2,12 +2,12 @@ import { Headers } from '../../../base/http/headers.ts';
 import { Request } from '../../../base/http/request.ts';
 import { decide, type HttpRules } from '../../../plugins/auth/decision.ts';
 import type { ExternalAuth } from '../../../table/filter.ts';
-import type { Dialect } from './dialect.ts';
+import type { AuthProtocol } from './protocol.ts';
 
 /** These describe the answer's own body. On the request they would misdescribe the client's. */
 const OF_THE_ANSWER: ReadonlySet<string> = new Set(['content-type', 'content-encoding']);
 
-export function httpDialect({ pathPrefix, requestHeaders, responseHeaders }: ExternalAuth): Dialect {
+export function httpAuth({ pathPrefix, requestHeaders, responseHeaders }: ExternalAuth): AuthProtocol {
   const sent = new Set(['authorization', ...requestHeaders]);
   const copied = new Set(responseHeaders);
   const rules: HttpRules = {
@@ -15,7 +15,7 @@ export function httpDialect({ pathPrefix, requestHeaders, responseHeaders }: Ext
     copies: (name) => (copied.size > 0 ? copied.has(name) : !OF_THE_ANSWER.has(name)),
   };
   return {
-    ask({ request: { method, authority, path, query, headers } }, body) {
+    createRequest({ request: { method, authority, path, query, headers } }, body) {
       const target = path === '*' ? pathPrefix || '*' : pathPrefix + path + query;
       const request = new Request('1.1', method, authority, target, new Headers());
       headers.forEach((name, value) => {

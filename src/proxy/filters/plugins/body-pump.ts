@@ -2,23 +2,24 @@ import { Readable } from 'node:stream';
 import type { Headers } from '../../../base/http/headers.ts';
 import type { BodyTransform } from '../../../plugins/api/index.ts';
 import type { BodySink } from '../../http/message/peers.ts';
-import type { Call } from './call.ts';
+import type { BodyStage } from '../filter.ts';
+import type { PluginCall } from './call.ts';
 
 const READ_AHEAD_BYTES = 64 * 1024;
 
 /** Runs a body through a plugin's transform, at the pace of whoever takes the result. */
-export class BodyPump implements BodySink {
+export class BodyPump implements BodyStage {
   readonly #input: Readable;
   #trailers: Headers | undefined;
   #wake: (() => void) | undefined;
   #closed = false;
 
   constructor(
-    private readonly call: Call,
+    private readonly call: PluginCall,
     private readonly transform: BodyTransform,
-    onHungry: () => void,
+    wantMore: () => void,
   ) {
-    this.#input = new Readable({ highWaterMark: READ_AHEAD_BYTES, read: onHungry });
+    this.#input = new Readable({ highWaterMark: READ_AHEAD_BYTES, read: wantMore });
   }
 
   start(output: BodySink): void {

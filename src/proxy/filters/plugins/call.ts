@@ -1,18 +1,31 @@
 import type { Response } from '../../../base/http/message.ts';
 import type * as Api from '../../../plugins/api/index.ts';
-import type { Exchange } from '../../exchange/exchange.ts';
-import { errorReply, type Reply } from '../../http/message/reply.ts';
-import type { LiveFilter, Verdict } from '../filter.ts';
+import { errorReply, type LocalReply } from '../../http/message/local-reply.ts';
+import type { AddBodyStage, FilterExchange, FilterResult, LiveFilter, ResponseHook } from '../filter.ts';
 import { toReply } from '../headers-view.ts';
-import type { Instance } from './instances.ts';
+import type { FilterInstance, FilterInstances } from './instances.ts';
 import { RequestView, ResponseView } from './views.ts';
 
 const DEFAULT_TIMEOUT = 5_000;
 
-type Outcome = Verdict | Promise<Verdict>;
+type HookResult = FilterResult | Promise<FilterResult>;
 
-/** One request's passage through one plugin filter. Whatever the plugin does, a hook gives a verdict in time. */
-export class Call {
+/** Runs whatever the Filter is when a request comes, so a change to it touches no route. */
+export function pluginFilter(key: string, instances: FilterInstances): LiveFilter {
+  const filter: LiveFilter = {
+    onRequest(exchange) {
+      const instance = instances.get(key);
+      if (!instance) return errorReply(500, 'proxy_configuration_error', `Filter ${key} is not in the table`);
+      const call = new PluginCall(filter, instance, exchange);
+      exchange.addResponseHook(call);
+      return call.onRequest();
+    },
+  };
+  return filter;
+}
+
+/** One request's passage through one plugin filter. Whatever the plugin does, a hook gives a result in time. */
+export class PluginCall implements ResponseHook {
   /** The hook that is under way. */
   phase: 'request' | 'response' | undefined = undefined;
   readonly #request: RequestView;
@@ -23,11 +36,10 @@ export class Call {
   #cleanUps: (() => void)[] | undefined;
   #closed = false;
 
-  /** `place` is the filter of the rule, backend or listener that made this call. */
   constructor(
-    readonly place: LiveFilter,
-    readonly instance: Instance,
-    readonly exchange: Exchange,
+    readonly filter: LiveFilter,
+    readonly instance: FilterInstance,
+    readonly exchange: FilterExchange,
   ) {
     instance.hold();
     this.#request = new RequestView(this);
@@ -43,7 +55,7 @@ export class Call {
     return this.#abort.signal;
   }
 
-  onRequest(): Outcome {
+  onRequest(): HookResult {
     const { filter, ready } = this.instance;
     if (filter) return this.#hook('request', () => filter.onRequest?.(this.#request));
     // A module may take longer to load than a hook to run.
@@ -54,11 +66,11 @@ export class Call {
   }
 
   /** Runs once at most, so that the 500 for a failure here does not come back to fail again. */
-  onResponse(response: Response, addTransform: (transform: Api.BodyTransform) => void): Outcome {
+  onResponse(response: Response, addStage: AddBodyStage): HookResult {
     const { filter } = this.instance;
     if (!filter?.onResponse || this.#responded) return undefined;
     this.#responded = true;
-    const view = new ResponseView(this, response, addTransform);
+    const view = new ResponseView(this, response, addStage);
     return this.#hook('response', () => filter.onResponse?.(view, this.#request));
   }
 
@@ -71,7 +83,7 @@ export class Call {
     return body;
   }
 
-  reply(given: Api.Reply): Reply {
+  reply(given: Api.Reply): LocalReply {
     return toReply(given, `answered by ${this.#label}`);
   }
 
@@ -100,27 +112,27 @@ export class Call {
     return `Filter ${namespace}/${name} (${plugin}@${version})`;
   }
 
-  #hook(phase: 'request' | 'response', run: () => Api.Awaitable<Api.Verdict>): Outcome {
+  #hook(phase: 'request' | 'response', run: () => Api.Awaitable<Api.Verdict>): HookResult {
     this.phase = phase;
     try {
       const result = this.instance.run(run);
       if (isThenable(result)) return this.#wait(result, this.instance.filter?.timeoutMs ?? DEFAULT_TIMEOUT);
       this.phase = undefined;
-      return this.#verdict(result);
+      return this.#toResult(result);
     } catch (error) {
       return this.#crash(error);
     }
   }
 
-  #wait(pending: PromiseLike<Api.Verdict>, limit: number): Promise<Verdict> {
+  #wait(pending: PromiseLike<Api.Verdict>, limit: number): Promise<FilterResult> {
     return new Promise((resolve) => {
-      const settle = (verdict: Verdict): void => {
+      const settle = (result: FilterResult): void => {
         clearTimeout(timer);
         if (this.#timer === timer) {
           this.#timer = undefined;
           this.phase = undefined;
         }
-        resolve(verdict);
+        resolve(result);
       };
       const timer = setTimeout(() => {
         if (this.#reads === 0) settle(this.#crash(new Error(`its promise did not settle within ${limit} ms`)));
@@ -129,22 +141,22 @@ export class Call {
       this.#timer = timer;
       // Work that was cancelled with its request is no failure.
       Promise.resolve(pending)
-        .then((result) => this.#verdict(result))
+        .then((result) => this.#toResult(result))
         .then(settle, (error: unknown) => settle(this.#timer === timer ? this.#crash(error) : this.#failure('failed')));
     });
   }
 
-  #verdict(result: Api.Verdict): Verdict {
+  #toResult(result: Api.Verdict): FilterResult {
     return result === undefined || result === null ? undefined : this.reply(result);
   }
 
-  #crash(err: unknown): Reply {
+  #crash(err: unknown): LocalReply {
     this.phase = undefined;
     this.instance.log.error({ err }, 'a plugin failed a request');
     return this.#failure('failed');
   }
 
-  #failure(what: string): Reply {
+  #failure(what: string): LocalReply {
     return errorReply(500, 'proxy_internal_error', `${this.#label} ${what}`);
   }
 }

@@ -1,9 +1,10 @@
 import type { Logger } from '../../../base/telemetry/logger.ts';
 import type { Answer, Call, Filter, Plugin, SecretKey } from '../../../plugins/api/index.ts';
+import { namespacedKey } from '../../../table/keys.ts';
 import { type PluginFilter, secretId } from '../../../table/plugin-filter.ts';
-import type { ProxyContext } from '../../context.ts';
-import type { Caller } from './caller.ts';
-import { Marks } from './marks.ts';
+import type { Network } from '../../network/network.ts';
+import type { HttpClient } from './http-client.ts';
+import { RunningFilter } from './running-filter.ts';
 
 /** How long a Filter whose `create` failed waits before a request may try it again. */
 const RETRY_PAUSE = 5_000;
@@ -21,28 +22,27 @@ const NO_PLUGINS: PluginAccess = {
 };
 
 /** One Filter as it stood at one time. It outlives a change for as long as its requests do. */
-export class Instance {
+export class FilterInstance {
   /** Absent until `ready` has resolved, and after it if the plugin failed. */
   filter: Filter | undefined = undefined;
   failedAt: number | undefined = undefined;
   readonly ready: Promise<void>;
   readonly log: Logger;
-  readonly #mark: number;
+  readonly #filterId: number;
   readonly #bundled: boolean;
   /** The table is one user, and each request another. */
   #users = 1;
-  #caller: Promise<Caller> | undefined;
+  #client: Promise<HttpClient> | undefined;
 
   constructor(
     readonly spec: PluginFilter,
     access: PluginAccess,
-    private readonly marks: Marks,
-    log: Logger,
-    private readonly proxy: ProxyContext | undefined,
+    private readonly runningFilter: RunningFilter,
+    private readonly network: Network,
   ) {
-    const { plugin, version, namespace, name } = spec;
-    this.log = log.child({ plugin, version, filter: `${namespace}/${name}` });
-    this.#mark = spec.shared?.mark ?? 0;
+    const { plugin, version } = spec;
+    this.log = network.log.child({ plugin, version, filter: namespacedKey(spec) });
+    this.#filterId = spec.shared?.id ?? 0;
     this.#bundled = access.isBundled(plugin, version);
     this.ready = this.#create(access).catch((err) => {
       this.failedAt = performance.now();
@@ -52,8 +52,8 @@ export class Instance {
 
   /** Every call of the plugin's code goes through here. */
   run<T>(call: () => T): T {
-    if (!this.#bundled) this.marks.suspect(this.#mark);
-    return this.marks.run(this.#mark, call);
+    if (!this.#bundled) this.runningFilter.suspect(this.#filterId);
+    return this.runningFilter.run(this.#filterId, call);
   }
 
   hold(): void {
@@ -66,22 +66,20 @@ export class Instance {
     return this.ready
       .then(() => this.run(() => this.filter?.dispose?.()))
       .catch((err) => this.log.error({ err }, 'a plugin could not dispose of its filter'))
-      .then(async () => (await this.#caller)?.close());
+      .then(async () => (await this.#client)?.close());
   }
 
   async #call(call: Call): Promise<Answer> {
-    const { proxy } = this;
-    if (!proxy) throw new Error('this filter belongs to no proxy');
-    this.#caller ??= import('./caller.ts').then(({ Caller }) => new Caller(proxy, this.log));
-    return (await this.#caller).call(call);
+    this.#client ??= import('./http-client.ts').then(({ HttpClient }) => new HttpClient(this.network, this.log));
+    return (await this.#client).call(call);
   }
 
   async #create(access: PluginAccess): Promise<void> {
     const { plugin, version, namespace, name, config, secrets, shared, memoryBytes } = this.spec;
-    this.marks.startBeating();
+    this.runningFilter.startBeating();
     if (!this.#bundled) {
-      this.marks.tracePromises();
-      this.marks.suspect(this.#mark);
+      this.runningFilter.tracePromises();
+      this.runningFilter.suspect(this.#filterId);
     }
     const { filter: definition } = await access.load(plugin, version);
     if (!definition) throw new Error('the plugin has no filter on a proxy thread');
@@ -101,25 +99,19 @@ export class Instance {
 }
 
 /** A thread's Filters. They start in the background, so a slow plugin delays its own requests and no change. */
-export class Instances {
-  readonly #current = new Map<string, Instance>();
-  readonly #marks: Marks;
-  #proxy: ProxyContext | undefined;
+export class FilterInstances {
+  readonly #current = new Map<string, FilterInstance>();
+  readonly #runningFilter: RunningFilter;
 
   constructor(
-    private readonly log: Logger,
+    private readonly network: Network,
     private readonly access = NO_PLUGINS,
-    marks?: SharedArrayBuffer,
+    runningFilter: SharedArrayBuffer,
   ) {
-    this.#marks = new Marks(marks);
+    this.#runningFilter = new RunningFilter(runningFilter);
   }
 
-  /** Names the proxy whose limits and guards apply to the filters' own calls. */
-  callThrough(proxy: ProxyContext): void {
-    this.#proxy = proxy;
-  }
-
-  get(key: string): Instance | undefined {
+  get(key: string): FilterInstance | undefined {
     const instance = this.#current.get(key);
     if (instance?.failedAt === undefined || performance.now() - instance.failedAt < RETRY_PAUSE) return instance;
     this.set(key, instance.spec);
@@ -128,8 +120,8 @@ export class Instances {
 
   set(key: string, spec: PluginFilter | undefined): void {
     this.#current.get(key)?.release();
-    if (spec) this.#current.set(key, new Instance(spec, this.access, this.#marks, this.log, this.#proxy));
-    else this.#current.delete(key);
+    this.#current.delete(key);
+    if (spec) this.#current.set(key, new FilterInstance(spec, this.access, this.#runningFilter, this.network));
   }
 
   async close(): Promise<void> {

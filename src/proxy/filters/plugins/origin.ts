@@ -1,10 +1,10 @@
 import { isIP } from 'node:net';
 import { type ConnectionOptions, createSecureContext } from 'node:tls';
 import { isLocalAddress } from '../../../base/addresses/local-addresses.ts';
-import type { ProxyContext } from '../../context.ts';
 import { Dialer } from '../../network/dialer.ts';
 import type { Lookup } from '../../network/dns.ts';
-import { Link } from '../../upstreams/pool.ts';
+import type { Network } from '../../network/network.ts';
+import { ConnectionPool } from '../../upstreams/pool.ts';
 
 const MIN_TTL = 1_000;
 const MAX_TTL = 60_000;
@@ -17,7 +17,7 @@ export class Origin {
   readonly #host: string;
   readonly #port: number;
   readonly #tls: ConnectionOptions | undefined;
-  #links = new Map<string, Link>();
+  #pools = new Map<string, ConnectionPool>();
   #refresh: Promise<void> | undefined;
   #expires = 0;
   #problem = '';
@@ -27,7 +27,7 @@ export class Origin {
     url: URL,
     ca: string | undefined,
     private readonly lookup: Lookup,
-    private readonly context: ProxyContext,
+    private readonly network: Network,
   ) {
     const secure = url.protocol === 'https:';
     this.#host = url.hostname.replace(/^\[|\]$/g, '');
@@ -39,13 +39,13 @@ export class Origin {
   }
 
   /** One for each address, starting with the next in turn. Only the first call waits for DNS. */
-  async links(): Promise<Link[]> {
+  async pools(): Promise<ConnectionPool[]> {
     if (performance.now() >= this.#expires) this.#refresh = this.#resolve();
-    if (this.#links.size === 0) await this.#refresh;
-    const links = [...this.#links.values()];
-    if (links.length === 0) throw new Error(this.#problem);
-    const first = this.#turn++ % links.length;
-    return [...links.slice(first), ...links.slice(0, first)];
+    if (this.#pools.size === 0) await this.#refresh;
+    const pools = [...this.#pools.values()];
+    if (pools.length === 0) throw new Error(this.#problem);
+    const first = this.#turn++ % pools.length;
+    return [...pools.slice(first), ...pools.slice(0, first)];
   }
 
   close(): void {
@@ -57,9 +57,11 @@ export class Origin {
     this.#expires = Number.POSITIVE_INFINITY;
     try {
       const { addresses, ttl } = isIP(host) ? { addresses: [host], ttl: MAX_TTL } : await this.lookup(host);
-      this.#adopt(this.context.allowLocal ? addresses : addresses.filter((address) => !isLocalAddress(address)));
+      this.#adopt(
+        this.network.settings.allowLocal ? addresses : addresses.filter((address) => !isLocalAddress(address)),
+      );
       this.#problem = addresses[0]
-        ? `${addresses[0]} is a loopback or link-local address, which needs --allow-local-upstreams`
+        ? `${addresses[0]} is a loopback or pool-local address, which needs --allow-local-upstreams`
         : `${host} has no address`;
       this.#expires = performance.now() + Math.min(Math.max(ttl * 1000, MIN_TTL), MAX_TTL);
     } catch (error) {
@@ -70,11 +72,9 @@ export class Origin {
   }
 
   #adopt(addresses: readonly string[]): void {
-    const { context } = this;
-    const before = this.#links;
-    const dialer = (host: string) =>
-      new Dialer({ host, port: this.#port }, this.#tls, context.limits.connectTimeout, context.reserved);
-    this.#links = new Map(addresses.map((host) => [host, before.get(host) ?? new Link(dialer(host), context)]));
-    for (const [host, link] of before) if (!this.#links.has(host)) link.retire();
+    const before = this.#pools;
+    const dialer = (host: string) => new Dialer({ host, port: this.#port }, this.#tls, this.network);
+    this.#pools = new Map(addresses.map((host) => [host, before.get(host) ?? new ConnectionPool(dialer(host))]));
+    for (const [host, pool] of before) if (!this.#pools.has(host)) pool.retire();
   }
 }

@@ -4,9 +4,10 @@ import { type Message, type Response, UNKNOWN_LENGTH } from '../../../base/http/
 import { resolveDotSegments } from '../../../base/http/path.ts';
 import type * as Api from '../../../plugins/api/index.ts';
 import { RequestBody } from '../../http/message/request-body.ts';
+import type { AddBodyStage } from '../filter.ts';
 import { HeadersView } from '../headers-view.ts';
 import { BodyPump } from './body-pump.ts';
-import type { Call } from './call.ts';
+import type { PluginCall } from './call.ts';
 
 const MAX_READ_BYTES = 16 * 1024 * 1024;
 /** Visible ASCII but `#`, and in a path `?`. */
@@ -16,14 +17,14 @@ const AUTHORITY = /^(?:[\w.-]{1,255}|\[[\da-f:.]{2,45}\])(?::\d{1,5})?$/i;
 
 export class RequestView implements Api.Request {
   state: unknown = undefined;
-  readonly #call: Call;
+  readonly #call: PluginCall;
   /** A listener's filters run before there is a rule. */
   readonly #maySetHost: boolean;
   #headers: HeadersView | undefined;
 
-  constructor(call: Call) {
+  constructor(call: PluginCall) {
     this.#call = call;
-    this.#maySetHost = call.exchange.rule !== undefined;
+    this.#maySetHost = call.exchange.matched;
   }
 
   get method(): string {
@@ -31,7 +32,7 @@ export class RequestView implements Api.Request {
   }
 
   get scheme(): 'http' | 'https' {
-    return this.#call.exchange.scheme;
+    return this.#call.exchange.client.scheme;
   }
 
   get httpVersion(): Api.Request['httpVersion'] {
@@ -104,7 +105,7 @@ export class RequestView implements Api.Request {
     if (!this.hasBody) return;
     const before = exchange.body;
     const pump = new BodyPump(call, transform, () => before.resume());
-    const after = new RequestBody(exchange.context.limits.retryBufferBytes, pump);
+    const after = new RequestBody(before.keepBytes, pump);
     exchange.body = after;
     exchange.request.length = UNKNOWN_LENGTH;
     call.onClose(() => {
@@ -127,15 +128,15 @@ export class RequestView implements Api.Request {
 
 export class ResponseView implements Api.Response {
   readonly headers: HeadersView;
-  readonly #call: Call;
+  readonly #call: PluginCall;
   readonly #response: Response;
-  readonly #addTransform: (transform: Api.BodyTransform) => void;
+  readonly #addStage: AddBodyStage;
 
-  constructor(call: Call, response: Response, addTransform: (transform: Api.BodyTransform) => void) {
+  constructor(call: PluginCall, response: Response, addStage: AddBodyStage) {
     this.headers = new HeadersView(response.headers);
     this.#call = call;
     this.#response = response;
-    this.#addTransform = addTransform;
+    this.#addStage = addStage;
   }
 
   get status(): number {
@@ -155,11 +156,11 @@ export class ResponseView implements Api.Response {
     requirePhase(this.#call, 'response', 'response.transformBody');
     if (!this.hasBody) return;
     this.#response.length = UNKNOWN_LENGTH;
-    this.#addTransform(transform);
+    this.#addStage((wantMore) => new BodyPump(this.#call, transform, wantMore));
   }
 }
 
-function requirePhase(call: Call, phase: 'request' | 'response', method: string): void {
+function requirePhase(call: PluginCall, phase: 'request' | 'response', method: string): void {
   if (call.phase === phase) return;
   throw new Error(`${method} can be called only during ${phase === 'request' ? 'onRequest' : 'onResponse'}`);
 }

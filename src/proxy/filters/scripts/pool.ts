@@ -1,6 +1,6 @@
 import type { Logger } from '../../../base/telemetry/logger.ts';
 import type { Limits } from '../../settings/limits.ts';
-import type { Lane } from './lane.ts';
+import type { ScriptQueue } from './queue.ts';
 import { SandboxThread } from './sandbox-thread.ts';
 
 /** One does the work. The second starts only to get round a slow script. */
@@ -15,26 +15,26 @@ export interface PoolOptions {
   log: Logger;
 }
 
-/** Shares one proxy thread's sandboxes: namespaces take turns, and within each its scripts do. */
+/** TrafficSplit one proxy thread's sandboxes: namespaces take turns, and within each its scripts do. */
 export class SandboxPool {
   readonly #sandboxes = new Set<SandboxThread>();
   /** By namespace. Maps and sets keep the order of insertion, which is the order of turns. */
-  readonly #waiting = new Map<string, Set<Lane>>();
+  readonly #waiting = new Map<string, Set<ScriptQueue>>();
   #inspector: NodeJS.Timeout | undefined;
   #closed = false;
 
   constructor(private readonly options: PoolOptions) {}
 
-  /** Gives the lane a turn, if it has jobs. */
-  offer(lane: Lane): void {
-    if (!lane.running && lane.length > 0) {
-      const { namespace } = lane.program;
-      this.#waiting.set(namespace, (this.#waiting.get(namespace) ?? new Set<Lane>()).add(lane));
+  /** Gives the queue a turn, if it has jobs. */
+  offer(queue: ScriptQueue): void {
+    if (!queue.running && queue.length > 0) {
+      const { namespace } = queue.program;
+      this.#waiting.set(namespace, (this.#waiting.get(namespace) ?? new Set<ScriptQueue>()).add(queue));
     }
     this.#dispatch();
   }
 
-  rest(): void {
+  stopIdle(): void {
     for (const sandbox of this.#sandboxes) if (!sandbox.busy) void sandbox.stop();
   }
 
@@ -50,37 +50,37 @@ export class SandboxPool {
     // The oldest first, so that a second one falls idle and stops.
     for (const sandbox of this.#sandboxes) {
       while (!sandbox.busy) {
-        const lane = this.#nextLane();
-        if (!lane) return;
-        this.#run(sandbox, lane);
+        const queue = this.#nextLane();
+        if (!queue) return;
+        this.#run(sandbox, queue);
       }
     }
   }
 
-  #nextLane(): Lane | undefined {
-    for (const [namespace, lanes] of this.#waiting) {
-      for (const lane of lanes) {
-        lanes.delete(lane);
+  #nextLane(): ScriptQueue | undefined {
+    for (const [namespace, queues] of this.#waiting) {
+      for (const queue of queues) {
+        queues.delete(queue);
         this.#waiting.delete(namespace);
-        if (lanes.size > 0) this.#waiting.set(namespace, lanes);
-        return lane;
+        if (queues.size > 0) this.#waiting.set(namespace, queues);
+        return queue;
       }
     }
     return undefined;
   }
 
-  #run(sandbox: SandboxThread, lane: Lane): void {
-    let jobs = lane.take(BATCH_SIZE);
-    while (jobs.length === 0 && lane.length > 0) jobs = lane.take(BATCH_SIZE);
+  #run(sandbox: SandboxThread, queue: ScriptQueue): void {
+    let jobs = queue.take(BATCH_SIZE);
+    while (jobs.length === 0 && queue.length > 0) jobs = queue.take(BATCH_SIZE);
     if (jobs.length === 0) return;
-    lane.running = true;
+    queue.running = true;
     this.#inspector ??= setInterval(() => this.#inspect(), INSPECTION_INTERVAL);
     const calls = jobs.map(({ call }) => call);
-    sandbox.run(lane.program, calls, (outcomes, lost) => {
-      lane.running = false;
-      lane.settle(jobs, outcomes);
-      if (lost) lane.charge();
-      this.offer(lane);
+    sandbox.run(queue.program, calls, (results, lost) => {
+      queue.running = false;
+      queue.settle(jobs, results);
+      if (lost) queue.charge();
+      this.offer(queue);
     });
   }
 

@@ -16,7 +16,7 @@ export interface Program {
 export type Field = [name: string, value: string];
 
 /** A request, as a script gets it. */
-export interface Call {
+export interface ScriptRequest {
   method: string;
   scheme: string;
   version: string;
@@ -37,7 +37,7 @@ export type FieldEdits = Map<string, string[]>;
 export type LogLine = [level: 'warn' | 'info' | 'debug', text: string];
 
 /** What a script did, checked so that it can go on the wire. Only what it touched is present. */
-export interface Outcome {
+export interface ScriptResult {
   /** If set, nothing else counts but the logs. */
   error?: string;
   logs?: LogLine[];
@@ -54,11 +54,11 @@ export interface Batch {
   key: string;
   version: number;
   program: Program | undefined;
-  calls: Call[];
+  calls: ScriptRequest[];
 }
 
-/** The outcomes of the first calls, as many as fitted in a turn. None means that the program is wanted. */
-export type BatchResult = Outcome[];
+/** The results of the first calls, as many as fitted in a turn. None means that the program is wanted. */
+export type BatchResult = ScriptResult[];
 
 /** The slots of the shared array in which a sandbox shows what it is doing, even while it is stuck. */
 export const PROGRESS = {

@@ -1,38 +1,35 @@
 import { STATUS_CODES } from 'node:http';
 import { Headers } from '../../../base/http/headers.ts';
-import type { Exchange } from '../../exchange/exchange.ts';
-import { errorReply, type Reply } from '../../http/message/reply.ts';
-import type { Verdict } from '../filter.ts';
-import { Lane } from './lane.ts';
+import { errorReply, type LocalReply } from '../../http/message/local-reply.ts';
+import type { FilterExchange, FilterResult } from '../filter.ts';
 import { type PoolOptions, SandboxPool } from './pool.ts';
-import type { Call, Field, FieldEdits, Outcome, Program } from './protocol.ts';
-
-export type RunnerOptions = PoolOptions;
+import type { Field, FieldEdits, Program, ScriptRequest, ScriptResult } from './protocol.ts';
+import { ScriptQueue } from './queue.ts';
 
 /** Takes a request to a script, and does to it what the script said. */
 export class ScriptRunner {
-  readonly #lanes = new WeakMap<Program, Lane>();
+  readonly #queues = new WeakMap<Program, ScriptQueue>();
   readonly #pool: SandboxPool;
 
-  constructor(private readonly options: RunnerOptions) {
+  constructor(private readonly options: PoolOptions) {
     this.#pool = new SandboxPool(options);
   }
 
-  run(program: Program, exchange: Exchange): Verdict | Promise<Verdict> {
-    const lane = this.#lanes.get(program) ?? new Lane(program, this.options.log);
-    this.#lanes.set(program, lane);
-    if (lane.length >= this.options.limits.scriptQueue) {
+  run(program: Program, exchange: FilterExchange): FilterResult | Promise<FilterResult> {
+    const queue = this.#queues.get(program) ?? new ScriptQueue(program, this.options.log);
+    this.#queues.set(program, queue);
+    if (queue.length >= this.options.limits.scriptQueue) {
       return errorReply(503, 'connection_limit_reached', `too many requests wait for Script ${program.key}`);
     }
-    return new Promise<Outcome>((resolve) => {
-      lane.add({ call: callOf(exchange), abandoned: () => exchange.status !== 0, resolve });
-      this.#pool.offer(lane);
-    }).then((outcome) => carryOut(outcome, exchange, program.key));
+    return new Promise<ScriptResult>((resolve) => {
+      queue.add({ call: callOf(exchange), abandoned: () => exchange.answered, resolve });
+      this.#pool.offer(queue);
+    }).then((result) => applyResult(result, exchange, program.key));
   }
 
   /** Stops the sandboxes that have no work. */
-  rest(): void {
-    this.#pool.rest();
+  stopIdle(): void {
+    this.#pool.stopIdle();
   }
 
   close(): Promise<void> {
@@ -40,7 +37,7 @@ export class ScriptRunner {
   }
 }
 
-function callOf({ request, connection, clientAddress, scheme, matchedPath }: Exchange): Call {
+function callOf({ request, client, port, clientAddress, matchedPath }: FilterExchange): ScriptRequest {
   const { method, version, authority, hostname, path, query } = request;
   const fields: Field[] = [];
   request.headers.forEach((name, value) => {
@@ -48,11 +45,11 @@ function callOf({ request, connection, clientAddress, scheme, matchedPath }: Exc
   });
   return {
     method,
-    scheme,
+    scheme: client.scheme,
     version,
     authority,
     hostname,
-    port: connection.site.port,
+    port,
     clientAddress,
     originalPath: matchedPath,
     path,
@@ -61,13 +58,13 @@ function callOf({ request, connection, clientAddress, scheme, matchedPath }: Exc
   };
 }
 
-function carryOut(outcome: Outcome, exchange: Exchange, key: string): Verdict {
-  const { error, requestFields, responseFields, reply } = outcome;
+function applyResult(result: ScriptResult, exchange: FilterExchange, key: string): FilterResult {
+  const { error, requestFields, responseFields, reply } = result;
   if (error !== undefined) return errorReply(500, 'proxy_configuration_error', `Script ${key} failed: ${error}`);
   const { request } = exchange;
-  request.authority = outcome.authority ?? request.authority;
-  request.path = outcome.path ?? request.path;
-  request.query = outcome.query ?? request.query;
+  request.authority = result.authority ?? request.authority;
+  request.path = result.path ?? request.path;
+  request.query = result.query ?? request.query;
   if (requestFields) edit(request.headers, requestFields);
   // A gRPC client reads even a refusal only under gRPC's own content type.
   if (request.isGrpc) responseFields?.delete('content-type');
@@ -83,7 +80,7 @@ function edit(headers: Headers, edits: FieldEdits): void {
   }
 }
 
-function replyOf({ status, body }: NonNullable<Outcome['reply']>): Reply {
+function replyOf({ status, body }: NonNullable<ScriptResult['reply']>): LocalReply {
   const text = body ?? (status >= 400 ? `${status} ${STATUS_CODES[status] ?? 'Error'}\n` : '');
   if (text === '') return { status };
   const headers = Headers.of({ 'content-type': 'text/plain; charset=utf-8' });

@@ -1,13 +1,21 @@
 import { Worker } from 'node:worker_threads';
 import { cpuTimeOf } from '../../../base/lua/thread-clock.ts';
 import type { Limits } from '../../settings/limits.ts';
-import { type Batch, type BatchResult, type Call, type Outcome, PHASE, PROGRESS, type Program } from './protocol.ts';
+import {
+  type Batch,
+  type BatchResult,
+  PHASE,
+  PROGRESS,
+  type Program,
+  type ScriptRequest,
+  type ScriptResult,
+} from './protocol.ts';
 
 /** Loading happens once for each program, and a megabyte of code takes a while. */
-const LOADING_ALLOWANCE = 20;
+const LOADING_TIME_FACTOR = 20;
 
-/** Calls without an outcome are to be run again. `lost` says that the batch cost the sandbox its life. */
-type Done = (outcomes: (Outcome | undefined)[], lost: boolean) => void;
+/** Calls without an result are to be run again. `lost` says that the batch cost the sandbox its life. */
+type Done = (results: (ScriptResult | undefined)[], lost: boolean) => void;
 
 /**
  * A thread that runs Lua, seen from outside. Only ending the thread is sure to stop a script: no hook inside Lua
@@ -17,7 +25,7 @@ export class SandboxThread {
   readonly #progress = new Int32Array(new SharedArrayBuffer(3 * Int32Array.BYTES_PER_ELEMENT));
   readonly #worker: Worker;
   readonly #idleTimer: NodeJS.Timeout;
-  #work: { program: Program; calls: Call[]; done: Done } | undefined;
+  #work: { program: Program; calls: ScriptRequest[]; done: Done } | undefined;
   /** The step that the last inspection found running, and the thread's CPU time when it was first found. */
   #watched: { step: number; since: number } | undefined;
 
@@ -42,7 +50,7 @@ export class SandboxThread {
     return this.#work !== undefined;
   }
 
-  run(program: Program, calls: Call[], done: Done): void {
+  run(program: Program, calls: ScriptRequest[], done: Done): void {
     this.#work = { program, calls, done };
     this.#send({ key: program.key, version: program.version, program: undefined, calls });
   }
@@ -58,7 +66,7 @@ export class SandboxThread {
       this.#watched = { step, since: used };
       return 'moving';
     }
-    const allowed = this.limits.scriptTime * (call === PHASE.loading ? LOADING_ALLOWANCE : 1);
+    const allowed = this.limits.scriptTime * (call === PHASE.loading ? LOADING_TIME_FACTOR : 1);
     if (used - this.#watched.since <= allowed) return 'stalled';
     this.#lose(`it was stopped after ${allowed} ms of CPU time`, call);
     return 'stopped';
@@ -75,16 +83,16 @@ export class SandboxThread {
     this.#worker.postMessage(batch);
   }
 
-  #onResult(outcomes: BatchResult): void {
+  #onResult(results: BatchResult): void {
     if (!this.#work) return;
     const { program, calls, done } = this.#work;
-    if (outcomes.length === 0) {
+    if (results.length === 0) {
       this.#send({ key: program.key, version: program.version, program, calls });
       return;
     }
     this.#work = undefined;
     this.#idleTimer.refresh();
-    done(outcomes, false);
+    done(results, false);
   }
 
   /** Fails the call that was running or, if none was, the whole batch. */

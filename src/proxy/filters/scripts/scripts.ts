@@ -1,16 +1,14 @@
-import { HostMap } from '../../../table/host-map.ts';
-import type { Script, ScriptSettings } from '../../../table/script.ts';
-import type { Exchange } from '../../exchange/exchange.ts';
-import { errorReply } from '../../http/message/reply.ts';
-import type { LiveRule } from '../../routing/live-rule.ts';
-import type { LiveFilter, Verdict } from '../filter.ts';
+import type { Filter } from '../../../table/filter.ts';
+import { HostScripts, type Script, type ScriptSettings } from '../../../table/script.ts';
+import { errorReply } from '../../http/message/local-reply.ts';
+import { type FilterExchange, type FilterResult, type LiveFilter, NO_FILTERS } from '../filter.ts';
+import type { PoolOptions } from './pool.ts';
 import type { Program } from './protocol.ts';
-import type { RunnerOptions, ScriptRunner } from './runner.ts';
+import type { ScriptRunner } from './runner.ts';
 
 /** What the scripts of one namespace share, and no other namespace sees. */
-interface Home {
-  /** The keys of the scripts that list each hostname, sorted. */
-  hosts: HostMap<string[]>;
+interface NamespaceScripts {
+  hosts: HostScripts;
   /** By the key of their Script. */
   modules: Map<string, Program['modules'][number]>;
   /** Those that have been asked for since they last changed. */
@@ -22,23 +20,23 @@ interface Home {
 export class Scripts {
   readonly #scripts = new Map<string, Script>();
   readonly #settings = new Map<string, ScriptSettings>();
-  readonly #homes = new Map<string, Home>();
+  readonly #namespaces = new Map<string, NamespaceScripts>();
   #runner: Promise<ScriptRunner> | undefined;
   #versions = 0;
 
-  constructor(private readonly options: RunnerOptions) {}
+  constructor(private readonly options: PoolOptions) {}
 
   set(key: string, script: Script | undefined): void {
     const previous = this.#scripts.get(key);
-    if (previous) this.#withdraw(key, previous);
-    if (script) this.#file(key, script);
-    else if (this.#scripts.size === 0) void this.#runner?.then((runner) => runner.rest());
+    if (previous) this.#remove(key, previous);
+    if (script) this.#add(key, script);
+    else if (this.#scripts.size === 0) void this.#runner?.then((runner) => runner.stopIdle());
   }
 
   setSettings(namespace: string, settings: ScriptSettings | undefined): void {
     if (settings) this.#settings.set(namespace, settings);
     else this.#settings.delete(namespace);
-    this.#homes.get(namespace)?.programs.clear();
+    this.#namespaces.get(namespace)?.programs.clear();
   }
 
   /** Runs whatever code the Script has when a request comes. */
@@ -46,18 +44,10 @@ export class Scripts {
     return { onRequest: (exchange) => this.#run(key, exchange) };
   }
 
-  /** The rule's filters, behind the scripts that its namespace has for `hostname`: the most specific first. */
-  filtersOf(rule: LiveRule, hostname: string): readonly LiveFilter[] {
-    const hosts = this.#homes.size === 0 ? undefined : this.#homes.get(rule.route.namespace)?.hosts;
-    if (hosts?.best(hostname) === undefined) return rule.filters;
-    const keys = new Set<string>();
-    hosts.search(hostname, collect, keys);
-    for (const filter of rule.spec.filters) {
-      // No script may answer a request that a missing filter was to guard.
-      if (filter.type === 'invalid') return rule.filters;
-      if (filter.type === 'script') keys.delete(filter.key);
-    }
-    return [...[...keys].map((key) => this.#hostFilter(key)), ...rule.filters];
+  /** The scripts of `namespace` that run before a rule's own `filters` because they name `hostname`. */
+  hostFilters(namespace: string, filters: readonly Filter[], hostname: string): readonly LiveFilter[] {
+    const hosts = this.#namespaces.size === 0 ? undefined : this.#namespaces.get(namespace)?.hosts;
+    return hosts?.before(filters, hostname).map((key) => this.#hostFilter(key)) ?? NO_FILTERS;
   }
 
   async close(): Promise<void> {
@@ -69,7 +59,7 @@ export class Scripts {
     return { onRequest: (exchange) => (this.#scripts.has(key) ? this.#run(key, exchange) : undefined) };
   }
 
-  #run(key: string, exchange: Exchange): Verdict | Promise<Verdict> {
+  #run(key: string, exchange: FilterExchange): FilterResult | Promise<FilterResult> {
     const script = this.#scripts.get(key);
     if (!script) return errorReply(500, 'proxy_configuration_error', `Script ${key} is gone`);
     const { code } = script;
@@ -80,7 +70,7 @@ export class Scripts {
   }
 
   #program(key: string, { namespace, name }: Script, source: string): Program {
-    const { programs, modules } = this.#home(namespace);
+    const { programs, modules } = this.#scope(namespace);
     let program = programs.get(key);
     if (!program) {
       const settings = this.#settings.get(namespace) ?? [];
@@ -90,40 +80,31 @@ export class Scripts {
     return program;
   }
 
-  #home(namespace: string): Home {
-    let home = this.#homes.get(namespace);
-    if (!home) {
-      home = { hosts: new HostMap(), modules: new Map(), programs: new Map(), members: 0 };
-      this.#homes.set(namespace, home);
+  #scope(namespace: string): NamespaceScripts {
+    let scope = this.#namespaces.get(namespace);
+    if (!scope) {
+      scope = { hosts: new HostScripts(), modules: new Map(), programs: new Map(), members: 0 };
+      this.#namespaces.set(namespace, scope);
     }
-    return home;
+    return scope;
   }
 
-  #file(key: string, script: Script): void {
-    const home = this.#home(script.namespace);
+  #add(key: string, script: Script): void {
+    const scope = this.#scope(script.namespace);
+    scope.hosts.add(key, script);
     this.#scripts.set(key, script);
-    home.members++;
-    for (const hostname of script.hostnames)
-      home.hosts.set(hostname, [...(home.hosts.get(hostname) ?? []), key].sort());
+    scope.members++;
     if (script.module === undefined) return;
-    home.modules.set(key, [script.module, script.code]);
-    home.programs.clear();
+    scope.modules.set(key, [script.module, script.code]);
+    scope.programs.clear();
   }
 
-  #withdraw(key: string, script: Script): void {
-    const home = this.#home(script.namespace);
+  #remove(key: string, script: Script): void {
+    const scope = this.#scope(script.namespace);
     this.#scripts.delete(key);
-    if (--home.members === 0) this.#homes.delete(script.namespace);
-    for (const hostname of script.hostnames) {
-      const others = home.hosts.get(hostname)?.filter((other) => other !== key) ?? [];
-      if (others.length > 0) home.hosts.set(hostname, others);
-      else home.hosts.delete(hostname);
-    }
-    if (home.modules.delete(key)) home.programs.clear();
-    else home.programs.delete(key);
+    if (--scope.members === 0) this.#namespaces.delete(script.namespace);
+    scope.hosts.remove(key, script);
+    if (scope.modules.delete(key)) scope.programs.clear();
+    else scope.programs.delete(key);
   }
-}
-
-function collect(keys: readonly string[], into: Set<string>): undefined {
-  for (const key of keys) into.add(key);
 }

@@ -1,33 +1,33 @@
 import type { Headers } from '../../../base/http/headers.ts';
-import type { Failure, Progress } from '../../../table/failure.ts';
+import type { Failure } from '../../../table/failure.ts';
 import type { Filter } from '../../../table/filter.ts';
-import type { ProxyContext } from '../../context.ts';
-import type { Peer, UpstreamListener } from '../../http/message/peers.ts';
+import type { Peer, Progress, UpstreamListener } from '../../http/message/peers.ts';
 import type { BodyTap } from '../../http/message/request-body.ts';
+import type { Network } from '../../network/network.ts';
 import { UNWATCHED, type Watched } from '../../network/watchdog.ts';
-import { Shares } from '../../upstreams/balancing/shares.ts';
-import type { LiveEndpoint } from '../../upstreams/endpoint.ts';
+import { TrafficSplit } from '../../upstreams/balancing/traffic-split.ts';
+import { EndpointPicker } from '../../upstreams/endpoint-picker.ts';
+import { ConnectionPool } from '../../upstreams/pool.ts';
 import type { FilterScope, LiveFilter } from '../filter.ts';
 
-/** Nobody waits for a copy, so it gets less patience than a real request. */
+/** Nobody waits for a copy, so it times out sooner than a real request. */
 const IDLE_TIMEOUT = 30_000;
 
 /** Copies the request as it stands at this filter. A copy that cannot keep up is dropped. */
 export function mirrorFilter(filter: Extract<Filter, { type: 'mirror' }>, scope: FilterScope): LiveFilter {
-  const { context } = scope;
+  const { network } = scope;
   const target = scope.upstream(filter.target.upstream);
-  const shares = new Shares([filter.numerator, Math.max(0, filter.denominator - filter.numerator)]);
+  const split = new TrafficSplit([filter.numerator, Math.max(0, filter.denominator - filter.numerator)]);
   const copies = new Set<Copy>();
   return {
     onRequest({ request, listener, body, clientAddress }) {
-      if (shares.next() !== 0 || request.upgrade !== undefined) return undefined;
-      if (copies.size >= context.limits.mirrorRequests) return undefined;
-      const upstream = target.forHost(request.hostname);
-      const protocol = upstream.protocolFor(filter.target.protocol);
-      const endpoint = upstream.pick(upstream.keyOf(request, clientAddress));
-      const link = endpoint && listener && upstream.link(endpoint, listener);
-      if (!link || !protocol) return undefined;
-      body.tap(new Copy((copy) => link.send(request, protocol, copy, false), endpoint, copies, context));
+      if (split.next() !== 0 || request.upgrade !== undefined) return undefined;
+      if (!listener || copies.size >= network.limits.mirrorRequests) return undefined;
+      const picker = new EndpointPicker(target.forHost(request.hostname), listener, clientAddress, request);
+      const pool = picker.begin(picker.pick());
+      if (!(pool instanceof ConnectionPool)) return undefined;
+      const protocol = picker.upstream.protocolFor(filter.target.protocol);
+      body.tap(new Copy((copy) => pool.send(request, protocol, copy, false), picker, copies, network));
       return undefined;
     },
   };
@@ -43,21 +43,20 @@ class Copy implements BodyTap, UpstreamListener, Watched {
 
   constructor(
     send: (listener: UpstreamListener) => Peer,
-    private readonly endpoint: LiveEndpoint,
+    private readonly picker: EndpointPicker,
     private readonly copies: Set<Copy>,
-    private readonly context: ProxyContext,
+    private readonly network: Network,
   ) {
     this.#peer = send(this);
     this.#touch();
     copies.add(this);
-    endpoint.active++;
-    context.watchdog.watch(this);
+    network.watchdog.watch(this);
   }
 
   write(chunk: Buffer): boolean {
     this.#touch();
     if (this.#peer?.write(chunk) === false) this.#backlog += chunk.length;
-    if (this.#backlog > this.context.limits.mirrorBufferBytes) this.abort();
+    if (this.#backlog > this.network.limits.mirrorBufferBytes) this.abort();
     return true;
   }
 
@@ -83,7 +82,7 @@ class Copy implements BodyTap, UpstreamListener, Watched {
   }
 
   onResponse(): void {
-    this.endpoint.succeeded();
+    this.picker.answered();
   }
 
   onInterim(): void {}
@@ -92,17 +91,18 @@ class Copy implements BodyTap, UpstreamListener, Watched {
 
   onEnd(): void {
     this.#peer = undefined;
-    if (this.copies.delete(this)) this.endpoint.active--;
-    this.context.watchdog.forget(this);
+    this.copies.delete(this);
+    this.picker.end();
+    this.network.watchdog.forget(this);
   }
 
   onFailure(failure: Failure, progress: Progress): void {
-    if (progress === 'unsent' || progress === 'unanswered') this.endpoint.failed(failure);
-    this.context.log.debug(failure, 'a mirrored request failed');
+    this.picker.failed(failure, progress);
+    this.network.log.debug(failure, 'a mirrored request failed');
     this.onEnd();
   }
 
   #touch(): void {
-    this.deadline = this.context.watchdog.now + IDLE_TIMEOUT;
+    this.deadline = this.network.watchdog.now + IDLE_TIMEOUT;
   }
 }

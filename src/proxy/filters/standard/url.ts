@@ -1,7 +1,7 @@
 import { Headers } from '../../../base/http/headers.ts';
 import type { Filter } from '../../../table/filter.ts';
 import { editPath, redirectOrigin } from '../../../table/url-edit.ts';
-import { errorReply } from '../../http/message/reply.ts';
+import { errorReply } from '../../http/message/local-reply.ts';
 import type { LiveFilter } from '../filter.ts';
 
 export function rewriteFilter({ hostname, path }: Extract<Filter, { type: 'rewrite' }>): LiveFilter {
@@ -20,7 +20,7 @@ export function redirectFilter(filter: Extract<Filter, { type: 'redirect' }>): L
       const { request } = exchange;
       const hostname = filter.hostname ?? request.hostname;
       if (hostname === '') return errorReply(400, 'http_request_error', 'no host to redirect to', 'Host is missing');
-      const origin = redirectOrigin(filter, { scheme: exchange.scheme, hostname, port: exchange.connection.site.port });
+      const origin = redirectOrigin(filter, { scheme: exchange.client.scheme, hostname, port: exchange.port });
       const path = filter.path ? editPath(exchange, filter.path) : request.path;
       return {
         status: filter.status,

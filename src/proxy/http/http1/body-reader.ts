@@ -1,23 +1,20 @@
-import { FieldBlock } from '../../../base/http/header-block.ts';
+import { EMPTY_HEAD, HeadScanner } from '../../../base/http/head-scanner.ts';
+import { HeaderBlock } from '../../../base/http/header-block.ts';
 import type { Headers } from '../../../base/http/headers.ts';
-import { UNKNOWN_LENGTH } from '../../../base/http/message.ts';
+import { CHUNKED, type Framing, UNTIL_CLOSE } from '../../../base/http/http1-messages.ts';
+import { ProtocolError, UNKNOWN_LENGTH } from '../../../base/http/message.ts';
+import { TOKEN_CHARACTER } from '../../../base/http/syntax.ts';
 import type { Limits } from '../../settings/limits.ts';
-import { ProtocolError } from '../message/protocol-error.ts';
-import { CHUNKED, type Framing, UNTIL_CLOSE } from './framing.ts';
-import { EMPTY_HEAD, HeadScanner } from './head-scanner.ts';
 
 const LF = 10;
 const CR = 13;
 const MAX_SIZE_LINE = 4096;
-const TOKEN = "[\\w!#$%&'*+.^`|~-]+";
+const TOKEN = `${TOKEN_CHARACTER}+`;
 const QUOTED = '"[\\t !#-[\\]-~]*"';
 /** RFC 9112, 7.1, without the optional spaces and the escapes in extensions that parsers disagree about. */
 const SIZE_LINE = new RegExp(`^([0-9a-f]{1,16})(?:;${TOKEN}(?:=(?:${TOKEN}|${QUOTED}))?)*\\r\\n$`, 'i');
 
-/**
- * After a read of more steps than this, its socket rests for a turn of the event loop. Node would go on to read 2 MiB
- * from it, which in tiny chunks or requests keeps all others waiting.
- */
+/** After a read with more chunks or requests than this, its channel yields to the others for a turn. */
 export const STEPS_IN_A_TURN = 1024;
 
 type State = 'done' | 'counted' | 'unbounded' | 'size' | 'chunk' | 'chunk-cr' | 'chunk-lf' | 'trailers';
@@ -113,7 +110,7 @@ export class BodyReader {
     if (stop < 0) return end;
     const text = this.#scanner.take();
     if (text !== EMPTY_HEAD) {
-      const block = new FieldBlock(text, 0, this.limits.headerCount);
+      const block = new HeaderBlock(text, 0, this.limits.headerCount);
       if (block.chunked || block.length !== UNKNOWN_LENGTH) throw new ProtocolError('a trailer is a framing field');
       this.trailers = block.headers;
     }

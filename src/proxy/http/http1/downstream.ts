@@ -1,29 +1,26 @@
-import type { Socket } from 'node:net';
+import { EMPTY_HEAD, HeadScanner } from '../../../base/http/head-scanner.ts';
 import type { Headers } from '../../../base/http/headers.ts';
-import { formatResponse, parseRequest } from '../../../base/http/http1-messages.ts';
-import { allowsBody, type Response, UNKNOWN_LENGTH } from '../../../base/http/message.ts';
+import { CHUNKED, type Framing, formatResponse, parseRequest, UNTIL_CLOSE } from '../../../base/http/http1-messages.ts';
+import { allowsBody, ProtocolError, type Response, UNKNOWN_LENGTH } from '../../../base/http/message.ts';
 import type { Request } from '../../../base/http/request.ts';
-import type { ProxyContext } from '../../context.ts';
-import { Exchange } from '../../exchange/exchange.ts';
-import type { Connection, ConnectionHandler } from '../../listeners/connection.ts';
-import type { Downstream, DownstreamListener } from '../message/peers.ts';
-import { ProtocolError } from '../message/protocol-error.ts';
-import { errorReply, replyHead } from '../message/reply.ts';
+import type { Channel, ChannelListener } from '../../network/channel.ts';
+import type { ClientConnection, ConnectionHandler } from '../../network/client-connection.ts';
+import type { Limits } from '../../settings/limits.ts';
+import { sendProtocolError } from '../message/local-reply.ts';
+import type { Downstream, DownstreamListener, RequestHandler } from '../message/peers.ts';
 import { type BodyConsumer, BodyReader, STEPS_IN_A_TURN } from './body-reader.ts';
-import { CHUNKED, type Framing, UNTIL_CLOSE } from './framing.ts';
-import { EMPTY_HEAD, HeadScanner } from './head-scanner.ts';
 import { MessageWriter } from './message-writer.ts';
 
 /** How long unwanted input is read and dropped. Closing on it would send a reset, which can overtake the answer. */
 const LINGER = 5_000;
 /** At shutdown, how long an idle connection gets for a request that may be on its way. */
-const LAST_CALL = 250;
+const SHUTDOWN_GRACE = 250;
 
 /** What the next bytes from the client are. While `waiting`, they are an early request, and are held back. */
 type Input = 'head' | 'body' | 'waiting' | 'unwanted';
 
 /** An HTTP/1.1 connection from a client. It carries one exchange at a time, and stands for that one's downstream. */
-export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsumer {
+export class Http1Downstream implements Downstream, ConnectionHandler, ChannelListener, BodyConsumer {
   readonly keepsChunks = false;
   readonly #scanner: HeadScanner;
   readonly #body: BodyReader;
@@ -38,22 +35,24 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
   #closing = false;
   #continued = false;
   #inputEnded = false;
+  readonly #channel: Channel;
+  readonly #limits: Readonly<Limits>;
+  /** The channel's progress at the last deadline. */
+  #progress = -1;
 
   constructor(
-    private readonly socket: Socket,
-    private readonly connection: Connection,
-    private readonly context: ProxyContext,
+    private readonly connection: ClientConnection,
+    private readonly handler: RequestHandler,
   ) {
-    this.#scanner = new HeadScanner(context.limits.headBytes);
-    this.#body = new BodyReader(this, context.limits);
-    this.#writer = new MessageWriter(socket);
-    connection.lendTo((chunk) => this.receive(chunk));
-    socket.on('end', () => this.#onInputEnd());
-    socket.on('drain', () => this.#onDrain());
-    socket.on('close', () => this.#release()?.onClose());
+    const { channel, network } = connection;
+    this.#channel = channel;
+    this.#limits = network.limits;
+    this.#scanner = new HeadScanner(network.limits.headBytes);
+    this.#body = new BodyReader(this, network.limits);
+    this.#writer = new MessageWriter(channel);
   }
 
-  receive(chunk: Buffer): void {
+  onBytes(chunk: Buffer): void {
     this.#reading = true;
     try {
       this.#read(chunk);
@@ -65,15 +64,33 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
     }
   }
 
+  onWritable(): void {
+    if (this.#listener) this.#listener.onDrain();
+    else if (this.#input === 'head') this.#readOn();
+  }
+
+  onInputEnd(): void {
+    this.#inputEnded = true;
+    if (this.#held || this.#input === 'unwanted') return;
+    if (!this.#listener) this.#close();
+    else if (this.#input === 'waiting') this.#listener.onHalfClose();
+    else if (this.#body.endsAtClose) this.#endRequest();
+    else this.#refuse(new ProtocolError('the body ended early'));
+  }
+
+  onClosed(): void {
+    this.#release()?.onClose();
+  }
+
   onBodyBytes(buffer: Buffer, start: number, end: number): void {
     this.#listener?.onData(Buffer.from(buffer.subarray(start, end)));
   }
 
   interim(response: Response): void {
-    if (this.#request?.version !== '1.1' || this.#writer.congested) return;
+    if (this.#request?.version !== '1.1' || this.#channel.congested) return;
     this.#continued ||= response.status === 100;
     this.#writer.start(formatResponse(response, ''), 0);
-    this.#writer.flush();
+    this.#channel.flush();
   }
 
   respond(response: Response): void {
@@ -106,41 +123,44 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
   }
 
   flush(): void {
-    this.#writer.flush();
+    this.#channel.flush();
   }
 
   end(trailers?: Headers): void {
     this.#writer.end(trailers);
     this.#release();
-    if (this.#closing) this.#writer.flush();
-    if (this.#owesNothing) this.socket.destroy();
-    else if (this.#closing || (this.#inputEnded && !this.#held)) this.#close();
+    if (this.#closing) this.#closeAfterResponse();
+    else if (this.#inputEnded && !this.#held) this.#close();
     else if (this.#input === 'body') this.#skipInput();
     else this.#awaitRequest();
   }
 
   pause(): void {
-    this.socket.pause();
+    this.#channel.pause();
   }
 
   resume(): void {
-    if (!this.#held) this.socket.resume();
+    if (!this.#held) this.#channel.resume();
   }
 
   abort(): void {
     this.#release();
     this.#input = 'unwanted';
-    this.#writer.flush();
-    this.connection.reset();
+    this.#channel.flush();
+    this.#channel.reset();
   }
 
   onDeadline(): void {
+    const before = this.#progress;
+    this.#progress = this.#channel.progress;
     // The limits are on a silent client, not on one that is still reading its answer.
-    if (this.socket.writableLength > 0 && this.connection.progressing())
-      this.connection.expireIn(this.context.limits.idleTimeout);
-    else if (this.#input === 'head' && this.#scanner.started)
+    if (this.#channel.queued > 0 && this.#progress !== before) {
+      this.connection.expireIn(this.#limits.idleTimeout);
+    } else if (this.#input === 'head' && this.#scanner.started) {
       this.#refuse(new ProtocolError('the head came too slowly', 408));
-    else this.socket.destroy();
+    } else {
+      this.#channel.destroy();
+    }
   }
 
   drain(): void {
@@ -148,13 +168,16 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
   }
 
   shutdown(): void {
-    if (this.#input === 'head' && !this.#scanner.started) this.connection.expireIn(LAST_CALL);
+    if (this.#input === 'head' && !this.#scanner.started) this.connection.expireIn(SHUTDOWN_GRACE);
   }
 
-  /** The client asked to close, has sent all that it will, and has been sent all: there is no need to linger. */
-  get #owesNothing(): boolean {
-    if (this.#persistent || !this.#closing || this.#input !== 'waiting' || this.#held || this.#reading) return false;
-    return this.socket.writableLength === 0 && this.connection.serverName === undefined;
+  /** There is no need to linger if the client asked to close, has sent all that it will, and has been sent all. */
+  #closeAfterResponse(): void {
+    const channel = this.#channel;
+    channel.flush();
+    const clientDone = !this.#persistent && this.#input === 'waiting' && !this.#held && !this.#reading;
+    if (clientDone && channel.queued === 0 && this.connection.serverName === undefined) channel.destroy();
+    else this.#close();
   }
 
   #read(chunk: Buffer): void {
@@ -163,23 +186,20 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
       if (this.#input === 'body') {
         at = this.#body.step(chunk, at, chunk.length);
         if (this.#input === 'body' && this.#body.done) this.#endRequest();
-      } else if (this.#input === 'head' && !this.#writer.congested) {
+      } else if (this.#input === 'head' && !this.#channel.congested) {
         at = this.#readHead(chunk, at);
       } else {
         this.#held = Buffer.from(chunk.subarray(at));
-        this.socket.pause();
+        this.#channel.pause();
         return;
       }
     }
     if (this.#input === 'body') this.#listener?.onFlush();
-    if (steps > STEPS_IN_A_TURN && !this.socket.isPaused()) {
-      this.pause();
-      setImmediate(() => this.resume());
-    }
+    if (steps > STEPS_IN_A_TURN) this.#channel.yieldTurn();
   }
 
   #readHead(chunk: Buffer, start: number): number {
-    const { limits } = this.context;
+    const limits = this.#limits;
     const fresh = !this.#scanner.started;
     const stop = this.#scanner.scan(chunk, start, chunk.length);
     if (stop < 0) {
@@ -190,7 +210,7 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
     // RFC 9112, 2.2: empty lines may precede a request.
     if (text === EMPTY_HEAD) return stop;
     const { request, framing, persistent } = parseRequest(text, limits.headerCount);
-    const exchange = new Exchange(request, this, this.connection, this.context);
+    const exchange = this.handler.createExchange(request, this);
     this.connection.deadline = Number.POSITIVE_INFINITY;
     this.#request = request;
     this.#listener = exchange;
@@ -211,19 +231,19 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
 
   #awaitRequest(): void {
     this.#input = 'head';
-    this.connection.expireIn(this.connection.stopping ? LAST_CALL : this.context.limits.keepAliveTimeout);
+    this.connection.expireIn(this.connection.stopping ? SHUTDOWN_GRACE : this.#limits.keepAliveTimeout);
     this.#readOn();
   }
 
-  /** Goes on with what was held back, and then with the socket. */
+  /** Goes on with what was held back, and then with the channel. */
   #readOn(): void {
     const held = this.#held;
     if (held && !this.#reading) {
       this.#held = undefined;
-      this.socket.resume();
-      this.receive(held);
-      if (this.#inputEnded && !this.#held) this.#onInputEnd();
-    } else if (this.socket.isPaused()) {
+      this.#channel.resume();
+      this.onBytes(held);
+      if (this.#inputEnded && !this.#held) this.onInputEnd();
+    } else {
       this.resume();
     }
   }
@@ -233,22 +253,8 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
     this.#writer.start(formatResponse(response, ''), UNTIL_CLOSE);
     this.#body.start(UNTIL_CLOSE);
     this.#input = 'body';
-    if (this.#inputEnded && !this.#held) this.#onInputEnd();
+    if (this.#inputEnded && !this.#held) this.onInputEnd();
     else this.#readOn();
-  }
-
-  #onInputEnd(): void {
-    this.#inputEnded = true;
-    if (this.#held || this.#input === 'unwanted') return;
-    if (!this.#listener) this.#close();
-    else if (this.#input === 'waiting') this.#listener.onHalfClose();
-    else if (this.#body.endsAtClose) this.#endRequest();
-    else this.#refuse(new ProtocolError('the body ended early'));
-  }
-
-  #onDrain(): void {
-    if (this.#listener) this.#listener.onDrain();
-    else if (this.#input === 'head') this.#readOn();
   }
 
   #refuse(error: ProtocolError): void {
@@ -258,14 +264,10 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
       this.#input = 'unwanted';
       this.#listener.onMalformed(message);
     } else if (this.#input === 'head') {
-      this.context.log.debug({ client: this.connection.clientAddress, status }, `refused a request: ${message}`);
-      this.connection.refused(error);
-      const reply = errorReply(status, 'http_request_error', message, message);
-      const response = replyHead(reply, 'GET', false);
-      response.headers.append('date', this.context.watchdog.date, 'Date');
-      this.respond(response);
-      if (reply.body) this.write(reply.body);
-      this.end();
+      const { clientAddress, network } = this.connection;
+      network.log.debug({ client: clientAddress, status }, `refused a request: ${message}`);
+      this.handler.onInvalidRequest(error);
+      sendProtocolError(this, error, 'GET', network.watchdog.date);
     } else {
       this.#close();
     }
@@ -280,13 +282,13 @@ export class Http1Downstream implements Downstream, ConnectionHandler, BodyConsu
 
   #skipInput(): void {
     this.connection.expireIn(LINGER);
-    this.socket.resume();
+    this.#channel.resume();
   }
 
   #close(): void {
     this.#input = 'unwanted';
     this.#held = undefined;
-    this.#writer.close();
+    this.#channel.end();
     this.#skipInput();
   }
 }

@@ -1,5 +1,4 @@
 import type { Request } from '../../../base/http/request.ts';
-import type { ProxyContext } from '../../context.ts';
 import type { Dialer } from '../../network/dialer.ts';
 import type { Peer, UpstreamListener } from '../message/peers.ts';
 import { type ConnectionOwner, Http1Upstream } from './upstream.ts';
@@ -9,13 +8,10 @@ export class Http1Pool implements ConnectionOwner {
   readonly #idle: Http1Upstream[] = [];
   #retired = false;
 
-  constructor(
-    private readonly dialer: Dialer,
-    private readonly context: ProxyContext,
-  ) {}
+  constructor(private readonly dialer: Dialer) {}
 
   send(request: Request, listener: UpstreamListener, fresh: boolean): Peer {
-    const connection = (fresh ? undefined : this.#idle.pop()) ?? new Http1Upstream(this.dialer, this, this.context);
+    const connection = (fresh ? undefined : this.#idle.pop()) ?? new Http1Upstream(this.dialer, this);
     connection.send(request, listener);
     return connection;
   }

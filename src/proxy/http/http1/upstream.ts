@@ -1,17 +1,15 @@
-import type { Socket } from 'node:net';
+import { EMPTY_HEAD, HeadScanner } from '../../../base/http/head-scanner.ts';
 import type { Headers } from '../../../base/http/headers.ts';
-import { formatRequest, parseResponse, requestFraming } from '../../../base/http/http1-messages.ts';
+import { formatRequest, parseResponse, requestFraming, UNTIL_CLOSE } from '../../../base/http/http1-messages.ts';
+import { ProtocolError } from '../../../base/http/message.ts';
 import type { Request } from '../../../base/http/request.ts';
-import type { Failure, Progress } from '../../../table/failure.ts';
-import type { ProxyContext } from '../../context.ts';
-import { connectFailure, type Dialer } from '../../network/dialer.ts';
+import type { Failure } from '../../../table/failure.ts';
+import type { Channel, ChannelListener } from '../../network/channel.ts';
+import { closeDetail, connectFailure, type Dialer } from '../../network/dialer.ts';
+import type { Network } from '../../network/network.ts';
 import { UNWATCHED, type Watched } from '../../network/watchdog.ts';
-import type { Peer, UpstreamListener } from '../message/peers.ts';
-import { ProtocolError } from '../message/protocol-error.ts';
+import type { Peer, Progress, UpstreamListener } from '../message/peers.ts';
 import { type BodyConsumer, BodyReader, STEPS_IN_A_TURN } from './body-reader.ts';
-import { outliveBrokenWrites } from './broken-writes.ts';
-import { UNTIL_CLOSE } from './framing.ts';
-import { EMPTY_HEAD, HeadScanner } from './head-scanner.ts';
 import { MessageWriter } from './message-writer.ts';
 
 export interface ConnectionOwner {
@@ -21,10 +19,10 @@ export interface ConnectionOwner {
 }
 
 /** An HTTP/1.1 connection to a backend. It carries one request at a time, and stands for that one's upstream. */
-export class Http1Upstream implements Peer, BodyConsumer, Watched {
+export class Http1Upstream implements Peer, ChannelListener, BodyConsumer, Watched {
   deadline = Number.POSITIVE_INFINITY;
   slot = UNWATCHED;
-  readonly #socket: Socket;
+  readonly #channel: Channel;
   readonly #scanner: HeadScanner;
   readonly #body: BodyReader;
   readonly #writer: MessageWriter;
@@ -32,44 +30,27 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
   #method = '';
   #upgrading = false;
   #tunnel = false;
-  #connected = false;
   #reused = false;
   #heard = false;
   #inBody = false;
   #requestEnded = false;
   #persistent = false;
-  #paused = false;
-  /** Only a connection that carries a body pays for being `guarded` against a failed write. */
-  #writes: 'plain' | 'guarded' | 'broken' = 'plain';
   #idleTimeout: number;
   #keepAliveHint: string | undefined;
+  readonly #network: Network;
 
   constructor(
     dialer: Dialer,
     private readonly owner: ConnectionOwner,
-    private readonly context: ProxyContext,
   ) {
-    const buffer = context.readBuffer;
-    const callback = (length: number): boolean => {
-      this.#receive(buffer, length);
-      return true;
-    };
-    const socket = dialer.dial({ alpn: 'http/1.1', onread: { buffer, callback } }, () => {
-      this.#connected = true;
-      socket.uncork();
-    });
-    // Nothing leaves before the backend has proved who it is.
-    socket.cork();
-    socket.on('drain', () => this.#listener?.onDrain());
-    socket.on('end', () => this.#onInputEnd());
-    socket.on('error', (error) => this.#onLoss(error));
-    socket.on('close', () => this.#onLoss(new Error('the connection closed')));
-    this.#socket = socket;
-    this.#scanner = new HeadScanner(context.limits.headBytes);
-    this.#body = new BodyReader(this, context.limits);
-    this.#writer = new MessageWriter(socket);
-    this.#idleTimeout = context.limits.poolIdleTimeout;
-    context.watchdog.watch(this);
+    const { network } = dialer;
+    this.#network = network;
+    this.#channel = dialer.dial('http/1.1', this);
+    this.#scanner = new HeadScanner(network.limits.headBytes);
+    this.#body = new BodyReader(this, network.limits);
+    this.#writer = new MessageWriter(this.#channel);
+    this.#idleTimeout = network.limits.poolIdleTimeout;
+    network.watchdog.watch(this);
   }
 
   send(request: Request, listener: UpstreamListener): void {
@@ -79,7 +60,8 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
     this.#upgrading = request.upgrade !== undefined;
     this.#heard = false;
     this.#requestEnded = false;
-    if (request.hasBody && this.#writes === 'plain') this.#guardWrites();
+    // Only a connection that carries a body pays for this.
+    if (request.hasBody) this.#channel.keepReadingAfterWriteError();
     this.#writer.start(formatRequest(request), requestFraming(request));
   }
 
@@ -88,31 +70,28 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
   }
 
   flush(): void {
-    this.#writer.flush();
+    this.#channel.flush();
   }
 
   end(trailers?: Headers): void {
     this.#requestEnded = true;
     this.#writer.end(trailers);
-    if (this.#tunnel) this.#writer.close();
+    if (this.#tunnel) this.#channel.end();
   }
 
   pause(): void {
-    this.#paused = true;
-    this.#socket.pause();
+    this.#channel.pause();
   }
 
   resume(): void {
-    if (!this.#paused) return;
-    this.#paused = false;
-    this.#socket.resume();
+    this.#channel.resume();
   }
 
   abort(): void {
     this.#listener = undefined;
-    this.context.watchdog.forget(this);
+    this.#network.watchdog.forget(this);
     this.owner.discard(this);
-    this.#socket.destroy();
+    this.#channel.destroy();
   }
 
   onDeadline(): void {
@@ -124,14 +103,24 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
     this.#listener?.onData(this.#listener.keepsChunks ? Buffer.from(chunk) : chunk);
   }
 
-  #guardWrites(): void {
-    this.#writes = 'guarded';
-    outliveBrokenWrites(this.#socket, () => {
-      this.#writes = 'broken';
-    });
+  onWritable(): void {
+    this.#listener?.onDrain();
   }
 
-  #receive(buffer: Buffer, end: number): void {
+  onInputEnd(): void {
+    // After a failed write, the kernel reports EOF instead of ECONNRESET. Treat it as a reset.
+    const complete = this.#inBody && this.#body.endsAtClose && !this.#channel.writeFailed;
+    if (this.#listener && complete) this.#endResponse(this.#listener, false);
+    else this.#onTerminated('the backend closed the connection');
+  }
+
+  onClosed(error: Error | undefined): void {
+    if (this.#channel.connected) this.#onTerminated(closeDetail(error));
+    else this.#fail(connectFailure(error), 'unsent');
+  }
+
+  onBytes(buffer: Buffer): void {
+    const end = buffer.length;
     const listener = this.#listener;
     if (!listener) {
       // Bytes that no request asked for would be taken for the next one's answer.
@@ -150,10 +139,7 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
         }
       }
       if (this.#inBody) listener.onFlush();
-      if (steps > STEPS_IN_A_TURN && !this.#paused) {
-        this.pause();
-        setImmediate(() => this.resume());
-      }
+      if (steps > STEPS_IN_A_TURN) this.#channel.yieldTurn();
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
       this.#fail({ cause: 'http_protocol_error', detail: `in the response, ${error.message}` }, 'sent');
@@ -165,7 +151,7 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
     if (stop < 0) return end;
     const text = this.#scanner.take();
     if (text === EMPTY_HEAD) return stop;
-    const parsed = parseResponse(text, this.#method, this.context.limits.headerCount);
+    const parsed = parseResponse(text, this.#method, this.#network.limits.headerCount);
     const { response } = parsed;
     if (response.status === 101) {
       if (!this.#upgrading || !response.upgrade) throw new ProtocolError('protocols were switched unasked');
@@ -175,7 +161,7 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
       listener.onInterim(response);
       return stop;
     }
-    if (parsed.keepAliveHint !== this.#keepAliveHint) this.#heed(parsed.keepAliveHint);
+    if (parsed.keepAliveHint !== this.#keepAliveHint) this.#applyKeepAliveHint(parsed.keepAliveHint);
     this.#persistent = parsed.persistent;
     this.#inBody = true;
     this.#body.start(parsed.framing);
@@ -184,7 +170,7 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
   }
 
   /** Leaves a connection well before the backend says that it will, so that no request meets the close. */
-  #heed(hint: string | undefined): void {
+  #applyKeepAliveHint(hint: string | undefined): void {
     this.#keepAliveHint = hint;
     const seconds = /timeout=(\d+)/i.exec(hint ?? '')?.[1];
     if (seconds !== undefined) this.#idleTimeout = Math.min(this.#idleTimeout, Number(seconds) * 1000 - 1000);
@@ -192,11 +178,11 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
 
   #endResponse(listener: UpstreamListener, clean: boolean): void {
     const { trailers } = this.#body;
-    if (clean && this.#persistent && this.#requestEnded && this.#writes !== 'broken' && !this.#socket.destroyed) {
+    if (clean && this.#persistent && this.#requestEnded && !this.#channel.writeFailed && !this.#channel.destroyed) {
       this.#listener = undefined;
       this.#inBody = false;
       this.#reused = true;
-      this.deadline = this.context.watchdog.now + this.#idleTimeout;
+      this.deadline = this.#network.watchdog.now + this.#idleTimeout;
       this.resume();
       this.owner.release(this);
     } else {
@@ -205,20 +191,9 @@ export class Http1Upstream implements Peer, BodyConsumer, Watched {
     listener.onEnd(trailers);
   }
 
-  #onInputEnd(): void {
-    // A broken write has used up the news of a reset, so what looks like a clean end is none.
-    const complete = this.#inBody && this.#body.endsAtClose && this.#writes !== 'broken';
-    if (this.#listener && complete) this.#endResponse(this.#listener, false);
-    else this.#onLoss(new Error('the backend closed the connection'));
-  }
-
-  #onLoss(error: Error): void {
-    if (!this.#connected) this.#fail(connectFailure(error), 'unsent');
-    else
-      this.#fail(
-        { cause: 'connection_terminated', detail: error.message },
-        this.#heard ? 'sent' : this.#reused ? 'stale' : 'unanswered',
-      );
+  #onTerminated(detail: string): void {
+    const unanswered = this.#reused ? 'stale' : 'unanswered';
+    this.#fail({ cause: 'connection_terminated', detail }, this.#heard ? 'sent' : unanswered);
   }
 
   #fail(failure: Failure, progress: Progress): void {

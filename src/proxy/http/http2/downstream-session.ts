@@ -1,17 +1,16 @@
-import type { Socket } from 'node:net';
-import type { ProxyContext } from '../../context.ts';
-import type { Connection, ConnectionHandler } from '../../listeners/connection.ts';
-import { Allowance } from './allowance.ts';
+import type { ClientConnection, ConnectionHandler } from '../../network/client-connection.ts';
+import type { RequestHandler } from '../message/peers.ts';
 import { Http2Downstream, type StreamHost } from './downstream.ts';
-import type { Fields } from './fields.ts';
+import { FrameRateLimit } from './frame-rate-limit.ts';
 import { type Http2Error, MAX_31_BITS, NO_ERROR, REFUSED_STREAM } from './frames.ts';
+import type { HeaderList } from './header-list.ts';
 import { Session } from './session.ts';
 
 /** How long a client gets to close its side. Closing first could reset the end of a response that it is reading. */
 const LINGER = 5_000;
 /** How long a client gets to answer the ping that follows the warning. */
-const LAST_CALL = 1_000;
-const LAST_CALL_PING = 'lastcall';
+const DRAIN_PING_TIMEOUT = 1_000;
+const DRAIN_PING = 'draining';
 /** A client that lets this much pile up is not listened to until it reads. */
 const MAX_UNSENT_BYTES = 1024 * 1024;
 /** Each may cost a connection to a backend, so beyond this the rest of that read's streams are refused. */
@@ -26,16 +25,15 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
   #lastIdBeforeRead = 0;
   /** How many streams the present read has both opened and reset, or has made us reset. */
   #withdrawn = 0;
-  /** Apart from the session's allowance, so that only backends' answers, and no frame of the client's, earn more of them. */
-  readonly #resets: Allowance;
+  /** Apart from the session's rateLimit, so that only backends' answers, and no frame of the client's, earn more of them. */
+  readonly #resets: FrameRateLimit;
 
   constructor(
-    socket: Socket,
-    private readonly connection: Connection,
-    context: ProxyContext,
+    private readonly connection: ClientConnection,
+    private readonly handler: RequestHandler,
   ) {
-    super(socket, 'server', context);
-    this.#resets = new Allowance(context.watchdog);
+    super(connection.channel, 'server', connection.network);
+    this.#resets = new FrameRateLimit(connection.network.watchdog);
   }
 
   onAnswer(): void {
@@ -46,11 +44,12 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
     const { dataBytes } = this.output;
     const progressing = dataBytes !== this.#dataBytesSeen;
     this.#dataBytesSeen = dataBytes;
-    if (this.ended) this.connection.reset();
+    if (this.ended) this.channel.reset();
     else if (this.#phase === 'warned' || this.streams.size === 0) this.#stopTaking();
     // Exchanges keep their own time. This limit is for a client that will not take what is left of them.
-    else if (progressing || this.connection.exchanges > 0) this.connection.expireIn(this.context.limits.idleTimeout);
-    else this.connection.reset();
+    else if (progressing || [...this.streams.values()].some(({ inUse }) => inUse))
+      this.connection.expireIn(this.network.limits.idleTimeout);
+    else this.channel.reset();
   }
 
   /** RFC 9113, 6.8: a first GOAWAY that refuses nothing, and a ping, whose answer follows every stream on its way. */
@@ -58,17 +57,24 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
     if (this.#phase !== 'open' || this.ended) return;
     this.#phase = 'warned';
     this.output.goaway(MAX_31_BITS, NO_ERROR);
-    this.output.ping(LAST_CALL_PING, false);
-    this.connection.expireIn(LAST_CALL);
+    this.output.ping(DRAIN_PING, false);
+    this.connection.expireIn(DRAIN_PING_TIMEOUT);
   }
 
   shutdown(): void {
     // After its GOAWAY, the session closes with its last stream.
   }
 
+  override onBytes(bytes: Buffer): void {
+    this.#lastIdBeforeRead = this.lastId;
+    this.#withdrawn = 0;
+    super.onBytes(bytes);
+    if (this.channel.unsent > MAX_UNSENT_BYTES && !this.ended) this.channel.pause();
+  }
+
   override onPing(payload: string, ack: boolean): void {
     super.onPing(payload, ack);
-    if (ack && payload === LAST_CALL_PING && this.#phase === 'warned') this.#stopTaking();
+    if (ack && payload === DRAIN_PING && this.#phase === 'warned') this.#stopTaking();
   }
 
   /** A stream that is opened and reset costs a backend request, and never counts against the limit on streams. */
@@ -80,7 +86,7 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
 
   onGoaway(): void {
     // It concerns the streams that we open, and we open none.
-    this.allowance.spend();
+    this.rateLimit.spend();
   }
 
   onStreamFault(): void {
@@ -88,69 +94,58 @@ export class Http2Session extends Session implements ConnectionHandler, StreamHo
     this.#resets.spend();
   }
 
-  protected onNewStream(id: number, fields: Fields, last: boolean): boolean {
+  protected onNewStream(id: number, fields: HeaderList, last: boolean): boolean {
     if (id % 2 === 0) return false;
-    const { connection, context } = this;
+    const { connection, network } = this;
     this.lastId = id;
-    if (this.#phase === 'closing' || this.streams.size >= context.limits.streams || this.#withdrawn >= MAX_WITHDRAWN) {
+    if (this.#phase === 'closing' || this.streams.size >= network.limits.streams || this.#withdrawn >= MAX_WITHDRAWN) {
       this.output.reset(id, REFUSED_STREAM);
-      this.allowance.spend();
+      this.rateLimit.spend();
       return true;
     }
     this.#lastServed = id;
-    if (this.#phase === 'open') connection.expireIn(context.limits.idleTimeout);
+    if (this.#phase === 'open') connection.expireIn(network.limits.idleTimeout);
     const stream = new Http2Downstream(id, this);
     this.streams.set(id, stream);
     if (!last) this.touch(stream);
-    stream.serve(fields, last, connection, context);
+    stream.serve(fields, last, this.handler, network.watchdog.date);
     if (connection.stopping) this.drain();
     return true;
   }
 
-  protected override receive(chunk: Buffer): void {
-    this.#lastIdBeforeRead = this.lastId;
-    this.#withdrawn = 0;
-    super.receive(chunk);
-    if (this.output.unsent > MAX_UNSENT_BYTES && !this.ended) this.socket.pause();
-  }
-
   protected override onRoom(): void {
     super.onRoom();
-    this.readOn();
-  }
-
-  protected override readOn(): void {
-    if (!this.ended && this.socket.isPaused() && this.output.unsent <= MAX_UNSENT_BYTES) this.socket.resume();
+    if (!this.ended && this.channel.unsent <= MAX_UNSENT_BYTES) this.channel.resume();
   }
 
   protected onIdle(): void {
     if (this.#phase === 'closing') this.#close();
-    else if (this.#phase === 'open') this.connection.expireIn(this.context.limits.keepAliveTimeout);
+    else if (this.#phase === 'open') this.connection.expireIn(this.network.limits.keepAliveTimeout);
   }
 
-  protected onEnded(farewell: Http2Error | undefined): void {
-    if (farewell) {
-      this.context.log.debug({ client: this.connection.clientAddress }, `ended an HTTP/2 session: ${farewell.message}`);
-      this.output.goaway(this.#lastServed, farewell.code, farewell.message);
+  protected onEnded(goaway: Http2Error | undefined): void {
+    if (goaway) {
+      this.network.log.debug({ client: this.connection.clientAddress }, `ended an HTTP/2 session: ${goaway.message}`);
+      this.output.goaway(this.#lastServed, goaway.code, goaway.message);
     }
     this.#close();
     // What else such a client sends is not worth reading, but closing on it now could reset the GOAWAY.
-    if (farewell) this.socket.pause();
+    if (goaway) this.channel.pause();
   }
 
   #stopTaking(): void {
     this.#phase = 'closing';
     this.output.goaway(this.#lastServed, NO_ERROR);
     if (this.streams.size === 0) this.#close();
-    else this.connection.expireIn(this.context.limits.idleTimeout);
+    else this.connection.expireIn(this.network.limits.idleTimeout);
   }
 
   #close(): void {
-    const { socket, connection } = this;
+    const { channel, connection } = this;
     this.ended = true;
-    this.output.flush();
     // The time to linger starts when all has been sent.
-    connection.expireIn(this.context.limits.idleTimeout);
-    socket.end(() => connection.expireIn(LINGER)).resume();
+    connection.expireIn(this.network.limits.idleTimeout);
+    channel.end(() => connection.expireIn(LINGER));
+    channel.resume();
   }
 }

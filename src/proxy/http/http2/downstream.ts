@@ -1,14 +1,10 @@
 import type { Headers } from '../../../base/http/headers.ts';
-import { type Response, UNKNOWN_LENGTH } from '../../../base/http/message.ts';
+import { ProtocolError, type Response, UNKNOWN_LENGTH } from '../../../base/http/message.ts';
 import { Request } from '../../../base/http/request.ts';
-import type { ProxyContext } from '../../context.ts';
-import { Exchange } from '../../exchange/exchange.ts';
-import type { Connection } from '../../listeners/connection.ts';
-import type { Downstream, DownstreamListener } from '../message/peers.ts';
-import { ProtocolError } from '../message/protocol-error.ts';
-import { errorReply, replyHead } from '../message/reply.ts';
-import type { Fields } from './fields.ts';
+import { sendProtocolError } from '../message/local-reply.ts';
+import type { Downstream, DownstreamListener, RequestHandler } from '../message/peers.ts';
 import { INTERNAL_ERROR, NO_ERROR } from './frames.ts';
+import type { HeaderList } from './header-list.ts';
 import { encodeField, encodeFields } from './hpack/encoder.ts';
 import type { Session } from './session.ts';
 import { type Loss, Stream } from './stream.ts';
@@ -33,19 +29,19 @@ export class Http2Downstream extends Stream<DownstreamListener> implements Downs
     super(id, host);
   }
 
-  serve(fields: Fields, last: boolean, connection: Connection, context: ProxyContext): void {
+  serve(fields: HeaderList, last: boolean, handler: RequestHandler, date: string): void {
     this.receivedAll = last;
     let request: Request;
     try {
       request = readRequest(fields, !last);
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
-      connection.refused(error);
-      this.#refuse(error, fields.method ?? 'GET', context.watchdog.date);
+      handler.onInvalidRequest(error);
+      sendProtocolError(this, error, fields.method ?? 'GET', date);
       this.session.onStreamFault();
       return;
     }
-    const exchange = new Exchange(request, this, connection, context);
+    const exchange = handler.createExchange(request, this);
     this.listener = exchange;
     this.owed = request.length;
     if (last) exchange.onEnd(undefined);
@@ -91,18 +87,9 @@ export class Http2Downstream extends Stream<DownstreamListener> implements Downs
     if (loss.by === 'fault') listener.onMalformed(loss.detail);
     else listener.onClose();
   }
-
-  #refuse({ status, message }: ProtocolError, method: string, date: string): void {
-    const reply = errorReply(status, 'http_request_error', message, message);
-    const response = replyHead(reply, method, false);
-    response.headers.append('date', date);
-    this.respond(response);
-    if (response.hasBody && reply.body) this.write(reply.body);
-    this.end();
-  }
 }
 
-function readRequest(fields: Fields, hasBody: boolean): Request {
+function readRequest(fields: HeaderList, hasBody: boolean): Request {
   const { method, scheme = '', path = '', host, authority = host, length } = fields;
   if (fields.fault) throw fields.fault;
   if (method === undefined || authority === undefined || fields.status !== undefined) {

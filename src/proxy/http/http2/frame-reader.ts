@@ -7,7 +7,7 @@ const PING_BYTES = 8;
 /** Far more than the largest allowed block needs, unless its frames are nearly empty. */
 const MAX_BLOCK_FRAMES = 512;
 
-/** Gets frames whose size, padding and place have been checked. It may keep the bytes. */
+/** Gets frames whose size, padding and place have been checked. The bytes are valid only during the call. */
 export interface FrameConsumer {
   /** `counted` includes the padding, as flow control does. */
   onData(id: number, bytes: Buffer, start: number, end: number, counted: number, last: boolean): void;
@@ -105,7 +105,7 @@ export class FrameReader {
     if (type !== h2.CONTINUATION || id !== block?.id) throw misplaced('a field block is not continued as it began');
     block.bytes += payload.length;
     // The block cannot be skipped, since the fields after it may refer to it.
-    if (block.parts.push(payload) > MAX_BLOCK_FRAMES || block.bytes > this.maxBlockBytes) {
+    if (block.parts.push(Buffer.from(payload)) > MAX_BLOCK_FRAMES || block.bytes > this.maxBlockBytes) {
       throw new Http2Error(h2.ENHANCE_YOUR_CALM, 'a field block is too large');
     }
     if (!(flags & h2.END_HEADERS)) return;

@@ -1,9 +1,7 @@
-import type { Socket } from 'node:net';
+import type { Channel } from '../../network/channel.ts';
 import * as h2 from './frames.ts';
 import { NO_TABLE } from './hpack/encoder.ts';
 
-/** Up to this size, copying a payload into the text around it is cheaper than a write of its own. */
-const INLINE_BYTES = 4096;
 /** With this much unsent, streams hold their data back. */
 const CONGESTED_BYTES = 256 * 1024;
 
@@ -11,36 +9,21 @@ function uint32(value: number): string {
   return String.fromCharCode(value >>> 24, (value >> 16) & 0xff, (value >> 8) & 0xff, value & 0xff);
 }
 
-/** Gathers a connection's frames, and writes all those of one turn of the event loop at once. */
+/** Writes a connection's frames. Those of one turn of the event loop are sent together. */
 export class FrameWriter {
   /** Counts the body bytes sent, as a sign of life. */
   dataBytes = 0;
-  #text: string;
-  /** What precedes `#text`, if a payload was too large to join it. */
-  #parts: (string | Buffer)[] = [];
-  #partBytes = 0;
   #opening = NO_TABLE;
-  #scheduled = false;
-  readonly #onTurn = (): void => {
-    this.#scheduled = false;
-    this.flush();
-    this.onFlushed();
-  };
 
   constructor(
-    private readonly socket: Socket,
+    private readonly channel: Channel,
     preface: string,
-    private readonly onFlushed: () => void,
   ) {
-    this.#text = preface;
-  }
-
-  get unsent(): number {
-    return this.#text.length + this.#partBytes + this.socket.writableLength;
+    channel.writeText(preface);
   }
 
   get congested(): boolean {
-    return this.unsent > CONGESTED_BYTES;
+    return this.channel.unsent > CONGESTED_BYTES;
   }
 
   block(id: number, fields: string, last: boolean): void {
@@ -60,14 +43,8 @@ export class FrameWriter {
   /** The caller keeps to the windows, and to the size of a frame. */
   data(id: number, payload: Buffer): void {
     this.dataBytes += payload.length;
-    if (payload.length <= INLINE_BYTES) {
-      this.#frame(h2.DATA, 0, id, payload.toString('latin1'));
-      return;
-    }
     this.#head(h2.DATA, 0, id, payload.length);
-    this.#parts.push(this.#text, payload);
-    this.#partBytes += this.#text.length + payload.length;
-    this.#text = '';
+    this.channel.writeOwned(payload);
   }
 
   endStream(id: number): void {
@@ -98,32 +75,16 @@ export class FrameWriter {
     this.#frame(h2.GOAWAY, 0, 0, uint32(lastId) + uint32(code) + reason);
   }
 
-  flush(): void {
-    const { socket } = this;
-    const parts = this.#parts;
-    if (socket.writable) {
-      if (parts.length > 0) socket.cork();
-      for (const part of parts) socket.write(part, 'latin1');
-      if (this.#text !== '') socket.write(this.#text, 'latin1');
-      if (parts.length > 0) socket.uncork();
-    }
-    if (parts.length > 0) this.#parts = [];
-    this.#partBytes = 0;
-    this.#text = '';
-  }
-
   #frame(type: number, flags: number, id: number, payload: string): void {
     this.#head(type, flags, id, payload.length);
-    this.#text += payload;
+    this.channel.writeText(payload);
   }
 
   #head(type: number, flags: number, id: number, length: number): void {
     // biome-ignore format: the nine bytes of a frame's head, in one call
-    this.#text += String.fromCharCode(
+    this.channel.writeText(String.fromCharCode(
       0, length >> 8, length & 0xff, type, flags, id >>> 24, (id >> 16) & 0xff, (id >> 8) & 0xff, id & 0xff,
-    );
-    if (this.#scheduled) return;
-    this.#scheduled = true;
-    setImmediate(this.#onTurn);
+    ));
+    this.channel.flushSoon();
   }
 }

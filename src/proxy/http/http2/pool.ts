@@ -1,5 +1,4 @@
 import type { Request } from '../../../base/http/request.ts';
-import type { ProxyContext } from '../../context.ts';
 import type { Dialer } from '../../network/dialer.ts';
 import type { Peer, UpstreamListener } from '../message/peers.ts';
 import { BackendSession, type SessionOwner } from './upstream-session.ts';
@@ -13,17 +12,13 @@ export class Http2Pool implements SessionOwner {
   readonly scheme: string;
   readonly #sessions = new Set<BackendSession>();
 
-  constructor(
-    private readonly dialer: Dialer,
-    private readonly context: ProxyContext,
-  ) {
+  constructor(private readonly dialer: Dialer) {
     this.scheme = dialer.secure ? 'https' : 'http';
   }
 
   send(request: Request, listener: UpstreamListener, fresh: boolean): Peer {
     if (!fresh) for (const session of this.#sessions) if (session.available) return session.send(request, listener);
-    const socket = this.dialer.dial({ alpn: 'h2' }, () => session.onConnected());
-    const session = new BackendSession(socket, this, this.context);
+    const session = new BackendSession(this.dialer, this);
     this.#sessions.add(session);
     return session.send(request, listener);
   }

@@ -1,28 +1,26 @@
-import type { Socket } from 'node:net';
-import type { ProxyContext } from '../../context.ts';
-import { Allowance } from './allowance.ts';
-import { Fields } from './fields.ts';
+import type { Channel, ChannelListener } from '../../network/channel.ts';
+import type { Network } from '../../network/network.ts';
+import { FrameRateLimit } from './frame-rate-limit.ts';
 import { type FrameConsumer, FrameReader } from './frame-reader.ts';
 import { FrameWriter } from './frame-writer.ts';
 import * as h2 from './frames.ts';
 import { Http2Error } from './frames.ts';
+import { HeaderList } from './header-list.ts';
 import { HpackDecoder } from './hpack/decoder.ts';
 import { type Loss, STREAM_WINDOW, type Stream } from './stream.ts';
 
 /** Always credited back at once: the streams' own windows bound memory. */
 const SESSION_WINDOW = 4 * 1024 * 1024;
-/** A smaller payload is copied, so that keeping it does not keep the whole read that it came in. */
-const COPY_BYTES = 4096;
-/** After a read of more frames, the socket rests for a turn. Node would read 2 MiB on, while all others wait. */
+/** After a read with more frames than this, the channel yields to the others for a turn. */
 const FRAMES_IN_A_TURN = 1024;
 
 /** One HTTP/2 connection, in what is the same for both of its ends (RFC 9113). */
-export abstract class Session implements FrameConsumer {
+export abstract class Session implements ChannelListener, FrameConsumer {
   readonly output: FrameWriter;
   /** The window with which the peer starts each stream. */
   initialWindow = h2.DEFAULT_WINDOW;
   protected readonly streams = new Map<number, Stream>();
-  protected readonly allowance: Allowance;
+  protected readonly rateLimit: FrameRateLimit;
   /** The highest stream opened so far. Only clients open streams. */
   protected lastId = 0;
   protected ended = false;
@@ -36,27 +34,23 @@ export abstract class Session implements FrameConsumer {
   #uncredited = 0;
 
   constructor(
-    protected readonly socket: Socket,
+    protected readonly channel: Channel,
     role: 'client' | 'server',
-    protected readonly context: ProxyContext,
+    protected readonly network: Network,
   ) {
-    const { headBytes, streams } = context.limits;
+    const { headBytes, streams } = network.limits;
     const client = role === 'client';
-    this.allowance = new Allowance(context.watchdog);
+    this.rateLimit = new FrameRateLimit(network.watchdog);
     // Twice the limit, so that a head that is merely too large gets its 431 and spares the other streams.
     this.#reader = new FrameReader(this, client ? '' : h2.CLIENT_PREFACE, 2 * headBytes);
-    this.output = new FrameWriter(socket, client ? h2.CLIENT_PREFACE : '', () => this.onRoom());
+    this.output = new FrameWriter(channel, client ? h2.CLIENT_PREFACE : '');
+    channel.listener = this;
     this.output.settings([
       client ? [h2.ENABLE_PUSH, 0] : [h2.MAX_CONCURRENT_STREAMS, streams],
       [h2.INITIAL_WINDOW_SIZE, STREAM_WINDOW],
       [h2.MAX_HEADER_LIST_SIZE, headBytes],
     ]);
     this.output.windowUpdate(0, SESSION_WINDOW - h2.DEFAULT_WINDOW);
-    const closed = (): void => this.lose({ by: 'connection', error: new Error('the connection closed') });
-    socket.on('data', (chunk: Buffer) => this.receive(chunk));
-    socket.on('drain', () => this.onRoom());
-    socket.on('error', (error) => this.lose({ by: 'connection', error }));
-    socket.on('end', closed).on('close', closed).resume();
   }
 
   /** How many body bytes may be sent now. */
@@ -66,7 +60,7 @@ export abstract class Session implements FrameConsumer {
 
   sendData(id: number, payload: Buffer): void {
     this.#window -= payload.length;
-    this.allowance.earn();
+    this.rateLimit.earn();
     this.output.data(id, payload);
   }
 
@@ -80,6 +74,36 @@ export abstract class Session implements FrameConsumer {
     if (this.streams.size === 0 && !this.ended) this.onIdle();
   }
 
+  onBytes(bytes: Buffer): void {
+    if (this.ended) return;
+    let frames = 0;
+    try {
+      frames = this.#reader.read(bytes);
+    } catch (error) {
+      if (!(error instanceof Http2Error)) throw error;
+      this.lose({ by: 'fault', detail: error.message }, error);
+    }
+    for (let stream = this.#touched.pop(); stream; stream = this.#touched.pop()) stream.settle();
+    this.onRoom();
+    if (frames > FRAMES_IN_A_TURN) this.channel.yieldTurn();
+  }
+
+  onWritable(): void {
+    this.onRoom();
+  }
+
+  onFlushed(): void {
+    this.onRoom();
+  }
+
+  onInputEnd(): void {
+    this.onClosed(undefined);
+  }
+
+  onClosed(error: Error | undefined): void {
+    this.lose({ by: 'connection', error });
+  }
+
   onData(id: number, bytes: Buffer, start: number, end: number, counted: number, last: boolean): void {
     this.#uncredited += counted;
     if (this.#uncredited >= SESSION_WINDOW / 2) {
@@ -87,15 +111,15 @@ export abstract class Session implements FrameConsumer {
       this.#uncredited = 0;
     }
     const stream = this.#find(id);
-    if (stream && (last || start < end)) this.allowance.earn();
-    else if (!last && start === end) this.allowance.spend();
+    if (stream && (last || start < end)) this.rateLimit.earn();
+    else if (!last && start === end) this.rateLimit.spend();
     if (!stream) return;
-    stream.receiveData(start === end ? undefined : payloadOf(bytes, start, end), counted, last);
+    stream.receiveData(start === end ? undefined : copyOf(bytes, start, end), counted, last);
     if (!last) this.touch(stream);
   }
 
   onBlock(id: number, bytes: Buffer, start: number, end: number, last: boolean): void {
-    const fields = new Fields(this.context.limits);
+    const fields = new HeaderList(this.network.limits);
     this.#decoder.decode(bytes, start, end, fields);
     if (this.ended || (id > this.lastId && this.onNewStream(id, fields, last))) return;
     const stream = this.#find(id);
@@ -108,7 +132,7 @@ export abstract class Session implements FrameConsumer {
   }
 
   onSettings(settings: [id: number, value: number][]): void {
-    this.allowance.spend();
+    this.rateLimit.spend();
     const window = settings.findLast(([id]) => id === h2.INITIAL_WINDOW_SIZE)?.[1] ?? this.initialWindow;
     for (const stream of this.streams.values()) stream.widen(window - this.initialWindow);
     this.initialWindow = window;
@@ -116,7 +140,7 @@ export abstract class Session implements FrameConsumer {
   }
 
   onPing(payload: string, ack: boolean): void {
-    this.allowance.spend();
+    this.rateLimit.spend();
     if (!ack) this.output.ping(payload, true);
   }
 
@@ -132,37 +156,17 @@ export abstract class Session implements FrameConsumer {
   }
 
   onIgnored(): void {
-    this.allowance.spend();
+    this.rateLimit.spend();
   }
 
   abstract onGoaway(lastId: number, code: number): void;
   /** The peer has made us reset a stream. */
   abstract onStreamFault(): void;
   /** Returns false if the peer may not open this stream. */
-  protected abstract onNewStream(id: number, fields: Fields, last: boolean): boolean;
+  protected abstract onNewStream(id: number, fields: HeaderList, last: boolean): boolean;
   protected abstract onIdle(): void;
-  /** The connection carries no more. `farewell` is the error that the peer should be told, if it made one. */
-  protected abstract onEnded(farewell: Http2Error | undefined): void;
-
-  protected receive(chunk: Buffer): void {
-    if (this.ended) return;
-    let frames = 0;
-    try {
-      frames = this.#reader.read(chunk);
-    } catch (error) {
-      if (!(error instanceof Http2Error)) throw error;
-      this.lose({ by: 'fault', detail: error.message }, error);
-    }
-    for (let stream = this.#touched.pop(); stream; stream = this.#touched.pop()) stream.settle();
-    this.onRoom();
-    if (frames <= FRAMES_IN_A_TURN) return;
-    this.socket.pause();
-    setImmediate(() => this.readOn());
-  }
-
-  protected readOn(): void {
-    this.socket.resume();
-  }
+  /** The connection carries no more. `goaway` is the error that the peer should be told, if it made one. */
+  protected abstract onEnded(goaway: Http2Error | undefined): void;
 
   protected touch(stream: Stream): void {
     if (this.#touched.at(-1) !== stream) this.#touched.push(stream);
@@ -179,10 +183,10 @@ export abstract class Session implements FrameConsumer {
     }
   }
 
-  protected lose(loss: Loss, farewell?: Http2Error): void {
+  protected lose(loss: Loss, goaway?: Http2Error): void {
     if (this.ended) return;
     this.ended = true;
-    this.onEnded(farewell);
+    this.onEnded(goaway);
     for (const stream of this.streams.values()) stream.lose(loss);
   }
 
@@ -193,8 +197,8 @@ export abstract class Session implements FrameConsumer {
   }
 }
 
-function payloadOf(bytes: Buffer, start: number, end: number): Buffer {
-  if (end - start >= COPY_BYTES) return bytes.subarray(start, end);
+/** A stream's listener may keep the payload, and the read buffer is reused. */
+function copyOf(bytes: Buffer, start: number, end: number): Buffer {
   const copy = Buffer.allocUnsafe(end - start);
   bytes.copy(copy, 0, start, end);
   return copy;

@@ -1,8 +1,8 @@
 import type { Headers } from '../../../base/http/headers.ts';
 import { UNKNOWN_LENGTH } from '../../../base/http/message.ts';
 import type { Peer, PeerListener } from '../message/peers.ts';
-import type { Fields } from './fields.ts';
 import * as h2 from './frames.ts';
+import type { HeaderList } from './header-list.ts';
 import { encodeFields } from './hpack/encoder.ts';
 import type { Session } from './session.ts';
 
@@ -16,7 +16,7 @@ export type Loss =
   | { by: 'reset'; code: number }
   /** The peer broke a rule. */
   | { by: 'fault'; detail: string }
-  | { by: 'connection'; error: Error };
+  | { by: 'connection'; error: Error | undefined };
 
 /**
  * What a client's stream and a backend's have in common: bodies, trailers and flow control. Data is passed on as it
@@ -42,6 +42,11 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
     protected readonly session: Session,
   ) {
     this.#window = session.initialWindow;
+  }
+
+  /** Whether its exchange is still under way. */
+  get inUse(): boolean {
+    return this.listener !== undefined;
   }
 
   write(chunk: Buffer): boolean {
@@ -115,7 +120,7 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
   }
 
   /** A block after the head. */
-  receiveBlock(fields: Fields, last: boolean): void {
+  receiveBlock(fields: HeaderList, last: boolean): void {
     if (this.receivedAll) this.fault(h2.STREAM_CLOSED, 'HEADERS follow the end of the stream');
     else if (fields.fault || !last || fields.pseudoCount > 0 || fields.length !== UNKNOWN_LENGTH) {
       this.fault(h2.PROTOCOL_ERROR, fields.fault?.message ?? 'the trailers are not valid');

@@ -1,10 +1,9 @@
-import type { Socket } from 'node:net';
 import type { Request } from '../../../base/http/request.ts';
-import type { Failure, Progress } from '../../../table/failure.ts';
-import type { ProxyContext } from '../../context.ts';
-import { connectFailure } from '../../network/dialer.ts';
+import type { Failure } from '../../../table/failure.ts';
+import { NO_LISTENER } from '../../network/channel.ts';
+import { closeDetail, connectFailure, type Dialer } from '../../network/dialer.ts';
 import { UNWATCHED, type Watched } from '../../network/watchdog.ts';
-import type { Peer, UpstreamListener } from '../message/peers.ts';
+import type { Peer, Progress, UpstreamListener } from '../message/peers.ts';
 import { type Http2Error, MAX_31_BITS, MAX_CONCURRENT_STREAMS, NO_ERROR, REFUSED_STREAM } from './frames.ts';
 import { Session } from './session.ts';
 import type { Loss } from './stream.ts';
@@ -17,32 +16,23 @@ export interface SessionOwner {
   discard(session: BackendSession): void;
 }
 
-/** An HTTP/2 connection to a backend. Requests may be sent before it is made, and wait in its socket. */
+/** An HTTP/2 connection to a backend. Requests may be sent before it is made, and wait in its channel. */
 export class BackendSession extends Session implements StreamOwner, Watched {
   deadline = Number.POSITIVE_INFINITY;
   slot = UNWATCHED;
-  #connected = false;
   #used = false;
   #retired = false;
 
   constructor(
-    socket: Socket,
+    dialer: Dialer,
     private readonly owner: SessionOwner,
-    context: ProxyContext,
   ) {
-    super(socket, 'client', context);
-    // Nothing leaves before the backend has proved who it is.
-    socket.cork();
-    context.watchdog.watch(this);
+    super(dialer.dial('h2', NO_LISTENER), 'client', dialer.network);
+    this.network.watchdog.watch(this);
   }
 
   get available(): boolean {
     return !this.#retired && this.streams.size < this.owner.capacity;
-  }
-
-  onConnected(): void {
-    this.#connected = true;
-    this.socket.uncork();
   }
 
   send(request: Request, listener: UpstreamListener): Peer {
@@ -71,8 +61,11 @@ export class BackendSession extends Session implements StreamOwner, Watched {
         return [{ cause: 'connection_terminated', detail }, loss.code === REFUSED_STREAM ? 'refused' : 'sent'];
       }
       case 'connection':
-        if (!this.#connected) return [connectFailure(loss.error), 'unsent'];
-        return [{ cause: 'connection_terminated', detail: loss.error.message }, this.#used ? 'stale' : 'unanswered'];
+        if (!this.channel.connected) return [connectFailure(loss.error), 'unsent'];
+        return [
+          { cause: 'connection_terminated', detail: closeDetail(loss.error) },
+          this.#used ? 'stale' : 'unanswered',
+        ];
     }
   }
 
@@ -83,14 +76,14 @@ export class BackendSession extends Session implements StreamOwner, Watched {
 
   override onBlock(id: number, bytes: Buffer, start: number, end: number, last: boolean): void {
     this.#used = true;
-    this.allowance.earn();
+    this.rateLimit.earn();
     super.onBlock(id, bytes, start, end, last);
   }
 
   override onSettings(settings: [id: number, value: number][]): void {
     super.onSettings(settings);
     const allowed = settings.findLast(([id]) => id === MAX_CONCURRENT_STREAMS)?.[1];
-    if (allowed !== undefined) this.owner.capacity = Math.max(1, Math.min(allowed, this.context.limits.streams));
+    if (allowed !== undefined) this.owner.capacity = Math.max(1, Math.min(allowed, this.network.limits.streams));
   }
 
   onGoaway(lastId: number): void {
@@ -110,15 +103,15 @@ export class BackendSession extends Session implements StreamOwner, Watched {
 
   protected onIdle(): void {
     if (this.#retired) this.onDeadline();
-    else this.deadline = this.context.watchdog.now + this.context.limits.poolIdleTimeout;
+    else this.deadline = this.network.watchdog.now + this.network.limits.poolIdleTimeout;
   }
 
-  protected onEnded(farewell: Http2Error | undefined): void {
+  protected onEnded(goaway: Http2Error | undefined): void {
     this.#retired = true;
     this.owner.discard(this);
-    this.context.watchdog.forget(this);
-    if (farewell) this.output.goaway(0, farewell.code, farewell.message);
-    this.output.flush();
-    this.socket.destroy();
+    this.network.watchdog.forget(this);
+    if (goaway) this.output.goaway(0, goaway.code, goaway.message);
+    this.channel.flush();
+    this.channel.destroy();
   }
 }

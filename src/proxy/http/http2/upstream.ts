@@ -1,10 +1,10 @@
 import type { Headers } from '../../../base/http/headers.ts';
 import { allowsBody, type Response, UNKNOWN_LENGTH } from '../../../base/http/message.ts';
 import type { Request } from '../../../base/http/request.ts';
-import type { Failure, Progress } from '../../../table/failure.ts';
-import type { UpstreamListener } from '../message/peers.ts';
-import type { Fields } from './fields.ts';
+import type { Failure } from '../../../table/failure.ts';
+import type { Progress, UpstreamListener } from '../message/peers.ts';
 import { CANCEL, PROTOCOL_ERROR } from './frames.ts';
+import type { HeaderList } from './header-list.ts';
 import { encodeField, encodeFields } from './hpack/encoder.ts';
 import type { Session } from './session.ts';
 import { type Loss, Stream } from './stream.ts';
@@ -40,7 +40,7 @@ export class Http2Upstream extends Stream<UpstreamListener> {
     this.sendBlock(block + encodeFields(request.headers), !request.hasBody);
   }
 
-  override receiveBlock(fields: Fields, last: boolean): void {
+  override receiveBlock(fields: HeaderList, last: boolean): void {
     if (this.#inBody) {
       super.receiveBlock(fields, last);
       return;
@@ -93,7 +93,7 @@ export class Http2Upstream extends Stream<UpstreamListener> {
 }
 
 /** Gives the response, or what is wrong with it. */
-function readResponse(fields: Fields, method: string, last: boolean): Response | string {
+function readResponse(fields: HeaderList, method: string, last: boolean): Response | string {
   if (fields.fault) return fields.fault.message;
   if (fields.pseudoCount !== 1 || !STATUS.test(fields.status ?? '')) return "the pseudo-fields are not a response's";
   const status = Number(fields.status);

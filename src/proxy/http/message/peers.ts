@@ -1,8 +1,21 @@
 // All that an exchange knows of HTTP/1.1 and HTTP/2. After a 101, the tunnel's bytes flow as the two bodies.
 
 import type { Headers } from '../../../base/http/headers.ts';
-import type { Response } from '../../../base/http/message.ts';
-import type { Failure, Progress } from '../../../table/failure.ts';
+import type { ProtocolError, Response } from '../../../base/http/message.ts';
+import type { Request } from '../../../base/http/request.ts';
+import type { Failure } from '../../../table/failure.ts';
+
+/** How far a failed request got, which decides whether it is safe to send again. */
+export type Progress =
+  /** No connection came about. */
+  | 'unsent'
+  /** An HTTP/2 backend said that it did not act on it, as one does while it goes away. */
+  | 'refused'
+  /** A pooled connection closed as it was reused. Most likely the backend never read the request. */
+  | 'stale'
+  /** A connection died before any byte of the response. The backend may have acted on the request. */
+  | 'unanswered'
+  | 'sent';
 
 /** Takes a body. It may keep each chunk, so the giver must not reuse one. */
 export interface BodySink {
@@ -38,11 +51,20 @@ export interface Downstream extends Peer {
 }
 
 export interface DownstreamListener extends PeerListener {
+  /** Called once the protocol is ready for an answer, which may come during the call. */
+  start(): void;
   /** The client will send no more. It may be waiting for its answer, or gone. */
   onHalfClose(): void;
   /** The request's body broke its framing. */
   onMalformed(detail: string): void;
   onClose(): void;
+}
+
+/** Takes the requests of one client connection. */
+export interface RequestHandler {
+  createExchange(request: Request, downstream: Downstream): DownstreamListener;
+  /** Hears of what could not be read as a request. The protocol answers it. */
+  onInvalidRequest(error: ProtocolError): void;
 }
 
 /** Hears from the backend's side, but never during the call that sent the request. */

@@ -27,7 +27,7 @@ export class RequestBody {
 
   /** `source` is the client, or the transform that this body comes out of. */
   constructor(
-    private readonly keepBytes: number,
+    readonly keepBytes: number,
     private readonly source: { resume(): void },
   ) {}
 

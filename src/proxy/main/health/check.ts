@@ -1,10 +1,10 @@
 import { once } from 'node:events';
-import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import type { ConnectionOptions } from 'node:tls';
 import { addressOf, type Endpoint, type HealthCheck, type Upstream } from '../../../table/upstream.ts';
 import { backendTlsOptions } from '../../network/backend-tls.ts';
-import { Dialer } from '../../network/dialer.ts';
-import type { ReservedSocket } from '../../upstreams/reserved-socket.ts';
+import { dialStream } from '../../network/dialer.ts';
+import type { ReservedSocket } from '../../settings/settings.ts';
 
 const USER_AGENT = 'headgate-health-check';
 
@@ -24,16 +24,20 @@ export class Check {
   /** Gives the cause of a failure. `address` is an IP address of `server`. */
   async run(server: Endpoint, address: string): Promise<string | undefined> {
     const { http, timeout } = this.settings;
-    let socket: Socket | undefined;
+    let socket: Duplex | undefined;
     let timer: NodeJS.Timeout | undefined;
     try {
       const status = await new Promise<number | undefined>((resolve, reject) => {
         timer = setTimeout(() => reject(new Error(`no answer within ${timeout} ms`)), timeout);
-        const dialer = new Dialer({ host: address, port: server.port }, http && this.#secure(), timeout, this.reserved);
-        const dialed = dialer.dial({ alpn: this.protocol === 'http2' ? 'h2' : 'http/1.1' }, () => {
-          if (http) this.#get(dialed, server, http).then(resolve, reject);
-          else resolve(undefined);
-        });
+        const alpn = this.protocol === 'http2' ? 'h2' : 'http/1.1';
+        const tls = http && this.#secure();
+        const dialed = dialStream(
+          { host: address, port: server.port, tls, alpn, timeout, reserved: this.reserved },
+          () => {
+            if (http) this.#get(dialed, server, http).then(resolve, reject);
+            else resolve(undefined);
+          },
+        );
         socket = dialed.on('error', reject);
       });
       return status === undefined || isExpected(status, http?.statuses) ? undefined : `it answered ${status}`;
@@ -52,7 +56,7 @@ export class Check {
     return this.#tlsOptions;
   }
 
-  #get(socket: Socket, server: Endpoint, { path, host }: HttpCheck): Promise<number> {
+  #get(socket: Duplex, server: Endpoint, { path, host }: HttpCheck): Promise<number> {
     const authority = host ?? (this.tls?.state === 'valid' ? this.tls.hostname : addressOf(server));
     if (this.protocol !== 'http2') return getOverHttp1(socket, authority, path);
     return getOverHttp2(socket, `${this.tls ? 'https' : 'http'}://${authority}`, path);
@@ -63,14 +67,14 @@ function isExpected(status: number, expected: number[] | undefined): boolean {
   return expected ? expected.includes(status) : status >= 200 && status < 400;
 }
 
-async function getOverHttp1(socket: Socket, host: string, path: string): Promise<number> {
+async function getOverHttp1(socket: Duplex, host: string, path: string): Promise<number> {
   const { request } = await import('node:http');
   const outgoing = request({ path, headers: { host, 'user-agent': USER_AGENT }, createConnection: () => socket });
   const [response] = await once(outgoing.on('error', () => {}).end(), 'response');
   return response.statusCode;
 }
 
-async function getOverHttp2(socket: Socket, origin: string, path: string): Promise<number> {
+async function getOverHttp2(socket: Duplex, origin: string, path: string): Promise<number> {
   const { connect } = await import('node:http2');
   return new Promise((resolve, reject) => {
     const session = connect(origin, { createConnection: () => socket }).on('error', reject);

@@ -1,8 +1,9 @@
 import type { Logger } from '../../../base/telemetry/logger.ts';
+import { applySection, INVALID_UPSTREAM } from '../../../table/apply.ts';
 import type { TableChanges } from '../../../table/table.ts';
 import type { Upstream } from '../../../table/upstream.ts';
 import { createLookup, type Lookup } from '../../network/dns.ts';
-import type { ReservedSocket } from '../../upstreams/reserved-socket.ts';
+import type { ReservedSocket } from '../../settings/settings.ts';
 import { MonitoredUpstream, type MonitorScope } from './monitored-upstream.ts';
 import { WatchedName } from './watched-name.ts';
 
@@ -23,7 +24,7 @@ const STAGGER_MS = 2;
  * Stands between the table and the proxy threads, once in a replica. It turns names into addresses, leaves out those
  * that are prohibited, and marks those that fail their checks. A slow name delays no upstream but its own.
  */
-export class Monitor {
+export class UpstreamMonitor {
   /** When an active check last ended. */
   lastCheckTime: Date | undefined;
   readonly #upstreams = new Map<string, MonitoredUpstream>();
@@ -65,7 +66,7 @@ export class Monitor {
   async apply(changes: TableChanges): Promise<void> {
     const lookups: Promise<void>[] = [];
     const removed: [string, undefined][] = [];
-    for (const [key, declared] of changes.upstreams ?? []) {
+    applySection(changes, 'upstreams', this.options.log, (key, declared) => {
       const upstream = this.#upstreams.get(key) ?? new MonitoredUpstream(key, this.#scope);
       if (declared) {
         this.#upstreams.set(key, upstream);
@@ -77,7 +78,7 @@ export class Monitor {
         this.#dirty.delete(upstream);
         removed.push([key, undefined]);
       }
-    }
+    });
     this.#sent = this.options.apply({ ...changes, upstreams: [...removed, ...this.#takeDirty()] });
     await Promise.all([this.#sent, ...lookups]);
     if (lookups.length > 0) await this.#flush();
@@ -94,11 +95,21 @@ export class Monitor {
     this.#newProbes = 0;
     const changes: [string, Upstream][] = [];
     for (const upstream of this.#dirty) {
-      const published = upstream.publish();
+      const published = this.#publish(upstream);
       if (published) changes.push([upstream.key, published]);
     }
     this.#dirty.clear();
     return changes;
+  }
+
+  #publish(upstream: MonitoredUpstream): Upstream | undefined {
+    try {
+      return upstream.publish();
+    } catch (err) {
+      this.options.log.error({ err, upstream: upstream.key }, 'could not update endpoints');
+      upstream.declare(INVALID_UPSTREAM);
+      return upstream.publish();
+    }
   }
 
   #flush(): Promise<void> {

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isLocalAddress } from '../../../base/addresses/local-addresses.ts';
 import type { Logger } from '../../../base/telemetry/logger.ts';
 import { addressOf, type Endpoint, settingsOf, type Upstream, type UpstreamFault } from '../../../table/upstream.ts';
-import type { ReservedSocket } from '../../upstreams/reserved-socket.ts';
+import type { ReservedSocket } from '../../settings/settings.ts';
 import { Check } from './check.ts';
 import { Probe, type ProbeListener } from './probe.ts';
 import type { WatchedName } from './watched-name.ts';
@@ -23,7 +23,7 @@ export interface MonitorScope {
 /** A server as it was declared, with the addresses that may be used for it, or the reason that there are none. */
 export interface ServerReport {
   server: Endpoint;
-  addresses: { address: string; verdict: Probe['verdict']; cause: string | undefined }[];
+  addresses: { address: string; state: Probe['state']; cause: string | undefined }[];
   cause: string | undefined;
 }
 
@@ -92,7 +92,7 @@ export class MonitoredUpstream implements ProbeListener {
       const addresses = hosts.map((host) => {
         const address = addressOf({ host, port: server.port });
         const probe = this.#probes.get(address);
-        return { address, verdict: probe?.verdict, cause: probe?.cause };
+        return { address, state: probe?.state, cause: probe?.cause };
       });
       return { server, addresses, cause };
     });
@@ -101,7 +101,7 @@ export class MonitoredUpstream implements ProbeListener {
   onChecked(probe: Probe, changed: boolean): void {
     const endpoint = addressOf({ host: probe.address, port: probe.server.port });
     const subject = { upstream: this.key, endpoint };
-    if (changed && probe.verdict === 'failing') {
+    if (changed && probe.state === 'failing') {
       this.scope.log.warn({ ...subject, cause: probe.cause }, 'an endpoint fails its checks');
     } else if (changed && probe.cause) {
       this.scope.log.info(subject, 'an endpoint passes its checks again');
@@ -137,7 +137,7 @@ export class MonitoredUpstream implements ProbeListener {
         const earlier = byAddress.get(address);
         const probe = earlier ? undefined : this.#probe(server, host, stale.get(address));
         if (probe) this.#probes.set(address, probe);
-        const endpoint = probe?.verdict === 'failing' ? { ...server, host, down: true } : { ...server, host };
+        const endpoint = probe?.state === 'failing' ? { ...server, host, down: true } : { ...server, host };
         byAddress.set(address, earlier ? merge(earlier, endpoint) : endpoint);
       }
     }

@@ -5,17 +5,17 @@ import type { Check } from './check.ts';
 const LATENESS_MS = 5_000;
 
 export interface ProbeListener {
-  /** A check has ended. `changed` says whether it moved the verdict. */
+  /** A check has ended. `changed` says whether it moved the state. */
   onChecked(probe: Probe, changed: boolean): void;
 }
 
-/** Checks one address again and again, and keeps the verdict. */
+/** Checks one address again and again, and keeps the state. */
 export class Probe {
-  verdict: 'passing' | 'failing' | undefined;
+  state: 'passing' | 'failing' | undefined;
   /** Of the last check that failed. */
   cause: string | undefined;
-  /** How many checks in a row have gone against the verdict. */
-  #dissent = 0;
+  /** How many checks in a row have gone against the state. */
+  #contraryResults = 0;
   #dueAt = 0;
   #timer: NodeJS.Timeout | undefined;
 
@@ -33,10 +33,10 @@ export class Probe {
     return performance.now() > this.#dueAt + this.check.settings.timeout + LATENESS_MS;
   }
 
-  /** The verdict stands until the new check has overturned it. */
+  /** The state stands until the new check has overturned it. */
   use(check: Check, delay: number): void {
     this.check = check;
-    this.#dissent = 0;
+    this.#contraryResults = 0;
     this.#schedule(delay);
   }
 
@@ -58,19 +58,19 @@ export class Probe {
     // Stopped, or given another check, in the meantime.
     if (timer !== this.#timer) return;
     this.#schedule(Math.max(0, startedAt + this.check.settings.interval - performance.now()));
-    this.listener.onChecked(this, this.#judge(cause));
+    this.listener.onChecked(this, this.#record(cause));
   }
 
-  #judge(cause: string | undefined): boolean {
+  #record(cause: string | undefined): boolean {
     const { healthyThreshold, unhealthyThreshold } = this.check.settings;
     const result = cause === undefined ? 'passing' : 'failing';
     this.cause = cause ?? this.cause;
-    this.#dissent = result === this.verdict ? 0 : this.#dissent + 1;
+    this.#contraryResults = result === this.state ? 0 : this.#contraryResults + 1;
     // A new server takes traffic already, so one pass only confirms that.
-    const needed = result === 'failing' ? unhealthyThreshold : this.verdict ? healthyThreshold : 1;
-    if (this.#dissent < needed) return false;
-    this.verdict = result;
-    this.#dissent = 0;
+    const needed = result === 'failing' ? unhealthyThreshold : this.state ? healthyThreshold : 1;
+    if (this.#contraryResults < needed) return false;
+    this.state = result;
+    this.#contraryResults = 0;
     return true;
   }
 }

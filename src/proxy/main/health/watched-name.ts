@@ -26,12 +26,12 @@ export class WatchedName {
     private readonly log: Logger,
   ) {
     this.settled = new Promise((resolve) => {
-      const patience = setTimeout(() => {
+      const timeout = setTimeout(() => {
         this.#record([], `${name} was not resolved within ${FIRST_ANSWER_MS} ms`);
         resolve();
       }, FIRST_ANSWER_MS);
       void this.#refresh().then(() => {
-        clearTimeout(patience);
+        clearTimeout(timeout);
         resolve();
       });
     });

@@ -1,5 +1,5 @@
 import { type Addressed, Rendezvous } from './rendezvous.ts';
-import { Rotation } from './rotation.ts';
+import { RoundRobin } from './round-robin.ts';
 
 export interface Member extends Addressed {
   readonly backup: boolean;
@@ -17,15 +17,15 @@ function rankOf({ usable, backup }: Member): number {
 /** Chooses among one upstream's endpoints. A first choice never walks them; only a change, or a failure, does. */
 export class Balancer<T extends Member> {
   #members: readonly T[] = [];
-  #heedsLoad = true;
+  #leastRequest = true;
   /** The members of the best rank that has any. Worked out on demand, so that a burst of changes costs one pass. */
   #serving: readonly T[] | undefined;
-  readonly #rotation = new Rotation<T>();
+  readonly #roundRobin = new RoundRobin<T>();
   #rendezvous: Rendezvous<T> | undefined;
 
-  update(members: readonly T[], heedsLoad: boolean): void {
+  update(members: readonly T[], leastRequest: boolean): void {
     this.#members = members;
-    this.#heedsLoad = heedsLoad;
+    this.#leastRequest = leastRequest;
     this.reconsider();
   }
 
@@ -43,8 +43,8 @@ export class Balancer<T extends Member> {
       return this.#rendezvous.find(key);
     }
     // The one whose turn it is takes it unless a random rival is less busy. So idle members get their exact shares.
-    const next = this.#rotation.next();
-    if (next.active === 0 || !this.#heedsLoad) return next;
+    const next = this.#roundRobin.next();
+    if (next.active === 0 || !this.#leastRequest) return next;
     const drawn = serving[Math.floor(Math.random() * (serving.length - 1))] as T;
     return lessBusy(next, drawn === next ? (serving[serving.length - 1] as T) : drawn);
   }
@@ -65,7 +65,7 @@ export class Balancer<T extends Member> {
 
   #rank(): readonly T[] {
     this.#serving = bestRanked(this.#members);
-    this.#rotation.reset(this.#serving);
+    this.#roundRobin.reset(this.#serving);
     return this.#serving;
   }
 }

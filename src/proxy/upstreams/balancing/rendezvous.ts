@@ -1,4 +1,4 @@
-import type { Weighted } from './rotation.ts';
+import type { Weighted } from './round-robin.ts';
 
 export interface Addressed extends Weighted {
   readonly address: string;

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { type Image, LuaMachine, toBytes } from '../../../../base/lua/machine.ts';
-import type { Call, Outcome, Program } from '../protocol.ts';
-import { Invocation, Refusal } from './invocation.ts';
+import type { Program, ScriptRequest, ScriptResult } from '../protocol.ts';
+import { Invocation, ScriptError } from './invocation.ts';
 import { luaLiteral } from './literal.ts';
 
 const CACHE_BYTES = 32 * 1024 * 1024;
@@ -56,7 +56,7 @@ export class Interpreter {
     this.#cache.set(program.key, loaded);
   }
 
-  run({ image }: Loaded, call: Call): Outcome {
+  run({ image }: Loaded, call: ScriptRequest): ScriptResult {
     if (typeof image === 'string') return { error: image };
     const invocation = new Invocation(call);
     this.#invocation = invocation;
@@ -95,7 +95,7 @@ export class Interpreter {
     try {
       value = this.#invocation?.perform(operation, first, second);
     } catch (thrown) {
-      if (thrown instanceof Refusal) return `!${thrown.message}`;
+      if (thrown instanceof ScriptError) return `!${thrown.message}`;
       throw thrown;
     }
     if (this.#invocation?.exited) throw EXIT;

@@ -1,9 +1,8 @@
 import { createHash, randomInt } from 'node:crypto';
 import { resolveDotSegments } from '../../../../base/http/path.ts';
-import { isAuthority, isFieldValue, isToken } from '../../../../base/http/syntax.ts';
+import { isAuthority, isFramingHeader, isHeaderValue, isToken, trimHeaderValue } from '../../../../base/http/syntax.ts';
 import { fromBytes } from '../../../../base/lua/machine.ts';
-import { isFramingField } from '../../../../table/filter.ts';
-import type { Call, FieldEdits, Outcome } from '../protocol.ts';
+import type { FieldEdits, ScriptRequest, ScriptResult } from '../protocol.ts';
 
 const MAX_BODY_BYTES = 1024 * 1024;
 /** For all that a script writes to headers, the path and the query. */
@@ -16,7 +15,7 @@ const NGX_WARN = 5;
 const NGX_DEBUG = 8;
 
 /** Becomes a Lua error at the script's line. It is no `Error`, as a script could loop on the cost of a stack trace. */
-export class Refusal {
+export class ScriptError {
   constructor(readonly message: string) {}
 }
 
@@ -26,14 +25,14 @@ export class Refusal {
  */
 export class Invocation {
   exited = false;
-  readonly #outcome: Outcome = {};
+  readonly #result: ScriptResult = {};
   #status: number | undefined;
   #exitStatus: number | undefined;
   #body: string | undefined;
   #headBytes = 0;
   #headWrites = 0;
 
-  constructor(private readonly call: Call) {}
+  constructor(private readonly call: ScriptRequest) {}
 
   perform(operation: string, first: string, second: string): string | undefined {
     switch (operation) {
@@ -42,7 +41,7 @@ export class Invocation {
       case 'request_fields':
         return this.#requestFields();
       case 'response_field':
-        return this.#outcome.responseFields?.get(first)?.join('\n') || undefined;
+        return this.#result.responseFields?.get(first)?.join('\n') || undefined;
       case 'clear_request_field':
       case 'add_request_field':
         return this.#editRequest(first, operation === 'add_request_field' ? second : undefined);
@@ -71,17 +70,17 @@ export class Invocation {
     }
   }
 
-  finish(): Outcome {
+  finish(): ScriptResult {
     const body = this.#body;
-    if (body === undefined && this.#exitStatus === undefined) return this.#outcome;
+    if (body === undefined && this.#exitStatus === undefined) return this.#result;
     // OpenResty's way to send an error with a body is to set ngx.status, write, and exit with 200.
     const chosen = body !== undefined || this.#exitStatus === 200 ? this.#status : undefined;
-    this.#outcome.reply = { status: chosen ?? this.#exitStatus ?? 200, body };
-    return this.#outcome;
+    this.#result.reply = { status: chosen ?? this.#exitStatus ?? 200, body };
+    return this.#result;
   }
 
-  failure(message: string): Outcome {
-    return { error: fromBytes(message.slice(0, MAX_LOG_BYTES)), logs: this.#outcome.logs };
+  failure(message: string): ScriptResult {
+    return { error: fromBytes(message.slice(0, MAX_LOG_BYTES)), logs: this.#result.logs };
   }
 
   #variable(name: string): string | undefined {
@@ -105,7 +104,7 @@ export class Invocation {
         return this.#decodedPath();
       case 'args':
       case 'query_string':
-        return (this.#outcome.query ?? call.query).slice(1) || undefined;
+        return (this.#result.query ?? call.query).slice(1) || undefined;
       default:
         return undefined;
     }
@@ -113,7 +112,7 @@ export class Invocation {
 
   /** As nginx's `$uri`: decoded and with single slashes, so that no spelling slips past a check. */
   #decodedPath(): string {
-    const path = (this.#outcome.path ?? this.call.path)
+    const path = (this.#result.path ?? this.call.path)
       .replace(/%([\da-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)))
       .replace(/\/{2,}/g, '/');
     // Backends disagree on where `/a/..%2Fb` leads, so any value could mislead a script that guards a path.
@@ -127,7 +126,7 @@ export class Invocation {
 
   /** One line for each value. */
   #requestFields(): string {
-    const { requestFields: edits, authority = this.call.authority } = this.#outcome;
+    const { requestFields: edits, authority = this.call.authority } = this.#result;
     let lines = `host:${authority}\n`;
     for (const [name, value] of this.call.fields) if (!edits?.has(name)) lines += `${name}:${value}\n`;
     for (const [name, values] of edits ?? []) for (const value of values) lines += `${name}:${value}\n`;
@@ -136,69 +135,70 @@ export class Invocation {
 
   #editRequest(name: string, value: string | undefined): undefined {
     if (name !== 'host') {
-      this.#outcome.requestFields ??= new Map();
-      this.#edit(this.#outcome.requestFields, name, value);
+      this.#result.requestFields ??= new Map();
+      this.#edit(this.#result.requestFields, name, value);
     } else if (value !== undefined) {
       this.#spend(value);
-      if (!isAuthority(value)) throw new Refusal('Host must be a host or host:port');
-      this.#outcome.authority = value;
+      if (!isAuthority(value)) throw new ScriptError('Host must be a host or host:port');
+      this.#result.authority = value;
     }
   }
 
   #editResponse(name: string, value: string | undefined): undefined {
     // Scripts for OpenResty often state the length of what they write. The proxy does that itself.
     if (name === 'content-length') return;
-    this.#outcome.responseFields ??= new Map();
-    this.#edit(this.#outcome.responseFields, name, value);
+    this.#result.responseFields ??= new Map();
+    this.#edit(this.#result.responseFields, name, value);
   }
 
   /** Messages never quote a value: it may be a credential. */
   #edit(edits: FieldEdits, name: string, value: string | undefined): void {
     this.#spend(name + (value ?? ''));
-    if (!isToken(name) || name !== name.toLowerCase()) throw new Refusal('that is not a header name');
+    if (!isToken(name) || name !== name.toLowerCase()) throw new ScriptError('that is not a header name');
     if (value === undefined) {
       edits.set(name, []);
       return;
     }
-    if (isFramingField(name)) throw new Refusal(`${name} belongs to the connection and cannot be set`);
-    if (!isFieldValue(value)) throw new Refusal(`the value of ${name} holds a line break or control character`);
-    // HTTP/2 forbids whitespace around a value.
-    edits.set(name, [...(edits.get(name) ?? []), value.replace(/^[ \t]+|(?<![ \t])[ \t]+$/g, '')]);
+    if (isFramingHeader(name)) throw new ScriptError(`${name} belongs to the connection and cannot be set`);
+    if (!isHeaderValue(value)) throw new ScriptError(`the value of ${name} holds a line break or control character`);
+    edits.set(name, [...(edits.get(name) ?? []), trimHeaderValue(value)]);
   }
 
   #setPath(path: string): undefined {
     this.#spend(path);
-    if (!path.startsWith('/')) throw new Refusal('a path must begin with /');
-    if (!isFieldValue(path)) throw new Refusal('the path holds a line break or control character');
+    if (!path.startsWith('/')) throw new ScriptError('a path must begin with /');
+    if (!isHeaderValue(path)) throw new ScriptError('the path holds a line break or control character');
     const encoded = path.replace(/[^\w\-.~!$&'()*+,;=:@/]/g, percentEncode);
     // Text from a client must not climb out of a prefix that the script put before it.
-    if (resolveDotSegments(encoded) !== encoded) throw new Refusal('the path holds a . or .. segment');
-    this.#outcome.path = encoded;
+    if (resolveDotSegments(encoded) !== encoded) throw new ScriptError('the path holds a . or .. segment');
+    this.#result.path = encoded;
   }
 
   #setQuery(query: string): undefined {
     this.#spend(query);
-    this.#outcome.query = query && `?${query.replace(/[^!"$-~]/g, percentEncode)}`;
+    this.#result.query = query && `?${query.replace(/[^!"$-~]/g, percentEncode)}`;
   }
 
   #write(text: string): undefined {
     const body = (this.#body ?? '') + text;
-    if (body.length > MAX_BODY_BYTES) throw new Refusal(`a body can have at most ${MAX_BODY_BYTES} bytes`);
+    if (body.length > MAX_BODY_BYTES) throw new ScriptError(`a body can have at most ${MAX_BODY_BYTES} bytes`);
     this.#body = body;
   }
 
   /** The level `error` is kept for the proxy's own faults. */
   #log(level: number, text: string): undefined {
-    this.#outcome.logs ??= [];
-    if (this.#outcome.logs.length >= MAX_LOG_LINES) return;
+    this.#result.logs ??= [];
+    if (this.#result.logs.length >= MAX_LOG_LINES) return;
     const name = level <= NGX_WARN ? 'warn' : level < NGX_DEBUG ? 'info' : 'debug';
-    this.#outcome.logs.push([name, fromBytes(text.slice(0, MAX_LOG_BYTES))]);
+    this.#result.logs.push([name, fromBytes(text.slice(0, MAX_LOG_BYTES))]);
   }
 
   #spend(text: string): void {
     this.#headBytes += text.length;
     if (this.#headBytes > MAX_HEAD_BYTES || ++this.#headWrites > MAX_HEAD_WRITES) {
-      throw new Refusal(`headers, path and query take at most ${MAX_HEAD_WRITES} writes and ${MAX_HEAD_BYTES} bytes`);
+      throw new ScriptError(
+        `headers, path and query take at most ${MAX_HEAD_WRITES} writes and ${MAX_HEAD_BYTES} bytes`,
+      );
     }
   }
 }
@@ -217,14 +217,14 @@ function compute(operation: string, text: string): string {
     case 'decode_base64':
       return Buffer.from(text, 'base64').toString('latin1');
     default:
-      throw new Refusal('there is no such operation');
+      throw new ScriptError('there is no such operation');
   }
 }
 
 function parseStatus(text: string): number {
   const status = Number(text);
   if (Number.isInteger(status) && status >= 200 && status <= 599) return status;
-  throw new Refusal('a status must be a number from 200 to 599');
+  throw new ScriptError('a status must be a number from 200 to 599');
 }
 
 function percentEncode(byte: string): string {

@@ -23,14 +23,14 @@ function serve(proxy: MessagePort, progress: Int32Array): void {
     }
     const loaded = interpreter.find(key, version);
     if (!loaded) return [];
-    const outcomes: BatchResult = [];
+    const results: BatchResult = [];
     const end = performance.now() + TURN;
     for (const call of calls) {
-      begin(outcomes.length);
-      outcomes.push(interpreter.run(loaded, call));
+      begin(results.length);
+      results.push(interpreter.run(loaded, call));
       if (performance.now() > end) break;
     }
-    return outcomes;
+    return results;
   }
 
   proxy.on('message', (batch: Batch) => {

@@ -1,3 +1,4 @@
+import { isHeaderValue, TOKEN_CHARACTER } from '../../../../base/http/syntax.ts';
 import { COMPRESSION_ERROR, Http2Error } from '../frames.ts';
 import { decodeHuffman } from './huffman.ts';
 import { STATIC_TABLE } from './static-table.ts';
@@ -6,8 +7,8 @@ import { STATIC_TABLE } from './static-table.ts';
 const MAX_TABLE_SIZE = 4096;
 const ENTRY_OVERHEAD = 32;
 const MAX_INTEGER_SHIFT = 21;
-const NAME = /^:?[a-z0-9_!#$%&'*+.^`|~-]+$/;
-const NOT_IN_A_VALUE = /[^\t -~\x80-\xff]/;
+/** A token in lower case, after a colon if it is a pseudo-header. */
+const NAME = new RegExp(`^:?(?:(?![A-Z])${TOKEN_CHARACTER})+$`);
 
 /** Checked when it is first read, so that a field from the table costs nothing more. */
 export interface Field {
@@ -25,7 +26,7 @@ export interface FieldConsumer {
 
 function field(name: string, value: string): Field {
   const size = name.length + value.length + ENTRY_OVERHEAD;
-  return { name, value, size, wellFormed: NAME.test(name) && !NOT_IN_A_VALUE.test(value) };
+  return { name, value, size, wellFormed: NAME.test(name) && isHeaderValue(value) };
 }
 
 const STATIC_FIELDS = STATIC_TABLE.map(({ name, value }) => field(name, value));

@@ -1,0 +1,93 @@
+import { Headers } from '../../../base/http/headers.ts';
+import { Request } from '../../../base/http/request.ts';
+import type { Logger } from '../../../base/telemetry/logger.ts';
+import type { Answer, Call } from '../../../plugins/api/index.ts';
+import { createLookup } from '../../network/dns.ts';
+import type { Network } from '../../network/network.ts';
+import { sendSubrequest } from '../../upstreams/subrequest.ts';
+import { HeadersView } from '../headers-view.ts';
+import { Origin } from './origin.ts';
+
+const DEFAULT_TIMEOUT = 4_000;
+const DEFAULT_MAX_BYTES = 1024 * 1024;
+const MAX_ORIGINS = 64;
+const MAX_ADDRESSES_TRIED = 3;
+const WARNING_PAUSE = 10_000;
+
+/** Makes the calls of one Filter on one thread. */
+export class HttpClient {
+  readonly #origins = new Map<string, Origin>();
+  readonly #lookup = createLookup();
+  #quietUntil = 0;
+
+  constructor(
+    private readonly network: Network,
+    private readonly log: Logger,
+  ) {}
+
+  async call(call: Call): Promise<Answer> {
+    const url = new URL(call.url);
+    if (url.protocol !== 'http:' && url.protocol !== 'https:') throw new TypeError('a URL must be http or https');
+    try {
+      return await this.#send(url, call);
+    } catch (error) {
+      this.#warn(url, error);
+      throw error;
+    }
+  }
+
+  close(): void {
+    for (const origin of this.#origins.values()) origin.close();
+    this.#origins.clear();
+  }
+
+  async #send(url: URL, call: Call): Promise<Answer> {
+    const { timeoutMs = DEFAULT_TIMEOUT, maxBytes = DEFAULT_MAX_BYTES } = call;
+    const request = toRequest(url, call);
+    const body = call.body && Buffer.from(call.body);
+    const subrequest = { request, body, maxBytes, deadline: performance.now() + timeoutMs };
+    const pools = await within(timeoutMs, this.#origin(url, call.ca).pools());
+    let detail = '';
+    for (const pool of pools.slice(0, MAX_ADDRESSES_TRIED)) {
+      const result = await sendSubrequest(pool, 'http1', subrequest, request.idempotent);
+      if (!result.failure) return result.answer;
+      detail = result.failure.detail;
+      if (result.progress !== 'unsent') break;
+    }
+    throw new Error(detail);
+  }
+
+  #origin(url: URL, ca: string | undefined): Origin {
+    const key = `${url.origin} ${ca ?? ''}`;
+    let origin = this.#origins.get(key);
+    if (!origin) {
+      if (this.#origins.size >= MAX_ORIGINS) this.close();
+      origin = new Origin(url, ca, this.#lookup, this.network);
+      this.#origins.set(key, origin);
+    }
+    return origin;
+  }
+
+  /** A service that is down fails every request, and one line says as much as thousands. A path may hold a secret. */
+  #warn({ origin }: URL, error: unknown): void {
+    if (performance.now() < this.#quietUntil) return;
+    this.#quietUntil = performance.now() + WARNING_PAUSE;
+    this.log.warn({ origin, cause: error instanceof Error ? error.message : String(error) }, "a filter's call failed");
+  }
+}
+
+function toRequest(url: URL, { method = 'GET', headers = [], body }: Call): Request {
+  const request = new Request('1.1', method, url.host, url.pathname + url.search, new Headers());
+  const view = new HeadersView(request.headers);
+  for (const [name, value] of headers) view.append(name, value);
+  if (body || (method !== 'GET' && method !== 'HEAD')) request.length = body?.length ?? 0;
+  request.hasBody = request.length > 0;
+  return request;
+}
+
+function within<T>(limit: number, resolving: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error('the name was not resolved in time')), limit);
+    resolving.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}

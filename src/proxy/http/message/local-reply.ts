@@ -1,0 +1,80 @@
+import { STATUS_CODES } from 'node:http';
+import { Headers } from '../../../base/http/headers.ts';
+import { allowsBody, type ProtocolError, type Response, UNKNOWN_LENGTH } from '../../../base/http/message.ts';
+import type { Request } from '../../../base/http/request.ts';
+import type { Cause } from '../../../table/failure.ts';
+import type { Downstream } from './peers.ts';
+
+/** An answer that the proxy makes itself. */
+export interface LocalReply {
+  status: number;
+  headers?: Headers;
+  body?: Buffer;
+  /** Set if the answer reports a fault, and absent if it is what a rule asked for. */
+  cause?: Cause;
+  /** For logs. */
+  detail?: string;
+}
+
+const GRPC_UNKNOWN = 2;
+const GRPC_STATUS: Readonly<Record<number, number>> = {
+  400: 13, // INTERNAL
+  401: 16, // UNAUTHENTICATED
+  403: 7, // PERMISSION_DENIED
+  404: 12, // UNIMPLEMENTED
+  408: 4, // DEADLINE_EXCEEDED
+  413: 8, // RESOURCE_EXHAUSTED
+  429: 8,
+  421: 14, // UNAVAILABLE
+  500: 14,
+  502: 14,
+  503: 14,
+  504: 4,
+};
+
+/** A fault's reply. Its text says only what `explanation` does, which must hold no name from the cluster. */
+export function errorReply(status: number, cause: Cause, detail: string, explanation?: string): LocalReply {
+  const body = Buffer.from(`${status} ${STATUS_CODES[status]}${explanation ? `: ${explanation}` : ''}\n`);
+  return { status, cause, detail, body, headers: Headers.of({ 'content-type': 'text/plain; charset=utf-8' }) };
+}
+
+/** A gRPC client gets a refusal as a status of its own, in a trailers-only response. */
+export function toResponse(reply: LocalReply, method: string, grpc: boolean): Response {
+  const headers = reply.headers ?? new Headers();
+  headers.append('proxy-status', `headgate; error=${reply.cause ?? 'proxy_internal_response'}`);
+  const asGrpc = grpc && reply.status >= 400;
+  if (asGrpc) {
+    headers.set('content-type', 'application/grpc');
+    headers.set('grpc-status', String(GRPC_STATUS[reply.status] ?? GRPC_UNKNOWN));
+    headers.set('grpc-message', reply.cause ?? STATUS_CODES[reply.status] ?? 'refused');
+  }
+  const length = asGrpc || !allowsBody('GET', reply.status) ? UNKNOWN_LENGTH : (reply.body?.length ?? 0);
+  return {
+    status: asGrpc ? 200 : reply.status,
+    phrase: undefined,
+    headers,
+    length,
+    hasBody: length > 0 && method !== 'HEAD',
+    upgrade: undefined,
+  };
+}
+
+/** Counts down `Max-Forwards` (RFC 9110, 7.6.2), and answers at zero. A TRACE is not echoed, as it holds cookies. */
+export function applyMaxForwards({ method, headers }: Request): LocalReply | undefined {
+  if (method !== 'OPTIONS' && method !== 'TRACE') return undefined;
+  const left = headers.get('max-forwards') ?? '';
+  if (!/^\d+$/.test(left)) return undefined;
+  if (Number(left) === 0) return { status: method === 'OPTIONS' ? 200 : 501 };
+  headers.set('max-forwards', String(Math.min(Number(left) - 1, 2 ** 31 - 1)));
+  return undefined;
+}
+
+/** Answers what could not be read as a request. */
+export function sendProtocolError(downstream: Downstream, error: ProtocolError, method: string, date: string): void {
+  const reply = errorReply(error.status, 'http_request_error', error.message, error.message);
+  const response = toResponse(reply, method, false);
+  response.headers.append('date', date, 'Date');
+  downstream.respond(response);
+  if (response.hasBody && reply.body) downstream.write(reply.body);
+  downstream.end();
+}

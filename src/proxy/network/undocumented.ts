@@ -1,0 +1,44 @@
+// Every undocumented part of Node that Headgate uses. Each has a documented fallback, which is slower or less
+// forgiving. `self-test.ts` stops start-up if one of them is still there but has changed its meaning.
+import { type OnReadOpts, type Server, Socket, type SocketConstructorOpts } from 'node:net';
+
+type Handle = SocketConstructorOpts['handle'];
+type WriteCallback = (error?: NodeJS.ErrnoException | null) => void;
+
+/** Creates a socket, which reads into the buffer of `onread` if it can, and otherwise emits `data`. */
+export type OpenSocket = (onread: OnReadOpts) => Socket;
+
+/**
+ * A server has no option to make its sockets read into a shared buffer, so we take each accepted handle and make the
+ * socket ourselves. If Node no longer calls this hook, the server emits `connection` as usual.
+ */
+export function interceptAccepts(server: Server, accept: (open: OpenSocket) => void): void {
+  const listening = (server as { _handle?: { onconnection?(status: number, handle: Handle): void } })._handle;
+  const onconnection = listening?.onconnection;
+  if (!listening || !onconnection) return;
+  listening.onconnection = (status, handle) => {
+    if (status === 0) accept((onread) => new Socket({ handle, onread, allowHalfOpen: true }).setNoDelay(true));
+    else onconnection.call(listening, status, handle);
+  };
+}
+
+/** The file descriptor of a plain TCP socket, or -1. Without one, writes go through the stream. */
+export function descriptorOf(socket: Socket): number {
+  return (socket as { _handle?: { fd?: number } })._handle?.fd ?? -1;
+}
+
+/**
+ * Node destroys a socket whose write fails, and the unread bytes with it. After this call, a write that meets a closed
+ * peer stays pending, and reading goes on to the end. If Node bypasses these methods, the socket fails as usual.
+ */
+export function interceptWriteErrors(socket: Socket, onPeerClosed: () => void): void {
+  const { _write: write, _writev: writev } = socket;
+  const intercept =
+    (done: WriteCallback): WriteCallback =>
+    (error) => {
+      if (error?.code === 'EPIPE' || error?.code === 'ECONNRESET') onPeerClosed();
+      else done(error);
+    };
+  socket._write = (chunk, encoding, done) => write.call(socket, chunk, encoding, intercept(done));
+  if (writev) socket._writev = (chunks, done) => writev.call(socket, chunks, intercept(done));
+}

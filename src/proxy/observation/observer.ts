@@ -1,0 +1,61 @@
+// What metrics, the access log and tracing may know of traffic.
+import type { ProtocolError } from '../../base/http/message.ts';
+import type { Request } from '../../base/http/request.ts';
+import type { Span } from '../../base/telemetry/span.ts';
+import type { Cause } from '../../table/failure.ts';
+import type { Listener } from '../../table/listener.ts';
+import type { Route, Rule } from '../../table/route.ts';
+import type { Meter } from './counters.ts';
+
+export interface ExchangeObserver {
+  /** Runs before any filter. */
+  started?(exchange: ExchangeRecord): void;
+  /** Runs once for every exchange, however it ended. `duration` is in milliseconds. */
+  finished(exchange: ExchangeRecord, duration: number): void;
+  /** Hears of what could not be read as a request, and so became no exchange. */
+  refused?(group: MeteredPort, clientAddress: string, error: ProtocolError): void;
+}
+
+export interface ExchangeRecord {
+  readonly request: Request;
+  readonly client: { readonly scheme: 'http' | 'https' };
+  readonly clientAddress: string;
+  readonly matchedPath: string;
+  readonly group: MeteredPort;
+  readonly listener: Listener | undefined;
+  readonly rule: MeteredRule | undefined;
+  readonly backend: MeteredBackend | undefined;
+  readonly endpoint: { readonly address: string } | undefined;
+  readonly status: number;
+  readonly grpcStatus: number;
+  readonly body: { readonly bytes: number };
+  readonly responseBytes: number;
+  /** What went wrong, if anything did. */
+  readonly cause: Cause | undefined;
+  readonly detail: string | undefined;
+  /** Set by the access log and by tracing, if they are on. */
+  requestId: string | undefined;
+  trace: Trace | undefined;
+}
+
+/** The trace of a request that is sampled. */
+export type Trace = Pick<Span, 'traceId' | 'spanId' | 'parentId' | 'traceState'>;
+
+/** Counts what reaches no route. Like the next two, it keeps its own meter, so that counting needs no lookup. */
+export interface MeteredPort {
+  readonly gateway: string;
+  readonly port: number;
+  meter: Meter | undefined;
+}
+
+/** Counts what a rule answers before a backend is picked. */
+export interface MeteredRule {
+  readonly route: Route;
+  readonly spec: Rule;
+  meter: Meter | undefined;
+}
+
+export type MeteredBackend = { readonly name: string; meter: Meter | undefined } & (
+  | { readonly state: 'resolved' }
+  | { readonly state: 'invalid'; readonly reason: string }
+);

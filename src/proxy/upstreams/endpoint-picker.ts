@@ -1,0 +1,103 @@
+import type { Request } from '../../base/http/request.ts';
+import { BACKEND_FAILURES, connectionFault, noEndpointFault } from '../../table/backend-faults.ts';
+import type { Cause, Failure } from '../../table/failure.ts';
+import type { Listener } from '../../table/listener.ts';
+import type { Progress } from '../http/message/peers.ts';
+import type { LiveEndpoint } from './endpoint.ts';
+import type { ConnectionPool } from './pool.ts';
+import type { LiveUpstream } from './upstream.ts';
+
+/** A refusal is quick and harms nobody. Any other failure took time, or may have been caused by the request. */
+const REFUSAL_COST = 1;
+const FAILURE_COST = 4;
+const FAILOVER_BUDGET = 12;
+
+/**
+ * Picks the endpoints for one request, connection or flow, and keeps their load and health counts. Everything that
+ * sends traffic to an upstream goes through one: choose an endpoint, `begin`, report `answered` or `failed`, and `end`.
+ */
+export class EndpointPicker {
+  /** That of the attempt under way, or else of the last. */
+  endpoint: LiveEndpoint | undefined = undefined;
+  /** For a consistent hash. */
+  readonly #key: string | undefined;
+  #state: 'idle' | 'waiting' | 'answered' = 'idle';
+  #tried: LiveEndpoint[] | undefined = undefined;
+  #spent = 0;
+
+  constructor(
+    readonly upstream: LiveUpstream,
+    private readonly listener: Listener,
+    clientAddress: string,
+    request?: Request,
+  ) {
+    this.#key = upstream.hashKey(request, clientAddress);
+  }
+
+  /** `preferred` is kept for as long as it is as healthy as any other. */
+  pick(preferred?: LiveEndpoint): LiveEndpoint | undefined {
+    return preferred && this.upstream.admits(preferred) ? preferred : this.upstream.pick(this.#key);
+  }
+
+  /** An endpoint that has not been tried, unless twelve have refused or three have failed in other ways. */
+  pickAfterFailure(cause: Cause): LiveEndpoint | undefined {
+    this.#spent += cause === 'connection_refused' ? REFUSAL_COST : FAILURE_COST;
+    return this.#spent < FAILOVER_BUDGET ? this.#pickUntried() : undefined;
+  }
+
+  /** For a retry that the rule asks for. A status that is retried is no failure, so it never leads to a backup. */
+  pickForRetry(): LiveEndpoint | undefined {
+    const last = this.endpoint;
+    const other = this.#pickUntried();
+    return other?.usable && last && last.fails > 0 ? other : this.pick(other);
+  }
+
+  /** Starts an attempt, which counts as load on `endpoint`. Returns its connections, or why there can be no attempt. */
+  begin(endpoint: LiveEndpoint | undefined): ConnectionPool | Failure {
+    const { upstream, listener } = this;
+    this.endpoint = endpoint;
+    if (!endpoint) return BACKEND_FAILURES[noEndpointFault(upstream.key, upstream.spec)];
+    const fault = connectionFault(upstream.spec, listener);
+    if (fault) return BACKEND_FAILURES[fault];
+    const pool = endpoint.pool(upstream.tlsOptions(listener));
+    endpoint.active++;
+    this.#state = 'waiting';
+    return pool;
+  }
+
+  /** The endpoint has answered, whatever the answer. Nothing that goes wrong later is held against it. */
+  answered(): void {
+    if (this.#state === 'idle') return;
+    this.#state = 'answered';
+    this.endpoint?.succeeded();
+  }
+
+  /** For a UDP flow, where each datagram awaits an answer of its own. */
+  sentMore(): void {
+    if (this.#state === 'answered') this.#state = 'waiting';
+  }
+
+  /** Ends the attempt, and counts the failure towards an ejection if it is the endpoint's. */
+  failed(failure: Failure, progress: Progress): void {
+    // A healthy backend closes idle connections, and refuses streams while it shuts down.
+    const routine = progress === 'stale' || progress === 'refused';
+    // Running out of sockets is our own fault.
+    const ours = failure.cause === 'connection_limit_reached';
+    if (this.#state === 'waiting' && !routine && !ours) this.endpoint?.failed(failure);
+    this.end();
+  }
+
+  /** Ends the attempt, if one is under way. */
+  end(): void {
+    if (this.#state !== 'idle' && this.endpoint) this.endpoint.active--;
+    this.#state = 'idle';
+  }
+
+  #pickUntried(): LiveEndpoint | undefined {
+    const { endpoint } = this;
+    if (!endpoint) return undefined;
+    this.#tried ??= [];
+    if (!this.#tried.includes(endpoint)) this.#tried.push(endpoint);
+    return this.upstream.pickOther(this.#key, this.#tried);
+  }
+}

@@ -1,0 +1,82 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LineOutput } from '../base/telemetry/line-output.ts';
+import type { SpanExporter } from '../base/telemetry/span-exporter.ts';
+import { UpstreamMonitor } from '../proxy/main/health/monitor.ts';
+import { createHealthView } from '../proxy/main/health/report.ts';
+import { ProxyThreads, type ProxyThreadsOptions } from '../proxy/main/proxy-threads.ts';
+import type { Lookup } from '../proxy/network/dns.ts';
+import { testSocketLayer } from '../proxy/network/self-test.ts';
+import type { DataPlane, DataPlaneReport, HealthView, TrafficCount } from '../table/data-plane.ts';
+import type { TableChanges } from '../table/table.ts';
+
+/** At shutdown, how long a slow reader of the access log, or a slow collector, gets. */
+const FLUSH_LIMIT = 2_000;
+
+export interface DataPlaneOptions extends Pick<ProxyThreadsOptions, 'settings' | 'threads' | 'startThread' | 'log'> {
+  accessLog?: boolean;
+  otlpEndpoint?: string;
+  /** Instead of the system's resolver. */
+  lookup?: Lookup;
+}
+
+/** Where the proxy threads' access log lines and spans go. */
+interface Outputs {
+  lines: LineOutput | undefined;
+  spans: SpanExporter | undefined;
+}
+
+/** The data plane of this process: the proxy threads, and the health checks, DNS and outputs that they share. */
+export class LocalDataPlane implements DataPlane {
+  readonly threads: ProxyThreads;
+  readonly health: HealthView;
+  readonly #monitor: UpstreamMonitor;
+  readonly #reportListeners: ((report: DataPlaneReport) => void)[] = [];
+
+  static async start(options: DataPlaneOptions): Promise<LocalDataPlane> {
+    const { accessLog, otlpEndpoint, log } = options;
+    await testSocketLayer(log);
+    const url = otlpEndpoint && `${otlpEndpoint.replace(/\/(v1\/traces)?$/, '')}/v1/traces`;
+    return new LocalDataPlane(options, {
+      lines: accessLog ? new LineOutput(process.stdout, log) : undefined,
+      spans: url ? new (await import('../base/telemetry/span-exporter.ts')).SpanExporter(url, log) : undefined,
+    });
+  }
+
+  private constructor(
+    { settings, threads, startThread, log, lookup }: DataPlaneOptions,
+    readonly outputs: Outputs,
+  ) {
+    const onReport = (report: DataPlaneReport): void => {
+      for (const listener of this.#reportListeners) listener(report);
+    };
+    this.threads = new ProxyThreads({ settings, threads, startThread, log, outputs, onReport });
+    const { allowLocal, reserved } = settings;
+    this.#monitor = new UpstreamMonitor({ apply: (it) => this.threads.apply(it), allowLocal, reserved, log, lookup });
+    this.health = createHealthView(this.#monitor, () => this.threads.query('ejections'));
+  }
+
+  apply(changes: TableChanges): Promise<void> {
+    return this.#monitor.apply(changes);
+  }
+
+  onReport(listener: (report: DataPlaneReport) => void): void {
+    this.#reportListeners.push(listener);
+  }
+
+  traffic(): TrafficCount[] {
+    return this.threads.totals.counts();
+  }
+
+  /** Keeps serving, but asks each client to take its next request elsewhere. */
+  drain(): void {
+    this.threads.drain();
+  }
+
+  /** Stops accepting, and gives open requests `graceMs` to finish. */
+  async close(graceMs: number): Promise<void> {
+    const { lines, spans } = this.outputs;
+    this.#monitor.stop();
+    await this.threads.close(graceMs);
+    await Promise.race([Promise.all([lines?.flush(), spans?.flush()]), sleep(FLUSH_LIMIT)]);
+  }
+}

@@ -1,0 +1,49 @@
+// What the flags of `run` and `serve` set.
+import type { LogLevel } from '../base/telemetry/logger.ts';
+import type { DesiredService } from '../controller/resources/gateway-service.ts';
+import type { Limits } from '../proxy/settings/limits.ts';
+
+export const DEFAULT_METRICS_PORT = 9090;
+export const DEFAULT_ADMIN_PORT = 1995;
+
+export interface RuntimeOptions {
+  /** Absent for every interface. */
+  bind?: string;
+  threads: number;
+  accessLog?: boolean;
+  otlpEndpoint?: string;
+  traceRatio: number;
+  plugins?: string;
+  /** An absent host is that of `bind`. */
+  metrics?: { host?: string; port: number };
+  /** An absent host is loopback. */
+  admin?: { host?: string; port: number } | 'off';
+  confHash?: string;
+  trustedProxies?: string[];
+  proxyProtocol?: string[];
+  limit?: Partial<Limits>;
+  logLevel: LogLevel;
+  /** Both in milliseconds. */
+  drainDelay: number;
+  drainTimeout: number;
+}
+
+export interface RunOptions extends RuntimeOptions {
+  kubeconfig?: string;
+  namespace?: string;
+  expose: 'service' | 'host';
+  serviceType: DesiredService['type'];
+  podSelector: Record<string, string>;
+  allowExternalName?: boolean;
+  scriptNamespaces?: string[];
+  allowLocalUpstreams?: boolean;
+  /** An absent host is that of `bind`. */
+  webhook?: { host?: string; port: number };
+  webhookName: string;
+  webhookSecret?: string;
+}
+
+export interface ServeOptions extends RuntimeOptions {
+  state: string;
+  allowExternalName?: boolean;
+}

@@ -1,0 +1,67 @@
+// Where the control plane and the data plane meet. In one process, each member is a direct call.
+import type { TableChanges } from './table.ts';
+
+export interface DataPlane {
+  /** Takes changes in the order of the calls, and resolves when they are live. */
+  apply(changes: TableChanges): Promise<void>;
+  /** `listener` hears of what only the data plane can know, and status must show. */
+  onReport(listener: (report: DataPlaneReport) => void): void;
+  readonly health: HealthView;
+  /** One row for each backend of a rule that has had traffic. */
+  traffic(): TrafficCount[];
+}
+
+export type DataPlaneReport =
+  /** `key` is a `socketKey`. Without a failure, the port has opened or is no longer wanted. */
+  | { type: 'port'; key: string; failure: string | undefined }
+  /** A Filter's plugin blocked a proxy thread, which is being replaced. */
+  | { type: 'blocked'; key: string; plugin: string; version: string };
+
+/** Requests or connections so far. */
+export interface TrafficCount {
+  /** A `routeKey`. */
+  route: string;
+  rule: number;
+  backend: string;
+  gateway: string;
+  total: number;
+  failed: number;
+}
+
+/** `err` fails its active checks, is ejected, or has no usable address. `unchecked` has no verdict either way. */
+export type EndpointState = 'ok' | 'err' | 'unchecked';
+
+/** One listed server, or one endpoint of a Service. A DNS name is as well as the best of its addresses. */
+export interface EndpointHealth {
+  /** As it was written. */
+  host: string;
+  port: number;
+  tier: 'main' | 'backup';
+  weight: number;
+  maxFails: number;
+  failTimeoutMs: number;
+  state: EndpointState;
+  /** Why the state is `err`. */
+  cause?: string;
+}
+
+export interface UpstreamHealth {
+  /** Its key in the route table, which a backend's `target.upstream` holds. */
+  key: string;
+  kind: 'Upstream' | 'Service';
+  namespace: string;
+  name: string;
+  /** Of a Service. */
+  port?: number;
+  /** In the order of the resource. */
+  endpoints: EndpointHealth[];
+}
+
+export interface HealthView {
+  /** Every Upstream resource once, used or not, and each Service port that a route uses. `kind` narrows the list. */
+  upstreams(kind?: UpstreamHealth['kind']): Promise<UpstreamHealth[]>;
+  /** Whether active checks are being made on time. True while there is nothing to check. */
+  checkerAlive(): boolean;
+  /** When an active check last ended, if one has. */
+  lastCheckTime(): Date | undefined;
+}

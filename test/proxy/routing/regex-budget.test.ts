@@ -1,0 +1,66 @@
+import { expect, test } from 'vitest';
+import { RegexBudget } from '../../../src/proxy/routing/regex-budget.ts';
+import { echoBackend } from '../../support/backends.ts';
+import { singleRule, startProxy } from '../../support/proxy.ts';
+
+const LONG = 'a'.repeat(4000);
+
+/** `match` takes as long as it is told to on the clock, and gives 200 or the status of its refusal. */
+function start() {
+  const clock = { now: 0 };
+  const time = new RegexBudget(() => clock.now);
+  function match(namespace, text, takes) {
+    const run = () => Boolean(Object.assign(clock, { now: clock.now + takes }));
+    try {
+      return time.guardFor(namespace)(run, 500)(text) && 200;
+    } catch ({ reply }) {
+      return reply.status;
+    }
+  }
+  return { clock, match };
+}
+
+test("a namespace's slow matches get a quarter of the time, and hold up no other namespace", () => {
+  const { clock, match } = start();
+  let spent = 0;
+  while (clock.now < 100_000) {
+    if (match('slow', LONG, 50) === 200) spent += 50;
+    else clock.now += 10;
+    expect(match('other', LONG, 0)).toBe(200);
+  }
+  expect(spent / clock.now).toBeCloseTo(0.25, 2);
+});
+
+test('a namespace in debt still matches short texts, and recovers by itself', () => {
+  const { clock, match } = start();
+  while (match('slow', LONG, 50) === 200);
+  expect([match('slow', LONG, 50), match('slow', '/a', 0.01)]).toEqual([503, 200]);
+  clock.now += 1000;
+  expect(match('slow', LONG, 50)).toBe(200);
+});
+
+test('many small slow matches are refused too, and quick ones never are', () => {
+  const { match } = start();
+  const outcomes = (namespace, takes) =>
+    new Set(Array.from({ length: 50_000 }, () => match(namespace, '/short', takes)));
+  expect(outcomes('slow', 0.5)).toEqual(new Set([200, 503]));
+  expect(outcomes('quick', 0.004)).toEqual(new Set([200]));
+});
+
+test('a pause of the thread is not charged to a small match', () => {
+  const { match } = start();
+  expect([match('app', '/a', 60_000), match('app', LONG, 1)]).toEqual([200, 200]);
+});
+
+test('a cookie of 32 KiB is matched, and a text too long for its pattern gets 431 and not another rule', async () => {
+  const matches = [
+    { headers: [{ type: 'RegularExpression', name: 'cookie', value: '(.*; )?canary=[a-z0-9]{32}(;.*)?' }] },
+    { headers: [{ type: 'RegularExpression', name: 'x-a', value: '[ab]*a[ab]{490}' }] },
+    { path: { value: '/' } },
+  ];
+  const proxy = await startProxy(singleRule(await echoBackend(), { matches }));
+  const text = 'a'.repeat(32 * 1024);
+  expect((await proxy.request('/', { headers: { 'x-a': text } })).status).toBe(431);
+  const { status } = await proxy.request('/', { headers: { cookie: `a=${text}; canary=${'b'.repeat(32)}` } });
+  expect(status).toBe(200);
+});
