@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { FrameReader } from '../../../src/proxy/http/http2/frame-reader.ts';
 import { Http2Error } from '../../../src/proxy/http/http2/frames.ts';
-import { HpackDecoder } from '../../../src/proxy/http/http2/hpack/decoder.ts';
+import { HpackDecoder } from '../../../src/proxy/http/http2/hpack-decoder.ts';
 import { echoBackend, httpBackend, rawBackend } from '../../support/backends.ts';
 import {
   ACK,

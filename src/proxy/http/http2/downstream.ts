@@ -5,7 +5,7 @@ import { sendProtocolError } from '../message/local-reply.ts';
 import type { Downstream, DownstreamListener, RequestHandler } from '../message/peers.ts';
 import { INTERNAL_ERROR, NO_ERROR } from './frames.ts';
 import type { HeaderList } from './header-list.ts';
-import { encodeField, encodeFields } from './hpack/encoder.ts';
+import { encodeField, encodeFields } from './hpack-encoder.ts';
 import type { Session } from './session.ts';
 import { type Loss, Stream } from './stream.ts';
 

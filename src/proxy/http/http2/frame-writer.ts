@@ -1,6 +1,6 @@
 import type { Channel } from '../../network/channel.ts';
 import * as h2 from './frames.ts';
-import { NO_TABLE } from './hpack/encoder.ts';
+import { NO_TABLE } from './hpack-encoder.ts';
 
 /** With this much unsent, streams hold their data back. */
 const CONGESTED_BYTES = 256 * 1024;

@@ -2,7 +2,7 @@ import { Headers } from '../../../base/http/headers.ts';
 import { ProtocolError, UNKNOWN_LENGTH } from '../../../base/http/message.ts';
 import { isFramingHeader, trimHeaderValue } from '../../../base/http/syntax.ts';
 import type { Limits } from '../../settings/limits.ts';
-import type { Field, FieldConsumer } from './hpack/decoder.ts';
+import type { Field, FieldConsumer } from './hpack-decoder.ts';
 
 const COLON = 58;
 const LENGTH = /^\d{1,15}$/;

@@ -6,7 +6,7 @@ import { FrameWriter } from './frame-writer.ts';
 import * as h2 from './frames.ts';
 import { Http2Error } from './frames.ts';
 import { HeaderList } from './header-list.ts';
-import { HpackDecoder } from './hpack/decoder.ts';
+import { HpackDecoder } from './hpack-decoder.ts';
 import { type Loss, STREAM_WINDOW, type Stream } from './stream.ts';
 
 /** Always credited back at once: the streams' own windows bound memory. */

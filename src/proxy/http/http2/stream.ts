@@ -3,7 +3,7 @@ import { UNKNOWN_LENGTH } from '../../../base/http/message.ts';
 import type { Peer, PeerListener } from '../message/peers.ts';
 import * as h2 from './frames.ts';
 import type { HeaderList } from './header-list.ts';
-import { encodeFields } from './hpack/encoder.ts';
+import { encodeFields } from './hpack-encoder.ts';
 import type { Session } from './session.ts';
 
 /** What a peer may send ahead on one stream, and so the most that a stalled one holds in memory. */

@@ -5,7 +5,7 @@ import type { Failure } from '../../../table/failure.ts';
 import type { Progress, UpstreamListener } from '../message/peers.ts';
 import { CANCEL, PROTOCOL_ERROR } from './frames.ts';
 import type { HeaderList } from './header-list.ts';
-import { encodeField, encodeFields } from './hpack/encoder.ts';
+import { encodeField, encodeFields } from './hpack-encoder.ts';
 import type { Session } from './session.ts';
 import { type Loss, Stream } from './stream.ts';
 

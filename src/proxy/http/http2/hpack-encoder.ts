@@ -1,7 +1,7 @@
 // Writes field blocks as text, one character to a byte. We keep no dynamic table: one connection to a backend carries
 // many clients' secrets, and what is never compressed cannot be guessed from a length (RFC 7541, 7.1).
-import type { Headers } from '../../../../base/http/headers.ts';
-import { STATIC_TABLE } from './static-table.ts';
+import type { Headers } from '../../../base/http/headers.ts';
+import { STATIC_TABLE } from './hpack-static-table.ts';
 
 /** Sets the dynamic table's size to zero. Sent once, it satisfies any SETTINGS_HEADER_TABLE_SIZE. */
 export const NO_TABLE = '\x20';

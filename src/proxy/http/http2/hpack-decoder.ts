@@ -1,7 +1,7 @@
-import { isHeaderValue, TOKEN_CHARACTER } from '../../../../base/http/syntax.ts';
-import { COMPRESSION_ERROR, Http2Error } from '../frames.ts';
+import { isHeaderValue, TOKEN_CHARACTER } from '../../../base/http/syntax.ts';
+import { COMPRESSION_ERROR, Http2Error } from './frames.ts';
+import { STATIC_TABLE } from './hpack-static-table.ts';
 import { decodeHuffman } from './huffman.ts';
-import { STATIC_TABLE } from './static-table.ts';
 
 /** The default of SETTINGS_HEADER_TABLE_SIZE, which we leave as it is. */
 const MAX_TABLE_SIZE = 4096;

@@ -1,4 +1,4 @@
-import { COMPRESSION_ERROR, Http2Error } from '../frames.ts';
+import { COMPRESSION_ERROR, Http2Error } from './frames.ts';
 
 /** The code of RFC 7541, appendix B, is canonical, so the length for each byte, and last for EOS, defines it. */
 const CODE_LENGTHS: readonly number[] = [
