@@ -1,3 +1,5 @@
+import { parseNamespacedKey } from '../../../table/keys.ts';
+
 export type Child = Node | string | false | undefined;
 
 /** The one way in which content reaches the page. A string always becomes a text node, and never markup. */
@@ -21,6 +23,6 @@ export function issue(reason: string, message: string): HTMLElement {
 
 /** Dims the namespace of a `namespace/name`. */
 export function objectName(key: string): HTMLElement {
-  const cut = key.indexOf('/') + 1;
-  return element('span', 'name', element('span', 'namespace', key.slice(0, cut)), key.slice(cut));
+  const { namespace, name } = parseNamespacedKey(key);
+  return element('span', 'name', element('span', 'namespace', `${namespace}/`), name);
 }

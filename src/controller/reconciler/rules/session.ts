@@ -10,7 +10,7 @@ import { compileDuration } from './timing.ts';
 /** RFC 6265, section 4.1.1: any printable character but the semicolon. */
 const COOKIE_PATH = /^\/[\x20-\x3a\x3c-\x7e]*$/;
 
-/** Reads both the spelling of v1.7 and that of older bundles. */
+/** Reads both the field names of v1.7 and those of older bundles. */
 export function compileSession(scope: RuleScope, spec: SessionPersistence): Session | undefined {
   const carrier = compileCarrier(scope, spec);
   const absoluteTimeout = compileDuration(scope.at('absoluteTimeout'), spec.absoluteTimeout);
