@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Command } from 'commander';
-import { parse } from 'yaml';
+import { load } from 'js-yaml';
 import { Cluster } from '../scripts/cluster/cluster.mjs';
 import { echoImage } from '../scripts/cluster/fixture-images.mjs';
 import { installChart, installCrds, logs } from '../scripts/cluster/install.mjs';
@@ -64,7 +64,7 @@ async function conform(cluster) {
   if (code !== 0 && count('FAIL') === 0) faults.push(`${setup.slice(-30).join('\n')}\nThe suite itself failed.`);
   if (!whole || !existsSync(reportFile)) return faults;
 
-  const report = parse(readFileSync(reportFile, 'utf8'));
+  const report = load(readFileSync(reportFile, 'utf8'));
   faults.push(...reportFaults(report, claimed));
   if (faults.length === 0) {
     // The name that the Gateway API's repository asks of a submitted report.

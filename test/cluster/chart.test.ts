@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
+import { load, loadAll } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
-import { parse, parseAllDocuments } from 'yaml';
 import { run } from '../../scripts/cluster/command.mjs';
 import { CHART } from '../../scripts/cluster/install.mjs';
 import { GATEWAY_API_VERSION, installTools } from '../../scripts/tools.mjs';
@@ -12,7 +12,7 @@ const template = (values = {}, release = 'headgate') =>
   run(['helm', 'template', release, CHART, '--namespace=edge', '--values=-'], { env, input: JSON.stringify(values) });
 
 async function render(values, release) {
-  const objects = parseAllDocuments(await template(values, release)).map((document) => document.toJS());
+  const objects = loadAll(await template(values, release));
   return Object.fromEntries(objects.map((object) => [object.kind, object]));
 }
 
@@ -31,7 +31,7 @@ describe('the chart', () => {
 
   test("carries the package's version, and names the Gateway API release that is tested", () => {
     const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
-    expect(parse(readFileSync(`${CHART}/Chart.yaml`, 'utf8'))).toMatchObject({
+    expect(load(readFileSync(`${CHART}/Chart.yaml`, 'utf8'))).toMatchObject({
       appVersion: version,
       annotations: { 'headgate.dev/gateway-api-version': GATEWAY_API_VERSION },
     });
@@ -114,7 +114,7 @@ describe('the chart', () => {
   test('renders the webhook the same twice, with rights over its own objects alone, and only when it is on', async () => {
     const values = { webhook: { enabled: true } };
     expect(await template(values)).toBe(await template(values));
-    const objects = parseAllDocuments(await template(values)).map((document) => document.toJS());
+    const objects = loadAll(await template(values));
     const rules = objects
       .filter(({ metadata }) => metadata.name === 'headgate-webhook')
       .flatMap((it) => it.rules ?? []);

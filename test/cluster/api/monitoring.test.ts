@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
+import { load, loadAll } from 'js-yaml';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { parse, parseAllDocuments } from 'yaml';
 import { run } from '../../../scripts/cluster/command.mjs';
 import { CHART } from '../../../scripts/cluster/install.mjs';
 import { installTools } from '../../../scripts/tools.mjs';
@@ -28,7 +28,7 @@ async function renderChart() {
     tracing: { endpoint: 'http://collector:4318', ratio: 0.25 },
   };
   const text = await run(['helm', 'template', 'headgate', CHART, '--values=-'], { env, input: JSON.stringify(values) });
-  return Object.fromEntries(parseAllDocuments(text).map((document) => [document.get('kind'), document.toJS()]));
+  return Object.fromEntries(loadAll(text).map((object) => [object.kind, object]));
 }
 
 function checkRules(rules) {
@@ -96,7 +96,7 @@ test('alerts fire on a failing route and a dead backend, and not on sound ones',
   const expr = 'count by (alertname, route, backend) (ALERTS{alertstate="firing"})';
   const tests = [{ interval: '1m', input_series, promql_expr_test: [{ expr, eval_time: '25m', exp_samples }] }];
   const { path } = tempFolder({
-    'alerts.yaml': JSON.stringify(parse(readFileSync(`${CHART}/alerts.yaml`, 'utf8'))),
+    'alerts.yaml': JSON.stringify(load(readFileSync(`${CHART}/alerts.yaml`, 'utf8'))),
     'test.yaml': JSON.stringify({ rule_files: ['alerts.yaml'], tests }),
   });
   expect(await run(['promtool', 'test', 'rules', `${path}/test.yaml`], { env })).toContain('SUCCESS');

@@ -1,19 +1,19 @@
 // The chart's values and the CRDs, both of which are described by JSON Schema.
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { parse } from 'yaml';
+import { load } from 'js-yaml';
 import { readText } from '../releases.ts';
 import type { Surface } from '../surface.ts';
 
 export function readChartValues(checkout: string): Surface {
   const schema = JSON.parse(readText(checkout, 'charts/headgate/values.schema.json'));
-  return fieldsOf('values', schema, schema, parse(readText(checkout, 'charts/headgate/values.yaml')));
+  return fieldsOf('values', schema, schema, load(readText(checkout, 'charts/headgate/values.yaml')));
 }
 
 export function readCrds(checkout: string): Surface {
   const surface = {};
   for (const file of readdirSync(join(checkout, 'crds'))) {
-    const { group, scope, names, versions } = parse(readText(checkout, 'crds', file)).spec;
+    const { group, scope, names, versions } = load(readText(checkout, 'crds', file)).spec;
     surface[names.kind] = { group, scope, ...names };
     for (const { name, served, subresources, additionalPrinterColumns = [], schema } of versions) {
       const columns = additionalPrinterColumns.map((column) => column.name);

@@ -2,8 +2,8 @@
 // To add one, write the manifests, run `npx vitest run test/reconciler/golden -u`, and read what was appended.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { dump, load } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { Document, isScalar, parse, visit } from 'yaml';
 import { createAuthority, secretData } from '../../support/certificates.ts';
 import { read, World } from './world.ts';
 
@@ -31,7 +31,7 @@ const NICKNAMES = new Map([
 
 test.each(readdirSync(FOLDER))('%s', async (file) => {
   const [input] = readFileSync(join(FOLDER, file), 'utf8').split(DIVIDER);
-  const options = parse(input.match(/^# options: (.*)$/m)?.[1] ?? '{}');
+  const options = load(input.match(/^# options: (.*)$/m)?.[1] ?? '{}');
   const text = input.replace(/\$[A-Z]+/g, (name) => JSON.stringify(PLACEHOLDERS[name]));
   const world = new World(options).apply(...read(text, options.lenient));
   await expect(input + DIVIDER + render(world.result())).toMatchFileSnapshot(join(FOLDER, file));
@@ -49,14 +49,26 @@ function render({ statuses, ...sections }) {
   const plain = JSON.stringify(Object.fromEntries(sorted), (_key, value) =>
     Array.isArray(value) && value.length === 0 ? undefined : (NICKNAMES.get(value) ?? value),
   );
-  const document = new Document(JSON.parse(plain));
-  visit(document, {
-    Collection(_key, node, path) {
-      const isOneLine = node.items.length === 1 && isScalar(node.items[0]);
-      node.flow = path.length > 3 && (JSON.stringify(node).length < 150 || isOneLine);
-    },
+  return `${blockLines(JSON.parse(plain), 0).join('\n')}\n`;
+}
+
+/** One line of YAML. Text with an apostrophe gets double quotes, which need no escape. */
+function inline(value) {
+  const quotingType = /^[^\\]*'[^\\]*$/.test(JSON.stringify(value)) ? '"' : "'";
+  const flowLevel = typeof value === 'object' ? 0 : -1;
+  return dump(value, { flowLevel, quotingType, lineWidth: -1, noCompatMode: true }).trim();
+}
+
+/** YAML in block style, with short collections below the top two levels on one line. */
+function blockLines(collection, depth) {
+  return Object.entries(collection).flatMap(([key, value]) => {
+    const label = Array.isArray(collection) ? '-' : `${inline(key)}:`;
+    if (typeof value !== 'object' || value === null) return `${label} ${inline(value)}`;
+    const isOneScalar = Array.isArray(value) && value.length === 1 && typeof value[0] !== 'object';
+    if (depth > 0 && (JSON.stringify(value).length < 150 || isOneScalar)) return `${label} ${inline(value)}`;
+    const lines = blockLines(value, depth + 1).map((line) => `  ${line}`);
+    return label === '-' ? [`- ${lines[0].trimStart()}`, ...lines.slice(1)] : [label, ...lines];
   });
-  return document.toString({ lineWidth: 0, flowCollectionPadding: false, singleQuote: true });
 }
 
 function renderStatus({ owned, generation }) {
