@@ -13,7 +13,7 @@ export function figure(value) {
 }
 
 /** A measured ratio or amount beside its target, as the last two cells of a row. */
-export function verdict(value, { atLeast, atMost }) {
+export function againstTarget(value, { atLeast, atMost }) {
   const met = atLeast === undefined ? value <= atMost : value >= atLeast;
   return { target: atLeast === undefined ? `≤ ${atMost}` : `≥ ${atLeast}`, met };
 }

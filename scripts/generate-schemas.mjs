@@ -13,8 +13,8 @@ const INT32 = { minimum: -(2 ** 31), maximum: 2 ** 31 - 1 };
 
 export const SCHEMA_FILE = join(root, 'src/controller/schemas/crds.generated.json');
 
-/** Bundles before v1.7 spell these settings differently, and need neither `cookie` nor `header`. */
-function withOlderSessionSpelling(schema) {
+/** Bundles before v1.7 name these settings differently, and need neither `cookie` nor `header`. */
+function withOlderSessionFields(schema) {
   const { absoluteTimeout, cookie } = schema.properties;
   return {
     ...schema,
@@ -54,7 +54,7 @@ function compact(source, name) {
   // A rule about a transition has nothing to compare a file with.
   const rules = (source['x-kubernetes-validations'] ?? []).filter(({ rule }) => !rule.includes('oldSelf'));
   if (rules.length > 0) schema.rules = rules.map(({ rule, message }) => ({ rule, message: message ?? rule }));
-  return name === 'sessionPersistence' ? withOlderSessionSpelling(schema) : schema;
+  return name === 'sessionPersistence' ? withOlderSessionFields(schema) : schema;
 }
 
 function versionsOf(definition) {

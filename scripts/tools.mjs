@@ -37,7 +37,7 @@ export const CACHE =
 /** Any `go` since 1.21 fetches this toolchain by itself. The Gateway API's modules need it. */
 const GO_ENVIRONMENT = { GOTOOLCHAIN: 'go1.27.3' };
 
-// Installers talk on standard error, which leaves standard output to the caller.
+// Installers write to standard error, which leaves standard output to the caller.
 const TO_STDERR = ['ignore', 2, 2];
 
 /**
@@ -103,7 +103,7 @@ function installFromDebian(packages) {
   exclusively('debian', ['apt-get', 'install', '-y', '-qq', '--no-install-recommends', ...missing], env);
 }
 
-/** Returns the folder of the group's programs. Its name follows the package list, so an edit installs afresh. */
+/** Returns the folder of the group's programs. Its name follows the package list, so an edit reinstalls it. */
 function installFromConda({ name, conda }) {
   const prefix = join(CACHE, `${name}-${createHash('sha256').update(conda.join(' ')).digest('hex').slice(0, 8)}`);
   const marker = join(prefix, '.complete');
@@ -121,8 +121,8 @@ function exclusively(lock, command, env = process.env) {
   execFileSync('flock', [join(CACHE, `${lock}.lock`), ...command], { env, stdio: TO_STDERR });
 }
 
-function requireProgram(program, mend) {
-  if (spawnSync(program, ['--version']).error) throw new Error(`${program} is not on PATH. ${mend}`);
+function requireProgram(program, hint) {
+  if (spawnSync(program, ['--version']).error) throw new Error(`${program} is not on PATH. ${hint}`);
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {

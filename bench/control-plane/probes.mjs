@@ -13,7 +13,7 @@ import { liveRoute, ROUTES, SLICES } from './cluster.mjs';
 const WARM_UP_ROUTES = 50;
 const TIMED_ROUTES = 100;
 const PROPAGATION_TIMEOUT_MS = 60_000;
-/** Long enough for a write that should not come to have come. */
+/** Long enough to detect an unexpected write. */
 export const REST_MS = 2000;
 export const REQUEST_RATE = 5000;
 export const CHURN_RATE = 100;
@@ -32,7 +32,7 @@ export async function propagation({ api, ports }) {
     const began = performance.now();
     const elapsed = () => performance.now() - began;
     const served = async () => {
-      // A request each millisecond. Any faster, and asking would take the core from what it waits for.
+      // One request each millisecond. Polling faster would take CPU from the work being measured.
       while (!(await answers(agent, ports.http, route.spec.hostnames[0]))) {
         if (elapsed() > PROPAGATION_TIMEOUT_MS) throw new Error(`route ${i} was never served`);
         await sleep(1);
@@ -71,8 +71,9 @@ export async function restingMiB({ pid }) {
 }
 
 /**
- * The p99 of requests, in turn with the routes at rest and changing. The API server and the editing client share the
- * other core with h2load and nginx, and are put behind them for good: their turns would count as the proxy's latency.
+ * The p99 request latency, alternately with routes unchanged and changing. The API server and the editing client share
+ * the other core with h2load and nginx, and get a permanently lower priority, or their CPU time would count as the
+ * proxy's latency.
  */
 export async function churn(bench, cluster, replica, routes) {
   const { rounds, seconds } = bench;

@@ -1,4 +1,4 @@
-// Routes take long to create, so one cluster grows through all the rows, and they come in the order that it allows.
+// Creating routes is slow, so all rows share one growing cluster, and run in order of size.
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -7,7 +7,7 @@ import { http1 } from '../data-plane/loads.mjs';
 import { startHeadgate } from '../headgate.mjs';
 import { backend, documents, gateway, httpRoute, LAYOUTS } from '../manifests.mjs';
 import { freePorts, residentMiB } from '../processes.mjs';
-import { figure, median, verdict } from '../statistics.mjs';
+import { againstTarget, figure, median } from '../statistics.mjs';
 import { forRange, ROUTES, startCluster } from './cluster.mjs';
 import { CHURN_RATE, churn, endpointChange, propagation, REQUEST_RATE, REST_MS, restingMiB } from './probes.mjs';
 
@@ -22,11 +22,11 @@ const ms = (value) => `${figure(value)} ms`;
 const mib = (value) => `${figure(value)} MiB`;
 
 function ratioRow(what, measured, ratio, of, target) {
-  return { what, measured, result: `${figure(ratio)} × ${of}`, ...verdict(ratio, target) };
+  return { what, measured, result: `${figure(ratio)} × ${of}`, ...againstTarget(ratio, target) };
 }
 
 function memoryRow(what, measured, value, atMost) {
-  return { what, measured, result: mib(value), ...verdict(value, { atMost }) };
+  return { what, measured, result: mib(value), ...againstTarget(value, { atMost }) };
 }
 
 async function medianOf({ rounds }, measure) {
@@ -37,7 +37,9 @@ async function medianOf({ rounds }, measure) {
 
 const startMs = (bench, cluster) => medianOf(bench, () => cluster.withReplica((replica) => replica.startMs));
 
-/** The routes begin as another controller's, which the bare client plays. Then their Gateway becomes Headgate's. */
+/**
+ * The routes first belong to another controller, simulated by the bare client. Then their Gateway becomes Headgate's.
+ */
 async function takeOver(cluster) {
   await cluster.giveGatewayTo('other');
   await cluster.addRoutes(0, MANY);
@@ -89,7 +91,12 @@ async function* rowsOf(bench, cluster) {
 
   const { bareRate, foreignWrites, rate, memory } = await takeOver(cluster);
   const result = `${foreignWrites} writes`;
-  yield { what: '5,000 routes of another controller', measured: '', result, ...verdict(foreignWrites, { atMost: 0 }) };
+  yield {
+    what: '5,000 routes of another controller',
+    measured: '',
+    result,
+    ...againstTarget(foreignWrites, { atMost: 0 }),
+  };
   const rates = `Headgate ${figure(rate)} a second, bare client ${figure(bareRate)}`;
   yield ratioRow('Status for 5,000 new routes', rates, rate / bareRate, 'bare client', { atLeast: 0.5 });
 

@@ -101,7 +101,7 @@ export async function latencies(bench, proxy, rate, seconds) {
   rmSync(log, { force: true });
   const args = ['--h1', `-c${CONNECTIONS}`, `--rps=${rate / CONNECTIONS}`, '--warm-up-time=1', `--log-file=${log}`];
   const sent = await h2load(bench, proxy, `${origin(proxy, 'http')}/`, seconds, args);
-  // h2load waits for each answer, so the latencies of a proxy that falls behind would flatter it.
+  // h2load waits for each response, so a proxy that falls behind would show misleadingly low latencies.
   if (sent < 0.9 * rate * seconds) return [Number.POSITIVE_INFINITY];
   return readFileSync(log, 'utf8')
     .trim()

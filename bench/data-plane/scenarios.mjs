@@ -1,8 +1,9 @@
-// Each scenario gives rows of the report. Proxies take turns within a round, so that drift in the machine hits all alike.
+// Each scenario produces rows of the report. Proxies alternate within a round, so that machine drift affects them
+// equally.
 import { readdirSync } from 'node:fs';
 import { LAYOUTS } from '../manifests.mjs';
 import { cpuSeconds } from '../processes.mjs';
-import { figure, median, percentile, verdict } from '../statistics.mjs';
+import { againstTarget, figure, median, percentile } from '../statistics.mjs';
 import { LARGE } from './backend.mjs';
 import { http1, http2, latencies } from './loads.mjs';
 import { haproxy, headgate, nginx, traefik } from './proxies.mjs';
@@ -60,7 +61,7 @@ function rateRow(what, micros, ours, theirs, atLeast) {
     what,
     measured: list(micros, 'µs'),
     result: `${figure(ratio)} × ${theirs}`,
-    ...verdict(ratio, { atLeast }),
+    ...againstTarget(ratio, { atLeast }),
     micros,
   };
 }
@@ -88,7 +89,7 @@ function latency(bench) {
     const ratio = p99.Headgate / p99.Traefik;
     const what = `p99 latency at ${figure(rate)} requests a second, half of Traefik's top rate`;
     return [
-      { what, measured: list(p99, 'ms'), result: `${figure(ratio)} × Traefik`, ...verdict(ratio, { atMost: 1 }) },
+      { what, measured: list(p99, 'ms'), result: `${figure(ratio)} × Traefik`, ...againstTarget(ratio, { atMost: 1 }) },
     ];
   });
 }
@@ -127,7 +128,7 @@ function twoThreads(bench) {
     const [busiest, next] = threads.map((thread, i) => cpuSeconds(pid, thread) - before[i]).sort((a, b) => b - a);
     const share = next / (busiest + next);
     const result = `${figure(share)} of the work on the less busy one`;
-    return [{ what: 'Two threads', measured: list(micros, 'µs'), result, ...verdict(share, { atLeast: 0.3 }) }];
+    return [{ what: 'Two threads', measured: list(micros, 'µs'), result, ...againstTarget(share, { atLeast: 0.3 }) }];
   });
 }
 

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { Agent, request } from 'node:https';
 import { text } from 'node:stream/consumers';
 
-/** The least that can call an API server: one pool of connections, and JSON. */
+/** A minimal API server client: one connection pool, and JSON. */
 export function apiClient({ url, ca, token }) {
   const agent = new Agent({ ca, keepAlive: true });
 

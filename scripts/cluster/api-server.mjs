@@ -5,27 +5,16 @@ import { once } from 'node:events';
 import { mkdtempSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { selfSigned } from '../demo/certificate.mjs';
 import { freePorts } from '../ports.mjs';
 import { gatewayApiCrds, installTools } from '../tools.mjs';
 import { apiClient } from './api-client.mjs';
+import { eventually } from './command.mjs';
 
 export const GATEWAY_API = '/apis/gateway.networking.k8s.io/v1';
 export const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 
 const OWN_CRDS = join(import.meta.dirname, '../../crds');
-const PATIENCE_MS = 120_000;
-
-async function eventually(attempt) {
-  for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(100)) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (Date.now() > deadline) throw error;
-    }
-  }
-}
 
 /**
  * The user `headgate` has `token` and no rights yet. The methods act as an administrator.
@@ -112,7 +101,7 @@ export async function startApiServer({ launcher = [] } = {}) {
         const path = `${CRDS}/${plural}.${group}?fieldManager=test&force=true`;
         const { spec } = await client.patch(path, manifest, 'application/apply-patch+yaml');
         const version = spec.versions.find(({ served }) => served).name;
-        await eventually(() => api.list(`/apis/${spec.group}/${version}/${plural}`));
+        await eventually(`the CRD of ${plural}`, () => api.list(`/apis/${spec.group}/${version}/${plural}`));
       }
     },
 
@@ -120,7 +109,7 @@ export async function startApiServer({ launcher = [] } = {}) {
     kill: () => killApiServer(),
     async resume() {
       killApiServer = launch('kube-apiserver', flags);
-      await eventually(() => api.get('/readyz')).catch((cause) => {
+      await eventually('kube-apiserver', () => api.get('/readyz')).catch((cause) => {
         throw new Error(`kube-apiserver did not start:\n${readFileSync(join(folder, 'log'), 'utf8').slice(-4000)}`, {
           cause,
         });

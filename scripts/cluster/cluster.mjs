@@ -29,8 +29,8 @@ export class Cluster {
       stdio: ['ignore', log, log, 'ipc'],
     });
     closeSync(log);
-    const [outcome] = await Promise.race([once(keeper, 'message'), once(keeper, 'exit')]);
-    if (outcome !== 'ready') {
+    const [message] = await Promise.race([once(keeper, 'message'), once(keeper, 'exit')]);
+    if (message !== 'ready') {
       throw new Error(`The cluster did not start. Its logs are in ${folder}.\n${readFileSync(logFile, 'utf8')}`);
     }
     keeper.disconnect();
@@ -43,7 +43,7 @@ export class Cluster {
     const folder = folderOf(name);
     try {
       const record = JSON.parse(readFileSync(join(folder, 'cluster.json'), 'utf8'));
-      // The process id may have passed to another program since the record was written.
+      // The process id may have been reused since the record was written.
       const alive = readFileSync(`/proc/${record.keeper}/cmdline`, 'utf8').includes(folder);
       return alive ? new Cluster(folder, record) : undefined;
     } catch (error) {
@@ -111,6 +111,7 @@ export class Cluster {
 }
 
 function folderOf(name) {
-  if (!/^[\w-]{1,40}$/.test(name)) throw new Error(`"${name}" is no cluster name: use letters, digits and hyphens.`);
+  if (!/^[\w-]{1,40}$/.test(name))
+    throw new Error(`"${name}" is not a valid cluster name: use letters, digits and hyphens.`);
   return join(tmpdir(), `headgate-cluster-${name}`);
 }

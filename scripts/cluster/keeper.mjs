@@ -13,7 +13,7 @@ import { startLocalNode } from './local-node.mjs';
 const [folder, owner] = process.argv.slice(2);
 const kubeconfig = join(folder, 'kubeconfig');
 
-const dismissed = new Promise((resolve) => {
+const stopRequested = new Promise((resolve) => {
   process.on('SIGTERM', resolve);
   setInterval(() => owner && !existsSync(`/proc/${owner}`) && resolve(), 500);
 });
@@ -25,7 +25,7 @@ try {
   await eventually('the default ServiceAccount', () => cluster.kubectl('get', 'serviceaccount', 'default'));
   writeFileSync(join(folder, 'cluster.json'), JSON.stringify(record));
   process.send('ready');
-  await Promise.race([dismissed, assignAddresses(cluster)]);
+  await Promise.race([stopRequested, assignAddresses(cluster)]);
 } finally {
   await node.stop();
 }

@@ -1,4 +1,4 @@
-// Plays the cloud's part. An address in a Service's status is all that kube-proxy needs to route it.
+// Stands in for a cloud load balancer. kube-proxy routes any address that appears in a Service's status.
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 
@@ -22,7 +22,7 @@ export async function assignAddresses(cluster) {
 
   for (;;) {
     // A watch from version 0 starts with every Service, so starting again also retries what failed.
-    // With no version it would wait for a fresh cache, which an old etcd cannot vouch for, and time out.
+    // With no version it would wait for a fresh cache, which an old etcd cannot confirm, and time out.
     const watch = cluster.spawn(['kubectl', 'get', '--raw=/api/v1/services?watch=true&resourceVersion=0'], {
       stdio: ['ignore', 'pipe', 'inherit'],
     });

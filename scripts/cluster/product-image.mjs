@@ -24,8 +24,8 @@ export async function productImage() {
 }
 
 function buildContext() {
-  const admitted = readFileSync(join(ROOT, '.dockerignore'), 'utf8').match(/(?<=^!).+/gm);
-  return ['Dockerfile', ...admitted].flatMap(filesUnder).sort();
+  const included = readFileSync(join(ROOT, '.dockerignore'), 'utf8').match(/(?<=^!).+/gm);
+  return ['Dockerfile', ...included].flatMap(filesUnder).sort();
 }
 
 function filesUnder(path) {

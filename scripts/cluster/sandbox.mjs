@@ -9,7 +9,7 @@ import { run } from './command.mjs';
 const NAMESPACES = ['--net', '--mount', '--uts', '--ipc', '--cgroup'];
 
 /**
- * A machine within the machine: private network, mount, process and cgroup namespaces, with no route out.
+ * Private network, mount, process and cgroup namespaces, with no route out.
  * Everything in it ends when it is stopped, or when the process that started it ends.
  */
 export class Sandbox {

@@ -2,11 +2,13 @@ import { describeId, type Editor, type ObjectId, Refusal } from '../controller/r
 
 const LIVE_TIMEOUT_MS = 10_000;
 
-/** Takes the edits of one object in turn, and holds back each answer until the proxy runs on its result. */
+/** Serializes the edits of each object, and delays each response until the proxy is serving the change. */
 export class LiveEdits {
   readonly #last = new Map<string, Promise<unknown>>();
 
-  /** `caughtUp` resolves once all that the store holds of a namespace at the time of the call is live. */
+  /**
+   * `caughtUp` resolves once the proxy serves everything that the store held for a namespace at the time of the call.
+   */
   constructor(private readonly caughtUp: (namespace: string) => Promise<void>) {}
 
   through(editor: Editor): Editor {

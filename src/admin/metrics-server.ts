@@ -19,7 +19,7 @@ function reply(response: ServerResponse, status: number, text: string): void {
   response.writeHead(status, { 'content-type': 'text/plain; charset=utf-8' }).end(`${text}\n`);
 }
 
-/** A scrape that fails midway is cut short, so that Prometheus cannot take a part for the whole. */
+/** A scrape that fails midway aborts the response, so that Prometheus does not accept partial data. */
 function scrape(request: IncomingMessage, response: ServerResponse, metrics: Metrics): Promise<void> {
   response.setHeader('content-type', metrics.registry.contentType).setHeader('vary', 'accept-encoding');
   if (!new Negotiator(request).encoding(['gzip'])) return pipeline(metrics.text(), response);
@@ -27,7 +27,7 @@ function scrape(request: IncomingMessage, response: ServerResponse, metrics: Met
   return pipeline(metrics.text(), createGzip({ level: constants.Z_BEST_SPEED }), response);
 }
 
-/** Serves the kubelet's probes and Prometheus. Rejects if the address cannot be had. */
+/** Serves the kubelet's probes and Prometheus. Rejects if the address cannot be bound. */
 export async function startMetricsServer({ host, port, metrics, log, unready }: MetricsServerOptions): Promise<Server> {
   const server = createServer((request, response) => {
     if (request.method !== 'GET' && request.method !== 'HEAD') {

@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import { Refusal } from '../controller/resources/editor.ts';
 
 export interface AdminRequest {
-  /** What the `*` of the route's path stood for, decoded. */
+  /** The decoded path segment that the route's `*` matched. */
   name: string;
   query: URLSearchParams;
   headers: IncomingHttpHeaders;

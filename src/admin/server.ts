@@ -8,7 +8,7 @@ import { type AdminResponse, AdminRouter, errorResponse } from './router.ts';
 
 const REQUEST_TIMEOUT_MS = 60_000;
 
-/** They keep other origins from embedding a reply. A handler's own headers go on top. */
+/** These stop other origins from embedding a response. A handler's headers override them. */
 const SAFE_HEADERS = {
   'cache-control': 'no-store',
   'content-security-policy': "default-src 'none'; frame-ancestors 'none'",
@@ -19,7 +19,9 @@ const SAFE_HEADERS = {
 /** The operator's port. Every request has passed `denialReason` before a handler sees it. */
 export class AdminServer {
   readonly router = new AdminRouter();
-  /** Until the first route table is live, any answer would describe half a configuration. */
+  /**
+   * False until the first route table is live, because until then a response would describe a partial configuration.
+   */
   ready = false;
   /** Where it listens, if it does. */
   socket: AddressInfo | undefined;
@@ -28,11 +30,12 @@ export class AdminServer {
 
   async listen(host: string, port: number): Promise<AddressInfo> {
     const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS }, async (request, response) => {
-      const { status, headers, body } = await this.#answer(request).catch((error) => this.#explain(error));
+      const { status, headers, body } = await this.#handle(request).catch((error) => this.#toErrorResponse(error));
       response
         .writeHead(status, { ...SAFE_HEADERS, ...headers, 'content-length': Buffer.byteLength(body) })
         .write(body);
-      // Ending may close the connection, and a client that is still sending would get a reset for its answer.
+      // Read the whole request first: ending may close the connection, and a client that is still sending would get a
+      // reset instead of the response.
       finished(request.resume(), () => response.end());
     });
     await once(server.listen(port, host), 'listening');
@@ -41,9 +44,9 @@ export class AdminServer {
     return this.socket;
   }
 
-  async #answer(request: IncomingMessage): Promise<AdminResponse> {
+  async #handle(request: IncomingMessage): Promise<AdminResponse> {
     const { method = '', url = '', headers } = request;
-    // Only a client that takes us for a forward proxy sends a whole URL, whose host would escape the check of Host.
+    // Only a forward proxy's client sends an absolute URL, and its host would bypass the check of the Host header.
     const denied = url.startsWith('/') ? denialReason(headers) : 'this is not a proxy; send a path';
     if (denied) return errorResponse(403, denied);
     if (!this.ready) return errorResponse(503, 'this replica is still starting', { 'retry-after': '1' });
@@ -52,7 +55,7 @@ export class AdminServer {
     return this.router.dispatch(method, path, { query, headers, text: () => readText(request) });
   }
 
-  #explain(err: unknown): AdminResponse {
+  #toErrorResponse(err: unknown): AdminResponse {
     if (err instanceof Refusal) {
       return errorResponse(err.status, err.message, err.status === 401 ? { 'www-authenticate': 'Bearer' } : {});
     }
@@ -64,15 +67,15 @@ export class AdminServer {
 const PROXY_HEADER = /^(?:forwarded|via|x-real-ip|x-forwarded-.*)$/;
 
 /**
- * Why a request must not be heard, if it shows signs of a web page or a proxy. Filters can hide those signs, so our
- * own proxy is also kept from connecting at all: see `proxy/upstreams/reserved-socket.ts`.
+ * Why a request is denied, if it appears to come from another origin's web page or through a proxy. Filters can remove
+ * those headers, so our own proxy is also prevented from connecting to the admin port at all.
  */
 function denialReason(headers: IncomingHttpHeaders): string | undefined {
   const proxied = Object.keys(headers).find((name) => PROXY_HEADER.test(name));
   if (proxied) return `the ${proxied} header shows that this request came through a proxy; connect directly`;
 
-  // A page whose own name has been pointed at this machine counts as same-origin, but still has to send that name.
-  // The port is not compared, as a port-forward changes it.
+  // DNS rebinding: a page whose name resolves to this machine is same-origin, but still sends that name as Host. The
+  // port is not compared, because a port-forward changes it.
   const { host = 'localhost', origin, 'sec-fetch-site': site } = headers;
   const [, bracketed, plain] = /^(?:\[(.+)\]|([^:]+))(?::\d*)?$/.exec(host) ?? [];
   const name = bracketed ?? plain ?? '';

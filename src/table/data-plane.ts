@@ -28,10 +28,10 @@ export interface TrafficCount {
   failed: number;
 }
 
-/** `err` fails its active checks, is ejected, or has no usable address. `unchecked` has no verdict either way. */
+/** `err` fails its active checks, is ejected, or has no usable address. `unchecked` has no health result. */
 export type EndpointState = 'ok' | 'err' | 'unchecked';
 
-/** One listed server, or one endpoint of a Service. A DNS name is as well as the best of its addresses. */
+/** One listed server, or one endpoint of a Service. A DNS name has the state of its healthiest address. */
 export interface EndpointHealth {
   /** As it was written. */
   host: string;

@@ -9,7 +9,7 @@ import { call, startScene } from './scene.ts';
 
 const BODY = JSON.stringify({ servers: [{ host: '127.0.0.1', port: 1 }], enable: false });
 
-test('a request with the marks of another origin or of a proxy is refused', async () => {
+test('a request with the headers of another origin or of a proxy is refused', async () => {
   const { admin, serve } = await startScene([]);
   const own = `127.0.0.1:${serve.adminPort}`;
   for (const headers of [
@@ -110,7 +110,7 @@ test('a taken port is an error if it was asked for, and a warning if it is the d
   const address = `127.0.0.1:${(await listen(createServer())).port}`;
   const asked = serve('--admin', address);
 
-  // If this fails, something else has the port, which does as well.
+  // If this fails, something else has the port, which works for this test too.
   const squatter = createServer();
   onTestFinished(() => void squatter.close());
   await new Promise((settled) => squatter.on('error', settled).listen(1995, '127.0.0.1', settled));

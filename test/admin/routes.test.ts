@@ -56,7 +56,7 @@ test("what was written is read back in Slardar's shapes, one namespace at a time
     [{ server: `quiet:127.0.0.1:${main.port}`, weight: 1, status: 'unchecked', max_fails: 3, fail_timeout: 10 }],
   ]);
 
-  // Names that an object cannot have, or that would give two of them the same, and code that JSON and YAML dislike.
+  // Names that an object cannot have, or that would give two of them the same, and code that JSON and YAML must escape.
   const names = ['modules.My_lib', 'modules.my-lib', 'script.*.test', 'script.a.test', 'script.modules.my-lib'];
   const code = (name) => `-- ${name} é 漢 😀 \x7f \x85 \ufffe \0 \u2028 {{ x }}\r\n---\nreturn {}\n`;
   for (const name of names) expect((await admin('POST', `/lua/${name}`, code(name))).json).toBe('ok');
@@ -69,7 +69,7 @@ test("what was written is read back in Slardar's shapes, one namespace at a time
   expect((await admin('GET', '/lua')).json).toEqual({ version: 6, modules: modules.slice(1) });
 });
 
-test('a bad request is told its cause, and changes nothing', async () => {
+test('a bad request gets an error that names the cause, and changes nothing', async () => {
   const { admin, folder } = await startScene([]);
   const before = (await admin('GET', '/status')).json;
   expect(before.conf_hash).toBe(null);

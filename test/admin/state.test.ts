@@ -55,7 +55,7 @@ test('state inside a served folder is read once, and a damaged file harms only i
   await scene.serve.waitFor(/mended: \S*cut\.test\.json.*mended: \S*empty\.test\.json/s);
 });
 
-test('an update keeps what it does not speak of, writes at once agree, and a failed save changes nothing', async () => {
+test('an update keeps the fields that it omits, concurrent writes agree, and a failed save changes nothing', async () => {
   const backends = await Promise.all(['a', 'b', 'c', 'd', 'e', 'f'].map((name) => echoBackend(name)));
   const file = `.headgate/${UPSTREAMS}/app.test.json`;
   const kept = { balancer: { type: 'WeightedRoundRobin' }, healthCheck: { enabled: false, interval: '7s' } };

@@ -33,7 +33,7 @@ test("a plugin's mutator and validator see the same instance, and leave the orig
   expect(await manager.validate(route, CREATE)).toEqual(['metadata.labels: none after 1 (plugin owner@1.10.0)']);
 });
 
-test('a Filter with no version is pinned to the newest stable one, keeps it, and is judged by it alone', async () => {
+test('a Filter with no version is pinned to the newest stable one, keeps it, and is validated only by that version', async () => {
   const manager = await open(...owners);
   const update = { operation: 'UPDATE', oldObject: filter({ plugin: 'owner', version: '1.9.0' }) };
 

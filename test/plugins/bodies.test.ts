@@ -29,7 +29,7 @@ const CHAIN = [
   through('chain', 'in-1', 'in-2', 'out-1', 'out-2'),
 ];
 
-test('transforms chain in both directions, hold nothing back, and hear when a body is cut short', async () => {
+test('transforms chain in both directions, hold nothing back, and get an error when a body is cut short', async () => {
   const backend = await httpBackend((request, response) => request.pipe(response));
   const scene = await startScene({ plugins: [SWAP], objects: CHAIN, backend });
 
@@ -80,7 +80,7 @@ test('a client that does not read stops the upload, through every transform and 
   }
 });
 
-test('a transform can refuse a body midway, and one that fails never passes a part for the whole', async () => {
+test('a transform can refuse a body midway, and one that fails never delivers a truncated body as complete', async () => {
   const plugins = [
     filterPlugin(
       'limit',

@@ -113,7 +113,7 @@ test('a filter that blocks is named and its thread replaced, and the second time
   await expect.poll(() => status('/block')).toBe(500);
   expect([await status('/block?now'), await status('/innocent')]).toEqual([500, 200]);
 
-  scene.apply(others, filter('block', 'block', { mended: true }));
+  scene.apply(others, filter('block', 'block', { fixed: true }));
   await expect.poll(() => status('/block')).toBe(200);
   await expectExactCount();
 });

@@ -81,7 +81,7 @@ test("the host's API, logger and client win over a plugin's own copies, and its 
   expect([(await scene.send('/esm')).status, (await scene.send('/cjs')).status]).toEqual([200, 200]);
 });
 
-test('only the newest stable version listens and reports; it hears of all but Secrets, even after it throws', async () => {
+test('only the newest stable version listens and reports; it receives every kind but Secrets, even after it throws', async () => {
   const source = `export default ({ log }) => ({
     listen(event) {
       log.info(event, 'heard');

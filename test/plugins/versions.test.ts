@@ -28,7 +28,7 @@ test('two routes, and two filters of one rule, each run the version that they na
   }
 });
 
-test('a Filter that cannot run gives 500, says why on itself and on its route, and works once mended', async () => {
+test('a Filter that cannot run gives 500, says why on itself and on its route, and works once fixed', async () => {
   const installed = 'use one of the installed versions of stamp: 1.0.0, 2.0.0';
   const cases = [
     ['between', '1.5.0', undefined, 'VersionNotInstalled', `spec.version: 1.5.0 is not installed; ${installed}`],
@@ -101,7 +101,7 @@ test('`headgate plugins` lists each version with its points, and names those tha
   ]);
 });
 
-test('a --plugins that is no folder is refused in one line', async () => {
+test('a --plugins that is not a folder is refused in one line', async () => {
   const { printed, exited } = startProcess(process.execPath, [CLI, 'serve', '.', '--plugins', 'absent'], {
     cwd: tempFolder().path,
   });

@@ -3,13 +3,13 @@ import type { Editor } from '../../controller/resources/editor.ts';
 import type { Resources } from '../../controller/resources/kinds.ts';
 import type { HealthView } from '../../table/data-plane.ts';
 
-/** What stands behind Slardar's routes. */
+/** What the Slardar-compatible routes depend on. */
 export interface SlardarContext {
   store: Sources<Resources>;
   health: HealthView;
   version: string;
   confHash: string | undefined;
-  /** Edits in the name of whoever sent this Authorization header, and resolves each edit once it is live. */
+  /** An editor that acts as the caller with this Authorization header. Each edit resolves once it is live. */
   editorFor(authorization: string | undefined): Editor;
   checkLua(source: string): { message: string } | undefined;
   /** The only namespaces whose scripts run, if the operator has to name them. */

@@ -28,7 +28,7 @@ export function luaNameOf({ metadata, spec }: ScriptObject): string {
   return `script.${spec.hostnames?.find((hostname) => ownName({ hostname }) === metadata.name) ?? metadata.name}`;
 }
 
-/** A module is edited in the object that `require` finds, whatever that is called. */
+/** For a module, this is the name of the object that `require` resolves to, whatever it is called. */
 export function objectNameOf(name: LuaName, namespace: string, scripts: Collection<ScriptObject>): string {
   if (name.module === undefined) return ownName(name);
   const holders = [...scripts.entries()]
@@ -38,7 +38,7 @@ export function objectNameOf(name: LuaName, namespace: string, scripts: Collecti
   return (holders.find(({ spec }) => spec.source !== undefined) ?? holders[0])?.metadata.name ?? ownName(name);
 }
 
-/** The hostname, or `modules.NAME`. What Kubernetes would refuse, or could be taken for the other, gets a hash. */
+/** The hostname, or `modules.NAME`. A name that Kubernetes rejects, or that could mean either, gets a hash suffix. */
 function ownName({ hostname, module }: LuaName): string {
   const plain = hostname ?? MODULE_PREFIX + module;
   if (isObjectName(plain) && !hostname?.startsWith(MODULE_PREFIX)) return plain;

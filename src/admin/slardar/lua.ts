@@ -43,8 +43,8 @@ export function addLuaRoutes(
   const allowed = (namespace: string): boolean => scriptNamespaces?.includes(namespace) ?? true;
 
   function checkSyntax(code: string): void {
-    const mistake = checkLua(code);
-    if (mistake) throw new Refusal(400, mistake.message);
+    const problem = checkLua(code);
+    if (problem) throw new Refusal(400, problem.message);
   }
 
   function open(request: AdminRequest) {

@@ -49,7 +49,7 @@ export function addUpstreamRoutes(router: AdminRouter, { store, editorFor }: Sla
 }
 
 function idOf(request: AdminRequest): ObjectId<'Upstream'> {
-  // The name usually is a request's host, whose case means nothing.
+  // The name is usually a hostname, so it is case-insensitive.
   const name = request.name.toLowerCase();
   if (isObjectName(name)) return { kind: 'Upstream', namespace: namespaceOf(request), name };
   throw new Refusal(400, "an upstream's name must be a DNS name: at most 253 letters, digits, dots and inner hyphens");

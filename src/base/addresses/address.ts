@@ -7,7 +7,7 @@ export function plainAddress(address: string): string {
   return address.startsWith(MAPPED_IPV4) && address.includes('.') ? address.slice(MAPPED_IPV4.length) : address;
 }
 
-/** The one spelling of an address that somebody else wrote, so that it can be a key. Nothing if it is not one. */
+/** The canonical form of an address, for use as a key. `undefined` if the text is not an address. */
 export function canonicalAddress(text: string): string | undefined {
   const family = isIP(text);
   if (family === 4) return text;

@@ -1,5 +1,5 @@
-// wasmoon's build of Lua 5.4, without wasmoon's JavaScript. That would lend Lua a file system, child processes and
-// up to 2 GiB of memory. Here every import traps but those below, so the sandbox does not rest on Lua's libraries.
+// Loads wasmoon's build of Lua 5.4 without wasmoon's JavaScript, which would give Lua a file system, child processes
+// and up to 2 GiB of memory. Every import but those below throws, so the sandbox does not depend on Lua's libraries.
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 
@@ -31,25 +31,25 @@ export interface LuaExports {
 
 const LONG_JUMP = Symbol('longjmp');
 
-/** A module that exports the `(i32) -> i32` function `f` that it imports as `e.f`. A table takes no plain function. */
+/** A module that exports the `(i32) -> i32` function that it imports as `e.f`, as a table holds no JS function. */
 const WRAPPER = '0061736d01000000' + '01060160017f017f' + '020701016501660000' + '07050101660000';
 
 export function instantiateLua(): LuaExports {
   const module = new WebAssembly.Module(readFileSync(locateBinary()));
-  const refusals = WebAssembly.Module.imports(module).map(({ name }) => [
+  const stubs = WebAssembly.Module.imports(module).map(({ name }) => [
     name,
     () => {
       throw new Error(`Lua called ${name}, which the sandbox does not have`);
     },
   ]);
   const imports = {
-    ...Object.fromEntries(refusals),
+    ...Object.fromEntries(stubs),
     // Memory stays at its first 16 MiB, which is the cap.
     emscripten_resize_heap: () => 0,
     emscripten_date_now: Date.now,
     // Any error number leaves the environment empty.
     environ_sizes_get: () => 1,
-    // Emscripten's setjmp and longjmp, on which Lua's errors travel.
+    // Emscripten's setjmp and longjmp, which Lua uses for errors.
     _emscripten_throw_longjmp() {
       throw LONG_JUMP;
     },

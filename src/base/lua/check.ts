@@ -5,11 +5,11 @@ import { cpuTimeOf, ownThreadId } from './thread-clock.ts';
 const MAX_MESSAGE_LENGTH = 300;
 /** In milliseconds of CPU time. The compiler is quadratic in places, such as a long chain of `or`. */
 const MAX_COMPILE_TIME = 1000;
-/** Code this short cannot come near that limit, and is spared the thread that enforces it. */
-const SURELY_QUICK_LENGTH = 8 * 1024;
+/** Code this short cannot approach that limit, so it skips the watchdog thread that enforces it. */
+const MAX_UNTIMED_LENGTH = 8 * 1024;
 
 export interface LuaProblem {
-  /** Absent if the fault is on no one line, as when the code does not fit in memory. */
+  /** Absent if the error has no line, as when the code does not fit in memory. */
   line: number | undefined;
   /** Such as `line 3: 'end' expected near <eof>`. */
   message: string;
@@ -32,7 +32,7 @@ export function createLuaCheck(): CheckLua {
       machine.load('', toBytes(source));
     };
     try {
-      if (source.length <= SURELY_QUICK_LENGTH) compile();
+      if (source.length <= MAX_UNTIMED_LENGTH) compile();
       else if (!finishesInTime(compile)) return { line: undefined, message: 'the code takes too long to compile' };
       return undefined;
     } catch (error) {
@@ -44,7 +44,9 @@ export function createLuaCheck(): CheckLua {
   };
 }
 
-/** `vm` can interrupt WebAssembly, but only by the wall clock. Work that merely waited for a core is tried again. */
+/**
+ * `vm` can interrupt WebAssembly, but only by wall-clock time. Work that timed out while waiting for a CPU is retried.
+ */
 function finishesInTime(work: () => void): boolean {
   const threadId = ownThreadId();
   for (let timeout = 1.25 * MAX_COMPILE_TIME; ; timeout *= 2) {

@@ -2,22 +2,22 @@ import { addFunction, instantiateLua } from './binary.ts';
 
 /** What the allocator keeps for itself at the end of memory. */
 const SLACK_BYTES = 16 * 1024;
-/** The allocator's note on the free space, which lies just before that space, and its links, just inside it. */
+/** The allocator's header before the free block, and its list pointers at the start of that block. */
 const HEADER_BYTES = 16;
 const LUA_OK = 0;
 
 /** Code that does not compile, fails as it runs, or does not fit. */
 export class LuaError extends Error {}
 
-/** All the memory that a machine had in use at one moment. */
+/** A snapshot of the memory that a machine had in use. */
 export interface Image {
   readonly statics: Buffer;
   readonly heap: Buffer;
 }
 
 /**
- * One Lua state in a memory of fixed size. Going back to an image undoes everything since, whatever Lua did and
- * however it ended, for the price of one small copy. In every string here, one character is one byte.
+ * One Lua state in a memory of fixed size. Restoring an image undoes everything since, however Lua ended, at the cost
+ * of one small copy. In every string here, one character is one byte.
  */
 export class LuaMachine {
   readonly #lua = instantiateLua();
@@ -48,7 +48,7 @@ export class LuaMachine {
     this.#check(status);
   }
 
-  /** Pushes a function from three strings to one. If it throws, Lua is abandoned on the spot, past any `pcall`. */
+  /** Pushes a function from three strings to one. If it throws, Lua stops at once, and `pcall` cannot catch it. */
   pushFunction(callback: (first: string, second: string, third: string) => string): void {
     const pointer = addFunction(this.#lua, (state) => {
       this.#push(state, callback(this.#read(state, 1), this.#read(state, 2), this.#read(state, 3)));
@@ -79,7 +79,7 @@ export class LuaMachine {
     const { length } = this.#memory;
     const heapEnd = this.#allocate(length / 2);
     this.#lua.free(heapEnd);
-    // This fails if the block was only a gap, with something in use behind it.
+    // This fails if the block was not the last one, so that memory in use follows it.
     this.#lua.free(this.#allocate(length - heapEnd - 2 * SLACK_BYTES));
     return {
       statics: Buffer.from(this.#memory.subarray(0, this.#staticsEnd)),

@@ -1,4 +1,4 @@
-// Node 20 cannot tell a thread's CPU time, and no version can tell another thread's. Linux can.
+// Reads a thread's CPU time from Linux's /proc. Node 20 has no API for it, and no version has one for another thread.
 import { readFileSync, readlinkSync } from 'node:fs';
 
 /** USER_HZ is 100 on every architecture that Node runs on. */
@@ -7,7 +7,7 @@ const TICK_MS = 10;
 const USER_FIELD = 11;
 const SYSTEM_FIELD = 12;
 
-/** Zero where there is no such number to be had. */
+/** The kernel's id of the calling thread, or zero where /proc is unavailable. */
 export function ownThreadId(): number {
   try {
     return Number(readlinkSync('/proc/thread-self').split('/').at(-1));
@@ -17,8 +17,8 @@ export function ownThreadId(): number {
 }
 
 /**
- * In milliseconds. Without a thread's number it is the whole process's, which is never less than the thread's.
- * There is none while the process has no file descriptor to spare, or once the thread has ended.
+ * In milliseconds. For thread id zero it is the whole process's time, which is never less than the thread's. It is
+ * `undefined` if the process is out of file descriptors, or the thread has ended.
  */
 export function cpuTimeOf(threadId: number): number | undefined {
   if (threadId === 0) {

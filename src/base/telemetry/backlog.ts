@@ -16,7 +16,7 @@ export class Backlog {
     return Number(Atomics.load(this.#counts, DROPPED));
   }
 
-  /** Takes on `size` unless that would pass `limit`. */
+  /** Reserves `size`, unless that would exceed `limit`. */
   admit(size: number, limit: number): boolean {
     if (Number(Atomics.add(this.#counts, WAITING, BigInt(size))) + size <= limit) return true;
     this.release(size);

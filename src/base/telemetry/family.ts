@@ -1,4 +1,4 @@
-// Metrics that are worked out afresh for each scrape. prom-client takes 50 ms or more for 1,000 label sets.
+// Metrics that are computed on each scrape. prom-client takes 50 ms or more for 1,000 label sets.
 
 const SPECIAL = /[\\"\n]/g;
 

@@ -12,7 +12,7 @@ export class LineOutput {
     private readonly stream: Writable,
     log: Logger,
   ) {
-    // Traffic must outlive a reader that has had enough, such as `head`.
+    // Keep serving traffic if the reader closes the pipe, as `head` does.
     stream.on('error', () => {});
     let reported = 0;
     setInterval(() => {

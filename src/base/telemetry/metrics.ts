@@ -39,7 +39,7 @@ export class Metrics {
     yield chunk;
   }
 
-  /** The same as data, for reporters. */
+  /** The same metrics as objects, for reporter plugins. */
   async list(): Promise<ListedMetric[]> {
     const kept = (await this.registry.getMetricsAsJSON()).map(({ name, help, type, values }): ListedMetric => {
       const samples = values.map((sample) => ({

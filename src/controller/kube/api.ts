@@ -13,7 +13,7 @@ export interface ApiResource {
   plural: string;
 }
 
-/** What a call is about: enough for its path, and for the RBAC rule that it needs. */
+/** The target of a call: enough to build its path, and to name the RBAC rule that it needs. */
 export interface Target extends ApiResource {
   namespace?: string;
   name?: string;

@@ -11,9 +11,9 @@ export interface CallOptions {
   body?: unknown;
   /** Asks for objects with nothing but their metadata. */
   metadataOnly?: boolean;
-  /** Makes the call in the name of this token's holder, with none of our own credentials. */
+  /** Authenticates with this token instead of our own credentials. */
   bearerToken?: string;
-  /** How long the connection may be silent. */
+  /** The connection's idle timeout. */
   idleMs?: number;
   signal?: AbortSignal;
 }
@@ -37,7 +37,8 @@ export class KubeClient {
 
   constructor(private readonly credentials: Credentials) {
     this.#transport = credentials.server.protocol === 'http:' ? http : https;
-    // The pool is keyed by TLS settings, so a connection never outlives or lends out its client certificate.
+    // The pool is keyed by TLS settings, so a connection is never reused with another client certificate, or without
+    // one.
     this.#agent = new this.#transport.Agent({ keepAlive: true, keepAliveMsecs: 10_000, timeout: IDLE_MS });
   }
 
@@ -45,7 +46,7 @@ export class KubeClient {
     return parse(await readAll(await this.#open(verb, target, options))) as T;
   }
 
-  /** Turns `before` into `after`, or fails with 409 if the object has moved on from `resourceVersion`. */
+  /** Patches `before` into `after`. Fails with 409 if the object is no longer at `resourceVersion`. */
   patch<T>(target: Target, resourceVersion: string, before: object, after: object): Promise<T> {
     // A `test` operation would fail with 422, like an invalid object. This fails as a conflict.
     const guard = { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion };
@@ -68,7 +69,7 @@ export class KubeClient {
     let response = await this.#send(verb, target, options, await identity);
     if (response.statusCode === 401 && bearerToken === undefined) {
       await readAll(response);
-      this.credentials.refused(identity);
+      this.credentials.invalidate(identity);
       response = await this.#send(verb, target, options, await this.credentials.own());
     }
     const code = response.statusCode ?? 0;
@@ -92,13 +93,13 @@ export class KubeClient {
         timeout: idleMs,
       });
       const fail = (reason: string): void => void (response ?? request).destroy(new Error(reason));
-      // Not the `signal` option: that one stays on the socket, and would cut the next call to borrow it.
+      // The `signal` option is not used: it stays on the socket, and would abort the next call that reuses it.
       const abort = (): void => fail('cancelled');
       signal?.addEventListener('abort', abort);
       request.on('close', () => signal?.removeEventListener('abort', abort));
-      request.on('response', (head) => {
-        response = head;
-        resolve(head);
+      request.on('response', (message) => {
+        response = message;
+        resolve(message);
       });
       request.on('timeout', () => {
         this.#dropIdleConnections();
@@ -106,7 +107,8 @@ export class KubeClient {
       });
       request.on('error', (error: NodeJS.ErrnoException) => {
         if (response) return;
-        // The server closed a pooled connection as we took it. Every write of ours is guarded, so may be repeated.
+        // The server closed a pooled connection as we reused it. Every write has a precondition, so it is safe to
+        // retry.
         if (request.reusedSocket && error.code === 'ECONNRESET') resolve(this.#send(verb, target, options, identity));
         else reject(new ConnectionError(`cannot reach the API server at ${server.origin}: ${messageOf(error)}`));
       });
@@ -115,7 +117,7 @@ export class KubeClient {
     });
   }
 
-  /** Whatever silenced one connection has probably silenced these, and each would cost a timeout to find out. */
+  /** After one connection times out, the idle ones are probably dead too, and each would cost another timeout. */
   #dropIdleConnections(): void {
     for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
   }
@@ -173,7 +175,7 @@ function parse(text: string): unknown {
   }
 }
 
-/** A load balancer in front of the API server refuses in plain text. */
+/** A load balancer in front of the API server may send its errors as plain text. */
 function statusOf(text: string): ApiStatus {
   try {
     return JSON.parse(text) ?? {};

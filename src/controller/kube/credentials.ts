@@ -5,7 +5,7 @@ import { ConnectionError, messageOf } from './errors.ts';
 /** Asking `KubeConfig` reads files and may run a program, which is too much for every request. */
 const REUSE_MS = 30_000;
 
-/** Where the API server is, and how to prove who we are. */
+/** The API server's address, and the credentials for it. */
 export class Credentials {
   readonly server: URL;
   /** The Pod's namespace, or the kubeconfig context's. */
@@ -37,7 +37,7 @@ export class Credentials {
     const config = read();
     const cluster = config.getCurrentCluster();
     const context = config.getCurrentContext();
-    // With nothing to go on, the library makes up a context of this name for localhost:8080.
+    // Without any configuration, the library invents a context of this name for localhost:8080.
     if (context === 'loaded-context' && cluster?.server === 'http://localhost:8080' && !cluster.skipTLSVerify) {
       throw new Error('found no kubeconfig and no service account: pass --kubeconfig FILE, or set KUBECONFIG');
     }
@@ -59,22 +59,22 @@ export class Credentials {
     return this.#config ?? this.#read();
   }
 
-  /** TLS settings and headers for a call in our own name. */
+  /** TLS settings and headers for a call with our own credentials. */
   own(): Promise<RequestOptions> {
     if (this.#cached && performance.now() < this.#cached.until) return this.#cached.options;
     const options = optionsOf(() => (this.#config ??= this.#read()));
     this.#cached = { options, until: performance.now() + REUSE_MS };
-    options.catch(() => this.refused(options));
+    options.catch(() => this.invalidate(options));
     return options;
   }
 
-  /** For a call in the name of the token's holder: it carries no certificate, token or impersonation of ours. */
+  /** Settings for a call with another user's token. They include none of our certificates, tokens or impersonation. */
   async bearer(token: string): Promise<RequestOptions> {
     return { ...(await optionsOf(() => this.#anonymous)), headers: { Authorization: `Bearer ${token}` } };
   }
 
   /** Drops a result of `own`, and with it the library's copy of a token that may have been rotated. */
-  refused(options: Promise<RequestOptions>): void {
+  invalidate(options: Promise<RequestOptions>): void {
     if (this.#cached?.options !== options) return;
     this.#cached = undefined;
     this.#config = undefined;

@@ -1,6 +1,6 @@
 import type { Target, Verb } from './api.ts';
 
-/** The body of a refusal, and of a watch's ERROR event. */
+/** The body of an error response, and of a watch's ERROR event. */
 export interface ApiStatus {
   code?: number;
   reason?: string;
@@ -10,7 +10,7 @@ export interface ApiStatus {
 
 const MAX_RETRY_AFTER_MS = 60_000;
 
-/** The API server answered, and refused. */
+/** The API server responded with an error status. */
 export class ApiError extends Error {
   override readonly name = 'ApiError';
   readonly retryAfterMs: number;
@@ -27,7 +27,7 @@ export class ApiError extends Error {
   }
 }
 
-/** No whole answer came: the connection was refused, was cut or fell silent. */
+/** There was no complete response: the connection was refused, was closed or timed out. */
 export class ConnectionError extends Error {
   override readonly name = 'ConnectionError';
 }
@@ -36,7 +36,7 @@ export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }
 
-/** Whether any other call would have failed too, so that making more of them only adds to the trouble. */
+/** Whether any other call would have failed too, so that callers should back off as a whole. */
 export function isOutage(error: unknown): boolean {
   return error instanceof ConnectionError || hasCode(error, 401, 429, 503);
 }
@@ -53,10 +53,10 @@ export function messageOf(error: unknown): string {
 
 function describe(code: number, status: ApiStatus, verb: Verb, target: Target): string {
   const resource = target.subresource ? `${target.plural}/${target.subresource}` : target.plural;
-  const refusal = `${verb} ${resource}: ${code} ${status.message ?? status.reason ?? ''}`.trimEnd();
-  // Quotas and admission plugins answer 403 too, and no rule would mend those.
-  if (code !== 403 || !status.message?.includes(`cannot ${verb} resource`)) return refusal;
+  const summary = `${verb} ${resource}: ${code} ${status.message ?? status.reason ?? ''}`.trimEnd();
+  // Quotas and admission plugins answer 403 too, and no rule would fix those.
+  if (code !== 403 || !status.message?.includes(`cannot ${verb} resource`)) return summary;
   const role = verb === 'get' || target.subresource || !target.namespace ? 'RBAC roles' : `Role in ${target.namespace}`;
   const rule = `{apiGroups: ["${target.group}"], resources: ["${resource}"], verbs: ["${verb}"]}`;
-  return `${refusal}. Add this rule to Headgate's ${role}: ${rule}`;
+  return `${summary}. Add this rule to Headgate's ${role}: ${rule}`;
 }

@@ -6,11 +6,11 @@ import type { KubeClient } from './client.ts';
 import { backoffMs } from './delays.ts';
 import { ApiError, type ApiStatus, ConnectionError, hasCode, messageOf, retryAfterMs } from './errors.ts';
 
-/** Follows the objects of one resource. An object that was replaced by another of its name is first removed. */
+/** Receives the objects of one resource. An object that was replaced by another of its name is first removed. */
 export interface Mirror<T extends ApiObject = ApiObject> {
   put(key: string, object: T): void;
   remove(key: string): void;
-  /** A list has been delivered whole. */
+  /** Called after a complete list. */
   listed?(): void;
 }
 
@@ -32,11 +32,11 @@ type WatchEvent =
 const PAGE_SIZE = '500';
 const MAX_BACKOFF_MS = 10_000;
 /** A watch that lasted this long was a success, however it ended. */
-const STEADY_MS = 1000;
+const MIN_HEALTHY_WATCH_MS = 1000;
 
-/** Lists a resource, then watches it, for as long as it takes and through any failure. */
+/** Lists a resource and then watches it, retrying after any failure until it is stopped. */
 export class Informer {
-  /** Whether the mirror has been given one whole list. */
+  /** Whether the mirror has been given one complete list. */
   synced = false;
   /** Whether the mirror is being kept up to date at this moment. */
   healthy = false;
@@ -83,13 +83,13 @@ export class Informer {
         if (reported) this.log.info({ resource }, 'watching again');
         reported = undefined;
         await this.#consume(events, target, cursor, signal);
-        if (performance.now() - openedAt < STEADY_MS) throw new ConnectionError('the watch ended at once');
+        if (performance.now() - openedAt < MIN_HEALTHY_WATCH_MS) throw new ConnectionError('the watch ended at once');
         failures = 0;
       } catch (error) {
         if (signal.aborted) return;
         this.healthy = false;
-        failures = performance.now() - openedAt < STEADY_MS ? failures + 1 : 1;
-        if (lostHistory(error)) {
+        failures = performance.now() - openedAt < MIN_HEALTHY_WATCH_MS ? failures + 1 : 1;
+        if (needsRelist(error)) {
           cursor.resourceVersion = '';
           this.log.info({ resource }, 'the API server no longer has the history to resume from; listing again');
         } else if (reported !== messageOf(error)) {
@@ -119,7 +119,10 @@ export class Informer {
     return page.metadata.resourceVersion;
   }
 
-  /** A quiet watch and a dead one look alike, so each is given an end: one that outlasts it in silence is dead. */
+  /**
+   * An idle watch is indistinguishable from a dead one, so each gets a timeout. A watch that stays silent past it is
+   * dead.
+   */
   #open(target: Target, resourceVersion: string, signal: AbortSignal): Promise<AsyncIterable<WatchEvent>> {
     const { metadataOnly, fieldSelector, watchSeconds = 20 } = this.options;
     const seconds = Math.round(watchSeconds * (1 + Math.random() / 2));
@@ -156,8 +159,8 @@ export class Informer {
   }
 }
 
-/** Our position was compacted away, or lies in the future because etcd was restored from a backup. */
-function lostHistory(error: unknown): boolean {
+/** Our resourceVersion was compacted away, or is in the future because etcd was restored from a backup. */
+function needsRelist(error: unknown): boolean {
   if (!hasCode(error, 410, 504)) return false;
   const causes = error.status.details?.causes ?? [];
   return error.code === 410 || causes.some(({ reason }) => reason === 'ResourceVersionTooLarge');

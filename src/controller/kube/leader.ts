@@ -27,11 +27,11 @@ export interface ElectionOptions {
   namespace: string;
   name: string;
   identity: string;
-  /** How long the others wait for a silent holder. */
+  /** How long the others wait for a holder that has stopped renewing. */
   leaseSeconds?: number;
 }
 
-/** Leader election on a Lease. No clock is compared with another machine's: each times what it has seen itself. */
+/** Leader election on a Lease. Clocks are never compared between machines: each replica times its own observations. */
 export class LeaderElection implements Leadership {
   readonly #listeners: (() => void)[] = [];
   readonly #pause = new InterruptibleSleep();
@@ -39,7 +39,7 @@ export class LeaderElection implements Leadership {
   readonly #leaseSeconds: number;
   readonly #roundMs: number;
   readonly #informer: Informer;
-  /** The Lease as we last saw it, and since when it has been so. */
+  /** The Lease as last read, and when we first saw that version. */
   #seen: { lease: Lease; at: number } | undefined;
   #heldUntil = 0;
   #running: Promise<void> | undefined;
@@ -53,7 +53,7 @@ export class LeaderElection implements Leadership {
     this.#leases = { group: 'coordination.k8s.io', version: 'v1', plural: 'leases', namespace: options.namespace };
     this.#leaseSeconds = options.leaseSeconds ?? 15;
     this.#roundMs = (this.#leaseSeconds * 1000) / 7.5;
-    // The watch only brings the next round forward when the holder resigns. Nothing else rests on it.
+    // The watch only starts the next round early when the holder releases the Lease. Correctness does not depend on it.
     const put = (_key: string, lease: Lease): void => {
       if (!lease.spec?.holderIdentity) this.#pause.interrupt();
     };
@@ -62,7 +62,7 @@ export class LeaderElection implements Leadership {
     });
   }
 
-  /** The monotonic clock runs on while the process is paused, so this is false before any timer has had its turn. */
+  /** The monotonic clock advances while the process is paused, so this turns false without waiting for a timer. */
   held(): boolean {
     return !this.#stopped && performance.now() < this.#heldUntil;
   }
@@ -77,7 +77,7 @@ export class LeaderElection implements Leadership {
     this.#running = this.#run();
   }
 
-  /** Gives the Lease up, so that another replica need not wait for it to run out. */
+  /** Releases the Lease, so that another replica need not wait for it to expire. */
   async stop(): Promise<void> {
     this.#stopped = true;
     this.#informer.stop();
@@ -155,7 +155,7 @@ export class LeaderElection implements Leadership {
       throw error;
     }
     const heldBefore = this.held();
-    // The last third of the term is left for writes that are already on their way.
+    // The last third of the term is a margin for writes in flight.
     this.#heldUntil = sentAt + (this.#leaseSeconds * 1000 * 2) / 3;
     if (!heldBefore && this.held()) {
       this.log.info({ identity }, 'acquired the Lease');

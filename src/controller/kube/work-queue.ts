@@ -5,11 +5,11 @@ export interface WorkQueueOptions {
   concurrency: number;
   /** Must read the newest state itself: a key that is added many times while it waits is worked on once. */
   work(key: string): Promise<void>;
-  /** Told of each failure, and how many the key has had in a row. It is then tried again. */
+  /** Called on each failure, with the key's count of consecutive failures. The key is then retried. */
   failed(key: string, error: unknown, failures: number): void;
   /** Such keys go ahead of all others. */
   urgent?(key: string): boolean;
-  /** Owners take turns, so that one with thousands of keys delays no other. */
+  /** Owners are served round-robin, so that one with thousands of keys does not delay the others. */
   ownerOf?(key: string): string | undefined;
 }
 
@@ -62,7 +62,7 @@ export class WorkQueue {
     while (!this.#stopped && !this.#pause && this.#running.size < this.options.concurrency) {
       const key = this.#urgent.take() ?? this.#ordinary.take();
       if (key === undefined) return;
-      // A key may have waited in both lanes.
+      // A key may have been in both queues.
       if (this.#running.has(key)) this.#again.add(key);
       else this.#running.set(key, this.#run(key));
     }
@@ -103,7 +103,7 @@ export class WorkQueue {
   }
 }
 
-/** Keys that wait. Owners take turns, and each one's keys leave in the order that they came. */
+/** A queue of unique keys: round-robin between owners, and first in, first out for each owner. */
 class RoundRobinQueue {
   /** In the order of their turns. None is empty. */
   readonly #byOwner = new Map<string, Set<string>>();

@@ -1,4 +1,4 @@
-// Ajv's errors in the words of somebody who writes YAML. No message quotes a value, which could be a Secret's.
+// Rewrites Ajv's errors for someone who writes YAML. No message quotes a value, because it could be from a Secret.
 
 import type { ErrorObject } from 'ajv';
 import type { FieldPath } from '../resources/field-path.ts';
@@ -32,10 +32,10 @@ const DNS_FORMS: Readonly<Record<string, string>> = {
 
 export function describeErrors(errors: readonly ErrorObject[], document: Mapping): FieldError[] {
   // Of the errors in a choice between schemas, only a bad IP address tells the user anything.
-  const telling = errors.filter(
+  const useful = errors.filter(
     ({ schemaPath }) => !/\/oneOf|\/anyOf/.test(schemaPath) || /Of\/0\/format$/.test(schemaPath),
   );
-  return (telling.length > 0 ? telling : errors).flatMap((error) => describe(error, pathOf(error, document)));
+  return (useful.length > 0 ? useful : errors).flatMap((error) => describe(error, pathOf(error, document)));
 }
 
 function pathOf({ instancePath }: ErrorObject, document: Mapping): FieldPath {

@@ -34,7 +34,7 @@ function schemaOf({ kind, version }: KindVersion): Schema {
   };
 }
 
-/** Does an API server's checks. Each kind's schema is compiled when it is first needed. */
+/** Validates objects as an API server does. Each kind's schema is compiled on first use. */
 export class Validator {
   readonly #compiled = new Map<string, { schema: Schema; validate: ValidateFunction }>();
   readonly #rules = new CrdRules();

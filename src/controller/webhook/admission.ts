@@ -41,8 +41,8 @@ export class AdmissionSteps {
 }
 
 /**
- * An object that was stored with a fault must still be able to lose its finalizers. Mutators are skipped too: an edit
- * of theirs would make the validating step see a changed spec.
+ * Updates that leave the spec unchanged are exempt, so that an invalid stored object can still have its finalizers
+ * removed. Mutators are skipped too, because their edits would make the validating step see a changed spec.
  */
 function isExempt({ object, admission: { oldObject } }: Write): boolean {
   return oldObject !== undefined && equal(object.spec, oldObject.spec);

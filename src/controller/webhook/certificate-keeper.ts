@@ -2,7 +2,7 @@ import type { ApiObject, Target } from '../kube/api.ts';
 import { hasCode, messageOf } from '../kube/errors.ts';
 import type { Informer } from '../kube/informer.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
-import { advance } from './renewal.ts';
+import { nextSecretData } from './renewal.ts';
 import { followObject, type SecretObject, type SecretSettings, secretTarget } from './secret-follower.ts';
 
 export interface KeeperSettings extends SecretSettings {
@@ -23,8 +23,9 @@ const PLURALS = ['mutatingwebhookconfigurations', 'validatingwebhookconfiguratio
 const KEY = 'certificate';
 
 /**
- * Keeps a certificate in the Secret, and its bundle in the webhook configurations. Every replica runs one, as the webhook
- * must not wait for a leader. Each write names the version that it read, so of two that race one loses and looks again.
+ * Maintains a certificate in the Secret, and its CA bundle in the webhook configurations. Every replica runs this,
+ * because the webhook must not wait for a leader. Each write has a resourceVersion precondition, so the loser of a race
+ * retries.
  */
 export class CertificateKeeper {
   readonly #configurations = new Map<Target, Configuration | undefined>();
@@ -36,11 +37,11 @@ export class CertificateKeeper {
   constructor(private readonly settings: KeeperSettings) {
     this.#queue = new WorkQueue({
       concurrency: 1,
-      work: () => this.#keep(),
+      work: () => this.#reconcile(),
       failed: (_key, error) => {
         if (hasCode(error, 409)) return;
-        const mend = hasCode(error, 404) ? '; helm upgrade makes it again' : '';
-        settings.log.warn({ cause: messageOf(error) + mend }, "cannot keep the webhook's certificate; retrying");
+        const hint = hasCode(error, 404) ? '; helm upgrade makes it again' : '';
+        settings.log.warn({ cause: messageOf(error) + hint }, "cannot keep the webhook's certificate; retrying");
       },
     });
     this.#informers = PLURALS.map((plural) => {
@@ -59,7 +60,7 @@ export class CertificateKeeper {
     return this.#queue.stop();
   }
 
-  async #keep(): Promise<void> {
+  async #reconcile(): Promise<void> {
     const { client, host, lifetimeMs = YEAR_MS, settleMs = SETTLE_MS } = this.settings;
     // Taken before the Secret is read, so that an older bundle can never be written over a newer one.
     const configurations = [...this.#configurations];
@@ -72,7 +73,7 @@ export class CertificateKeeper {
     else if (this.#published?.bundle !== bundle) this.#published = { bundle, since: performance.now() };
     const trusted = this.#published !== undefined && performance.now() - this.#published.since >= settleMs;
 
-    const next = await advance(data ?? {}, { host, lifetimeMs }, trusted);
+    const next = await nextSecretData(data ?? {}, { host, lifetimeMs }, trusted);
     if (next) await client.patch(target, metadata.resourceVersion, data ? { data } : {}, { data: next });
     else for (const [where, object] of stale) if (object) await this.#publish(where, object, bundle);
     this.#queue.addAfter(KEY, settleMs);

@@ -19,7 +19,7 @@ export interface Findings {
 
 export type ObjectCheck = (write: Write) => Findings;
 
-/** The API server holds an object to its CRD's schema before it asks us, which is why the casts are safe. */
+/** The API server validates an object against its CRD's schema before it calls us, so the casts are safe. */
 export function createObjectCheck(plugins: FilterChecker, store: GatewayStore): ObjectCheck {
   const checkLua = createLuaCheck();
   return (write) => {
@@ -41,7 +41,7 @@ export function createObjectCheck(plugins: FilterChecker, store: GatewayStore): 
   };
 }
 
-/** A plugin that is missing or broken is no fault of the Filter's: the rollout that brings it may be under way. */
+/** A missing or broken plugin is only a warning, because the rollout that installs it may be in progress. */
 function checkFilter(plugins: FilterChecker, spec: FilterSpec): Findings {
   const { problems } = plugins.checkFilter(spec);
   if (!problems) return {};
@@ -52,7 +52,7 @@ function checkFilter(plugins: FilterChecker, spec: FilterSpec): Findings {
   return { faults: ['spec.version: must be an exact version, such as 1.0.0', message] };
 }
 
-/** Code that an update leaves alone is not judged, so that broken live code cannot keep its mend from being staged. */
+/** Code that an update does not change is not checked, so that a fix can be staged while the live code is broken. */
 function checkScript(checkLua: CheckLua, { object, admission }: Write): Findings {
   const faults = ['source', 'staged'].flatMap((field) => {
     const code = object.spec?.[field];

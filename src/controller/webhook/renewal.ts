@@ -1,6 +1,6 @@
 import { decode, encode, readPair, type SecretData, storePair } from './key-pair.ts';
 
-export interface RenewalTerms {
+export interface RenewalOptions {
   host: string;
   lifetimeMs: number;
 }
@@ -10,12 +10,12 @@ export interface RenewalTerms {
  * presents a certificate that the API server does not trust. `ca.crt` first gains the new certificate. Only once that
  * bundle is `trusted` does the new one take the old one's place. The old one stays in the bundle for slower replicas.
  */
-export async function advance(
+export async function nextSecretData(
   data: SecretData,
-  terms: RenewalTerms,
+  options: RenewalOptions,
   trusted: boolean,
 ): Promise<SecretData | undefined> {
-  const { host, lifetimeMs } = terms;
+  const { host, lifetimeMs } = options;
   const issue = async () => (await import('./self-signed.ts')).selfSigned(host, lifetimeMs);
   const { pair: current } = readPair(data, 'tls', host);
   const { pair: next } = readPair(data, 'next', host);

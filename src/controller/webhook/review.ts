@@ -18,7 +18,7 @@ export interface Review {
 export type AdmissionResult =
   { allowed: true; warnings?: string[]; patch?: object[] } | { allowed: false; code: 400 | 500; message: string };
 
-/** A call that is no review, and so gets an HTTP error and no result. */
+/** A request that is not a valid AdmissionReview, and gets an HTTP error instead of an admission response. */
 export class HttpError extends Error {
   constructor(
     readonly status: number,

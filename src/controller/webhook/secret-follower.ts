@@ -29,14 +29,14 @@ export function followObject<T extends ApiObject>(
   onChange: (object: T | undefined) => void,
 ): Informer {
   let exists = false;
-  const tell = (object?: ApiObject): void => {
+  const notify = (object?: ApiObject): void => {
     exists = object !== undefined;
     onChange(object as T | undefined);
   };
   const mirror = {
-    put: (_key: string, object: ApiObject) => tell(object),
-    remove: () => tell(),
-    listed: () => exists || tell(),
+    put: (_key: string, object: ApiObject) => notify(object),
+    remove: () => notify(),
+    listed: () => exists || notify(),
   };
   const informer = new Informer(client, mirror, log, { fieldSelector: `metadata.name=${name}` });
   informer.follow(resource);

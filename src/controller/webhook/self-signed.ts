@@ -7,7 +7,7 @@ const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 /** For an API server whose clock is behind ours. */
 const BACKDATE_MS = 3_600_000;
 
-/** The certificate is its own trust anchor, and no authority: its key can vouch for no other name. */
+/** The certificate is its own trust anchor but is not a CA, so its key cannot sign for another name. */
 export async function selfSigned(host: string, lifetimeMs: number): Promise<KeyPair> {
   const keys = await webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
   const serialNumber = `01${randomBytes(15).toString('hex')}`;

@@ -11,10 +11,10 @@ const MIB = 1024 * 1024;
 /** An update carries two objects, and the API server takes 3 MiB for each. */
 const MAX_BODY_BYTES = 7 * MIB;
 /** For all calls together, as this process also carries traffic. */
-const MAX_HELD_BYTES = 32 * MIB;
+const MAX_BUFFERED_BYTES = 32 * MIB;
 const MAX_CONNECTIONS = 1024;
-/** The longest that an API server can be told to wait. */
-const CALL_MS = 30_000;
+/** The largest webhook timeout that Kubernetes allows. */
+const REQUEST_TIMEOUT_MS = 30_000;
 /** Longer than the API server's 90 s, so that it never sends on a connection that we are closing. */
 const IDLE_MS = 120_000;
 
@@ -22,13 +22,17 @@ const IDLE_MS = 120_000;
 export class WebhookServer {
   readonly #server: Server;
   #draining = false;
-  #heldBytes = 0;
+  #bufferedBytes = 0;
 
   constructor(
     private readonly steps: AdmissionSteps,
     private readonly log: Logger,
   ) {
-    const limits = { handshakeTimeout: CALL_MS, requestTimeout: CALL_MS, keepAliveTimeout: IDLE_MS };
+    const limits = {
+      handshakeTimeout: REQUEST_TIMEOUT_MS,
+      requestTimeout: REQUEST_TIMEOUT_MS,
+      keepAliveTimeout: IDLE_MS,
+    };
     this.#server = createServer(limits, (request, response) => void this.#handle(request, response));
     this.#server.maxConnections = MAX_CONNECTIONS;
   }
@@ -45,7 +49,7 @@ export class WebhookServer {
     this.#server.setSecureContext({ cert, key, minVersion: 'TLSv1.2' });
   }
 
-  /** Goes on answering, but ends each connection afterwards, which moves the API server to another replica. */
+  /** Keeps answering, but closes each connection afterwards, which moves the API server to another replica. */
   drain(): void {
     this.#draining = true;
   }
@@ -60,7 +64,7 @@ export class WebhookServer {
       if (this.#draining) response.setHeader('connection', 'close');
       response.setHeader('content-type', 'application/json').end(answer);
     } catch (err) {
-      const bad = err instanceof HttpError ? err : new HttpError(500, "cannot judge this object; see Headgate's log");
+      const bad = err instanceof HttpError ? err : new HttpError(500, "cannot review this object; see Headgate's log");
       if (bad !== err && !request.errored) this.log.error({ err }, 'an admission review failed');
       if (this.#draining) response.setHeader('connection', 'close');
       response.writeHead(bad.status, { 'content-type': 'text/plain; charset=utf-8' }).end(`${bad.message}\n`);
@@ -103,11 +107,11 @@ export class WebhookServer {
         }
         chunks.push(chunk);
         size += chunk.length;
-        this.#heldBytes += chunk.length;
+        this.#bufferedBytes += chunk.length;
       };
       response.on('close', () => {
         request.off('data', keep);
-        this.#heldBytes -= size;
+        this.#bufferedBytes -= size;
       });
       request.on('data', keep).on('error', reject);
       request.on('end', () => resolve(Buffer.concat(chunks.splice(0)).toString()));
@@ -116,7 +120,8 @@ export class WebhookServer {
 
   #refusalOf(size: number, more: number): HttpError | undefined {
     if (size + more > MAX_BODY_BYTES) return new HttpError(413, `the body is larger than ${MAX_BODY_BYTES / MIB} MiB`);
-    if (this.#heldBytes + more > MAX_HELD_BYTES) return new HttpError(503, 'too many large reviews at once; try again');
+    if (this.#bufferedBytes + more > MAX_BUFFERED_BYTES)
+      return new HttpError(503, 'too many large reviews at once; try again');
     return undefined;
   }
 }

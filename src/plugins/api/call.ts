@@ -6,12 +6,12 @@ export interface Call {
   url: string;
   /** The default is GET. */
   method?: string;
-  /** Under the rules of `Headers`. `Host` is the URL's. */
+  /** The rules of `Headers` apply. `Host` is taken from the URL. */
   headers?: readonly Field[];
   body?: Uint8Array;
   /** For the whole call. The default is 4,000. */
   timeoutMs?: number;
-  /** A longer answer fails the call. The default is 1 MiB. */
+  /** A longer response body fails the call. The default is 1 MiB. */
   maxBytes?: number;
   /** PEM certificates to trust in place of the system's. */
   ca?: string;
@@ -19,7 +19,7 @@ export interface Call {
 
 export interface Answer {
   status: number;
-  /** In order, with names in lower case, and without the fields that frame a message. */
+  /** In order, with names in lower case, and without framing headers such as `Content-Length`. */
   headers: Field[];
   body: Buffer;
 }

@@ -1,4 +1,4 @@
-// Between the manager and the reconciler. This is no part of `headgate/plugin`.
+// The interface between the plugin manager and the reconciler. It is not part of `headgate/plugin`.
 import type { SecretKey } from './filter.ts';
 
 export interface FilterSpec {

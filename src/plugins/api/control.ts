@@ -22,13 +22,13 @@ export interface Admission {
   dryRun?: boolean;
 }
 
-/** Secrets and ConfigMaps are never told of. */
+/** Changes to Secrets and ConfigMaps are never reported. */
 export interface ChangeEvent {
   type: 'resource' | 'status';
   kind: string;
   namespace: string | undefined;
   name: string;
-  /** A copy of the object, or of Headgate's share of its status. Absent if that is gone. */
+  /** A copy of the object, or of Headgate's part of its status. Absent after a deletion. */
   value: Record<string, unknown> | undefined;
 }
 
@@ -41,9 +41,9 @@ export interface Metric {
 }
 
 export interface Reporter {
-  /** The pause between reports. The default is 10,000. */
+  /** The time between reports. The default is 10,000. */
   intervalMs?: number;
-  /** Gets all that `/metrics` shows, and once more at shutdown. */
+  /** Receives every metric that `/metrics` shows. It is also called once at shutdown. */
   report(metrics: Metric[]): Awaitable<void>;
 }
 
@@ -63,6 +63,6 @@ export interface Server {
 export interface Supply {
   /** An object of the same name in the cluster or in a file takes precedence. */
   manifests(objects: readonly Manifest[]): Promise<void>;
-  /** Stands in for the `spec.servers` of an Upstream that exists. `undefined` withdraws them. */
+  /** Replaces the `spec.servers` of an existing Upstream. `undefined` removes the replacement. */
   servers(upstream: { namespace: string; name: string }, servers: readonly Server[] | undefined): Promise<void>;
 }

@@ -8,11 +8,14 @@ export interface SecretKey {
   key: string;
 }
 
-/** What a `Filter` resource can name. All but `create` run on the main thread, and must depend on `config` alone. */
+/**
+ * The filter that a `Filter` resource refers to. Every method but `create` runs on the main thread, and must depend
+ * only on `config`.
+ */
 export interface FilterDefinition<Config = unknown, State = unknown> {
   /** A JSON Schema (draft 7) for `spec.config`, which is `{}` if absent. Its defaults are filled in. */
   schema?: object;
-  /** Refuses what a schema cannot. It is given only config that has passed the schema. */
+  /** Validation that a schema cannot express. It receives only config that has passed the schema. */
   check?(config: Config): readonly Fault[] | undefined;
   /** The Filter is invalid for as long as one of these is missing. */
   secrets?(config: Config): readonly SecretKey[];
@@ -28,29 +31,32 @@ export interface FilterContext {
   readonly name: string;
   readonly log: Logger;
   /**
-   * Zeros at first, and the same on every thread of a replica until the Filter's spec changes. A thread can be
+   * Zero-filled at first, and shared by every thread of a replica until the Filter's spec changes. A thread can be
    * stopped at any instruction, so use `Atomics` and never hold a lock in it.
    */
   readonly memory: SharedArrayBuffer;
   /** Throws for a key that `secrets` did not name. */
   secret(key: SecretKey): Buffer;
   /**
-   * The way to reach a URL from a Filter's config: it goes only where an Upstream may, and never to the admin port.
-   * It pools connections and follows no redirect. If no whole answer comes, it logs why and rejects.
+   * Use this to call a URL from a Filter's config: it reaches only addresses that an Upstream may, and never the admin
+   * port. It pools connections and does not follow redirects. If the response is incomplete, it logs why and rejects.
    */
   call(call: Call): Promise<Answer>;
 }
 
-/** A reply answers the request; nothing lets it go on. */
+/** Return a reply to answer the request, or nothing to let the request continue. */
 // biome-ignore lint/suspicious/noConfusingVoidType: a hook with no return statement must fit.
 export type Verdict = Reply | undefined | void;
 
-/** One Filter on one thread. A hook that throws, or does not settle in time, costs its request a 500. */
+/** One Filter on one thread. If a hook throws or times out, its request gets a 500. */
 export interface Filter<State = unknown> {
   /** How long a hook's promise may take, apart from waiting in `readBody`. The default is 5,000. */
   timeoutMs?: number;
   onRequest?(request: Request<State>): Awaitable<Verdict>;
-  /** Sees the response to each request that reached this filter, whoever made it. A reply replaces it. */
+  /**
+   * Sees the response to each request that reached this filter, whether from the backend, the proxy or a filter. A
+   * reply replaces it.
+   */
   onResponse?(response: Response, request: Request<State>): Awaitable<Verdict>;
   /** Runs once the Filter has been changed or removed and its last request has ended. */
   dispose?(): Awaitable<void>;

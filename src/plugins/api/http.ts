@@ -1,10 +1,10 @@
 /**
- * Names are matched in any case, and one character of a value is one byte. A name or a value that HTTP does not allow
- * throws. The fields that frame a message (`Content-Length`, `Transfer-Encoding`, `Connection`, `Upgrade`, `TE` and
- * their kin) belong to the proxy: they are never seen here, and writing one does nothing.
+ * Names are case-insensitive, and one character of a value is one byte. A name or a value that HTTP does not allow
+ * throws. Framing and hop-by-hop headers (such as `Content-Length`, `Transfer-Encoding`, `Connection`, `Upgrade` and
+ * `TE`) belong to the proxy: they are not visible here, and writing one does nothing.
  */
 export interface Headers {
-  /** The values of a repeated field are joined. */
+  /** The values of a repeated header are joined. */
   get(name: string): string | undefined;
   set(name: string, value: string): void;
   append(name: string, value: string): void;
@@ -14,15 +14,15 @@ export interface Headers {
 }
 
 /**
- * Turns a body into another as it streams. A chunk is read only when asked for, and each one that is yielded is sent
- * at once, so neither side can outrun the other. Do not reuse a chunk's memory.
+ * Transforms a body as it streams. A chunk is read only when asked for, and each yielded chunk is sent at once, so
+ * backpressure is kept. Do not reuse a chunk's memory.
  */
 export type BodyTransform = (body: AsyncIterable<Buffer>) => AsyncIterable<Uint8Array | string>;
 
 export interface Message {
   readonly headers: Headers;
   readonly hasBody: boolean;
-  /** The declared length, which the proxy holds the body to. */
+  /** The declared length, which the proxy enforces. */
   readonly contentLength: number | undefined;
   /** Call it within the message's own hook. It drops the declared length, and does nothing if there is no body. */
   transformBody(transform: BodyTransform): void;
@@ -42,11 +42,14 @@ export interface Request<State = unknown> extends Message {
   readonly clientAddress: string;
   /** Aborts when the request is over, however it ended. */
   readonly signal: AbortSignal;
-  /** This filter's own, to carry something from `onRequest` to `onResponse`. */
+  /** Private to this filter, for passing data from `onRequest` to `onResponse`. */
   state: State | undefined;
   /** The first `maxBytes` (up to 16 MiB), or all of a shorter body. The backend still gets all of it. */
   readBody(maxBytes: number): Promise<Buffer>;
-  /** Answers from outside a hook, as from a transform. If a response has begun, that one is cut short instead. */
+  /**
+   * Sends a reply from outside a hook, such as from a transform. If a response has begun, that response is aborted
+   * instead.
+   */
   abort(reply: Reply): void;
 }
 
@@ -54,7 +57,7 @@ export interface Response extends Message {
   readonly status: number;
 }
 
-/** An answer that a filter makes itself. A gRPC client gets one of 400 or above as a gRPC status. */
+/** A response that a filter generates. For a gRPC client, a status of 400 or above becomes a gRPC status. */
 export interface Reply {
   /** From 200 to 599. */
   status: number;

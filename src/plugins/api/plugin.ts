@@ -9,9 +9,9 @@ export type Awaitable<T> = T | Promise<T>;
 
 /** What is wrong with an object or a config. */
 export interface Fault {
-  /** Such as `rules[0].pattern`. Absent if the fault lies with the whole. */
+  /** Such as `rules[0].pattern`. Absent if the error is not in one field. */
   field?: string;
-  /** The cause and the mend. */
+  /** The cause, and how to fix it. */
   message: string;
 }
 
@@ -38,14 +38,14 @@ export interface Host {
   readonly kubeConfig: KubeConfig | undefined;
 }
 
-/** The points that a plugin serves. Filters run on the proxy threads, and all else on the main thread. */
+/** The extension points that a plugin implements. Filters run on the proxy threads, and the rest on the main thread. */
 export interface Plugin<Config = unknown, State = unknown> {
   filter?: FilterDefinition<Config, State>;
   /** Edits an object in place, before the API server stores it. */
   mutate?(object: Manifest, admission: Admission): Awaitable<void>;
-  /** Any fault refuses the object. */
+  /** The object is rejected if any fault is returned. */
   validate?(object: Manifest, admission: Admission): Awaitable<readonly Fault[] | undefined>;
-  /** Is told of each resource and status: first of those that exist, and then of each change. */
+  /** Receives each existing resource and status, and then each change. */
   listen?(event: ChangeEvent): Awaitable<void>;
   reporter?: Reporter;
   /** Called once. Start-up waits up to 5 s for it to return. It may go on supplying until `signal` aborts. */

@@ -1,15 +1,15 @@
-// What an authorization service's answer means for a request. ExternalAuth and forward-auth both go by this.
+// Interprets an authorization service's response. ExternalAuth and the forward-auth plugin share this.
 import type { Answer, Field, Headers, Reply } from '../api/index.ts';
 import { IdentityHeaders } from './identity.ts';
 
-/** Room for a sign-in page. */
+/** Large enough for a sign-in page. */
 export const MAX_ANSWER_BYTES = 1024 * 1024;
 
 export interface Approval {
   type: 'approved';
   /** Replaces whatever the client sent under these names. */
   set: readonly Field[];
-  /** The rest can be asked for only over gRPC. */
+  /** Only a gRPC service can set this and the fields below. */
   append?: readonly Field[];
   remove?: readonly string[];
   query?: string;
@@ -19,7 +19,7 @@ export interface Approval {
 export type Decision =
   | Approval
   | { type: 'denied'; reply: Reply }
-  /** The service gave no verdict. What it said instead is for the log, and not for the client. */
+  /** The service neither approved nor denied. `detail` is for the log, not for the client. */
   | { type: 'undecided'; detail: string };
 
 export interface HttpRules {
@@ -34,7 +34,7 @@ export function decide({ status, headers, body }: Answer, rules: HttpRules): Dec
   return { type: 'denied', reply: { status, headers: grouped(headers), body } };
 }
 
-/** `identity` names what the client may not supply even if the service leaves it unset. */
+/** Applies an approval. The client's `identity` headers are removed even if the service does not set them. */
 export function admit(headers: Headers, { set, append = [], remove = [] }: Approval, identity: IdentityHeaders): void {
   identity.strip(headers);
   new IdentityHeaders([...set.map(([name]) => name), ...remove]).strip(headers);

@@ -1,11 +1,11 @@
 import type { Headers } from '../api/index.ts';
 
-/** CGI, WSGI and their kin read `X_User` and `X.User` as `X-User`, so to a backend these are one header. */
+/** CGI, WSGI and similar servers read `X_User` and `X.User` as `X-User`, so a backend sees them as one header. */
 export function canonicalName(name: string): string {
   return name.toLowerCase().replace(/[^a-z0-9]/g, '-');
 }
 
-/** Headers that a backend takes on trust, and that a client must therefore never supply. */
+/** Headers that a backend trusts, and that a client must therefore never supply. */
 export class IdentityHeaders {
   readonly #names: ReadonlySet<string>;
 

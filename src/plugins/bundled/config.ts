@@ -1,4 +1,4 @@
-// The kinds of field that several bundled plugins have. Released versions use these, so their meaning is fixed.
+// Config fields that several bundled plugins share. Released versions use these, so their behaviour must not change.
 import type { Fault } from 'headgate/plugin';
 import { isDuration, parseDuration } from '../../base/duration.ts';
 import { isToken } from '../../base/http/syntax.ts';

@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import type { Reply } from 'headgate/plugin';
 
-/** Reads like the proxy's own refusals. */
+/** An error response in the same format as the proxy's own. */
 export function refusal(status: number, explanation?: string, headers: Reply['headers'] = {}): Reply {
   return {
     status,

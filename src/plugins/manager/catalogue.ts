@@ -23,11 +23,11 @@ export interface Package {
 export interface Catalogue {
   /** By name, and then from the oldest version. */
   packages: Package[];
-  /** Folders that hold a package.json and yet no plugin. */
+  /** Folders with a package.json that is not a valid plugin's. */
   rejects: { folder: string; failure: string }[];
 }
 
-/** What the manager found. No thread looks at the plugins' folder again. */
+/** The result of the manager's scan. Proxy threads do not scan the plugins folder again. */
 export interface ThreadCatalogue {
   packages: Package[];
   /** The URL of the built product's folder. */

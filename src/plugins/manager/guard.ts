@@ -1,7 +1,7 @@
-// Limits on plugin code that runs on the main thread, which cannot be replaced as a proxy thread can.
+// Time limits for plugin code on the main thread, which, unlike a proxy thread, cannot be restarted.
 import { type Context, createContext, Script } from 'node:vm';
 
-const BLOCKING_LIMIT = 3_000;
+const MAX_BLOCKING_MS = 3_000;
 
 export function messageOf(error: unknown): string {
   return (error instanceof Error ? error.message : String(error)).split('\n')[0] ?? '';
@@ -20,7 +20,7 @@ export async function within<T>(limit: number, pending: T | Promise<T>): Promise
   }
 }
 
-/** Interrupts a call that does not return. The timeout of `vm` is the only means that Node has for that. */
+/** Interrupts a synchronous call that does not return. The `vm` timeout is Node's only way to do that. */
 export class Guard {
   readonly #script = new Script('call()');
   #context: Context | undefined;
@@ -29,10 +29,10 @@ export class Guard {
     this.#context ??= createContext();
     this.#context.call = call;
     try {
-      return this.#script.runInContext(this.#context, { timeout: BLOCKING_LIMIT });
+      return this.#script.runInContext(this.#context, { timeout: MAX_BLOCKING_MS });
     } catch (error) {
       const timedOut = Object(error).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
-      throw timedOut ? new Error(`it blocked the main thread for ${BLOCKING_LIMIT} ms`) : error;
+      throw timedOut ? new Error(`it blocked the main thread for ${MAX_BLOCKING_MS} ms`) : error;
     } finally {
       this.#context.call = undefined;
     }

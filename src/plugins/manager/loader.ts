@@ -7,7 +7,7 @@ import { type Package, packageId } from './catalogue.ts';
 import { within } from './guard.ts';
 import { shareHostModules } from './sharing.ts';
 
-const LOAD_LIMIT = 10_000;
+const LOAD_TIMEOUT_MS = 10_000;
 
 export const POINTS = ['filter', 'mutate', 'validate', 'listen', 'reporter', 'source'] as const;
 export type Point = (typeof POINTS)[number];
@@ -27,8 +27,8 @@ export interface LoaderOptions {
 /** Loads and initialises each package at most once on its thread. */
 export class Loader {
   readonly #plugins = new Map<string, Promise<Plugin>>();
-  /** One loads at a time, because `require` fails on a shared module that an `import` is in the middle of. */
-  #turn: Promise<unknown> = Promise.resolve();
+  /** Plugins load one at a time, because `require` fails on a shared module while an `import` of it is in progress. */
+  #lastLoad: Promise<unknown> = Promise.resolve();
   #prepared = false;
 
   constructor(private readonly options: LoaderOptions) {}
@@ -46,8 +46,8 @@ export class Loader {
   }
 
   #enqueue(id: string): Promise<Plugin> {
-    const plugin = this.#turn.then(() => this.#import(id));
-    this.#turn = plugin.catch(() => {});
+    const plugin = this.#lastLoad.then(() => this.#import(id));
+    this.#lastLoad = plugin.catch(() => {});
     return plugin;
   }
 
@@ -56,7 +56,7 @@ export class Loader {
     if (!found) throw new Error(`${id} is not in the catalogue`);
     if (!found.bundled) this.#prepare();
     const started = import(pathToFileURL(found.entry).href).then((exported) => this.#initialise(found, exported));
-    return asPlugin(await within(LOAD_LIMIT, started));
+    return asPlugin(await within(LOAD_TIMEOUT_MS, started));
   }
 
   #initialise({ name, version }: Package, exported: unknown): unknown {
@@ -81,20 +81,20 @@ export class Loader {
     if (this.#prepared) return;
     this.#prepared = true;
     shareHostModules(this.options.built);
-    process.on('uncaughtException', this.#onStrayError);
+    process.on('uncaughtException', this.#onUncaughtError);
   }
 
   /**
-   * An error from a plugin's timer, socket or forgotten promise is that plugin's alone, though its stack may not say
-   * so. One that passed through the product's code and no plugin's still ends the thread.
+   * An uncaught error from a plugin's timer, socket or promise is only logged, although its stack may not name the
+   * plugin. An error whose stack has Headgate's code and no plugin's still ends the thread.
    */
-  readonly #onStrayError = (err: unknown): void => {
+  readonly #onUncaughtError = (err: unknown): void => {
     const stack = String(Object(err).stack);
-    const culprit = this.options.packages.find(
+    const owner = this.options.packages.find(
       ({ folder }) => stack.includes(folder + sep) || stack.includes(`${pathToFileURL(folder).href}/`),
     );
-    if (!culprit && stack.includes(this.options.built)) throw err;
-    this.options.log.error({ err, plugin: culprit?.name, version: culprit?.version }, 'an error was left uncaught');
+    if (!owner && stack.includes(this.options.built)) throw err;
+    this.options.log.error({ err, plugin: owner?.name, version: owner?.version }, 'an error was left uncaught');
   };
 }
 

@@ -15,8 +15,8 @@ import { checkConfig, refuse, type SchemaCheck } from './filter-check.ts';
 import { Guard, messageOf, within } from './guard.ts';
 import { Loader, POINTS, type Point } from './loader.ts';
 
-/** Under the 5 s that the chart has the API server wait for the webhook. */
-const HOOK_LIMIT = 3_000;
+/** Less than the chart's 5 s webhook timeout. */
+const HOOK_TIMEOUT_MS = 3_000;
 
 export interface ManagerOptions {
   /** The operator's plugins. */
@@ -37,7 +37,7 @@ export interface LoadedPlugin extends Package {
 
 export type LoadResult = LoadedPlugin | (Package & { failure: string });
 
-/** Knows every plugin, and holds the main thread's one instance of each. */
+/** Finds every plugin, and holds the main thread's single instance of each. */
 export class PluginManager implements FilterChecker {
   readonly catalogue: Catalogue;
   readonly #results = new Map<Package, LoadResult>();
@@ -49,7 +49,7 @@ export class PluginManager implements FilterChecker {
     const manager = new PluginManager(options);
     const { packages, rejects } = manager.catalogue;
     for (const reject of rejects) options.log.error(reject, 'plugin failed to load');
-    for (const found of packages) await manager.#admit(found);
+    for (const found of packages) await manager.#install(found);
     return manager;
   }
 
@@ -85,18 +85,18 @@ export class PluginManager implements FilterChecker {
       const names = [...new Set(this.catalogue.packages.map((found) => found.name))].join(', ') || 'none';
       return refuse('PluginNotFound', 'spec.plugin', `${JSON.stringify(name)} is not installed; installed: ${names}`);
     }
-    const mend = `use one of the installed versions of ${name}: ${versions.map((it) => it.version).join(', ')}`;
-    if (!version) return refuse('InvalidVersion', 'spec.version', `is required; ${mend}`);
+    const hint = `use one of the installed versions of ${name}: ${versions.map((it) => it.version).join(', ')}`;
+    if (!version) return refuse('InvalidVersion', 'spec.version', `is required; ${hint}`);
     if (!isExactVersion(version)) {
-      return refuse('InvalidVersion', 'spec.version', `${JSON.stringify(version)} is not an exact version; ${mend}`);
+      return refuse('InvalidVersion', 'spec.version', `${JSON.stringify(version)} is not an exact version; ${hint}`);
     }
     const found = versions.find((candidate) => candidate.version === version);
-    if (!found) return refuse('VersionNotInstalled', 'spec.version', `${version} is not installed; ${mend}`);
+    if (!found) return refuse('VersionNotInstalled', 'spec.version', `${version} is not installed; ${hint}`);
 
     const result = this.#result(found);
     const id = packageId(found);
     if (result.failure !== undefined) {
-      return refuse('PluginFailed', 'spec.plugin', `${id} failed to load (${result.failure}); mend it and restart`);
+      return refuse('PluginFailed', 'spec.plugin', `${id} failed to load (${result.failure}); fix it and restart`);
     }
     const { filter } = result.plugin;
     if (!filter) return refuse('PluginNotFound', 'spec.plugin', `${id} has no filter; name a plugin that has one`);
@@ -108,8 +108,8 @@ export class PluginManager implements FilterChecker {
   }
 
   /**
-   * The plugins that serve a point other than filters. Nothing asks for a version there, so each plugin's newest
-   * stable one serves, or its newest if none is stable. `pinned` overrides that for one plugin.
+   * The plugins that implement an extension point other than `filter`. No resource names a version for these, so the
+   * newest stable version is used, or the newest if none is stable. `pinned` overrides that for one plugin.
    */
   serving(point: Exclude<Point, 'filter'>, pinned?: FilterSpec): LoadedPlugin[] {
     return [...this.#results.values()].filter((result): result is LoadedPlugin => {
@@ -125,7 +125,7 @@ export class PluginManager implements FilterChecker {
     from: LoadedPlugin,
     point: Point,
     hook: (plugin: Plugin) => T | Promise<T>,
-    limit = HOOK_LIMIT,
+    limit = HOOK_TIMEOUT_MS,
   ): Promise<T> {
     try {
       const result = this.#guard.run(() => hook(from.plugin));
@@ -146,7 +146,7 @@ export class PluginManager implements FilterChecker {
     return object;
   }
 
-  /** Why the validators refuse the object. One that fails refuses it too. */
+  /** The validators' reasons for rejecting the object. A validator that fails also rejects it. */
   async validate(object: Manifest, admission: Admission): Promise<string[]> {
     const refusals = this.serving('validate', filterSpecOf(object)).map((from) =>
       this.call(from, 'validate', async (plugin) => {
@@ -170,7 +170,7 @@ export class PluginManager implements FilterChecker {
     return this.catalogue.packages.filter((found) => found.name === name);
   }
 
-  async #admit(found: Package): Promise<void> {
+  async #install(found: Package): Promise<void> {
     const { log } = this.options;
     const { name: plugin, version, folder, bundled } = found;
     if (bundled) {
@@ -178,29 +178,29 @@ export class PluginManager implements FilterChecker {
       return;
     }
     try {
-      const { points } = this.#keep(found, await this.#loader.load(plugin, version));
+      const { points } = this.#recordLoaded(found, await this.#loader.load(plugin, version));
       log.info({ plugin, version, folder, points }, 'plugin installed');
     } catch (err) {
-      this.#fail(found, err);
+      this.#recordFailure(found, err);
     }
   }
 
   #result(found: Package): LoadResult {
     try {
-      return this.#results.get(found) ?? this.#keep(found, this.#loader.loadBundled(found));
+      return this.#results.get(found) ?? this.#recordLoaded(found, this.#loader.loadBundled(found));
     } catch (err) {
-      return this.#fail(found, err);
+      return this.#recordFailure(found, err);
     }
   }
 
-  #keep(found: Package, plugin: Plugin): LoadedPlugin {
+  #recordLoaded(found: Package, plugin: Plugin): LoadedPlugin {
     const schema = plugin.filter?.schema && this.options.compileSchema(plugin.filter.schema);
     const loaded = { ...found, plugin, schema, points: POINTS.filter((point) => plugin[point]) };
     this.#results.set(found, loaded);
     return loaded;
   }
 
-  #fail(found: Package, err: unknown): LoadResult {
+  #recordFailure(found: Package, err: unknown): LoadResult {
     this.options.log.error({ err, plugin: found.name, version: found.version }, 'plugin failed to load');
     const result = { ...found, failure: messageOf(err) };
     this.#results.set(found, result);

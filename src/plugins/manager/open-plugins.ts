@@ -16,7 +16,7 @@ export interface PluginSettings {
   built?: URL;
 }
 
-/** Makes the process's one manager. */
+/** Creates the process's plugin manager. */
 export function openPlugins({ folder, log, kubeConfig, built = new URL('./', import.meta.url) }: PluginSettings) {
   // Both modules are large, seldom needed, and first needed by callers that cannot wait for an import.
   const load = createRequire(built);

@@ -1,4 +1,4 @@
-// The one sharing policy: these modules are always the host's, and every other is the plugin's own.
+// Plugins always get the host's copy of these modules, and their own copy of every other.
 import Module from 'node:module';
 import { fileURLToPath } from 'node:url';
 
@@ -9,7 +9,7 @@ const SHARED: Readonly<Record<string, string>> = {
   '@kubernetes/client-node': 'shared-kubernetes.js',
 };
 
-/** Holds for the calling thread. The product is a bundle, so only plugins ever ask for these by name. */
+/** Applies to the calling thread. The product is a bundle, so only plugins import these modules by name. */
 export function shareHostModules(built: string): void {
   const urls = new Map(Object.entries(SHARED).map(([specifier, file]) => [specifier, new URL(file, built).href]));
   if (typeof Module.registerHooks !== 'function') {

@@ -45,7 +45,7 @@ test("a call with another's token carries none of our own credentials", async ()
   ]);
 });
 
-test('a pooled connection that closes as it is reused costs no call', async () => {
+test('a pooled connection that closes as it is reused fails no call', async () => {
   const api = await fakeApi();
   api.answer = (call) => (api.calls.length === 2 ? call.response.destroy() : call.reply({ n: api.calls.length }));
   await api.client.call('list', SECRETS);

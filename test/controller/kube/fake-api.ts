@@ -15,7 +15,7 @@ const serverKeys = await authority.issue({ hosts: ['127.0.0.1'] });
 
 export const base64 = (value) => Buffer.from(value).toString('base64');
 
-/** An API server that a test plays by hand, for faults that a real one cannot be made to show. */
+/** An API server that a test scripts, for faults that a real one cannot be made to show. */
 export async function fakeApi(user = { token: 'ours' }) {
   const waiting = [];
   const takers = [];

@@ -82,7 +82,7 @@ test('a silent connection is noticed and replaced', async () => {
   await expect.poll(() => informer.healthy).toBe(true);
 });
 
-test('it outlasts refusals, and waits as long as Retry-After says', async () => {
+test('it retries after error responses, and waits as long as Retry-After says', async () => {
   const { api, seen } = await start();
   (await api.next()).response.writeHead(502).end('<html>');
   const throttled = await api.next();

@@ -110,9 +110,9 @@ describe('a Script', () => {
     expect((await admit(script({ [field]: 'local a\nif' }))).refusal).toContain(`spec.${field}: line 2:`);
   });
 
-  test('that is live and broken can have its mend staged', async () => {
-    const mended = script({ source: 'if', staged: 'return' });
-    expect((await admit(mended, script({ source: 'if' }))).stored).toEqual(mended);
+  test('that is live and broken can have its fix staged', async () => {
+    const fixed = script({ source: 'if', staged: 'return' });
+    expect((await admit(fixed, script({ source: 'if' }))).stored).toEqual(fixed);
   });
 });
 
@@ -136,7 +136,7 @@ describe('a regular expression that does not compile', () => {
     expect(await admit(given)).toEqual({ stored: given, warnings: [] });
   });
 
-  test('only draws a warning while the Gateway does not exist', async () => {
+  test('only gets a warning while the Gateway does not exist', async () => {
     expect((await admit(route(under('later')))).warnings).toEqual([expect.stringContaining('not valid RE2')]);
   });
 });
@@ -185,19 +185,19 @@ describe('the server', () => {
     [404, 'try /mutate', DELETION, { path: '/' }],
     [405, 'only POST', DELETION, { method: 'PUT' }],
     [415, 'application/json', DELETION, { headers: {} }],
-  ])('answers %i, "%s", to a call that is no review', async (status, words, body, options = {}) => {
+  ])('answers %i, "%s", to a call that is not an AdmissionReview', async (status, words, body, options = {}) => {
     const { send } = await startWebhook();
     expect(await send('/validate', body, options)).toMatchObject({ status, body: expect.stringContaining(words) });
   });
 
-  test('refuses a body over its limit, and gives back the room that each call took', async () => {
+  test('refuses a body over its limit, and frees the memory of each call', async () => {
     const { send } = await startWebhook();
     const limit = 7 * 1024 * 1024;
     expect((await send('/validate', DELETION.padEnd(limit + 1))).status).toBe(413);
     for (let call = 0; call < 5; call++) expect((await send('/validate', DELETION.padEnd(limit))).status).toBe(200);
   });
 
-  test('refuses a call while unfinished ones hold its room, and recovers when they are cut', async () => {
+  test('refuses a call while unfinished ones fill its buffer limit, and recovers when they are closed', async () => {
     const { open, send } = await startWebhook();
     const unfinished = Array.from({ length: 8 }, () => open('/validate').on('error', () => {}));
     for (const call of unfinished) call.write(Buffer.alloc(4 * 1024 * 1024));

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { decode, encode, readPair, storePair } from '../../../src/controller/webhook/key-pair.ts';
-import { advance } from '../../../src/controller/webhook/renewal.ts';
+import { nextSecretData } from '../../../src/controller/webhook/renewal.ts';
 import { selfSigned } from '../../../src/controller/webhook/self-signed.ts';
 
 const DAY_MS = 86_400_000;
@@ -15,25 +15,25 @@ test.each([
   ["another certificate's key", async () => ({ ...(await lasting(90)), 'tls.key': (await lasting(90))['tls.key'] })],
   ['text that is not PEM', async () => secretOf({ cert: 'one', key: 'two' })],
 ])('a Secret that holds %s gets a certificate at once, and is then left alone', async (_, make) => {
-  const data = await advance(await make(), terms, false);
+  const data = await nextSecretData(await make(), terms, false);
   expect(readPair(data, 'tls', terms.host).pair.cert).toBe(decode(data['ca.crt']));
-  expect(await advance(data, terms, true)).toBeUndefined();
+  expect(await nextSecretData(data, terms, true)).toBeUndefined();
 });
 
 test('in the last third of its life a certificate is replaced, but only once its successor is trusted', async () => {
-  expect(await advance(await lasting(31), terms, true)).toBeUndefined();
+  expect(await nextSecretData(await lasting(31), terms, true)).toBeUndefined();
   const old = await lasting(29);
-  const staged = await advance(old, terms, true);
+  const staged = await nextSecretData(old, terms, true);
   expect(staged['tls.crt']).toBe(old['tls.crt']);
   expect(decode(staged['ca.crt'])).toBe(decode(old['tls.crt']) + decode(staged['next.crt']));
-  expect(await advance(staged, terms, false)).toBeUndefined();
+  expect(await nextSecretData(staged, terms, false)).toBeUndefined();
 
-  const renewed = await advance(staged, terms, true);
+  const renewed = await nextSecretData(staged, terms, true);
   expect(renewed).toEqual({ 'tls.crt': staged['next.crt'], 'tls.key': staged['next.key'], 'ca.crt': staged['ca.crt'] });
-  expect(await advance(renewed, terms, true)).toBeUndefined();
+  expect(await nextSecretData(renewed, terms, true)).toBeUndefined();
 });
 
 test('a bundle that was lost is restored, and the certificate kept', async () => {
   const data = await lasting(90);
-  expect(await advance({ ...data, 'ca.crt': '' }, terms, true)).toEqual(data);
+  expect(await nextSecretData({ ...data, 'ca.crt': '' }, terms, true)).toEqual(data);
 });

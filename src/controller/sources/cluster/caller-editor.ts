@@ -26,7 +26,7 @@ interface Context {
   writes: WriteTracker;
 }
 
-/** Gives an editor for an Authorization header. Every call that it makes carries that token and nothing of ours. */
+/** Returns an editor for an Authorization header. Its calls use that token and none of our credentials. */
 export function callerEditors(
   client: KubeClient,
   cluster: Context['cluster'],
@@ -40,7 +40,7 @@ export function callerEditors(
   };
 }
 
-/** Reads, edits, and writes back guarded by the version that was read, so that no other writer's change is lost. */
+/** Read-modify-write with the resourceVersion as a precondition, so that no other writer's change is lost. */
 class CallerEditor implements Editor {
   constructor(
     private readonly context: Context,
@@ -53,7 +53,7 @@ class CallerEditor implements Editor {
     return writes.during(id, async (seen) => {
       const { metadata } = await this.#attempt(id, (target, current: Stored<K> | undefined) => {
         const spec = edit(current?.spec);
-        // An edit that changes nothing is sent too, so that the answer always is RBAC's.
+        // An edit that changes nothing is sent too, so that RBAC is always checked.
         if (current) return client.call<ApiObject>('update', target, { bearerToken, body: { ...current, spec } });
         const { kind, namespace, name } = id;
         const body = { apiVersion: `${target.group}/${target.version}`, kind, metadata: { namespace, name }, spec };
@@ -95,9 +95,9 @@ class CallerEditor implements Editor {
         current = await client.call<Stored<K>>('get', target, { bearerToken: this.bearerToken }).catch(ifMissing);
         return await write(target, current);
       } catch (error) {
-        // The leader's status writes move an object too.
-        const overtaken = hasCode(error, 409) || (current && hasCode(error, 404));
-        if (!overtaken || attempt === MAX_ATTEMPTS) throw relayed(error);
+        // The leader's status writes also change the resourceVersion.
+        const conflict = hasCode(error, 409) || (current && hasCode(error, 404));
+        if (!conflict || attempt === MAX_ATTEMPTS) throw toRefusal(error);
         await sleep(Math.random() * attempt * RETRY_STEP_MS);
       }
     }
@@ -109,11 +109,11 @@ function ifMissing(error: unknown): undefined {
   throw error;
 }
 
-/** In the API server's own words: an `ApiError`'s message gives advice about our rights, not the caller's. */
-function relayed(error: unknown): unknown {
+/** Uses the API server's message, because an `ApiError`'s gives advice about our RBAC rules, not the caller's. */
+function toRefusal(error: unknown): unknown {
   if (error instanceof ConnectionError)
     return new Refusal(502, `${error.message}; the change may or may not be stored`);
   if (!(error instanceof ApiError)) return error;
-  const words = error.code === 401 ? 'the token is not valid' : (error.status.message ?? error.status.reason ?? '');
-  return new Refusal(error.code >= 400 && error.code < 500 ? error.code : 502, `the API server refused: ${words}`);
+  const cause = error.code === 401 ? 'the token is not valid' : (error.status.message ?? error.status.reason ?? '');
+  return new Refusal(error.code >= 400 && error.code < 500 ? error.code : 502, `the API server refused: ${cause}`);
 }

@@ -57,7 +57,7 @@ export class Cluster {
     }
   }
 
-  /** Shows `mirror` a kind's objects untrimmed, each after the store has taken it. Call it before `start`. */
+  /** Passes a kind's untrimmed objects to `mirror`, each after it is stored. Call it before `start`. */
   mirror<T extends ApiObject>(kind: Kind, mirror: Mirror<T>): void {
     this.#mirrors.set(kind, [...(this.#mirrors.get(kind) ?? []), mirror]);
   }
@@ -120,7 +120,7 @@ export class Cluster {
     };
   }
 
-  /** Discovery trails a CRD's event by a moment, so after each event it is asked again at growing intervals. */
+  /** Discovery lags behind a CRD's watch event, so after each event it is repeated at growing intervals. */
   async #keepDiscovering(): Promise<void> {
     for (let round = 1; ; round++) {
       let delay = backoffMs(round, MAX_DISCOVERY_INTERVAL_MS);
@@ -140,7 +140,7 @@ export class Cluster {
       const definition = this.#definitions.get(kind);
       const current = this.#served.get(kind);
       if (version !== undefined) {
-        // A new schema changes defaults and pruning with no event on any object, so it calls for a list too.
+        // A new schema changes defaults and pruning without any watch event, so it also requires a new list.
         if (current?.version !== version || current.definition !== definition)
           this.#follow(kind, { version, definition });
       } else if (current && definition === undefined) {

@@ -7,14 +7,14 @@ interface Batch {
   loads: number;
   release?: () => void;
   deadline?: NodeJS.Timeout;
-  /** It has used up its time, and holds nothing more until its loads have ended and a result has got out. */
+  /** The batch has timed out. It does not hold the graph again until its loads have ended and the graph has settled. */
   overdue: boolean;
 }
 
 /**
- * Holds the graph while objects that it asked for are loading, so that nobody acts on the miss.
- * The first result waits for as long as that takes. Later ones carry every tenant's changes, so they wait only briefly.
- * Each namespace is timed alone, so that a flood in one cannot use up the wait that another needs.
+ * Holds the graph while objects that it asked for are loading, so that they are not reported as missing. The first
+ * result waits without limit. Later results carry every tenant's changes, so their wait is short. Each namespace has
+ * its own timeout, so that a flood in one cannot use up another's.
  */
 export class LoadGate {
   readonly #loading = new Map<unknown, Batch>();
@@ -25,7 +25,7 @@ export class LoadGate {
     private readonly graph: Graph,
     private readonly maxHoldMs = MAX_HOLD_MS,
   ) {
-    // The limit runs until a result gets out, so that a chain of loads cannot add up to more.
+    // The timeout runs until the graph settles, so that a chain of loads cannot extend it.
     graph.onSettled(() => {
       this.#settledOnce = true;
       for (const [namespace, { loads, deadline }] of this.#batches) {
@@ -44,24 +44,24 @@ export class LoadGate {
     batch.loads++;
     if (batch.overdue) return;
     batch.release ??= this.graph.hold();
-    if (this.#settledOnce) batch.deadline ??= setTimeout(() => giveUp(batch), this.maxHoldMs).unref();
+    if (this.#settledOnce) batch.deadline ??= setTimeout(() => timeOut(batch), this.maxHoldMs).unref();
   }
 
   end(load: unknown): void {
     const batch = this.#loading.get(load);
     this.#loading.delete(load);
     if (!batch || --batch.loads > 0) return;
-    open(batch);
+    releaseHold(batch);
     this.graph.schedule();
   }
 }
 
-function giveUp(batch: Batch): void {
+function timeOut(batch: Batch): void {
   batch.overdue = true;
-  open(batch);
+  releaseHold(batch);
 }
 
-function open(batch: Batch): void {
+function releaseHold(batch: Batch): void {
   batch.release?.();
   batch.release = undefined;
 }

@@ -14,11 +14,11 @@ import { trim } from './trim.ts';
 interface Wanted {
   /** Of the content in the store. */
   resourceVersion?: string;
-  /** What the watch last said. Absent if it has said nothing since the key was wanted. */
+  /** From the latest watch event. Absent if there has been none since the key was wanted. */
   deleted?: boolean;
 }
 
-/** A reference may hold any text. What cannot be the name of an object is a miss, and never part of a URL. */
+/** A reference can be any text. One that is not a valid object name is treated as missing, and never put in a URL. */
 export const POSSIBLE_KEY = /^[a-z0-9][a-z0-9-]*\/[a-z0-9][a-z0-9.-]*$/;
 
 /**
@@ -59,23 +59,23 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
   put(key: string, { metadata }: ApiObject): void {
     const keep = this.keeps?.(metadata) ?? false;
     if (keep && !this.#kept.has(key)) this.#want(key, this.#kept);
-    if (!keep) this.#letGo(key);
+    if (!keep) this.#unkeep(key);
     const wanted = this.#wanted.get(key);
     if (!wanted) return;
     wanted.deleted = false;
     if (wanted.resourceVersion !== metadata.resourceVersion) this.#queue.add(key);
   }
 
-  /** The read decides, so that an object that was replaced at once is never missed. */
+  /** A new read decides whether the object is gone, so that one that is recreated at once never appears missing. */
   remove(key: string): void {
-    this.#letGo(key);
+    this.#unkeep(key);
     const wanted = this.#wanted.get(key);
     if (!wanted) return;
     wanted.deleted = true;
     this.#queue.add(key);
   }
 
-  /** An object that came and went while the watch was broken is in no event and no list, but we may have read it. */
+  /** An object created and deleted while the watch was down is in no event and no list, but we may have read it. */
   listed(): void {
     for (const [key, wanted] of this.#wanted)
       if (wanted.resourceVersion && wanted.deleted !== false) this.#queue.add(key);
@@ -85,7 +85,10 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
     void this.#queue.stop();
   }
 
-  /** Reads even what the watch has not shown: it may lag behind the watch that brought the reference. */
+  /**
+   * Reads the object even if the watch has not shown it, since that watch may lag behind the one that brought the
+   * reference.
+   */
   #want(key: string, reason: Set<string>): void {
     reason.add(key);
     this.#released.delete(key);
@@ -97,8 +100,8 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
     this.#queue.add(key);
   }
 
-  /** No flush need follow an event, so an object that nothing reads is forgotten at once. */
-  #letGo(key: string): void {
+  /** The graph may not flush after this event, so an object that nothing reads is dropped at once. */
+  #unkeep(key: string): void {
     if (!this.#kept.has(key)) return;
     this.#release(key, this.#kept);
     if (this.#released.delete(key)) this.#forget(key);

@@ -55,7 +55,7 @@ export async function takeSnapshot(client: KubeClient, store: Sources<Resources>
   return snapshot;
 }
 
-/** Puts one object in the store if it exists. Says whether the user may know that. */
+/** Puts one object in the store if it exists. Returns false if the user may not read it. */
 export async function fetchOne<K extends 'Secret' | 'ConfigMap'>(
   client: KubeClient,
   store: Sources<Resources>,

@@ -8,7 +8,7 @@ import type { Metadata } from '../../resources/object.ts';
 /** A second copy of the whole object, which for a Secret includes its data. */
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
-/** Cuts an object down to what the reconciler may read, so that no other change wakes it or takes up memory. */
+/** Keeps only the fields that the reconciler reads, so that other fields take no memory and trigger no work. */
 export function trim<K extends Kind>(kind: K, object: ApiObject): Resources[K] {
   // The API server has checked the object against its kind's schema.
   const cut = (CUTS[kind] ?? specOnly) as (object: ApiObject) => object;

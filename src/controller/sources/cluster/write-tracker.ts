@@ -21,7 +21,10 @@ export class WriteTracker {
     for (const kind of EDITABLE_KINDS) store[kind].observe((key) => this.#events.emit(`${kind} ${key}`));
   }
 
-  /** Keeps a record while `work` runs, as the watch may bring a write, and then its successor, before its reply. */
+  /**
+   * Records generations while `work` runs, because the watch may deliver a write, and a later one, before the write's
+   * response arrives.
+   */
   async during(id: ObjectId, work: (seen: StoreWaiter) => Promise<void>): Promise<void> {
     const event = `${id.kind} ${objectKey(id)}`;
     const held = () => this.store[id.kind].peek(objectKey(id))?.metadata;

@@ -8,30 +8,30 @@ import { ManifestSet } from './manifest-set.ts';
 import { type Problem, UnreadableError } from './problem.ts';
 import { type FileState, isManifestName, readText, type Scan, scan, stateOf } from './scan.ts';
 
-/** How long a file must look the same before it is believed, in milliseconds. */
+/** Debounce and polling delays, in milliseconds. A file must stay unchanged for its delay before it is read. */
 export interface FileDelays {
   written: number;
-  /** Some editors move a file away and then write it anew. */
+  /** Some editors move a file away and then create it again. */
   deleted: number;
   /** Others truncate it first, and so does a shell that is waiting for `helm template`. */
   emptied: number;
-  /** Between looks, for file systems that send no events. */
+  /** Between scans, for file systems that send no events. */
   poll: number;
 }
 
 export interface FileSourceOptions {
-  /** Folders that this process writes to, one object to a file. An object that `paths` define too is theirs. */
+  /** Folders that this process writes to, one object per file. If `paths` define the same object, theirs wins. */
   state?: readonly string[];
   delays?: FileDelays;
 }
 
 const DEFAULT_DELAYS: FileDelays = { written: 30, deleted: 300, emptied: 3000, poll: 2000 };
-/** Polling a large tree slows down until it takes no more than one part in this many of the time. */
-const POLL_DUTY = 50;
+/** The polling interval is at least this many times the duration of a scan, which matters for large trees. */
+const POLL_INTERVAL_FACTOR = 50;
 
 /**
- * Keeps the store in step with the manifests under some paths. A file counts whole or not at all: while anything in it
- * is wrong, its last good content stays, because half a file could be a route without the policy that guards it.
+ * Syncs the store with the manifests under some paths. A file is applied entirely or not at all: while it has an error,
+ * its last good content stays, because half a file could be a route without the policy that guards it.
  */
 export class FileSource {
   readonly manifests: ManifestSet;
@@ -45,7 +45,7 @@ export class FileSource {
   #watch: FolderWatch | undefined;
   #onChange = (): void => {};
   #timer: NodeJS.Timeout | undefined;
-  #nextLook = Number.POSITIVE_INFINITY;
+  #nextScan = Number.POSITIVE_INFINITY;
 
   constructor(
     private readonly paths: readonly string[],
@@ -69,7 +69,7 @@ export class FileSource {
     this.#notePaths(found);
   }
 
-  /** Takes in a file of the state at once, as it is now. Such files are replaced whole, so need no delays. */
+  /** Reads a state file immediately. These files are replaced atomically, so they need no debounce. */
   refresh(file: string): void {
     const { files } = scan([file]);
     if (files.get(file)?.stamp === this.#stamps.get(file)) return;
@@ -83,9 +83,9 @@ export class FileSource {
     this.#onChange = onChange;
     const named = new Set(this.paths.map((path) => basename(path)));
     this.#watch = new FolderWatch((name, renamed) => {
-      if (renamed || !name || isManifestName(name) || named.has(name)) this.#lookIn(this.#delays.written);
+      if (renamed || !name || isManifestName(name) || named.has(name)) this.#rescanIn(this.#delays.written);
     });
-    this.#look();
+    this.#rescan();
   }
 
   stop(): void {
@@ -93,32 +93,32 @@ export class FileSource {
     this.#watch?.follow([]);
   }
 
-  #lookIn(delay: number): void {
+  #rescanIn(delay: number): void {
     const time = performance.now() + delay;
-    if (time >= this.#nextLook) return;
-    this.#nextLook = time;
+    if (time >= this.#nextScan) return;
+    this.#nextScan = time;
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#look(), Math.ceil(delay));
+    this.#timer = setTimeout(() => this.#rescan(), Math.ceil(delay));
   }
 
-  #look(): void {
-    this.#nextLook = Number.POSITIVE_INFINITY;
+  #rescan(): void {
+    this.#nextScan = Number.POSITIVE_INFINITY;
     const start = performance.now();
     const found = scan(this.paths, this.#state);
     this.#watch?.follow(found.folders);
     const now = performance.now();
-    this.#notice(found, now);
+    this.#debounce(found, now);
     const ready = [...this.#pending].filter(([, { due }]) => due <= start).map(([file]) => file);
     for (const file of ready) this.#pending.delete(file);
     this.#commit(ready, found.files);
     this.#notePaths(found);
-    this.#lookIn(Math.max(this.#delays.poll, (now - start) * POLL_DUTY));
-    for (const { due } of this.#pending.values()) this.#lookIn(Math.max(0, due - performance.now()));
+    this.#rescanIn(Math.max(this.#delays.poll, (now - start) * POLL_INTERVAL_FACTOR));
+    for (const { due } of this.#pending.values()) this.#rescanIn(Math.max(0, due - performance.now()));
     this.#onChange();
   }
 
-  /** Starts the wait of each file that looks different from last time. */
-  #notice({ files, blocked }: Scan, now: number): void {
+  /** Starts the debounce delay of each file that changed since the last scan. */
+  #debounce({ files, blocked }: Scan, now: number): void {
     const changed: string[] = [];
     for (const file of new Set([...files.keys(), ...this.#stamps.keys(), ...this.#pending.keys()])) {
       const stamp = files.get(file)?.stamp;
@@ -165,14 +165,14 @@ export class FileSource {
   #read(file: string, state: FileState): ReadResult | undefined {
     try {
       const text = readText(file, state);
-      // A write that began since the scan may have been caught half done. The next look will see it.
+      // A write that began since the scan may have been caught half done. The next scan will see it.
       if (this.#watch && stateOf(statSync(file)).stamp !== state.stamp) return undefined;
       const read = this.reader.read(file, text, this.manifests.inFile(file));
       const empty = read.manifests.length === 0 && read.problems.length === 0;
       if (empty && this.#isState(file)) throw new UnreadableError('holds no object; write it again, or remove it');
       return read;
     } catch (error) {
-      // With no descriptor to spare, the file is not at fault. The next look will try again.
+      // With no descriptor to spare, the file is not at fault. The next scan will try again.
       if (this.#watch && /^E[MN]FILE\b/.test((error as Error).message)) return undefined;
       // Whatever goes wrong with one file must not end the process that serves the others.
       const line = error instanceof UnreadableError ? error.line : undefined;
@@ -186,7 +186,7 @@ function isWithin(file: string, path: string): boolean {
   return relative(path, file).split(sep)[0] !== '..';
 }
 
-/** Hints that something changed in one of a set of folders. Hints can be lost, so their user must also poll. */
+/** Watches a set of folders for changes. Events can be lost, so the caller must also poll. */
 class FolderWatch {
   /** By inode as well as path, because a watch follows a folder that is renamed away, and not its replacement. */
   readonly #watchers = new Map<string, FSWatcher>();

@@ -13,8 +13,8 @@ function wrongVersion(kind: Kind): FieldError {
 }
 
 /**
- * Says which of our kinds a document is, or `undefined` if it is somebody else's, such as a Deployment, another
- * project's Gateway or a chart's values. A near miss is a fault, because ignoring it would drop a route in silence.
+ * Returns a document's kind, or `undefined` if it is not one that we read, such as a Deployment, another project's
+ * Gateway or a chart's values. A likely typo is an error, because ignoring it would silently drop a route.
  */
 export function identify(document: Mapping): KindVersion | FieldError | undefined {
   const { apiVersion, kind } = document;

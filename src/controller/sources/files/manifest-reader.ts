@@ -18,7 +18,7 @@ export interface ReadResult {
 
 type Report = (problem: Omit<Problem, 'file'>) => void;
 
-/** Text in, objects out. Keep one for many reads, because it compiles each schema once. */
+/** Parses and validates manifests. Reuse an instance, because it compiles each schema once. */
 export class ManifestReader {
   readonly #validator = new Validator();
   readonly #lenient: boolean;
@@ -59,10 +59,10 @@ export class ManifestReader {
         const identity = identify(value);
         if (!identity || isForeignDefinition(value)) continue;
         const name = describeObject(value, identity);
-        const outcome = 'kind' in identity ? this.#admit(identity, value) : [identity];
-        if (!Array.isArray(outcome)) document.entries.push({ ...outcome, root, line: lineOf(root) });
+        const validated = 'kind' in identity ? this.#validate(identity, value) : [identity];
+        if (!Array.isArray(validated)) document.entries.push({ ...validated, root, line: lineOf(root) });
         else {
-          for (const { path, message } of outcome) {
+          for (const { path, message } of validated) {
             report({
               type: 'invalid',
               line: lineOf([...root, ...path]),
@@ -80,7 +80,7 @@ export class ManifestReader {
     return document;
   }
 
-  #admit(identity: KindVersion, value: Mapping): Pick<Manifest, 'kind' | 'key' | 'object'> | FieldError[] {
+  #validate(identity: KindVersion, value: Mapping): Pick<Manifest, 'kind' | 'key' | 'object'> | FieldError[] {
     const { kind } = identity;
     const errors = this.#validator.check(identity, value);
     if (errors.length > 0 && !this.#lenient) return errors;

@@ -11,7 +11,7 @@ function idOf({ kind, key }: Pick<Manifest, 'kind' | 'key'>): string {
   return `${kind} ${key}`;
 }
 
-function byPlace(a: Manifest, b: Manifest): number {
+function byLocation(a: Manifest, b: Manifest): number {
   return a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1;
 }
 
@@ -26,36 +26,38 @@ function implied(kind: Kind, name: string): ClusterObject | undefined {
   return storedForm(kind, { metadata: { name }, spec: { controllerName: CONTROLLER_NAME } });
 }
 
-/** Keeps the store equal to the objects of many files. Of two with one name, the first by file name and line counts. */
+/** Syncs the store with the objects of many files. Of two with one name, the first by file name and line wins. */
 export class ManifestSet {
   readonly #byFile = new Map<string, readonly Manifest[]>();
-  readonly #claims = new Map<string, Manifest[]>();
-  readonly #contested = new Set<string>();
+  readonly #definitions = new Map<string, Manifest[]>();
+  readonly #duplicated = new Set<string>();
 
-  /** A file that `yields` comes after all that do not. */
+  /** Objects in files for which `isLowPriority` holds lose to those in all other files. */
   constructor(
     private readonly store: Sources<Resources>,
-    private readonly yields: (file: string) => boolean = () => false,
+    private readonly isLowPriority: (file: string) => boolean = () => false,
   ) {
     this.#publish({ kind: 'GatewayClass', key: DEFAULT_GATEWAY_CLASS });
   }
 
   /** The manifest behind an object in the store, unless the object is only implied. */
   find(kind: Kind, key: string): Manifest | undefined {
-    return this.#claims.get(idOf({ kind, key }))?.[0];
+    return this.#definitions.get(idOf({ kind, key }))?.[0];
   }
 
   inFile(file: string): readonly Manifest[] {
     return this.#byFile.get(file) ?? [];
   }
 
-  /** Replaces the content of several files in one step, so that an object can move between them and stay itself. */
+  /**
+   * Replaces the content of several files in one step, so that an object can move between them without being deleted.
+   */
   update(files: ReadonlyMap<string, readonly Manifest[]>): void {
     const touched = new Map<string, Manifest>();
     for (const file of files.keys()) for (const manifest of this.inFile(file)) touched.set(idOf(manifest), manifest);
     for (const id of touched.keys()) {
-      const others = this.#claims.get(id)?.filter(({ file }) => !files.has(file));
-      this.#claims.set(id, others ?? []);
+      const others = this.#definitions.get(id)?.filter(({ file }) => !files.has(file));
+      this.#definitions.set(id, others ?? []);
     }
     for (const [file, manifests] of files) {
       if (manifests.length > 0) this.#byFile.set(file, manifests);
@@ -63,24 +65,26 @@ export class ManifestSet {
       for (const manifest of manifests) {
         const id = idOf(manifest);
         touched.set(id, manifest);
-        const claims = this.#claims.get(id);
-        if (claims?.length) claims.push(manifest);
-        else this.#claims.set(id, [manifest]);
+        const definitions = this.#definitions.get(id);
+        if (definitions?.length) definitions.push(manifest);
+        else this.#definitions.set(id, [manifest]);
       }
     }
     for (const [id, manifest] of touched) {
-      const claims = this.#claims.get(id) ?? [];
-      claims.sort((a, b) => Number(this.yields(a.file)) - Number(this.yields(b.file)) || byPlace(a, b));
-      if (claims.length === 0) this.#claims.delete(id);
-      if (claims.length > 1) this.#contested.add(id);
-      else this.#contested.delete(id);
+      const definitions = this.#definitions.get(id) ?? [];
+      definitions.sort(
+        (a, b) => Number(this.isLowPriority(a.file)) - Number(this.isLowPriority(b.file)) || byLocation(a, b),
+      );
+      if (definitions.length === 0) this.#definitions.delete(id);
+      if (definitions.length > 1) this.#duplicated.add(id);
+      else this.#duplicated.delete(id);
       this.#publish(manifest);
     }
   }
 
   duplicates(): Problem[] {
-    return [...this.#contested].sort().flatMap((object) => {
-      const [first, ...others] = this.#claims.get(object) ?? [];
+    return [...this.#duplicated].sort().flatMap((object) => {
+      const [first, ...others] = this.#definitions.get(object) ?? [];
       const message = `also defined at ${first?.file}:${first?.line}, which is the one in use; remove or rename one`;
       return others.map(({ file, line }) => ({ type: 'duplicate', file, line, object, message }));
     });

@@ -10,13 +10,13 @@ export interface Entry {
   /** Its key in the store. */
   key: string;
   object: ClusterObject;
-  /** Where the object is in its document: nowhere deeper, unless that is a list. */
+  /** The object's path in its document. It is empty unless the document is a list. */
   root: FieldPath;
   /** Counted from the start of the document. */
   line: number;
 }
 
-/** All that follows from a document's text, wherever in a file that text stands. */
+/** A parsed document. It does not depend on the document's position in its file, so it can be reused. */
 export interface Document {
   text: string;
   entries: Entry[];
@@ -41,6 +41,6 @@ export function fieldLines({ document, documentLine, root }: Manifest): (path: F
 }
 
 export function storeObject(store: Sources<Resources>, { kind, key, object }: Pick<Entry, 'kind' | 'key' | 'object'>) {
-  // The kind's schema has vouched for the object's type.
+  // The object has passed its kind's schema.
   store[kind].set(key, object as never);
 }

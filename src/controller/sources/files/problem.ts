@@ -1,5 +1,5 @@
 export interface Problem {
-  /** `unreadable`: no objects could be made out. `invalid`: an API server would refuse the object. */
+  /** `unreadable`: the text could not be parsed. `invalid`: an API server would reject the object. */
   type: 'unreadable' | 'invalid' | 'duplicate';
   file: string;
   line?: number;

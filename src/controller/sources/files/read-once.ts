@@ -3,18 +3,18 @@ import { ManifestReader } from './manifest-reader.ts';
 import { type Problem, UnreadableError } from './problem.ts';
 import { decodeText, MAX_FILE_BYTES, readText, scan } from './scan.ts';
 
-export const STANDARD_INPUT = '<stdin>';
+const STANDARD_INPUT = '<stdin>';
 
-export interface Reading {
+export interface ReadOnceResult {
   files: Map<string, Manifest[]>;
   problems: Problem[];
 }
 
-/** Reads files, folders and, for the path `-`, `input`. A mistake hides only the object that it is in. */
-export async function readOnce(paths: readonly string[], input: AsyncIterable<Buffer>): Promise<Reading> {
+/** Reads files, folders and, for the path `-`, `input`. An error drops only the object that it is in. */
+export async function readOnce(paths: readonly string[], input: AsyncIterable<Buffer>): Promise<ReadOnceResult> {
   const onDisk = paths.filter((path) => path !== '-');
   const { files, missing, blocked } = scan(onDisk);
-  const reading: Reading = { files: new Map(), problems: [...missing, ...blocked] };
+  const reading: ReadOnceResult = { files: new Map(), problems: [...missing, ...blocked] };
   if (onDisk.length === paths.length && files.size === 0 && reading.problems.length === 0) {
     reading.problems.push({
       type: 'unreadable',

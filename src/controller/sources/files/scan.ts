@@ -6,17 +6,17 @@ export const MAX_FILE_BYTES = 64 * 2 ** 20;
 
 export interface FileState {
   size: number;
-  /** Differs whenever the content may. */
+  /** Changes whenever the content may have changed. */
   stamp: string;
 }
 
 export interface Scan {
   files: Map<string, FileState>;
-  /** Where a change to any of the files would show. */
+  /** The folders to watch. */
   folders: Set<string>;
   /** Paths that were asked for and do not exist. */
   missing: Problem[];
-  /** Paths that exist and could not be looked into. */
+  /** Paths that exist but could not be read. */
   blocked: Problem[];
 }
 
@@ -47,7 +47,7 @@ export function stateOf({ ino, size, mtimeMs, ctimeMs }: Stats): FileState {
 }
 
 /**
- * Finds the manifests under `paths`, following links. A file that is reached by two ways is listed once.
+ * Finds the manifests under `paths`, following links. A file that is reached by two paths is listed once.
  * The `state` folders come first, so their files keep those names. They need not exist.
  */
 export function scan(paths: readonly string[], state: readonly string[] = []): Scan {
@@ -82,7 +82,7 @@ export function scan(paths: readonly string[], state: readonly string[] = []): S
   };
 
   for (const folder of state) visit(folder, false);
-  // Whoever writes there says so, and a watch would only turn each write into a scan.
+  // State folders are not watched: their writer calls `refresh`, and a watch would add a scan to each write.
   result.folders.clear();
   for (const path of paths) {
     result.folders.add(dirname(resolve(path)));

@@ -21,7 +21,7 @@ function folderOf(state: string, kind: EditableKind): string {
   return join(state, `${KINDS[kind].plural}.${KINDS[kind].group}`);
 }
 
-/** The parts of a state folder that are ours. Their names leave the rest of it free for anything else. */
+/** The subfolders of a state folder that Headgate writes to. It ignores everything else in that folder. */
 export function stateFolders(state: string): string[] {
   return EDITABLE_KINDS.map((kind) => folderOf(state, kind));
 }
@@ -79,7 +79,7 @@ export class StateEditor implements Editor {
     if (this.source.manifests.inFile(file).some((other) => other !== manifest)) {
       throw new Refusal(409, `${file} holds another object than ${describeId(id)}; move that to a manifest file`);
     }
-    // The kind's schema has vouched for the object's type.
+    // The object has passed its kind's schema.
     return manifest?.object as Resources[K] | undefined;
   }
 
@@ -95,16 +95,16 @@ export class StateEditor implements Editor {
 async function replaceFile(file: string, text: string): Promise<void> {
   const folder = resolve(dirname(file));
   await makeFolder(folder);
-  // Hidden, so that a scan passes over one that a crash has left.
-  const draft = join(folder, `.${randomBytes(8).toString('hex')}.tmp`);
-  const handle = await open(draft, 'wx', 0o600);
+  // A hidden name, so that a scan skips a temporary file left by a crash.
+  const temporary = join(folder, `.${randomBytes(8).toString('hex')}.tmp`);
+  const handle = await open(temporary, 'wx', 0o600);
   try {
     await handle.writeFile(text);
     await handle.sync();
     await handle.close();
-    await rename(draft, file);
+    await rename(temporary, file);
   } catch (error) {
-    await Promise.allSettled([handle.close(), rm(draft, { force: true })]);
+    await Promise.allSettled([handle.close(), rm(temporary, { force: true })]);
     throw error;
   }
   await syncFolder(folder);

@@ -10,7 +10,7 @@ const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
 /** kubectl's copy of the whole object, a Secret's data included. */
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
-/** `document` has passed its schema, and is used up. */
+/** `document` must have passed its schema. It is modified, and must not be used again. */
 export function storedForm(kind: Kind, document: Mapping): ClusterObject {
   const { apiVersion: _version, kind: _kind, status, metadata: written, ...fields } = document;
   const metadata = storedMetadata(kind, written as Metadata);
@@ -33,7 +33,7 @@ function storedMetadata(kind: Kind, written: Metadata): Metadata {
   const metadata: Metadata = { name: written.name, generation: written.generation ?? 1 };
   if (KINDS[kind].namespaced) metadata.namespace = written.namespace || 'default';
   if (written.uid) metadata.uid = written.uid;
-  // Ages are compared as text. No time is made up for an object without one, or a restart could reorder routes.
+  // Timestamps are compared as text. A missing one is not filled in, or a restart could reorder routes.
   if (written.creationTimestamp) {
     metadata.creationTimestamp = new Date(written.creationTimestamp).toISOString().replace(/\.\d+Z$/, 'Z');
   }

@@ -6,9 +6,9 @@ import { isMapping, type Mapping } from '../../schemas/fields.ts';
 import { UnreadableError } from './problem.ts';
 
 const MAX_DEPTH = 100;
-/** Aliases may grow a document to this many times its own length, beyond a fixed allowance. */
+/** Aliases may grow a document to this many times its own length, beyond a fixed minimum. */
 const MAX_EXPANSION = 20;
-const EXPANSION_ALLOWANCE = 100_000;
+const MIN_EXPANSION_BUDGET = 100_000;
 
 const TEMPLATE_HINT = '; if this is a template, render it first';
 const SYNTAX_HINTS: readonly (readonly [RegExp, string])[] = [
@@ -92,7 +92,7 @@ function syntaxHint(reason: string, lines: readonly string[]): string {
 
 /** One document as a tree: aliases are expanded, and null fields are dropped as an API server drops them. */
 export function parseDocument(text: string): unknown {
-  let budget = EXPANSION_ALLOWANCE + MAX_EXPANSION * text.length;
+  let budget = MIN_EXPANSION_BUDGET + MAX_EXPANSION * text.length;
   const expand = (value: unknown, depth: number): unknown => {
     budget -= typeof value === 'string' ? value.length + 1 : 1;
     if (budget < 0) throw new UnreadableError(`aliases expand this document more than ${MAX_EXPANSION} times over`, 1);

@@ -20,7 +20,7 @@ export interface ProvisionerOptions {
   leadership: Leadership;
   graph: Graph;
   services: Collection<ServiceIntent>;
-  /** Takes the cause, by name, of each Service that cannot be written. */
+  /** Receives the error of each Service that cannot be written, by name. */
   refusals: Source<string>;
   namespace: string;
   /** Selects Headgate's Pods. */
@@ -87,10 +87,10 @@ export class Provisioner {
   #observe(key: string, service: LiveService | undefined): void {
     const { namespace, name } = splitKey(key);
     if (namespace !== this.options.namespace) return;
-    const rivals = this.#ports.update(name, ifGenerated(this.#live.get(name)), ifGenerated(service));
+    const conflicting = this.#ports.update(name, ifGenerated(this.#live.get(name)), ifGenerated(service));
     if (service) this.#live.set(name, service);
     else this.#live.delete(name);
-    for (const affected of [name, ...rivals]) this.#queue.add(affected);
+    for (const affected of [name, ...conflicting]) this.#queue.add(affected);
   }
 
   async #sync(name: string): Promise<void> {
@@ -138,7 +138,7 @@ export class Provisioner {
     if (this.options.leadership.held()) await this.#delete(live);
   }
 
-  /** An address that is given up may be gone for good, so never on the word of a watch that is behind. */
+  /** A released address may be lost for good, so delete only while the Gateway and GatewayClass watches are current. */
   async #deleteOrphan(live: LiveService): Promise<void> {
     const { cluster } = this.options;
     if (cluster.healthy('Gateway') && cluster.healthy('GatewayClass')) return this.#delete(live);
@@ -156,7 +156,7 @@ export class Provisioner {
   }
 }
 
-/** That name is new at each try, and would make each a change of status. */
+/** The generated name differs on each attempt, and would cause a status write each time. */
 function withoutDryRunName(message: string): string {
   return message.replace(/ "headgate-\w{5}"/, '');
 }

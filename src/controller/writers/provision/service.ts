@@ -1,4 +1,4 @@
-// A generated Service as it should be, given what is there. Pure.
+// Computes a generated Service from the desired state and the live object. Pure.
 import type { ApiObject } from '../../kube/api.ts';
 import {
   type DesiredService,
@@ -41,7 +41,7 @@ export interface ServiceFields {
 
 export type LiveService = ApiObject & ServiceFields;
 
-/** These list the keys that we set, which is how one that we no longer want is told from another tool's. */
+/** These annotations list the keys that we set, so that we can remove ours without touching another tool's. */
 const OWN_LABELS = 'headgate.dev/managed-labels';
 const OWN_ANNOTATIONS = 'headgate.dev/managed-annotations';
 

@@ -14,7 +14,7 @@ const TARGET_PORTS: PortRange = { first: 10_000, last: 29_999 };
 /** Nodes and load balancers go on sending a Gateway's traffic to a port for a while after it has left the Service. */
 const RESERVATION_MS = 10 * 60_000;
 
-/** Chooses container ports for listeners. The Services are the record; this only indexes them. */
+/** Chooses container ports for listeners. The Services are the source of truth, and this only indexes them. */
 export class TargetPorts {
   readonly #holders = new Map<number, Map<string, LiveService>>();
   /** Ports that a Service has just freed, or is about to hold. */
@@ -55,8 +55,8 @@ export class TargetPorts {
   }
 
   #mayKeep(port: number, service: LiveService): boolean {
-    const rivals = [...(this.#holders.get(port)?.values() ?? [])];
-    return this.#usable(port) && rivals.every((rival) => compareAge(service, rival) <= 0);
+    const holders = [...(this.#holders.get(port)?.values() ?? [])];
+    return this.#usable(port) && holders.every((holder) => compareAge(service, holder) <= 0);
   }
 
   /** The search starts at a hash, so that even after a restart a new Gateway is unlikely to get a port just freed. */

@@ -16,15 +16,15 @@ const MAX_TRIES = 4;
 const MAX_MESSAGE = 1024;
 const MAX_NAME_STEM = 200;
 
-interface Notice {
+interface EventContent {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
 }
 
 /**
- * Gives a route one Event when it turns bad, and one when it recovers. Each follows a stored change of its status.
- * Only the leader writes status, and a new leader finds none to write, so neither repeats an Event.
+ * Records one Event when a route becomes invalid, and one when it recovers, each after a stored status change. Only the
+ * leader writes status, and a new leader finds nothing to write, so no Event is repeated.
  */
 export class RouteEvents {
   readonly #pending = new Map<string, { namespace: string | undefined; body: object }>();
@@ -58,17 +58,17 @@ export class RouteEvents {
   }
 
   onWrite({ kind, key, uid, version, resourceVersion, outcome, before, after }: StatusWrite): void {
-    const notice = outcome === 'stored' ? noticeOf(before, after) : undefined;
-    if (!notice || this.#pending.size >= MAX_PENDING) return;
+    const content = outcome === 'stored' ? eventContentOf(before, after) : undefined;
+    if (!content || this.#pending.size >= MAX_PENDING) return;
     const { namespace, name } = splitKey(key);
-    // The same for every try, which therefore cannot make a second Event.
+    // The name is the same on every attempt, so a retry cannot create a second Event.
     const suffix = createHash('sha256').update(`${uid} ${resourceVersion}`).digest('hex').slice(0, 16);
     const eventName = `${name.slice(0, MAX_NAME_STEM).replace(/[.-]+$/, '')}.${suffix}`;
     const now = new Date().toISOString();
     const body = {
       metadata: { name: eventName },
       involvedObject: { apiVersion: `${KINDS[kind].group}/${version}`, kind, namespace, name, uid },
-      ...notice,
+      ...content,
       source: { component: 'headgate' },
       reportingComponent: CONTROLLER_NAME,
       reportingInstance: this.identity,
@@ -85,7 +85,7 @@ export class RouteEvents {
   }
 }
 
-function noticeOf(before: unknown, after: unknown): Notice | undefined {
+function eventContentOf(before: unknown, after: unknown): EventContent | undefined {
   const wasBad = ourConditions(before).some(isRouteFault);
   const conditions = ourConditions(after);
   const fault = conditions.find(isRouteFault);

@@ -26,7 +26,7 @@ export function prune(value: unknown, schema: Schema): unknown {
   return kept;
 }
 
-/** The installed CRDs' status schemas. An older bundle or the standard channel lacks some of the fields that we state. */
+/** The installed CRDs' status schemas. An older bundle or the standard channel lacks some of the fields that we set. */
 export class StatusSchemas {
   readonly #byServed = new WeakMap<Served, Promise<Schema>>();
 

@@ -38,7 +38,7 @@ export interface StatusWrite {
   after: unknown;
 }
 
-/** The newest that the watch has shown of one object. */
+/** The latest version of an object that the watch has delivered. */
 interface Observed {
   kind: Kind;
   key: string;
@@ -51,7 +51,7 @@ interface Observed {
 }
 
 interface Write {
-  /** The `resourceVersion` that guarded it. */
+  /** The `resourceVersion` that was its precondition. */
   guard: string;
   owned: OwnedStatus;
   /** Whether the object is known to have moved on from `guard`, so that an event is on its way. */
@@ -85,9 +85,9 @@ const MAX_REPEAT_DELAY_MS = 30_000;
 /** Makes each object's status agree with our part of it, while we hold the Lease. */
 export class StatusWriter {
   readonly #observed = new Map<string, Observed>();
-  /** As of the last time that the graph settled: in between, the collection may hold passing results. */
+  /** As of the last time that the graph settled: in between, the collection may hold intermediate results. */
   readonly #desired = new Map<string, DesiredStatus>();
-  /** Objects that changed since then. That they have no desired status means nothing yet. */
+  /** Objects that changed since then. For these, a missing desired status may only mean that it is not compiled yet. */
   readonly #uncompiled = new Set<string>();
   readonly #schemas: StatusSchemas;
   readonly #queue: WorkQueue;
@@ -118,13 +118,13 @@ export class StatusWriter {
       for (const [id, desired] of changes()) {
         if (desired) this.#desired.set(id, desired);
         else this.#desired.delete(id);
-        this.#wake(id);
+        this.#enqueue(id);
       }
-      for (const id of this.#uncompiled) this.#wake(id);
+      for (const id of this.#uncompiled) this.#enqueue(id);
       this.#uncompiled.clear();
     });
     leadership.onAcquired(() => {
-      for (const id of this.#observed.keys()) this.#wake(id);
+      for (const id of this.#observed.keys()) this.#enqueue(id);
     });
   }
 
@@ -140,10 +140,10 @@ export class StatusWriter {
     const kept = lastWrite?.guard === resourceVersion ? undefined : lastWrite;
     const json = JSON.stringify(status ?? null);
     this.#observed.set(id, { kind, key, uid, generation, resourceVersion, status: json, lastWrite: kept });
-    if (!this.#uncompiled.has(id)) this.#wake(id);
+    if (!this.#uncompiled.has(id)) this.#enqueue(id);
   }
 
-  #wake(id: string): void {
+  #enqueue(id: string): void {
     if (this.options.leadership.held()) this.#queue.add(id);
   }
 
@@ -163,7 +163,7 @@ export class StatusWriter {
     const { lastWrite, resourceVersion } = observed;
     const repeated = lastWrite !== undefined && equal(lastWrite.owned, owned);
     if (lastWrite?.guard === resourceVersion && (lastWrite.superseded || repeated)) return;
-    // Somebody who keeps undoing our part gets ever slower answers, so the two of us cannot flood the API server.
+    // Back off if another controller keeps reverting our status, so that the two cannot flood the API server.
     const quietMs = performance.now() - (lastWrite?.at ?? 0);
     const repeats = repeated && quietMs < 2 * MAX_REPEAT_DELAY_MS ? lastWrite.repeats : 0;
     const waitMs = repeats > 1 ? backoffMs(repeats, MAX_REPEAT_DELAY_MS) - quietMs : 0;
@@ -190,7 +190,7 @@ export class StatusWriter {
 
   /**
    * Only a part that was compiled from this very generation is written, under the guard of its `resourceVersion`.
-   * So no newer `observedGeneration` is ever overwritten, while one that came with a restored backup is mended.
+   * So no newer `observedGeneration` is ever overwritten, while one that came with a restored backup is corrected.
    */
   #ownedStatusOf(id: string, observed: Observed): OwnedStatus | undefined {
     if (this.#uncompiled.has(id)) return undefined;

@@ -38,7 +38,7 @@ test('the first result waits for its Secrets, past failures and past the limit o
   await expect.poll(() => results).toEqual(['A']);
 });
 
-test('a change of Secret shows no miss, and the old one is dropped', async () => {
+test('switching to another Secret never reports it missing, and the old one is dropped', async () => {
   const { api, listeners, secrets, results } = await loaded();
   listeners.set('https', 'web/b');
   (await api.next()).reply(secret('B'));
@@ -70,7 +70,7 @@ test('a deleted Secret goes even if it cannot be read', async () => {
   await expect.poll(() => results).toEqual(['A', 'missing']);
 });
 
-test('a Secret that came and went unseen by the watch goes at the next list', async () => {
+test('a Secret created and deleted while the watch was down is dropped at the next list', async () => {
   const { api, loader, results } = await loaded();
   loader.listed();
   (await api.next()).reply({}, 404);

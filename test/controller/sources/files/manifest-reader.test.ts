@@ -177,7 +177,7 @@ describe('mistakes', () => {
     ['spec:', 'spec:\n  hostnames:\n    - *.a.test', expect.stringMatching(/^f.yaml:7: .*quotes around a wildcard/)],
     ['name: web', 'name: {{ .Values.gateway }}', expect.stringMatching(/^f.yaml:7: .*template, render it first/)],
     ['port: 80', 'port: 80\n          port: 81', expect.stringMatching(/^f.yaml:14: .*duplicated mapping key/)],
-  ])('%j written as %j is refused, with its place', (right, wrong, problem) => {
+  ])('%j written as %j is refused, with its line and field', (right, wrong, problem) => {
     const text = ROUTE.replace(right, wrong);
     expect(problems(text)).toEqual([problem]);
     expect(reader.read('f.yaml', text).manifests).toEqual([]);
@@ -207,7 +207,7 @@ describe('mistakes', () => {
     'stringData: { a: "hunter2',
     'stringData: { a: *hunter2 }',
     'stringData: { a: !hunter2 }',
-  ])('the complaint about a Secret with %s does not quote the value', (line) => {
+  ])('the error about a Secret with %s does not quote the value', (line) => {
     expect(problems(SECRET + line)).toEqual([expect.not.stringContaining('hunter2')]);
   });
 
@@ -241,7 +241,7 @@ describe('limits', () => {
   });
 });
 
-describe('places', () => {
+describe('line numbers', () => {
   test("an object knows its line, and its fields' lines", () => {
     const route = reader.read('f.yaml', `${SERVICE}---\n# The cart.\n${ROUTE}`).manifests[2];
     const lineOf = fieldLines(route);

@@ -80,7 +80,7 @@ describe('target ports', () => {
     expect(() => ports.assign(desired('d'), undefined)).toThrow('no target port is free in 100-103');
   });
 
-  test('rest before another Gateway gets them', () => {
+  test('stay reserved for a while before another Gateway gets them', () => {
     let now = 0;
     const ports = new TargetPorts([], { first: 100, last: 100 }, () => now);
     ports.update('a', undefined, live('a', 100));

@@ -63,7 +63,7 @@ describe('a Gateway', () => {
     ]);
   });
 
-  test('fields that we no longer state are removed, and unknown fields stay', () => {
+  test('fields that we no longer set are removed, and unknown fields stay', () => {
     const before = { addresses: [{ type: 'IPAddress', value: '192.0.2.1' }], attachedListenerSets: 1, future: 7 };
     const owned = { shape: 'listeners', conditions: [], listeners: [] };
     expect(mergeStatus(before, owned, NOW)).toEqual({ conditions: [], future: 7 });
@@ -105,7 +105,7 @@ describe('a route', () => {
   test.each([
     ['parents', 'parentRef', 32],
     ['ancestors', 'ancestorRef', 16],
-  ])('%s stop at the cap, and nobody is pushed out', (shape, field, cap) => {
+  ])('%s stop at the cap, and no existing entry is removed', (shape, field, cap) => {
     const foreign = Array.from({ length: cap - 1 }, (_, i) => ({
       [field]: ref(`f${i}`),
       controllerName: 'example.com/x',

@@ -147,7 +147,7 @@ test('a write that the API server drops is not repeated', async () => {
   await expectNoWrite(writer);
 });
 
-test('a controller that keeps erasing our entry gets ever slower answers', async () => {
+test('a controller that keeps erasing our entry is answered with growing backoff', async () => {
   const { api, graph, event, desire } = await start();
   event('a', '0');
   desire('a');

@@ -2,7 +2,7 @@ import { hash, randomUUID } from 'node:crypto';
 import type { Logger } from 'headgate/plugin';
 import { fitsInField } from '../../../auth/identity.ts';
 
-/** Each step doubles the work, and all Filters on a thread wait for the same worker. */
+/** The highest bcrypt cost. Each step doubles the work, and all Filters on a thread share one worker. */
 const MAX_COST = 14;
 const MAX_WAITING = 64;
 const MAX_WAITING_FOR_CLIENT = 16;
@@ -27,7 +27,7 @@ export function parseHtpasswd(text: string, log: Logger): Map<string, string> {
   return hashes;
 }
 
-/** One version of one htpasswd file. A new Secret makes a new one, so nothing that is remembered outlives it. */
+/** One version of one htpasswd file. A changed Secret creates a new instance, which discards the cache. */
 export class Accounts {
   readonly #salt = randomUUID();
   readonly #decoys: string[];
@@ -64,7 +64,10 @@ export class Accounts {
     return result;
   }
 
-  /** An unknown user costs as much as some real one, and always the same one, so timing does not tell who exists. */
+  /**
+   * An unknown user is checked against a real user's hash, always the same one, so that timing does not reveal who
+   * exists.
+   */
   async #check(user: string, password: string, digest: string): Promise<boolean> {
     const pick = Number.parseInt(hash('sha256', this.#decoySeed + user).slice(0, 8), 16);
     const real = this.hashes.get(user);

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 
-const IDLE_LIFE = 30_000;
+const IDLE_TIMEOUT_MS = 30_000;
 
-/** Runs bcrypt where it delays no traffic, one comparison at a time. The thread exists only while it has work. */
+/** Runs bcrypt on a worker thread, one comparison at a time. The thread exits when idle. */
 export class BcryptThread {
   #worker: Worker | undefined;
   #last: Promise<unknown> = Promise.resolve();
@@ -23,7 +23,7 @@ export class BcryptThread {
     this.#worker.unref();
     this.#worker.postMessage([password, hash]);
     const [matches] = await once(this.#worker, 'message');
-    this.#idle = setTimeout(() => this.#stop(), IDLE_LIFE).unref();
+    this.#idle = setTimeout(() => this.#stop(), IDLE_TIMEOUT_MS).unref();
     return matches === true;
   }
 

@@ -40,7 +40,7 @@ export default (() => {
         const challenge = `Basic realm="${toFieldValue(realm)}", charset="UTF-8"`;
         const unauthorized = refusal(401, undefined, { 'www-authenticate': challenge });
 
-        function conclude({ headers }: Request, user: string, verified: boolean): Verdict {
+        function finish({ headers }: Request, user: string, verified: boolean): Verdict {
           if (!verified) return unauthorized;
           identity.strip(headers);
           if (!forwardCredentials) headers.delete('authorization');
@@ -58,8 +58,8 @@ export default (() => {
             const user = credentials.slice(0, colon);
             const result = accounts.verify(user, credentials.slice(colon + 1), request.clientAddress);
             if (result === 'busy') return BUSY;
-            if (typeof result === 'boolean') return conclude(request, user, result);
-            return result.then((verified) => conclude(request, user, verified));
+            if (typeof result === 'boolean') return finish(request, user, result);
+            return result.then((verified) => finish(request, user, verified));
           },
         };
       },

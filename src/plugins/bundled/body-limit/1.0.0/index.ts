@@ -24,7 +24,7 @@ export default (() => ({
       const tooLarge = refusal(413, `the body is longer than ${limit} bytes`);
       return {
         onRequest(request) {
-          // The proxy holds a body to its declared length, so only one without needs counting.
+          // The proxy enforces a declared length, so only a body without one needs counting.
           if (request.contentLength !== undefined) return request.contentLength > limit ? tooLarge : undefined;
           request.transformBody(async function* (body) {
             let bytes = 0;

@@ -13,7 +13,7 @@ const ENCODERS = {
     }),
 };
 
-/** The offer that the client weighs highest, and the earlier of equals (RFC 9110, 12.5.3). */
+/** The offered encoding with the highest q-value, and the first offered on a tie (RFC 9110, 12.5.3). */
 export function negotiate(acceptEncoding: string | undefined, offers: readonly Encoding[]): Encoding | undefined {
   const weights = new Map<string, number>();
   for (const item of acceptEncoding?.toLowerCase().split(',') ?? []) {
@@ -26,7 +26,7 @@ export function negotiate(acceptEncoding: string | undefined, offers: readonly E
   return best && weigh(best) > 0 && weigh(best) >= weigh('identity') ? best : undefined;
 }
 
-/** All that a chunk holds can be decoded from what is yielded for it, before the next is read. */
+/** Flushes after each chunk, so that the client can decode it before the next one is read. */
 export async function* encode(encoding: Encoding, body: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
   const encoder = ENCODERS[encoding]();
   const output: Buffer[] = [];

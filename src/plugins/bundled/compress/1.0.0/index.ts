@@ -20,8 +20,8 @@ const DEFAULT_TYPES = [
   'image/svg+xml',
 ];
 const TYPE = /^[\w.+-]+\/(?:[\w.+-]+|\*(?:\+\w+)?)$/;
-/** These speak of the bytes before compression. */
-const OUTDATED = ['accept-ranges', 'content-md5', 'content-digest', 'repr-digest', 'digest'];
+/** These headers describe the uncompressed body. */
+const STALE_HEADERS = ['accept-ranges', 'content-md5', 'content-digest', 'repr-digest', 'digest'];
 
 function lists(headers: Headers, name: string, wanted: string): boolean {
   const items = headers.get(name)?.split(',') ?? [];
@@ -43,16 +43,16 @@ function varyByEncoding({ headers }: Response): void {
   headers.append('Vary', 'Accept-Encoding');
 }
 
-/** A strong tag promises the same bytes (RFC 9110, 8.8.3). */
-function weakenTag({ headers }: Response): void {
+/** A strong ETag promises identical bytes (RFC 9110, 8.8.3). */
+function weakenEtag({ headers }: Response): void {
   const tag = headers.get('etag');
   if (tag !== undefined && !tag.startsWith('W/')) headers.set('ETag', `W/${tag}`);
 }
 
-/** A 304 repeats the tag and the Vary of the response that it confirms (RFC 9110, 15.4.5), and has no type to go by. */
-function confirm(response: Response, request: Request): void {
+/** A 304 must repeat the ETag and Vary of the cached response (RFC 9110, 15.4.5), and has no Content-Type to check. */
+function adjustNotModified(response: Response, request: Request): void {
   varyByEncoding(response);
-  if (request.headers.get('if-none-match')?.includes(`W/${response.headers.get('etag')}`)) weakenTag(response);
+  if (request.headers.get('if-none-match')?.includes(`W/${response.headers.get('etag')}`)) weakenEtag(response);
 }
 
 export default (() => ({
@@ -72,7 +72,7 @@ export default (() => ({
         onResponse(response, request) {
           const { headers, status } = response;
           if (headers.get('content-encoding') !== undefined || lists(headers, 'cache-control', 'no-transform')) return;
-          if (status === 304) return confirm(response, request);
+          if (status === 304) return adjustNotModified(response, request);
           if (!isOneOf(types, response)) return;
           varyByEncoding(response);
           if (!response.hasBody || status === 206 || headers.get('content-range') !== undefined) return;
@@ -80,8 +80,8 @@ export default (() => ({
           const encoding = negotiate(request.headers.get('accept-encoding'), config.encodings);
           if (!encoding || lists(request.headers, 'cache-control', 'no-transform')) return;
           headers.set('Content-Encoding', encoding);
-          for (const name of OUTDATED) headers.delete(name);
-          weakenTag(response);
+          for (const name of STALE_HEADERS) headers.delete(name);
+          weakenEtag(response);
           response.transformBody((body) => encode(encoding, body));
         },
       };

@@ -27,8 +27,8 @@ interface Config {
 /** The cookies that the service set as it approved, such as a refreshed session. */
 type State = string[];
 
-/** What a service believes about the original request. By canonical name. */
-const DESCRIBING = /^(?:x-forwarded-|x-original-|x-auth-request-|x-real-ip$|forwarded$)/;
+/** Headers that describe the original request, and that the service trusts. Matched by canonical name. */
+const FORWARDING_HEADERS = /^(?:x-forwarded-|x-original-|x-auth-request-|x-real-ip$|forwarded$)/;
 /** These are about the client's body or the backend's resource, and would make the service answer 304, 206 or 417. */
 const NOT_FOR_THE_SERVICE = /^(?:content-|if-|range$|expect$|trailer$)/;
 const CREDENTIALS: ReadonlySet<string> = new Set(['authorization', 'cookie']);
@@ -40,8 +40,8 @@ function originalUrl({ headers, scheme, host, path, query }: Request): string {
   return `${headers.get('x-forwarded-proto') ?? scheme}://${host}${path}${query}`;
 }
 
-/** In the names of Traefik and of ingress-nginx, since services are written for one or the other. */
-function describe(request: Request): Field[] {
+/** Uses the header names of both Traefik and ingress-nginx, since services are written for one or the other. */
+function forwardingHeaders(request: Request): Field[] {
   const { headers, method, clientAddress } = request;
   const target = request.path + request.query;
   const port = headers.get('x-forwarded-port');
@@ -106,14 +106,15 @@ export default (() => ({
       const rules: HttpRules = { approves: (status) => status >= 200 && status < 300, copies: (it) => copied.has(it) };
 
       function isSent([name]: Field): boolean {
-        if (DESCRIBING.test(canonicalName(name)) || (identity.has(name) && !CREDENTIALS.has(name))) return false;
+        if (FORWARDING_HEADERS.test(canonicalName(name)) || (identity.has(name) && !CREDENTIALS.has(name)))
+          return false;
         return listed ? listed.has(name) : !NOT_FOR_THE_SERVICE.test(name);
       }
 
       return {
         timeoutMs: timeoutMs + 5_000,
         async onRequest(request) {
-          const headers = [...request.headers.entries().filter(isSent), ...describe(request)];
+          const headers = [...request.headers.entries().filter(isSent), ...forwardingHeaders(request)];
           // The host logs why a call failed.
           const answer = await context
             .call({ url, ca, headers, timeoutMs, maxBytes: MAX_ANSWER_BYTES })
@@ -131,7 +132,7 @@ export default (() => ({
               return signIn(signInUrl, config.returnParameter, request, cookies);
             }
             case 'undecided':
-              context.log.debug(`the service gave no verdict: ${decision.detail}`);
+              context.log.debug(`the service neither approved nor denied: ${decision.detail}`);
               return UNAVAILABLE;
           }
         },

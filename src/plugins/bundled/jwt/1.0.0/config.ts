@@ -37,7 +37,7 @@ export const SCHEMA = mapping(
   'issuer',
 );
 
-/** The kind of key decides, and never the token: a public key must not serve as an HMAC secret. */
+/** The type of key decides, never the token, so that a public key cannot be used as an HMAC secret. */
 export function possibleAlgorithms({ sharedKey }: Config): string[] {
   return sharedKey ? SHARED : PUBLIC;
 }

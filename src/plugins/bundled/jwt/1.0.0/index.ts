@@ -35,7 +35,7 @@ async function verify(token: string, keys: JWTVerifyGetKey, options: JWTVerifyOp
     return (await jwtVerify(token, keys, options)).payload;
   } catch (error) {
     if (!(error instanceof errors.JWKSMultipleMatchingKeys)) throw error;
-    // The token names no key id, and the issuer is between two keys.
+    // The token has no key id and several keys match, as during a key rotation.
     for await (const key of error) {
       try {
         return (await jwtVerify(token, key, options)).payload;
@@ -49,7 +49,8 @@ async function verify(token: string, keys: JWTVerifyGetKey, options: JWTVerifyOp
 
 function tokenOf(headers: Headers, cookie: string | undefined): string | undefined {
   const authorization = headers.get('authorization');
-  // A cookie never vouches for a request that carries other credentials, which the backend would take as checked.
+  // Ignore the cookie if there is an Authorization header, because the backend would assume that the header was
+  // verified.
   if (authorization !== undefined || !cookie) return /^Bearer +(\S+)$/i.exec(authorization ?? '')?.[1];
   const own = cookiesOf(headers).filter((pair) => pair.startsWith(`${cookie}=`));
   return own.length === 1 ? own[0]?.slice(cookie.length + 1) : undefined;
@@ -67,7 +68,7 @@ function dropToken(headers: Headers, cookie: string | undefined): void {
   else headers.delete('cookie');
 }
 
-/** RFC 6750, 3. No text of the token's comes back. */
+/** RFC 6750, 3. The response never quotes the token. */
 function invalid(error: unknown): Reply {
   let reason = 'the token could not be verified';
   if (error instanceof errors.JWTExpired) reason = 'the token has expired';
@@ -115,7 +116,7 @@ export default (() => ({
   },
 })) satisfies PluginFactory<Config>;
 
-/** A name is tried whole, as many are URLs, and then as a path such as `realm_access.roles`. */
+/** Tries the whole name first, since many are URLs, and then as a path such as `realm_access.roles`. */
 function claimAt(claims: unknown, name: string): unknown {
   return member(claims, name) ?? name.split('.').reduce(member, claims);
 }
@@ -126,7 +127,7 @@ function member(value: unknown, name: string): unknown {
     : undefined;
 }
 
-/** Whatever a backend could misread is left out: users often choose their own names and groups. */
+/** Omits any value that a backend could misread, because users often choose their own names and groups. */
 function asFieldValue(claim: unknown): string | undefined {
   if (claim === undefined || claim === null) return undefined;
   if (Array.isArray(claim)) {

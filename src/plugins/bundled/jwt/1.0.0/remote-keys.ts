@@ -1,15 +1,15 @@
 import type { Answer, Logger } from 'headgate/plugin';
 import { createLocalJWKSet, errors, type JWTVerifyGetKey } from 'jose';
 
-/** Between fetches, so that tokens with made-up key ids cannot flood the issuer. */
-const PAUSE = 10_000;
-const PAUSE_WITHOUT_KEYS = 1_000;
-/** How long keys outlast an issuer that is down. After that, one that it has withdrawn must stop working. */
-const GRACE = 3_600_000;
+/** The least time between fetches, so that tokens with made-up key ids cannot flood the issuer. */
+const MIN_FETCH_INTERVAL_MS = 10_000;
+const RETRY_INTERVAL_MS = 1_000;
+/** How long cached keys stay in use while the issuer is down. The limit ensures that a revoked key stops working. */
+const MAX_STALE_MS = 3_600_000;
 
 export class KeysUnavailable extends Error {}
 
-/** An issuer's key set. Only a request that has no key to go by waits for a fetch. */
+/** An issuer's cached key set. A request waits for a fetch only if no cached key matches. */
 export class RemoteKeys {
   #keys: JWTVerifyGetKey | undefined;
   #fetchedAt = 0;
@@ -25,7 +25,7 @@ export class RemoteKeys {
 
   readonly find: JWTVerifyGetKey = async (header, token) => {
     const age = this.clock() - this.#fetchedAt;
-    if (age > this.refreshMs + GRACE) this.#keys = undefined;
+    if (age > this.refreshMs + MAX_STALE_MS) this.#keys = undefined;
     if (!this.#keys) await this.#refresh();
     else if (age > this.refreshMs) void this.#refresh();
     if (!this.#keys) throw new KeysUnavailable();
@@ -39,7 +39,7 @@ export class RemoteKeys {
   };
 
   #refresh(): Promise<void> | undefined {
-    const pause = this.#keys ? Math.min(PAUSE, this.refreshMs) : PAUSE_WITHOUT_KEYS;
+    const pause = this.#keys ? Math.min(MIN_FETCH_INTERVAL_MS, this.refreshMs) : RETRY_INTERVAL_MS;
     if (this.#fetching || this.clock() - this.#triedAt < pause) return this.#fetching;
     this.#fetching = this.#load().finally(() => {
       this.#triedAt = this.clock();
@@ -62,7 +62,7 @@ export class RemoteKeys {
   }
 }
 
-/** It swallows the parser's error, which would quote the text. */
+/** Discards the parser's error, because it would quote the text. */
 export function parseKeySet(text: string): JWTVerifyGetKey | undefined {
   try {
     return createLocalJWKSet(JSON.parse(text));

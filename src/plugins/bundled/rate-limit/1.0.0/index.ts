@@ -51,7 +51,8 @@ export default (() => ({
       function keyOf(request: Request): string | undefined {
         const client = parseUnmapped(request.clientAddress);
         if (client && exempted.hasParsed(client)) return undefined;
-        // Leaving the header out is no way round the limit, and no value of it can stand for an address.
+        // A request without the header is limited by address. The prefixes keep a header value from colliding with an
+        // address.
         const value = header && request.headers.get(header);
         if (value) return `header ${value}`;
         return client?.family === 6 ? `ipv6 ${client.address >> hostBits}` : `ipv4 ${client?.address}`;

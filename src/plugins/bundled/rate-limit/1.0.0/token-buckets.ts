@@ -2,8 +2,8 @@
 // (the generic cell rate algorithm), so taking a token is one compare-and-exchange and needs no lock.
 //
 // A key hashes to a row of slots. A slot is two cells: its owner, and the owner's bucket. An owner cell holds the
-// key's fingerprint and the era in which it was last seen. An era is at least as long as a bucket takes to fill, so a
-// slot that has been idle for a whole era holds a full bucket, and can pass to another key without being cleared.
+// key's fingerprint and the epoch in which it was last seen. An epoch is at least as long as a bucket takes to fill,
+// so a slot that has been idle for a whole epoch holds a full bucket, and another key can reuse it as it is.
 import { hash, randomBytes } from 'node:crypto';
 
 const SLOTS_IN_ROW = 32;
@@ -12,10 +12,10 @@ const KEYS_IN_ROW = 16;
 /** The last cell is the bucket that keys share when the row has no slot for them. */
 const ROW_CELLS = 2 * SLOTS_IN_ROW + 1;
 /** The first cell of all is the hash's seed. */
-const HEAD_CELLS = 1;
-const ERA_BITS = 24n;
-const ERA_MASK = (1n << ERA_BITS) - 1n;
-const SHORTEST_ERA = 1_000_000_000n;
+const SEED_CELLS = 1;
+const EPOCH_BITS = 24n;
+const EPOCH_MASK = (1n << EPOCH_BITS) - 1n;
+const MIN_EPOCH_NS = 1_000_000_000n;
 
 export interface Rate {
   /** Nanoseconds from one token to the next. */
@@ -33,10 +33,10 @@ export class TokenBuckets {
   readonly #seed: string;
   readonly #interval: bigint;
   readonly #fillTime: bigint;
-  readonly #eraLength: bigint;
+  readonly #epochLength: bigint;
 
   static bytesFor(keys: number): number {
-    return (HEAD_CELLS + Math.ceil(keys / KEYS_IN_ROW) * ROW_CELLS) * BigUint64Array.BYTES_PER_ELEMENT;
+    return (SEED_CELLS + Math.ceil(keys / KEYS_IN_ROW) * ROW_CELLS) * BigUint64Array.BYTES_PER_ELEMENT;
   }
 
   /** `clock` gives nanoseconds, and must be the same on every thread. */
@@ -46,19 +46,19 @@ export class TokenBuckets {
     private readonly clock: () => bigint = process.hrtime.bigint,
   ) {
     this.#cells = new BigUint64Array(memory);
-    this.#rows = (this.#cells.length - HEAD_CELLS) / ROW_CELLS;
+    this.#rows = (this.#cells.length - SEED_CELLS) / ROW_CELLS;
     this.#interval = interval;
     this.#fillTime = interval * BigInt(burst);
-    this.#eraLength = larger(this.#fillTime, SHORTEST_ERA);
+    this.#epochLength = larger(this.#fillTime, MIN_EPOCH_NS);
     // Secret, so that nobody can choose keys that crowd another's row.
     Atomics.compareExchange(this.#cells, 0, 0n, randomBytes(8).readBigUInt64BE() | 1n);
     this.#seed = `${Atomics.load(this.#cells, 0)} `;
   }
 
-  /** Takes a token and gives zero, or gives the nanoseconds until there is one. */
+  /** Takes a token and returns zero, or returns the nanoseconds until one is available. */
   take(key: string): bigint {
     const digest = hash('sha256', this.#seed + key);
-    const row = HEAD_CELLS + (Number.parseInt(digest.slice(0, 8), 16) % this.#rows) * ROW_CELLS;
+    const row = SEED_CELLS + (Number.parseInt(digest.slice(0, 8), 16) % this.#rows) * ROW_CELLS;
     const fingerprint = BigInt(`0x${digest.slice(8, 18)}`) | 1n;
     let buckets = this.#find(row, fingerprint);
     while (!buckets) buckets = this.#find(row, fingerprint);
@@ -71,20 +71,20 @@ export class TokenBuckets {
 
   /**
    * The key's buckets, or nothing if the row has changed and must be read again. Threads that meet a new key at once
-   * go for the same free slot, unless an era ends between them. Then the key has two, and both are charged.
+   * go for the same free slot, unless an epoch ends between them. Then the key has two, and both are charged.
    */
   #find(row: number, fingerprint: bigint): number[] | undefined {
     const cells = this.#cells;
-    const era = (this.clock() / this.#eraLength) & ERA_MASK;
-    const mine = (fingerprint << ERA_BITS) | era;
+    const epoch = (this.clock() / this.#epochLength) & EPOCH_MASK;
+    const mine = (fingerprint << EPOCH_BITS) | epoch;
     const buckets: number[] = [];
     let free: [cell: number, owner: bigint] | undefined;
     for (let cell = row; cell < row + 2 * SLOTS_IN_ROW; cell += 2) {
       const owner = Atomics.load(cells, cell);
       // Negative if another thread has read the clock later than this one.
-      const age = BigInt.asIntN(Number(ERA_BITS), era - (owner & ERA_MASK));
+      const age = BigInt.asIntN(Number(EPOCH_BITS), epoch - (owner & EPOCH_MASK));
       const idle = owner === 0n || age > 1n || age < -1n;
-      if (owner >> ERA_BITS === fingerprint) {
+      if (owner >> EPOCH_BITS === fingerprint) {
         if ((idle || age > 0n) && Atomics.compareExchange(cells, cell, owner, mine) !== owner) return undefined;
         buckets.push(cell + 1);
       } else if (idle) free ??= [cell, owner];

@@ -56,7 +56,7 @@ function groupOf(written = ''): string | number {
   return /^\d+$/.test(written) ? Number(written) : written;
 }
 
-/** A route for `/api` also takes `/%61pi`, which must not then slip past a pattern for `/api`. */
+/** A route for `/api` also matches `/%61pi`, so a pattern for `/api` must match it too. */
 function decodeUnreserved(path: string): string {
   return path.replace(/%[\da-f]{2}/gi, (escaped) => {
     const character = String.fromCharCode(Number.parseInt(escaped.slice(1), 16));
@@ -85,7 +85,7 @@ export default (() => ({
           // Captured text stays one value, and cannot add a parameter.
           const query = queryTemplate && fill(queryTemplate, (text) => text.replace(/[&=+;]/g, encodeURIComponent));
           if (path.length + (query?.length ?? 0) > MAX_RESULT_LENGTH) return TOO_LONG;
-          // As `/static../admin` would, under `/static(.*)` to `/public/$1`.
+          // For example, `/static../admin` with the pattern `/static(.*)` and the replacement `/public/$1`.
           if (DOT_SEGMENT.test(path)) return ESCAPES;
           request.path = path;
           if (query) request.query = `?${query}${request.query.length > 1 ? `&${request.query.slice(1)}` : ''}`;
