@@ -13,7 +13,7 @@ const SHELF_NAMES: Readonly<Record<Bucket, string>> = {
   prefix: 'a prefix',
 };
 
-/** Names the first step at which the index put `winner` ahead. It never decides who wins. */
+/** Names the first step at which the index put `winner` ahead. It only explains the order; the index decides it. */
 export function whyAhead(winner: Placed, loser: Placed): string {
   const [first, second] = [winner.candidate, loser.candidate];
   if (winner.pattern !== loser.pattern)

@@ -1,11 +1,12 @@
 import { resolveDotSegments, trimPrefix } from '../../../base/http/path.ts';
+import { isToken } from '../../../base/http/syntax.ts';
 import type { Filter } from '../../../table/filter.ts';
 import { isAnyHostKey, parseNamespacedKey, parseUpstreamKey } from '../../../table/keys.ts';
 import { quote } from '../../resources/problem.ts';
 import type { ExternalAuthFilter } from '../../resources/routes.ts';
 import { resolveBackend } from '../backends/backend-refs.ts';
-import { encodePath, isToken } from './field-syntax.ts';
 import type { RuleScope } from './rule-scope.ts';
+import { encodePath } from './wire-encoding.ts';
 
 /** Each request in flight holds this much in memory. */
 const MAX_BODY_BYTES = 16 * 1024 * 1024;

@@ -1,10 +1,10 @@
+import { isToken } from '../../../base/http/syntax.ts';
 import type { Filter } from '../../../table/filter.ts';
 import { quote } from '../../resources/problem.ts';
 import type { RouteFilter } from '../../resources/routes.ts';
 import { resolveBackend } from '../backends/backend-refs.ts';
 import { compileExtension } from './extension-refs.ts';
 import { compileExternalAuth } from './external-auth.ts';
-import { isToken } from './field-syntax.ts';
 import { compileHeaderEdits } from './header-edits.ts';
 import type { RuleScope } from './rule-scope.ts';
 import { compileRedirect, compileRewrite } from './url-edits.ts';

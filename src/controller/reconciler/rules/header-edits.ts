@@ -1,9 +1,9 @@
-import { isFramingHeader } from '../../../base/http/syntax.ts';
+import { isAuthority, isFramingHeader, isHeaderValue, isToken } from '../../../base/http/syntax.ts';
 import type { HeaderEdits } from '../../../table/filter.ts';
 import { quote } from '../../resources/problem.ts';
 import type { HeaderFilter } from '../../resources/routes.ts';
-import { asWireBytes, isAuthority, isHeaderValue, isToken } from './field-syntax.ts';
 import type { RuleScope } from './rule-scope.ts';
+import { asWireBytes } from './wire-encoding.ts';
 
 type Action = keyof HeaderEdits;
 

@@ -3,8 +3,8 @@ import { patternCost } from '../../../table/pattern-cost.ts';
 import type { Match, NamedMatch, PathMatch, TextMatch } from '../../../table/route.ts';
 import { quote } from '../../resources/problem.ts';
 import type * as spec from '../../resources/routes.ts';
-import { asWireBytes } from './field-syntax.ts';
 import type { PatternBudget, RuleProblems, RuleScope } from './rule-scope.ts';
+import { asWireBytes } from './wire-encoding.ts';
 
 type Scope = RuleScope<RuleProblems>;
 

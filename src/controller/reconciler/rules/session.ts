@@ -1,9 +1,8 @@
-import { isFramingHeader } from '../../../base/http/syntax.ts';
+import { isFramingHeader, isToken } from '../../../base/http/syntax.ts';
 import { shortHash } from '../../../base/short-hash.ts';
 import type { Session } from '../../../table/route.ts';
 import { quote } from '../../resources/problem.ts';
 import type { SessionPersistence } from '../../resources/routes.ts';
-import { isToken } from './field-syntax.ts';
 import type { RuleScope } from './rule-scope.ts';
 import { compileDuration } from './timing.ts';
 

@@ -1,8 +1,9 @@
+import { isAuthority } from '../../../base/http/syntax.ts';
 import type { Filter, PathEdit } from '../../../table/filter.ts';
 import { quote } from '../../resources/problem.ts';
 import type { PathModifier, RouteFilter } from '../../resources/routes.ts';
-import { encodePath, isAuthority } from './field-syntax.ts';
 import type { RuleScope } from './rule-scope.ts';
+import { encodePath } from './wire-encoding.ts';
 
 const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
 

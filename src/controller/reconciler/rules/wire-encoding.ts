@@ -1,8 +1,6 @@
-// The standard channel's CRDs admit almost any text in these places, so nothing reaches the wire unchecked.
+// The standard channel's CRDs admit almost any text in header values and paths, so it is encoded before it is sent.
 
-export { isAuthority, isHeaderValue, isToken } from '../../../base/http/syntax.ts';
-
-/** UTF-8, with one character for each byte, which is how the proxy holds fields. */
+/** UTF-8, with one character for each byte, which is how the proxy holds header values. */
 export function asWireBytes(text: string): string {
   return Buffer.from(text).toString('latin1');
 }
