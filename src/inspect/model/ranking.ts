@@ -7,7 +7,7 @@ export interface Placed {
   pattern: string;
 }
 
-const SHELF_NAMES: Readonly<Record<Bucket, string>> = {
+const BUCKET_NAMES: Readonly<Record<Bucket, string>> = {
   exact: 'an exact path',
   pattern: 'a regular expression',
   prefix: 'a prefix',
@@ -20,7 +20,7 @@ export function whyAhead(winner: Placed, loser: Placed): string {
     return `more specific hostname (${winner.pattern} over ${loser.pattern || 'any'})`;
   if (first.route.kind !== second.route.kind) return `${first.route.kind} before ${second.route.kind}`;
   if (first.route.kind === 'GRPCRoute' && first.key !== second.key) return 'more specific service or method';
-  if (first.bucket !== second.bucket) return `${SHELF_NAMES[first.bucket]} before ${SHELF_NAMES[second.bucket]}`;
+  if (first.bucket !== second.bucket) return `${BUCKET_NAMES[first.bucket]} before ${BUCKET_NAMES[second.bucket]}`;
   if (first.key !== second.key) return 'longer prefix';
   return CRITERIA.find(({ score }) => score(first) !== score(second))?.name ?? 'earlier match';
 }
