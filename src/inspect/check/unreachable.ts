@@ -97,7 +97,7 @@ function shadowedAt(
 ): string | undefined {
   const served = specificity(pattern) > specificity(listener.hostname) ? pattern : listener.hostname;
   const hostname = served.replace('*', ANY_LABEL) || ANY_LABEL;
-  const owner = gatewayPort.byHostname.best(hostname);
+  const owner = gatewayPort.choice.forServerName(hostname)?.spec;
   if (owner && owner !== listener) {
     return `listener ${owner.name} of Gateway ${gatewayPort.gateway} takes all traffic for ${served}; attach the route to it`;
   }

@@ -11,11 +11,11 @@ import { routeTitle, ruleTitle } from '../model/labels.ts';
 import type { Model } from '../model/model.ts';
 import { problemsOf } from '../model/problems.ts';
 import { type Placed, whyAhead } from '../model/ranking.ts';
-import { viewRules } from '../model/rule-view.ts';
+import { type Arrival, viewRules } from '../model/rule-view.ts';
 import type { Answer, Explanation, Hit, RuleView } from '../model/views.ts';
 import { describeFilter, describeMatch } from '../model/wording.ts';
 import { nearMisses, unattachedRoutes } from './near-misses.ts';
-import { type AskedRequest, type Question, QuestionError, readQuestion } from './question.ts';
+import { ASSUMED_CLIENT, type AskedRequest, type Question, QuestionError, readQuestion } from './question.ts';
 
 const MAX_LOSERS = 20;
 const MAX_ANSWERS = 8;
@@ -38,6 +38,9 @@ export function explain(model: Model, question: Question): Explanation {
   }
   if (best?.some(({ listener }) => listener?.filters.length)) {
     notes.push("a listener's filters are not run here; they may answer or change the request before rules are tried");
+  }
+  if (request.forwarded) {
+    notes.push(`the proxy replaces forwarding headers; this assumes an untrusted client at ${ASSUMED_CLIENT}`);
   }
   return {
     request: { method, hostname, port, path, query, protocol },
@@ -87,7 +90,8 @@ function answerAt(model: Model, gatewayPort: GatewayPort, request: AskedRequest)
   }
 
   const http = protocol === 'HTTP' || protocol === 'HTTPS';
-  const facts: RequestFacts = http ? request : { ...request, hostname: request.serverName, path: '/' };
+  const serverName = protocol === 'TLS' ? sentServerName(request) : '';
+  const facts: RequestFacts = http ? request : { ...request, hostname: serverName, path: '/' };
   const [winner, ...others] = matching(model, listener, facts);
   if (!winner) {
     const unmatched = { answer: http ? '404' : protocol === 'UDP' ? 'dropped' : 'reset', message: 'no rule matches' };
@@ -98,7 +102,11 @@ function answerAt(model: Model, gatewayPort: GatewayPort, request: AskedRequest)
     const why = whyAhead(winner, loser);
     return { route: routeTitle(route), rule: ruleTitle(rule), match: http ? describeMatch(match) : undefined, why };
   });
-  return { ...answer, hit: hitOf(model, winner.candidate, request, http), losers };
+  return {
+    ...answer,
+    hit: hitOf(model, winner.candidate, { listener, hostname: facts.hostname }, request, http),
+    losers,
+  };
 }
 
 /** A TLS port picks by server name and then, for HTTPS, again by Host. */
@@ -117,30 +125,38 @@ function pickListener(
     .join(', ');
   const noneFor = (host: string): string =>
     `no listener on port ${gatewayPort.port} has the host ${host}; they have ${served}`;
-  const protocol = gatewayPort.all[0]?.protocol;
-  if (protocol === 'TCP' || protocol === 'UDP') return { listener: gatewayPort.byHostname.best('') };
+  const { opening, choice } = gatewayPort;
+  if (opening === 'raw') return { listener: choice.forServerName('')?.spec };
 
-  const secure = protocol !== 'HTTP';
+  const secure = opening === 'tls';
   if (request.protocol === 'TCP' || secure === (request.protocol === 'HTTP')) {
-    return missing(
-      'failed',
-      `port ${gatewayPort.port} speaks ${protocol}; use ${protocol?.toLowerCase()}:// in the URL`,
-    );
+    const protocol = gatewayPort.all[0]?.protocol;
+    const advice = `use ${protocol?.toLowerCase()}:// in the URL`;
+    return missing('failed', `port ${gatewayPort.port} speaks ${protocol}; ${advice}`);
   }
-  // Clients send no server name for an IP address (RFC 6066, 3).
-  const serverName = /^[\d.]+$|^\[/.test(request.serverName) ? '' : request.serverName;
-  const named = secure ? gatewayPort.byHostname.best(serverName) : undefined;
-  if (secure && !named) return missing('TLS refused', noneFor(request.serverName));
-  if (named?.tls?.mode === 'refuse') return missing('TLS refused', invalidity(model, named), named);
+  const serverName = secure ? sentServerName(request) : undefined;
+  const named = serverName === undefined ? undefined : choice.forServerName(serverName)?.spec;
+  if (serverName !== undefined && !choice.forHandshake(serverName)) {
+    return missing('TLS refused', named ? invalidity(model, named) : noneFor(request.serverName), named);
+  }
   if (named?.protocol === 'TLS') return { listener: named };
 
-  if (request.refusal) return missing(String(request.refusal.status), request.refusal.message, named);
-  const listener = gatewayPort.byHostname.best(request.hostname);
-  if (!listener) return missing('404', noneFor(request.hostname));
-  if (named && named !== listener) {
-    return missing('421', `the Host belongs to listener ${listener.name}, but the TLS name to ${named.name}`, named);
+  const { refusal, loop } = request;
+  if (refusal) return missing(String(refusal.status), refusal.message, named);
+  const chosen = choice.forRequest(request.hostname, serverName);
+  if (chosen === 'misdirected') {
+    const owner = choice.forServerName(request.hostname)?.spec.name;
+    return missing('421', `the Host belongs to listener ${owner}, but the TLS name to ${named?.name}`, named);
   }
+  const listener = chosen?.spec;
+  if (loop) return missing(String(loop.status), loop.message, listener);
+  if (!listener) return missing('404', noneFor(request.hostname));
   return isClosedListenerKey(listener.key) ? missing('404', invalidity(model, listener), listener) : { listener };
+}
+
+/** Clients send no server name for an IP address (RFC 6066, 3). */
+function sentServerName({ serverName }: AskedRequest): string {
+  return /^[\d.]+$|^\[/.test(serverName) ? '' : serverName;
 }
 
 function invalidity({ statuses }: Model, { key, gateway, name }: KeyedListener): string {
@@ -167,11 +183,12 @@ function matching({ table }: Model, listener: KeyedListener, request: RequestFac
 function hitOf(
   model: Model,
   { route, rule, match, key }: Candidate<unknown>,
+  arrival: Arrival,
   request: AskedRequest,
   http: boolean,
 ): Hit {
   const { kind, namespace, name } = route;
-  const [view] = viewRules(model, { ...route, rules: [rule] }, request.hostname) as [RuleView];
+  const [view] = viewRules(model, { ...route, rules: [rule] }, arrival) as [RuleView];
   const hit: Hit = { route: { kind, namespace, name }, rule: view, match: http ? describeMatch(match) : undefined };
   const { hostname, port, path, query } = request;
   for (const filter of rule.filters) {

@@ -1,5 +1,6 @@
 import { HostMap } from '../../table/host-map.ts';
 import type { Listener } from '../../table/listener.ts';
+import { ListenerChoice, type Opening, openingOf } from '../../table/listener-choice.ts';
 import type { Model } from './model.ts';
 
 /** One Gateway's listeners on one port. A request's hostname selects one of them. */
@@ -8,7 +9,8 @@ export interface GatewayPort {
   port: number;
   udp: boolean;
   all: KeyedListener[];
-  byHostname: HostMap<KeyedListener>;
+  opening: Opening;
+  choice: ListenerChoice<{ spec: KeyedListener }>;
 }
 
 export interface KeyedListener extends Listener {
@@ -16,18 +18,18 @@ export interface KeyedListener extends Listener {
 }
 
 export function gatewayPortsOf({ table }: Model): GatewayPort[] {
-  const gatewayPorts = new Map<string, GatewayPort>();
+  const gatewayPorts = new Map<string, Omit<GatewayPort, 'choice'>>();
   for (const [key, spec] of table.listeners.entries()) {
-    const { gateway, port, hostname } = spec;
+    const { gateway, port } = spec;
     const udp = spec.protocol === 'UDP';
     const id = `${gateway} ${udp} ${port}`;
-    const gatewayPort = gatewayPorts.get(id) ?? { gateway, port, udp, all: [], byHostname: new HostMap() };
+    const gatewayPort = gatewayPorts.get(id) ?? { gateway, port, udp, opening: openingOf(spec), all: [] };
     gatewayPorts.set(id, gatewayPort);
-    const listener = { ...spec, key };
-    gatewayPort.all.push(listener);
-    gatewayPort.byHostname.set(hostname, listener);
+    gatewayPort.all.push({ ...spec, key });
   }
-  return [...gatewayPorts].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, gatewayPort]) => gatewayPort);
+  return [...gatewayPorts]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([, it]) => ({ ...it, choice: new ListenerChoice(it.all.map((spec) => ({ spec }))) }));
 }
 
 /** How closely a hostname pattern fits the hosts that it covers. The higher wins. */

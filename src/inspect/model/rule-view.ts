@@ -2,23 +2,48 @@
 
 import { isWithin } from '../../controller/resources/field-path.ts';
 import { describeCause, type Problem } from '../../controller/resources/problem.ts';
+import { BACKEND_FAILURES, type BackendFault, connectionFault, noEndpointFault } from '../../table/backend-faults.ts';
+import { CAUSE_STATUS } from '../../table/failure.ts';
 import type { Filter } from '../../table/filter.ts';
 import { isAnyHostKey, routeKey, upstreamKeyForHost } from '../../table/keys.ts';
+import type { Listener } from '../../table/listener.ts';
 import type { Backend, Route, RouteKind, Rule } from '../../table/route.ts';
-import { hasHostScripts, hostScripts } from './host-scripts.ts';
+import { HostScripts } from '../../table/script.ts';
+import { settingsOf, type Upstream } from '../../table/upstream.ts';
 import { counted } from './labels.ts';
 import { ASSUMED_HOST, type Model } from './model.ts';
 import { problemsOf } from './problems.ts';
 import type { BackendView, Fault, RuleView } from './views.ts';
 import { describeFilter, describeMatch } from './wording.ts';
 
+/** How one request or connection reaches a rule. */
+export interface Arrival {
+  listener: Listener;
+  /** The request's host, or the TLS server name. */
+  hostname: string;
+}
+
 interface Scope {
   model: Model;
   route: Route;
-  hostname: string | undefined;
+  arrival: Arrival | undefined;
 }
 
-type Status = 500 | 502 | 503;
+/** How each backend fault is shown. What the client gets comes from the proxy's own table. */
+const FAULT_TEXTS: Readonly<Record<BackendFault, [reason: string, message: string]>> = {
+  invalid: ['InvalidUpstream', 'the Upstream is not valid; see its conditions'],
+  resolving: ['NoEndpoints', 'its names are being resolved'],
+  unresolved: ['NoEndpoints', 'its names have no address; correct them'],
+  prohibited: ['NoEndpoints', 'its addresses are loopback or link-local'],
+  'no-endpoint': ['NoEndpoints', "it has no ready endpoint; check its Pods, its selector and its ports' names"],
+  'no-upstream-for-host': ['NoUpstreamForHost', 'no Upstream is named HOST; create one'],
+  'invalid-tls-policy': ['InvalidBackendTLSPolicy', "its BackendTLSPolicy is not valid; see the policy's conditions"],
+  'invalid-client-certificate': [
+    'InvalidClientCertificateRef',
+    "it needs TLS, and the Gateway's client certificate is not valid; see the Gateway's conditions",
+  ],
+  'unsupported-protocol': ['UnsupportedProtocol', 'its appProtocol is not one that Headgate speaks; correct it'],
+};
 
 /** These only change messages. Any other filter may answer a request itself. */
 const PASSIVE_FILTERS: ReadonlySet<Filter['type']> = new Set([
@@ -28,10 +53,10 @@ const PASSIVE_FILTERS: ReadonlySet<Filter['type']> = new Set([
   'mirror',
 ]);
 
-/** `hostname` is that of one request, if the question is about one. */
-export function viewRules(model: Model, route: Route, hostname?: string): RuleView[] {
+/** `arrival` is given if the question is about one request. */
+export function viewRules(model: Model, route: Route, arrival?: Arrival): RuleView[] {
   const problems = problemsOf(model.statuses.peek(routeKey(route)));
-  return route.rules.map((rule) => viewRule({ model, route, hostname }, rule, problems));
+  return route.rules.map((rule) => viewRule({ model, route, arrival }, rule, problems));
 }
 
 /** Those of a route's `problems` that the faults of `views` describe. */
@@ -56,7 +81,7 @@ function backendProblems(problems: readonly Problem[], rule: number, backend: nu
 }
 
 function viewRule(scope: Scope, rule: Rule, problems: readonly Problem[]): RuleView {
-  const { model, route, hostname } = scope;
+  const { model, route, arrival } = scope;
   const { kind } = route;
   const { index, name } = rule;
   const invalid = (reason: string, causes: readonly Problem[]): Fault => {
@@ -71,12 +96,12 @@ function viewRule(scope: Scope, rule: Rule, problems: readonly Problem[]): RuleV
   }
 
   const http = kind === 'HTTPRoute' || kind === 'GRPCRoute';
-  const scripts = http && hostname !== undefined ? hostScripts(model, route, rule, hostname) : [];
+  const scripts = http && arrival ? hostScriptsOf(scope, rule, arrival.hostname) : [];
   const filters = [
-    ...scripts.map(([key]) => `Script ${key}, for this host`),
+    ...scripts.map((key) => `Script ${key}, for this host`),
     ...rule.filters.map((filter) => describeFilter(model, filter)),
   ];
-  const [brokenScript] = scripts.find(([, { code }]) => code.state === 'invalid') ?? [];
+  const brokenScript = scripts.find((key) => model.table.scripts.peek(key)?.code.state === 'invalid');
   if (brokenScript) {
     const message = `Script ${brokenScript} cannot run; see its conditions`;
     return { ...view, filters, fault: { reason: 'InvalidScript', message, answer: answerOf(kind, 500) }, failing: 1 };
@@ -84,7 +109,7 @@ function viewRule(scope: Scope, rule: Rule, problems: readonly Problem[]): RuleV
   if (redirects(rule.filters)) return { ...view, filters, failing: 0 };
   const total = rule.backends.reduce((sum, { weight }) => sum + weight, 0);
   if (total === 0) {
-    const scripted = hostname === undefined ? http && hasHostScripts(model, route) : scripts.length > 0;
+    const scripted = arrival ? scripts.length > 0 : http && hasHostScripts(model, route);
     if (scripted || rule.filters.some(({ type }) => !PASSIVE_FILTERS.has(type)))
       return { ...view, filters, failing: 0 };
     const message = rule.backends.length > 0 ? 'every weight is 0; raise one' : 'the rule has no backendRefs; add one';
@@ -104,37 +129,61 @@ function failingShare(backends: readonly BackendView[]): number {
   return weightOf(backends.filter(({ fault }) => fault)) / (weightOf(backends) || 1);
 }
 
-function viewTarget({ model, route: { kind }, hostname }: Scope, backend: Extract<Backend, { state: 'resolved' }>) {
+function viewTarget(scope: Scope, backend: Extract<Backend, { state: 'resolved' }>) {
+  const { model, route, arrival } = scope;
   const wanted = backend.target.upstream;
   const byHost = isAnyHostKey(wanted);
-  const key = byHost && hostname !== undefined ? upstreamKeyForHost(wanted, hostname) : wanted;
+  const key = byHost && arrival ? upstreamKeyForHost(wanted, arrival.hostname) : wanted;
   const view = { upstream: key, filters: backend.filters.map((filter) => describeFilter(model, filter)) };
-  const failing = (status: Status, reason: string, message: string) => ({
-    ...view,
-    fault: { reason, message, answer: answerOf(kind, status) },
-  });
   if (redirects(backend.filters)) return { ...view, state: 'redirects' };
-  if (byHost && hostname === undefined) return { ...view, state: 'the Upstream named after the host' };
+  if (byHost && !arrival) return { ...view, state: 'the Upstream named after the host' };
 
   const upstream = model.table.upstreams.peek(key);
-  if (byHost && !upstream) return failing(502, 'NoUpstreamForHost', `no Upstream is named ${hostname}; create one`);
-  const { endpoints = [], tls, fault } = upstream ?? {};
-  if (fault) return failing(500, 'InvalidUpstream', 'the Upstream is not valid; see its conditions');
-  if (endpoints.length === 0) {
-    return failing(503, 'NoEndpoints', "it has no ready endpoint; check its Pods, its selector and its ports' names");
-  }
-  if (tls?.state === 'invalid' && (kind === 'HTTPRoute' || kind === 'GRPCRoute')) {
-    return failing(500, 'InvalidBackendTLSPolicy', "its BackendTLSPolicy is not valid; see the policy's conditions");
+  const endpoints = upstream?.endpoints ?? [];
+  const fault = endpoints.some((endpoint) => settingsOf(endpoint).weight > 0)
+    ? faultOnEveryListener(scope, upstream)
+    : noEndpointFault(upstream ? key : wanted, upstream);
+  if (fault) {
+    const [reason, text] = FAULT_TEXTS[fault];
+    const message = text.replace('HOST', () => arrival?.hostname ?? '');
+    const answer = answerOf(route.kind, CAUSE_STATUS[BACKEND_FAILURES[fault].cause]);
+    return { ...view, fault: { reason, message, answer } };
   }
   const assumed = endpoints.some(({ host }) => host === ASSUMED_HOST);
   return { ...view, state: assumed ? 'assumed healthy' : counted(endpoints.length, 'endpoint') };
+}
+
+/** Without one request to go by, a backend counts as failing only if it fails on all of the route's listeners. */
+function faultOnEveryListener(
+  { model, route, arrival }: Scope,
+  upstream: Upstream | undefined,
+): BackendFault | undefined {
+  const listeners = arrival
+    ? [arrival.listener]
+    : route.attachments.flatMap((it) => model.table.listeners.peek(it.listener) ?? []);
+  const faults = listeners.map((listener) => connectionFault(upstream, listener));
+  return faults.includes(undefined) ? undefined : faults[0];
+}
+
+/** The keys of the scripts that run ahead of the rule's own filters. */
+function hostScriptsOf({ model, route }: Scope, rule: Rule, hostname: string): string[] {
+  const scripts = new HostScripts();
+  for (const [key, script] of model.table.scripts.entries()) {
+    if (script.namespace === route.namespace) scripts.add(key, script);
+  }
+  return scripts.before(rule.filters, hostname);
+}
+
+/** Whether some request to the route may meet such a script. */
+function hasHostScripts({ table }: Model, { namespace }: Route): boolean {
+  return [...table.scripts.entries()].some(([, it]) => it.namespace === namespace && it.hostnames.length > 0);
 }
 
 function redirects(filters: readonly Filter[]): boolean {
   return filters.some(({ type }) => type === 'redirect');
 }
 
-function answerOf(kind: RouteKind, status: Status): string {
+function answerOf(kind: RouteKind, status: number): string {
   if (kind === 'HTTPRoute') return String(status);
   if (kind === 'GRPCRoute') return 'UNAVAILABLE';
   return kind === 'UDPRoute' ? 'dropped' : 'reset';

@@ -28,6 +28,8 @@ const match = fc.record({
       { name: 'TE', value: 'trailers' },
       { name: 'Host', value: 'a.test' },
       { name: 'X-Forwarded-Proto', value: 'http' },
+      { name: 'X-Forwarded-For', value: '127.0.0.1' },
+      { name: 'X-Real-IP', value: '10.0.0.1' },
     ),
   ),
   queryParams: rarely(
@@ -51,6 +53,7 @@ const request = fc.record({
   query: one('', '', '?q=1', '?q=a+b&r=', '?q=2&q=1', '?%71=1'),
   headers: fc.subarray([
     ...['x-a: 1', 'X-A:  2 ', 'X-B: é', 'TE: trailers', 'X-Forwarded-Proto: https'],
+    ...['X-Real-IP: 10.0.0.1', 'X-Forwarded-For: 10.0.0.1'],
     ...['Connection: x-b', 'Connection: upgrade', 'Upgrade: websocket'],
   ]),
 });
