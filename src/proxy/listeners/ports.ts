@@ -1,4 +1,5 @@
 import { type Listener, socketKey } from '../../table/listener.ts';
+import { ListenerChoice } from '../../table/listener-choice.ts';
 import type { Channel } from '../network/channel.ts';
 import { ClientConnection } from '../network/client-connection.ts';
 import type { Network } from '../network/network.ts';
@@ -49,6 +50,8 @@ export class Ports {
   set(key: string, listener: Listener | undefined): void {
     const previous = this.#listeners.get(key);
     const live = listener && new LiveListener(key, listener, this.router, previous);
+    // A listener that cannot be indexed throws here, and not in `commit`, where it would take its whole port along.
+    if (live) new ListenerChoice([live]);
     if (previous) this.#portOf(previous.spec).listeners.delete(key);
     if (live) {
       this.#listeners.set(key, live);
