@@ -31,7 +31,7 @@ spec:
         - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
       schema:
         openAPIV3Schema:
-          description: One version of a plugin, with its settings. A rule or a listener names it by ExtensionRef.
+          description: One version of a plugin, with its settings. A rule or a listener references it by ExtensionRef.
           type: object
           required: [spec]
           properties:
@@ -49,8 +49,8 @@ spec:
                   maxLength: 214
                 version:
                   description: >-
-                    The exact version to run, such as 1.0.0. A range is not a version. If it is left out, the admission
-                    webhook writes in the newest stable one; without the webhook, the Filter is then invalid.
+                    The exact version to run, such as 1.0.0. Ranges are not accepted. If omitted, the admission
+                    webhook sets the newest stable version; without the webhook, the Filter is invalid.
                   type: string
                   maxLength: 256
                 config:

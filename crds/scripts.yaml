@@ -52,7 +52,7 @@ spec:
                 hostnames:
                   description: >-
                     The script runs on every request for one of these hosts that a route of this namespace serves.
-                    A name may begin with "*.". Without any, it runs only where an ExtensionRef names it.
+                    A name may begin with "*.". Without any, it runs only where an ExtensionRef references it.
                   type: array
                   maxItems: 64
                   x-kubernetes-list-type: set
@@ -69,7 +69,7 @@ spec:
               type: object
               properties:
                 conditions:
-                  description: Accepted is about the code, and ResolvedRefs about the settings that it can read.
+                  description: Accepted reports on the code, and ResolvedRefs on the settings that it can read.
                   type: array
                   maxItems: 8
                   x-kubernetes-list-type: map

@@ -26,7 +26,7 @@ spec:
         - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
       schema:
         openAPIV3Schema:
-          description: A backend for routes. It lists servers or wraps a Service, and says how to balance and check them.
+          description: A backend for routes. A list of servers or a Service, with load balancing and health checks.
           type: object
           required: [spec]
           properties:
@@ -50,7 +50,7 @@ spec:
                     required: [host, port]
                     properties:
                       host:
-                        description: An IP address, or a DNS name. Each address of a name counts as one server.
+                        description: An IP address, or a DNS name. Each resolved address counts as one server.
                         type: string
                         maxLength: 253
                         x-kubernetes-validations:
@@ -58,14 +58,14 @@ spec:
                             message: must be an IP address or a DNS name, with no scheme, port or brackets
                       port: { type: integer, format: int32, minimum: 1, maximum: 65535 }
                       weight:
-                        description: Its share of the traffic, against the other servers' weights. With 0 it gets none.
+                        description: Its share of the traffic, relative to the other weights. With 0 it gets none.
                         type: integer
                         format: int32
                         minimum: 0
                         maximum: 1000000
                         default: 1
                       maxFails:
-                        description: This many failures in a row eject the server. With 0 it is never ejected.
+                        description: Consecutive failures that eject the server. With 0 it is never ejected.
                         type: integer
                         format: int32
                         minimum: 0
@@ -78,7 +78,7 @@ spec:
                         pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
                         default: 10s
                       backup:
-                        description: A backup gets traffic only while no main server is usable.
+                        description: A backup gets traffic only while no primary server is available.
                         type: boolean
                         default: false
                 service:
@@ -90,8 +90,8 @@ spec:
                     port: { type: integer, format: int32, minimum: 1, maximum: 65535 }
                 appProtocol:
                   description: >-
-                    What HTTPRoutes speak to the servers, as on a Service's port. By default that is HTTP/1.1,
-                    or what the wrapped port declares.
+                    The protocol that HTTPRoutes use to reach the servers, as on a Service's port. The default is
+                    HTTP/1.1, or the appProtocol of the referenced Service port.
                   type: string
                   enum: [http, kubernetes.io/h2c]
                 balancer:
@@ -107,7 +107,7 @@ spec:
                       enum: [LeastRequest, WeightedRoundRobin, ConsistentHash]
                       default: LeastRequest
                     hashBy:
-                      description: What is hashed. Traffic that lacks it goes to a less busy server.
+                      description: The key for consistent hashing. Traffic without it is balanced by least request.
                       type: object
                       required: [type]
                       x-kubernetes-validations:
@@ -122,7 +122,7 @@ spec:
                           maxLength: 256
                           pattern: ^[A-Za-z0-9!#$%&'*+.^_`|~-]+$
                 healthCheck:
-                  description: Active checks, which each replica makes of each server.
+                  description: Active health checks, which each replica runs against each server.
                   type: object
                   default: {}
                   x-kubernetes-validations:
@@ -148,21 +148,21 @@ spec:
                       pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
                       default: 2s
                     unhealthyThreshold:
-                      description: This many failed checks in a row take a server out.
+                      description: Consecutive failed checks that mark a server unhealthy.
                       type: integer
                       format: int32
                       minimum: 1
                       maximum: 100
                       default: 1
                     healthyThreshold:
-                      description: This many passed checks in a row bring it back.
+                      description: Consecutive successful checks that mark a server healthy again.
                       type: integer
                       format: int32
                       minimum: 1
                       maximum: 100
                       default: 1
                     path:
-                      description: The path and query to ask for. The default is /.
+                      description: The path and query to request. The default is /.
                       type: string
                       maxLength: 1024
                       pattern: ^/[!-~]*$
@@ -172,7 +172,7 @@ spec:
                       maxLength: 259
                       pattern: ^[A-Za-z0-9_.:\[\]-]+$
                     expectedStatuses:
-                      description: The statuses that pass. The default is 200 to 399.
+                      description: The status codes that count as healthy. The default is 200 to 399.
                       type: array
                       minItems: 1
                       maxItems: 32

@@ -1,5 +1,5 @@
 #!/bin/sh
-# With `npm start` running: gives a new host servers and a script through the admin API, then takes them away.
+# With `npm start` running: adds servers and a script for a new host through the admin API, then removes them.
 # The host is served by the catch-all route in upstream.yaml.
 set -eu
 ADMIN=${ADMIN:-127.0.0.1:1995}

@@ -30,7 +30,7 @@ spec:
   ports:
     - port: 80
 
-# To mend it, uncomment the lines below and save.
+# To fix it, uncomment the lines below and save.
 # ---
 # apiVersion: v1
 # kind: Service

@@ -15,7 +15,7 @@ spec:
       hostname: localhost
       tls:
         certificateRefs:
-          # `npm start` makes this Secret. In a cluster: kubectl create secret tls demo-certificate --cert ... --key ...
+          # `npm start` creates this Secret. In a cluster: kubectl create secret tls demo-certificate --cert ... --key ...
           - name: demo-certificate
     - name: tls
       protocol: TLS

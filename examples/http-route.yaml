@@ -1,4 +1,4 @@
-# Everything that no other route matches goes to the hello Service, with a header added to the answer.
+# Everything that no other route matches goes to the hello Service, with a header added to the response.
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
 metadata:

@@ -1,5 +1,5 @@
-# Where the demo backends of `npm start` listen. Leave this file out in a cluster, which refuses loopback addresses
-# and makes its own EndpointSlices from the Pods that each Service selects.
+# Where the demo backends of `npm start` listen. Leave this file out in a cluster, which rejects loopback addresses
+# and creates its own EndpointSlices from the Pods that each Service selects.
 apiVersion: discovery.k8s.io/v1
 kind: EndpointSlice
 metadata:

@@ -1,4 +1,4 @@
-# Routed by the name in the TLS handshake, and never decrypted: the backend holds the certificate.
+# Routed by SNI, and never decrypted: the backend holds the certificate.
 apiVersion: gateway.networking.k8s.io/v1
 kind: TLSRoute
 metadata:

@@ -1,4 +1,4 @@
-# Every datagram to the listener goes to one Service, and its answers come back.
+# Every datagram to the listener goes to one Service, and its replies go back to the client.
 apiVersion: gateway.networking.k8s.io/v1
 kind: UDPRoute
 metadata:

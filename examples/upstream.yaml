@@ -1,4 +1,4 @@
-# One route serves every host under apps.localhost, each from the Upstream of its name. A host with none gets 502.
+# One route serves every host under apps.localhost, each from the Upstream named after it. A host with none gets 502.
 #   curl 'http://pool.apps.localhost:8080/[1-4]'
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
@@ -15,7 +15,7 @@ spec:
           kind: Upstream
           name: "*"
 ---
-# Two of the demo's backends, three to one. In a cluster, list your own servers: `run` refuses loopback.
+# Two of the demo's backends, weighted 3:1. In a cluster, list your own servers: `run` rejects loopback.
 apiVersion: headgate.dev/v1alpha1
 kind: Upstream
 metadata:
@@ -35,7 +35,7 @@ spec:
     type: HTTP
     path: /healthz
 ---
-# A Service's endpoints, with each user kept on one of them.
+# A Service's endpoints, with each user pinned to one of them by consistent hashing.
 apiVersion: headgate.dev/v1alpha1
 kind: Upstream
 metadata:

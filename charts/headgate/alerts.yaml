@@ -10,14 +10,14 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $value | humanizePercentage }} of the requests to {{ $labels.namespace }}/{{ $labels.route }} end in a 5xx."
-          description: headgate_request_errors_total has the cause of those that the proxy answered. The rest come from a backend.
+          description: headgate_request_errors_total has the cause of those that the proxy generated. The rest come from a backend.
       - alert: HeadgateRouteInvalid
         expr: max by (kind, namespace, route, reason) (headgate_route_faults) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.route }} reports {{ $labels.reason }}."
-          description: "For the mend, run: kubectl describe {{ $labels.kind }} -n {{ $labels.namespace }} {{ $labels.route }}"
+          description: "For the cause and the fix, run: kubectl describe {{ $labels.kind }} -n {{ $labels.namespace }} {{ $labels.route }}"
       - alert: HeadgateBackendDown
         expr: |
           sum by (namespace, backend) (headgate_backend_endpoints{state!="unhealthy"}) == 0
@@ -26,14 +26,14 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Every endpoint of {{ $labels.backend }} is unhealthy."
-          description: They fail their checks, or are ejected, on every replica.
+          description: They fail their health checks, or are ejected, on every replica.
       - alert: HeadgateCertificateExpiring
         expr: min by (gateway, listener) (headgate_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: "A certificate of listener {{ $labels.listener }} of {{ $labels.gateway }} has under a week left."
-          description: Put a new certificate in its Secret. Nothing needs a restart.
+          summary: "A certificate of listener {{ $labels.listener }} of {{ $labels.gateway }} expires within a week."
+          description: Put a new certificate in its Secret. No restart is needed.
       - alert: HeadgateWatchDown
         expr: min by (job, instance) (headgate_watch_healthy) == 0
         for: 5m

@@ -3,27 +3,27 @@
 image:
   # No image is published: build the Dockerfile, push the image, and name it here.
   repository: localhost/headgate
-  # Empty means the chart's appVersion. A digest wins over the tag.
+  # Empty means the chart's appVersion. A digest overrides the tag.
   tag: ""
   digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# Every replica serves traffic. One at a time writes status.
+# Every replica serves traffic. Only the leader writes status.
 replicas: 2
 # Proxy threads in each replica. Give each about one CPU at peak.
 threads: 2
 
-# A HorizontalPodAutoscaler, which then decides in place of `replicas`. It needs the metrics server.
+# A HorizontalPodAutoscaler, which overrides `replicas`. It needs the metrics server.
 autoscaling:
   enabled: false
   minReplicas: 2
   maxReplicas: 10
-  # The mean CPU use of a replica to aim for. Empty means 600m for each thread.
+  # The target average CPU use of a replica. Empty means 600m for each thread.
   targetCPU: ""
 
 crds:
-  # Install and upgrade Headgate's own CRDs. Uninstalling keeps them, and so the objects of their kinds.
+  # Install and upgrade Headgate's own CRDs. Uninstalling keeps them and their objects.
   install: true
 
 gatewayClass:
@@ -36,40 +36,40 @@ serviceType: LoadBalancer
 allowExternalName: false
 # The namespaces that may run Lua scripts in the gateway, or ["*"] for all.
 scriptNamespaces: []
-# Loopback and link-local addresses lead to Headgate's own Pod, and to a cloud's metadata service.
+# Allow loopback and link-local backends, which can reach Headgate's own Pod and a cloud's metadata service.
 allowLocalUpstreams: false
 
-# Networks whose X-Forwarded-For is believed, and networks that must send a PROXY protocol header.
+# Networks whose X-Forwarded-For is trusted, and networks that must send a PROXY protocol header.
 trustedProxies: []
 proxyProtocol: []
-# By the names in docs/limits.md, such as {headBytes: 256Ki, idleTimeout: 10m}.
+# Overrides for the limits in docs/limits.md, such as {headBytes: 256Ki, idleTimeout: 10m}.
 limits: {}
 
-# Plugins beside the bundled ones. They are trusted code. Each entry has a name and one of:
-#   image: registry.example/plugins:1     its `path` (default /plugins) is copied out with its own `cp`
+# Plugins in addition to the bundled ones. They are trusted code. Each entry has a name and one of:
+#   image: registry.example/plugins:1     its `path` (default /plugins) is copied with the image's own `cp`
 #   configMap: stamp-1-0-0                one package, with a key for each file
 #   volume: {persistentVolumeClaim: {claimName: plugins}}
 plugins: []
 
 webhook:
-  # Pins Filters' versions, and refuses broken objects when they are applied.
+  # Pins Filters' versions, and rejects invalid objects when they are applied.
   enabled: false
   port: 9443
   # After this long the API server stores the object unchecked.
   timeoutSeconds: 5
-  # Such as {kind: ClusterIssuer, name: internal-ca}. Empty means that Headgate looks after its own certificate.
+  # Such as {kind: ClusterIssuer, name: internal-ca}. Empty means that Headgate manages its own certificate.
   certManagerIssuer: {}
 
 accessLog: true
 logLevel: info
-# A label of your choice, such as a commit, which the admin API's /status repeats as conf_hash.
+# A label of your choice, such as a commit, which the admin API's /status returns as conf_hash.
 confHash: ""
 
 shutdown:
-  # How long a stopping replica still accepts connections. It must outlast the time that
+  # How long a terminating replica still accepts connections. It must exceed the time that
   # kube-proxy and your load balancer need to stop sending them.
   drainDelaySeconds: 5
-  # How long open requests and streams then get to finish.
+  # How long in-flight requests and streams then get to finish.
   drainTimeoutSeconds: 20
 
 metrics:
@@ -95,7 +95,7 @@ metrics:
 tracing:
   # An OTLP/HTTP collector, such as http://collector.monitoring:4318. Empty turns tracing off.
   endpoint: ""
-  # The share of new traces that are sampled.
+  # The fraction of new traces that are sampled.
   ratio: 1
 
 # No CPU limit, because throttling adds latency to every request.

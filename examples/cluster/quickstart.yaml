@@ -1,5 +1,5 @@
 # A Gateway, a backend, and a route with a 90/10 split at /checkout whose canary does not exist.
-# The canary's tenth of those requests gets 500, and the route's status says why.
+# The canary's 10% of those requests gets 500, and the route's status says why.
 apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway
 metadata:
@@ -58,7 +58,7 @@ spec:
         app: store
     spec:
       containers:
-        # Answers each request with a description of it.
+        # Echoes each request as JSON.
         - name: echo
           image: registry.k8s.io/gateway-api/conformance/echo-basic:v0.2.0
           env:

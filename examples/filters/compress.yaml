@@ -7,7 +7,7 @@ spec:
   plugin: compress
   version: 1.0.0
   config:
-    # The demo's answers are shorter than the default of 1024.
+    # The demo's responses are shorter than the default of 1024.
     minSize: 0
 ---
 apiVersion: gateway.networking.k8s.io/v1

@@ -1,4 +1,5 @@
-# The Gateway API's own filter, in both forms. It needs the experimental CRDs. Without the services: 503.
+# The Gateway API's own filter, over HTTP and gRPC. It needs the experimental CRDs.
+# Requests get 503 until the auth services run.
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
 metadata:

@@ -1,4 +1,5 @@
-# Sign-in through oauth2-proxy, which you run with --reverse-proxy and --set-xauthrequest. Without it: 503.
+# Sign-in through oauth2-proxy, which you run with --reverse-proxy and --set-xauthrequest.
+# Requests get 503 until it runs.
 apiVersion: headgate.dev/v1alpha1
 kind: Filter
 metadata:
@@ -32,7 +33,7 @@ spec:
       backendRefs:
         - name: hello
           port: 80
-    # The sign-in pages and the callback, which must stay open.
+    # The sign-in pages and the callback, which must not require authentication.
     - matches:
         - path:
             value: /oauth2

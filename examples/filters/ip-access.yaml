@@ -1,4 +1,4 @@
-# Admits this machine and a private network, but for one part of it: curl http://localhost:8080/ip-access
+# Allows this machine and a private network, except for one subnet: curl http://localhost:8080/ip-access
 apiVersion: headgate.dev/v1alpha1
 kind: Filter
 metadata:

@@ -1,4 +1,4 @@
-# Admits bearer tokens of one issuer, and tells the backend whose they are. Put in your issuer's addresses.
+# Accepts bearer tokens from one issuer, and passes their claims to the backend. Substitute your issuer's URLs.
 apiVersion: headgate.dev/v1alpha1
 kind: Filter
 metadata:

@@ -1,5 +1,5 @@
 {{/*
-Not empty if Helm can see a cluster, and that cluster lacks the Gateway API. The lookup tells a cluster
+Not empty if Helm can see a cluster, and that cluster lacks the Gateway API. The lookup distinguishes a cluster
 from `helm template`, which knows no CRD and must still render everything.
 */}}
 {{- define "headgate.crdsMissing" -}}

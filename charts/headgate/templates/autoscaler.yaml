@@ -18,7 +18,7 @@ spec:
   minReplicas: {{ .minReplicas }}
   maxReplicas: {{ .maxReplicas }}
   metrics:
-    # An amount, not a share of the request: a replica is full when its threads are, whatever it has requested.
+    # An absolute value, not utilization: a replica's capacity depends on its threads, not on its CPU request.
     - type: Resource
       resource:
         name: cpu

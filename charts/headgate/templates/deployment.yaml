@@ -10,7 +10,7 @@ spec:
   {{- if not .Values.autoscaling.enabled }}
   replicas: {{ .Values.replicas }}
   {{- end }}
-  # A replica stops only once its successor is ready, which means that its whole table is live.
+  # A replica stops only once its replacement is ready, which means that its whole route table is live.
   strategy:
     type: RollingUpdate
     rollingUpdate:
@@ -110,7 +110,7 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 2
             timeoutSeconds: 5
-          # Patient, because a restart cuts every connection, and a busy controller thread stops none.
+          # Lenient, because a restart drops every connection, while a busy controller thread does not affect traffic.
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 10

@@ -20,7 +20,7 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ .interval }}
-      # Otherwise the Pod's namespace would take the place of each route's.
+      # Otherwise the Pod's namespace would overwrite each route's namespace label.
       honorLabels: true
 {{- end }}
 {{- end }}

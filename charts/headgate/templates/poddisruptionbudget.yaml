@@ -8,7 +8,7 @@ metadata:
     {{- include "headgate.labels" . | nindent 4 }}
 spec:
   maxUnavailable: {{ .Values.podDisruptionBudget.maxUnavailable }}
-  # A replica that serves nothing must not hold up a node's drain.
+  # An unready replica must not block a node drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:

@@ -16,7 +16,7 @@ spec:
   issuerRef:
     {{- toYaml .Values.webhook.certManagerIssuer | nindent 4 }}
 {{- else }}
-# Headgate fills it in. It is made here because RBAC cannot limit `create` by name.
+# Headgate fills it in. The chart creates it because RBAC cannot limit `create` by name.
 apiVersion: v1
 kind: Secret
 metadata:

@@ -29,19 +29,19 @@ metadata:
 webhooks:
   - name: {{ $step }}.headgate.dev
     admissionReviewVersions: [v1]
-    # Plugins are told of a dry run.
+    # Plugins are told when a request is a dry run.
     sideEffects: NoneOnDryRun
-    # What slips past is caught by the controller, and fails closed.
+    # The controller also detects invalid objects that skip the webhook, and they fail closed.
     failurePolicy: Ignore
     timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
-    # caBundle is left out, so that an upgrade keeps the one that was written in.
+    # caBundle is omitted, so that an upgrade keeps the injected one.
     clientConfig:
       service:
         name: {{ $name }}
         namespace: {{ $.Release.Namespace | quote }}
         path: /{{ $step }}
     rules:
-      # "*" takes in no subresource, so a write of status never waits for the webhook.
+      # "*" does not match subresources, so a status write never waits for the webhook.
       - apiGroups: [gateway.networking.k8s.io, headgate.dev]
         apiVersions: ["*"]
         resources: ["*"]
