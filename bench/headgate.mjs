@@ -1,14 +1,15 @@
 // The built product, on the Node version of its image.
+import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { CORES, freePorts, start } from './processes.mjs';
 
-const CLI = fileURLToPath(new URL('../dist/cli.js', import.meta.url));
+const ROOT = fileURLToPath(new URL('..', import.meta.url));
 
 /** Resolves once it is ready. `args` begin with the command. */
-export async function startHeadgate(tools, args, { cores = CORES.proxy, ...options } = {}) {
+export async function startHeadgate(tools, args, { cores = CORES.proxy, checkout = ROOT, ...options } = {}) {
   const { metrics } = await freePorts('metrics');
   const flags = ['--bind', '127.0.0.1', '--metrics', `127.0.0.1:${metrics}`];
-  const running = start(cores, tools.path('node'), [CLI, ...args, ...flags], options);
+  const running = start(cores, tools.path('node'), [resolve(checkout, 'dist/cli.js'), ...args, ...flags], options);
   const ready = () =>
     fetch(`http://127.0.0.1:${metrics}/readyz`).then(
       ({ ok }) => ok,

@@ -1,6 +1,6 @@
 // Measures the built product beside its peers, and prints a table of medians and ratios. See docs/performance.md.
 //
-//   npm run bench -- [--rounds N] [--seconds N] [--chart FILE] [SCENARIO...]
+//   npm run bench -- [--rounds N] [--seconds N] [--chart FILE] [--baseline CHECKOUT] [SCENARIO...]
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
@@ -12,9 +12,7 @@ import { chart } from './chart.mjs';
 import { CONTROL_PLANE } from './control-plane/scenarios.mjs';
 import { startBackend } from './data-plane/backend.mjs';
 import { TLS_NAME } from './data-plane/loads.mjs';
-import { DATA_PLANE } from './data-plane/scenarios.mjs';
-
-const SCENARIOS = { ...DATA_PLANE, ...CONTROL_PLANE };
+import { againstBaseline, DATA_PLANE } from './data-plane/scenarios.mjs';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -22,8 +20,10 @@ const { values, positionals } = parseArgs({
     rounds: { type: 'string', default: '7' },
     seconds: { type: 'string', default: '2' },
     chart: { type: 'string' },
+    baseline: { type: 'string' },
   },
 });
+const SCENARIOS = values.baseline ? { baseline: againstBaseline } : { ...DATA_PLANE, ...CONTROL_PLANE };
 const chosen = positionals.length > 0 ? positionals : Object.keys(SCENARIOS);
 const unknown = chosen.find((name) => !Object.hasOwn(SCENARIOS, name));
 if (unknown) throw new Error(`There is no scenario "${unknown}". They are: ${Object.keys(SCENARIOS).join(', ')}.`);
@@ -43,6 +43,7 @@ const bench = {
   rounds: Number(values.rounds),
   seconds: Number(values.seconds),
   warmUp: 2,
+  baseline: values.baseline,
 };
 
 const node = execFileSync(tools.path('node'), ['--version'], { encoding: 'utf8' }).trim();

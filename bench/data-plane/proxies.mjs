@@ -13,7 +13,10 @@ const PEER_TARGETS = Array.from({ length: ROUTES_IN_USE }, (_, i) => LAYOUTS.hos
 
 const listenerPorts = () => freePorts('http', 'https', 'grpc', 'tcp');
 
-export async function headgate(bench, { routes = 1000, layout = LAYOUTS.hosts, accessLog, threads = 1 } = {}) {
+export async function headgate(
+  bench,
+  { routes = 1000, layout = LAYOUTS.hosts, accessLog, threads = 1, checkout } = {},
+) {
   const { folder, keyPair, upstream } = bench;
   const ports = await listenerPorts();
   const file = join(folder, `headgate-${ports.http}.yaml`);
@@ -43,7 +46,12 @@ export async function headgate(bench, { routes = 1000, layout = LAYOUTS.hosts, a
   const output = openSync(`${file}.out`, 'w');
   const args = ['serve', file, '--threads', String(threads), ...(accessLog ? ['--access-log'] : [])];
   const cores = threads > 1 ? CORES.both : CORES.proxy;
-  const running = await startHeadgate(bench.tools, args, { cores, cwd: folder, stdio: ['ignore', output, 'pipe'] });
+  const running = await startHeadgate(bench.tools, args, {
+    cores,
+    checkout,
+    cwd: folder,
+    stdio: ['ignore', output, 'pipe'],
+  });
   closeSync(output);
   const targets = Array.from({ length: ROUTES_IN_USE }, (_, i) => layout((i * routes) / ROUTES_IN_USE));
   return { ...running, ports, targets };

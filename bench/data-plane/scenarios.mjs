@@ -132,6 +132,27 @@ function twoThreads(bench) {
   });
 }
 
+/** Compares this build with that of another checkout. A twin of each shows how much of a difference is noise. */
+export async function againstBaseline(bench) {
+  const ours = () => headgate(bench);
+  const theirs = () => headgate(bench, { checkout: bench.baseline });
+  const starters = { Headgate: ours, baseline: theirs, 'its twin': ours, "the baseline's twin": theirs };
+  const loads = {
+    'HTTP/1.1 keep-alive': http1(),
+    'HTTP/2 over TLS': http2(),
+    'TCP, carrying small requests': http1({ listener: 'tcp' }),
+  };
+  const rows = [];
+  for (const [what, load] of Object.entries(loads)) {
+    const micros = await costs(bench, starters, load);
+    const [first, baseline, twin, baselineTwin] = Object.values(micros);
+    const ratio = (baseline + baselineTwin) / (first + twin);
+    const result = `${figure(ratio)} × the baseline`;
+    rows.push({ what, measured: list(micros, 'µs'), result, ...verdict(ratio, { atLeast: 1 }) });
+  }
+  return rows;
+}
+
 export const DATA_PLANE = {
   http1: keepAlive,
   latency,

@@ -2,7 +2,7 @@ import type { Logger } from '../base/telemetry/logger.ts';
 import type { Section, Sections, TableChanges } from './table.ts';
 import type { Upstream } from './upstream.ts';
 
-/** In metrics, the reason for the 500s of an entry that met a bug of ours. */
+/** In conditions and metrics, the reason for the 500s of an object that met a bug of ours. */
 export const INTERNAL_ERROR_REASON = 'InternalError';
 export const INVALID_UPSTREAM: Upstream = { endpoints: [], fault: 'invalid' };
 

@@ -1,4 +1,5 @@
 // What is wrong with an object, as data, and the functions that turn it into text for people.
+import { INTERNAL_ERROR_REASON } from '../../table/apply.ts';
 import { type FieldPath, formatPath } from './field-path.ts';
 
 /** Well under the CRDs' limit of 32,768, because a route repeats a message for each of up to 32 parents. */
@@ -23,12 +24,10 @@ export interface Problem {
   summary?: true;
 }
 
-export const INTERNAL_ERROR = 'InternalError';
-
 /** For an object that could not be compiled because of a bug in Headgate. */
 export function internalError(consequence: string): Problem {
   return {
-    reason: INTERNAL_ERROR,
+    reason: INTERNAL_ERROR_REASON,
     cause: 'Headgate failed to compile it; report the error in its log as a bug',
     consequence,
   };

@@ -1,7 +1,8 @@
+import { INTERNAL_ERROR_REASON } from '../../../table/apply.ts';
 import type { Filter } from '../../../table/filter.ts';
 import { backendLabel } from '../../../table/keys.ts';
 import type { Backend, Match, RouteKind, Rule } from '../../../table/route.ts';
-import { INTERNAL_ERROR, type Problem } from '../../resources/problem.ts';
+import type { Problem } from '../../resources/problem.ts';
 import type { BackendRef, RouteRule } from '../../resources/routes.ts';
 import type { Traffic } from '../backends/app-protocol.ts';
 import { resolveBackend } from '../backends/backend-refs.ts';
@@ -57,7 +58,7 @@ export function compileFailingRule<R extends RouteRule>(
   patterns: PatternBudget,
 ): Rule | undefined {
   const matches = descriptor.compileMatches(ruleScope(referrer, descriptor.traffic, identity, patterns), spec);
-  return matches && invalidRule(identity, matches, INTERNAL_ERROR);
+  return matches && invalidRule(identity, matches, INTERNAL_ERROR_REASON);
 }
 
 function ruleScope(referrer: Referrer, traffic: Traffic, identity: RuleIdentity, patterns: PatternBudget): RuleScope {

@@ -13,7 +13,10 @@ const ENCODERS = {
     }),
 };
 
-/** The offered encoding with the highest q-value, and the first offered on a tie (RFC 9110, 12.5.3). */
+/**
+ * The offered encoding with the highest q-value, and the first offered on a tie (RFC 9110, 12.5.3). `negotiator` reads
+ * repeated entries and malformed weights differently, and a released version keeps its behaviour.
+ */
 export function negotiate(acceptEncoding: string | undefined, offers: readonly Encoding[]): Encoding | undefined {
   const weights = new Map<string, number>();
   for (const item of acceptEncoding?.toLowerCase().split(',') ?? []) {
