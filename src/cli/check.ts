@@ -3,7 +3,7 @@ import { byPlace, type CheckedObject, checkModel } from '../inspect/check/check.
 import type { Finding } from '../inspect/check/finding.ts';
 import { compileFiles } from '../inspect/load/from-files.ts';
 import { counted, ruleTitle } from '../inspect/model/labels.ts';
-import { type CheckOptions, NO_VERDICT } from './offline-options.ts';
+import { type CheckOptions, EXIT_CANNOT_RUN } from './offline-options.ts';
 import { describeObject, formatConditions, formatFinding, type Paint, painterFor, printable } from './report.ts';
 import { formatFailing } from './rule-report.ts';
 
@@ -13,7 +13,7 @@ const REASONS: Readonly<Record<Problem['type'], string>> = {
   duplicate: 'Duplicate',
 };
 
-/** Gives the exit code. */
+/** Returns the exit code. */
 export async function check(paths: string[], options: CheckOptions): Promise<number> {
   const { model, manifests, problems, findings: assumed } = await compileFiles(paths, options, true);
   const { objects, findings: compiled } = checkModel(model, manifests);
@@ -34,7 +34,7 @@ export async function check(paths: string[], options: CheckOptions): Promise<num
       ? JSON.stringify({ ok: !failed, findings, objects: objects.map(asJson) }, undefined, 2)
       : asText(objects, findings, painterFor(process.stdout));
   process.stdout.write(`${text}\n`);
-  return problems.some(({ type }) => type === 'unreadable') ? NO_VERDICT : Number(failed);
+  return problems.some(({ type }) => type === 'unreadable') ? EXIT_CANNOT_RUN : Number(failed);
 }
 
 function asFinding({ type, ...problem }: Problem): Finding {
@@ -54,8 +54,8 @@ function asText(objects: readonly CheckedObject[], findings: readonly Finding[],
   ]);
   const errors = findings.filter(({ level }) => level === 'error').length;
   const notes = findings.length - errors;
-  const verdict = errors > 0 ? paint('red', counted(errors, 'error')) : paint('green', 'no errors');
-  const summary = `Checked ${counted(objects.length, 'object')}: ${verdict}${notes > 0 ? `, ${counted(notes, 'note')}` : ''}.`;
+  const result = errors > 0 ? paint('red', counted(errors, 'error')) : paint('green', 'no errors');
+  const summary = `Checked ${counted(objects.length, 'object')}: ${result}${notes > 0 ? `, ${counted(notes, 'note')}` : ''}.`;
   const blocks = [listing, findings.map((finding) => formatFinding(finding, paint)), [summary]];
   return blocks.flatMap((lines) => (lines.length > 0 ? lines.join('\n') : [])).join('\n\n');
 }

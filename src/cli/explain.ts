@@ -3,7 +3,7 @@ import { explain } from '../inspect/explain/explain.ts';
 import { type Question, readQuestion } from '../inspect/explain/question.ts';
 import { routeTitle, ruleTitle } from '../inspect/model/labels.ts';
 import type { Answer, Explanation, Hit, NearMiss } from '../inspect/model/views.ts';
-import { type ExplainOptions, NO_VERDICT } from './offline-options.ts';
+import { EXIT_CANNOT_RUN, type ExplainOptions } from './offline-options.ts';
 import { formatError, type Paint, painterFor, printable } from './report.ts';
 import { formatBackends, formatFault } from './rule-report.ts';
 
@@ -14,15 +14,15 @@ type Locate = (hit: Hit) => string | undefined;
 
 const LABEL_WIDTH = 12;
 
-/** Gives the exit code. */
+/** Returns the exit code. */
 export async function explainUrl(url: string, options: ExplainOptions): Promise<number> {
   const question = { url, method: options.request, headers: options.header, gateway: options.gateway };
-  // A mistake in the question should not have to wait for a cluster.
+  // Validate the arguments before connecting to a cluster.
   readQuestion(question);
   const result = options.filename
     ? await fromFiles(question, options.filename, options)
     : await fromCluster(question, options);
-  if (!result) return NO_VERDICT;
+  if (!result) return EXIT_CANNOT_RUN;
   const { explanation, locate } = result;
   const text =
     options.output === 'json'

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-// Each command's code is imported when it runs, so that none pays for another's: `serve` never loads the Kubernetes
+// Each command's code is imported when it runs, to keep start-up fast: `serve` never loads the Kubernetes
 // client, nor `run` the schemas.
 import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
@@ -38,7 +38,7 @@ Examples:
 
 addRuntimeOptions(program.command('serve'), { bind: '127.0.0.1', drainDelay: '1s' })
   .summary('proxy traffic from manifests on disk, with no cluster')
-  .description("Proxy traffic from manifests on disk. Follows edits, and prints each object's conditions.")
+  .description("Proxy traffic from manifests on disk. Reloads on changes, and prints each object's conditions.")
   .argument('<path...>', 'YAML or JSON files, or folders of them')
   .option('--state <dir>', 'where writes to the admin API are kept', '.headgate')
   .option('--allow-external-name', 'let routes use Services of type ExternalName')
@@ -55,8 +55,8 @@ Examples:
 program
   .command('plugins')
   .summary('list the installed plugins')
-  .description('List every plugin version with the points that it serves. Exits with 1 if one fails to load.')
-  .option('--plugins <dir>', 'folder of plugin packages, beside the bundled ones')
+  .description('List every plugin version with its extension points. Exits with 1 if one fails to load.')
+  .option('--plugins <dir>', 'folder of plugin packages, in addition to the bundled ones')
   .addOption(new Option('-o, --output <format>', 'how to print the list').choices(['text', 'json']).default('text'))
   .addHelpText(
     'after',

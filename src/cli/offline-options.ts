@@ -19,8 +19,8 @@ export interface ExplainOptions extends OfflineOptions {
   kubeconfig?: string;
 }
 
-/** 1 is for findings, so whatever keeps these commands from a verdict must differ from it. */
-export const NO_VERDICT = 2;
+/** The exit code for unusable input or an error. It differs from 1, which means that `check` has findings. */
+export const EXIT_CANNOT_RUN = 2;
 
 export function addOfflineCommands(program: Command): void {
   const check = program
@@ -28,59 +28,59 @@ export function addOfflineCommands(program: Command): void {
     .summary('find mistakes in manifests, with no cluster')
     .description("Compile manifests with no cluster. Prints each object's conditions and the traffic that would fail.")
     .argument('<path...>', 'YAML or JSON files, folders of them, or - for standard input')
-    .option('--strict', 'count notes as findings too');
+    .option('--strict', 'treat notes as errors');
   addSharedOptions(check)
     .addHelpText(
       'after',
       `
-Exits with 0 if all is well, 1 on findings, and 2 on unreadable input.
+Exits with 0 if there are no errors, 1 if there are, and 2 on unreadable input.
 
 Examples:
   headgate check manifests/
   helm template shop ./chart | headgate check - platform/gateway.yaml
   headgate check manifests/ -o json`,
     )
-    .action((paths, options) => conclude(check, async () => (await import('./check.ts')).check(paths, options)));
+    .action((paths, options) => runAndExit(check, async () => (await import('./check.ts')).check(paths, options)));
 
   const explain = program
     .command('explain')
     .summary('show where a request would go, and why')
-    .description('Show the Gateway, listener, rule, filters and backends that a request would meet. Sends nothing.')
+    .description('Show the Gateway, listener, rule, filters and backends that a request would reach. Sends nothing.')
     .argument('<url>', 'http, https, ws, wss, grpc, grpcs, tls, tcp or udp')
     .option('-X, --request <method>', 'the method (default: GET)')
     .option('-H, --header <line>', 'a header, as "Name: value"; may be repeated', collect)
-    .option('-f, --filename <path>', 'read this file, folder or - and not the cluster; may be repeated', collect)
+    .option('-f, --filename <path>', 'read a file, a folder or - instead of the cluster; may be repeated', collect)
     .option('--gateway <namespace/name>', 'the Gateway that the client connects to')
     .addOption(new Option('--kubeconfig <file>', 'default: $KUBECONFIG, then ~/.kube/config').conflicts('filename'));
   addSharedOptions(explain)
     .addHelpText(
       'after',
       `
-Exits with 0 once it has an answer, be that a 404, and otherwise with 2.
+Exits with 0 if it can explain the request, even as a 404, and otherwise with 2.
 
 Examples:
-  headgate explain https://shop.example.com/cart                 Ask the current kubeconfig's cluster
+  headgate explain https://shop.example.com/cart                 Use the current kubeconfig's cluster
   headgate explain http://localhost:8080/ -f manifests/ -X POST -H 'Host: shop.example.com'
   headgate explain grpcs://api.example.com/shop.Cart/Add`,
     )
-    .action((url, options) => conclude(explain, async () => (await import('./explain.ts')).explainUrl(url, options)));
+    .action((url, options) => runAndExit(explain, async () => (await import('./explain.ts')).explainUrl(url, options)));
 }
 
 function addSharedOptions(command: Command): Command {
   return command
-    .addOption(new Option('-o, --output <format>', 'json is for programs').choices(['text', 'json']).default('text'))
-    .option('--class <name>', "another GatewayClass that is Headgate's; may be repeated", collect)
+    .addOption(new Option('-o, --output <format>', 'output format').choices(['text', 'json']).default('text'))
+    .option('--class <name>', 'another GatewayClass that Headgate serves; may be repeated', collect)
     .option('--plugins <dir>', 'the folder of plugins that Headgate runs with')
-    .option('--allow-external-name', 'Headgate runs with this flag')
-    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : NO_VERDICT));
+    .option('--allow-external-name', 'assume that Headgate runs with this flag')
+    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT_CANNOT_RUN));
 }
 
 function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
-/** A plugin may keep timers, so the process is ended, once a slow reader has taken all that was written. */
-async function conclude(command: Command, run: () => Promise<number>): Promise<void> {
+/** Exits explicitly, since a plugin may have left a timer running. It first waits for the output to drain. */
+async function runAndExit(command: Command, run: () => Promise<number>): Promise<void> {
   process.stdout.on('error', () => {});
   const code = await run().catch((error: Error) => command.error(`error: ${error.message}`));
   await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));

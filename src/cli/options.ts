@@ -13,7 +13,7 @@ export function addRuntimeOptions(command: Command, defaults: { bind?: string; d
   return command
     .option('--bind <address>', bindHelp, parseAddress, defaults.bind)
     .option('--threads <n>', 'proxy threads; more than one needs Node 22.12', parseThreads, 1)
-    .option('--plugins <dir>', 'folder of plugin packages, beside the bundled ones')
+    .option('--plugins <dir>', 'folder of plugin packages, in addition to the bundled ones')
     .option('--access-log', 'write a JSON line for each request to standard output')
     .addOption(
       new Option('--otlp-endpoint <url>', 'export spans by OTLP over HTTP, such as to http://collector:4318')
@@ -36,13 +36,13 @@ export function addRuntimeOptions(command: Command, defaults: { bind?: string; d
       `where to serve the admin API, or "off" (default: 127.0.0.1:${DEFAULT_ADMIN_PORT})`,
       (text) => (text === 'off' ? text : parseAddressAndPort(text)),
     )
-    .option('--trusted-proxies <networks>', 'believe X-Forwarded-For from these networks', parseRanges)
+    .option('--trusted-proxies <networks>', 'trust X-Forwarded-For from these networks', parseRanges)
     .option('--proxy-protocol <networks>', 'require a PROXY protocol header from these networks', parseRanges)
     .option('--limit <name=value>', "change one of the proxy's limits, such as headBytes=256Ki; repeatable", parseLimit)
-    .option('--conf-hash <label>', "a label for this configuration, which the admin API's /status repeats")
+    .option('--conf-hash <label>', "a label for this configuration, reported by the admin API's /status")
     .addOption(new Option('--log-level <level>', 'least severe level to log').choices(LOG_LEVELS).default('info'))
     .addOption(duration('--drain-delay', 'on SIGTERM, how long to keep accepting while unready', defaults.drainDelay))
-    .addOption(duration('--drain-timeout', 'then, how long to wait for open requests', '20s'));
+    .addOption(duration('--drain-timeout', 'after the drain delay, how long to wait for open requests', '20s'));
 }
 
 function duration(flag: string, help: string, fallback: string): Option {

@@ -14,7 +14,7 @@ export function painterFor(stream: NodeJS.WriteStream): Paint {
   return stream.isTTY && stream.hasColors() ? styleText : (_style, text) => text;
 }
 
-/** Manifests and file names must not be able to move the cursor or forge a line. */
+/** Manifests and file names must not be able to inject terminal escapes or line breaks. */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`);
 }

@@ -6,11 +6,11 @@ import { type Paint, printable } from './report.ts';
 
 /** One line: the share that fails, and where the traffic goes. */
 export function formatFailing({ failing, fault, backends, filters }: RuleView, paint: Paint): string {
-  const verdict = paint(failing > 0 ? 'red' : 'green', `${percent(failing)} fails`);
+  const result = paint(failing > 0 ? 'red' : 'green', `${percent(failing)} fails`);
   const shares = backends.map(
     ({ share, name, fault }) => `${percent(share)} ${name}${fault ? ` (${fault.reason})` : ''}`,
   );
-  return `${verdict}  ${paint('dim', printable(fault?.reason ?? (shares.length > 0 ? shares : filters).join(', ')))}`;
+  return `${result}  ${paint('dim', printable(fault?.reason ?? (shares.length > 0 ? shares : filters).join(', ')))}`;
 }
 
 export function formatFault({ answer, reason, message }: Fault, paint: Paint): string {

@@ -27,23 +27,23 @@ class ServeOutput implements ServeReporter {
     private readonly log: Logger,
   ) {
     this.#paint = painterFor(stream);
-    // Traffic must outlive a reader that has had enough, such as `head`.
+    // Keep serving if the reader closes the pipe, as `head` does.
     stream.on('error', () => {});
   }
 
   statuses(changes: readonly Change<DesiredStatus>[]): void {
     const blocks: { order: string; lines: string[] }[] = [];
     for (const [key, status] of changes) {
-      const subject = status ?? this.#shown.get(key);
-      if (!subject) continue;
-      const manifest = this.source.manifests.find(subject.kind, objectKey(subject));
+      const object = status ?? this.#shown.get(key);
+      if (!object) continue;
+      const manifest = this.source.manifests.find(object.kind, objectKey(object));
       if (status && manifest) {
         const lines = formatStatus(status, `${manifest.file}:${manifest.line}`, this.#paint);
         blocks.push({ order: `${status.kind.startsWith('Gateway') ? 0 : 1} ${key}`, lines });
         this.#shown.set(key, status);
       } else if (this.#shown.delete(key)) {
-        const fate = manifest ? 'no longer belongs to a Gateway of ours' : 'removed';
-        blocks.push({ order: `2 ${key}`, lines: [`${this.#paint('bold', describeObject(subject))}  ${fate}`] });
+        const change = manifest ? 'no longer belongs to a Gateway that Headgate serves' : 'removed';
+        blocks.push({ order: `2 ${key}`, lines: [`${this.#paint('bold', describeObject(object))}  ${change}`] });
       }
     }
     this.#write(blocks.sort((a, b) => (a.order < b.order ? -1 : 1)).flatMap(({ lines }) => lines));
@@ -57,9 +57,10 @@ class ServeOutput implements ServeReporter {
       this.#problems.set(problem.file, problems);
       problems.push(problem);
     }
-    for (const [file, problems] of this.#problems) if (!equal(problems, before.get(file))) this.#broken(file, problems);
+    for (const [file, problems] of this.#problems)
+      if (!equal(problems, before.get(file))) this.#printProblems(file, problems);
     for (const file of before.keys()) {
-      if (!this.#problems.has(file)) this.#write([`${this.#paint('green', 'mended:')} ${printable(file)}`]);
+      if (!this.#problems.has(file)) this.#write([`${this.#paint('green', 'fixed:')} ${printable(file)}`]);
     }
   }
 
@@ -67,16 +68,16 @@ class ServeOutput implements ServeReporter {
     this.#write([`${this.#paint('bold', 'note:')} ${printable(text)}`]);
   }
 
-  #broken(file: string, problems: Problem[]): void {
+  #printProblems(file: string, problems: Problem[]): void {
     const shown = problems.slice(0, MAX_PROBLEMS_PER_FILE);
     const lines = shown.map((problem) => formatError(problem, this.#paint));
     if (problems.length > shown.length) lines.push(`  and ${problems.length - shown.length} more in this file`);
     if (problems.some(({ type }) => type !== 'duplicate')) {
       const kept = this.source.manifests.inFile(file).length > 0;
-      lines.push(`  ${kept ? 'Its last good content keeps serving' : 'Nothing in it is served'} until it is mended.`);
+      lines.push(`  ${kept ? 'Its last good content keeps serving' : 'Nothing in it is served'} until it is fixed.`);
     }
     this.#write(lines);
-    // On a terminal this would only say the same thing twice.
+    // On a terminal this would repeat what was just printed.
     if (!this.stream.isTTY) this.log.warn({ file, problems: shown }, 'a manifest file has problems');
   }
 

@@ -25,7 +25,7 @@ async function tryListening(host: string): Promise<string> {
   return host;
 }
 
-/** Checks `--bind`. With none, every interface is meant: `::` takes both families, where the machine has IPv6. */
+/** Checks `--bind`. The default is every interface: `::` is dual-stack, if the machine has IPv6. */
 export async function resolveBind(bind: string | undefined): Promise<string> {
   if (bind === undefined) return tryListening('::').catch(() => '0.0.0.0');
   return tryListening(bind).catch((error) => {

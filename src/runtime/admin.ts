@@ -13,8 +13,8 @@ import { DEFAULT_ADMIN_PORT, type RuntimeOptions } from './options.ts';
 import type { Runtime } from './runtime.ts';
 
 /**
- * The default port may be taken, by another Headgate for one. A port that the user chose is required.
- * The result is logged by `announce`, so that a start that goes on to fail prints its error alone.
+ * Failing to open the default port is only a warning, since another Headgate may have it. A port that the user chose is
+ * required. `announce` logs the result later, so that a failed start-up prints only its error.
  */
 export async function openAdmin(
   chosen: RuntimeOptions['admin'],
@@ -57,7 +57,7 @@ export function addAdminApi(
   addPage(runtime);
 }
 
-/** Puts the read-only page on the admin port. Its code is loaded when somebody first looks. */
+/** Puts the read-only page on the admin port. Its code is loaded on the first request. */
 function addPage({ control, dataPlane, admin }: Runtime): void {
   const { store, reconciler, graph } = control;
   const { health } = dataPlane;

@@ -20,14 +20,14 @@ export interface ControlPlaneSettings
   log: Logger;
   /** The first table is live. */
   onReady(): void;
-  /** The data plane has refused a change, so nothing can be known about what it serves. */
+  /** The data plane failed to apply a change, so its state is unknown. */
   onFailure(error: unknown): void;
 }
 
-/** One slow DNS name after another would keep the data plane from ever catching up, and hold back everybody's status. */
+/** Bounds the wait for the data plane. A series of slow DNS names would otherwise delay every object's status. */
 const MAX_LIVE_DELAY_MS = 5000;
 
-/** Compiles the store into a route table, and keeps a data plane in step with it. Fill `store`, then call `start`. */
+/** Compiles the store into a route table, and keeps a data plane in sync with it. Fill `store`, then call `start`. */
 export class ControlPlane {
   readonly store = createLayeredSources<Resources>(KIND_NAMES);
   readonly suppliedServers = new Source<UpstreamServer[]>();

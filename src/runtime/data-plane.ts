@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LineOutput } from '../base/telemetry/line-output.ts';
 import type { SpanExporter } from '../base/telemetry/span-exporter.ts';
+import { createHealthView } from '../proxy/main/health/health-view.ts';
 import { UpstreamMonitor } from '../proxy/main/health/monitor.ts';
-import { createHealthView } from '../proxy/main/health/report.ts';
 import { ProxyThreads, type ProxyThreadsOptions } from '../proxy/main/proxy-threads.ts';
 import type { Lookup } from '../proxy/network/dns.ts';
 import { testSocketLayer } from '../proxy/network/self-test.ts';
@@ -10,7 +10,7 @@ import type { DataPlane, DataPlaneReport, HealthView, TrafficCount } from '../ta
 import type { TableChanges } from '../table/table.ts';
 
 /** At shutdown, how long a slow reader of the access log, or a slow collector, gets. */
-const FLUSH_LIMIT = 2_000;
+const FLUSH_TIMEOUT = 2_000;
 
 export interface DataPlaneOptions extends Pick<ProxyThreadsOptions, 'settings' | 'threads' | 'startThread' | 'log'> {
   accessLog?: boolean;
@@ -67,7 +67,7 @@ export class LocalDataPlane implements DataPlane {
     return this.threads.totals.counts();
   }
 
-  /** Keeps serving, but asks each client to take its next request elsewhere. */
+  /** Keeps serving, but asks each client to reconnect for its next request. */
   drain(): void {
     this.threads.drain();
   }
@@ -77,6 +77,6 @@ export class LocalDataPlane implements DataPlane {
     const { lines, spans } = this.outputs;
     this.#monitor.stop();
     await this.threads.close(graceMs);
-    await Promise.race([Promise.all([lines?.flush(), spans?.flush()]), sleep(FLUSH_LIMIT)]);
+    await Promise.race([Promise.all([lines?.flush(), spans?.flush()]), sleep(FLUSH_TIMEOUT)]);
   }
 }

@@ -96,7 +96,7 @@ function certificates(listeners: Collection<Listener>, known: WeakMap<KeyPair, n
 }
 
 function routeFaults(statuses: Collection<DesiredStatus>): Family {
-  const help = 'Parents on which a route has a condition that reports a fault. Sound routes have no series.';
+  const help = 'Parents on which a route has a condition that reports a fault. Healthy routes have no series.';
   const family = new Family('headgate_route_faults', 'gauge', help);
   for (const [, { kind, namespace = '', name: route, owned }] of statuses.entries()) {
     if (owned.shape !== 'parents') continue;

@@ -10,8 +10,8 @@ import type { Runtime } from './runtime.ts';
 /** The store holds only some of these, and they may hold credentials. */
 const HIDDEN_KINDS: ReadonlySet<string> = new Set(['Secret', 'ConfigMap']);
 
-/** Tells a plugin of one change at a time, once it is live. One that falls behind gets only each object's newest. */
-export function startListener(runtime: Runtime, from: LoadedPlugin): void {
+/** Delivers changes to a plugin one at a time, once they are live. Pending changes to one object are coalesced. */
+export function startListener(runtime: Runtime, loaded: LoadedPlugin): void {
   const resources = KIND_NAMES.filter((kind) => !HIDDEN_KINDS.has(kind)).map((kind) => {
     const source: Pick<Collection<object>, 'feed'> = runtime.control.store[kind];
     return { kind, changes: source.feed() };
@@ -29,8 +29,8 @@ export function startListener(runtime: Runtime, from: LoadedPlugin): void {
     delivering = true;
     for (const [id, event] of pending) {
       pending.delete(id);
-      // The manager has logged a failure, and the next event may fare better.
-      await runtime.plugins.call(from, 'listen', (plugin) => plugin.listen?.(structuredClone(event))).catch(() => {});
+      // The plugin manager has already logged any failure.
+      await runtime.plugins.call(loaded, 'listen', (plugin) => plugin.listen?.(structuredClone(event))).catch(() => {});
       await nextTurn();
     }
     delivering = false;

@@ -10,7 +10,7 @@ import type { LoadedPlugin } from '../plugins/manager/manager.ts';
 import type { Runtime } from './runtime.ts';
 
 /** How long the first table waits for the sources, so that a restart does not serve without their routes. */
-const START_LIMIT = 5_000;
+const START_TIMEOUT = 5_000;
 
 /** What one plugin supplies at present. */
 interface Supplied {
@@ -18,7 +18,7 @@ interface Supplied {
   servers: Map<string, UpstreamServer[]>;
 }
 
-/** Where two plugins supply the same thing, the first by name counts. */
+/** Where two plugins supply the same thing, the first by name wins. */
 export function startSources(runtime: Runtime, sources: readonly LoadedPlugin[]): void {
   const reader = new ManifestReader();
   const stopping = new AbortController();
@@ -28,8 +28,8 @@ export function startSources(runtime: Runtime, sources: readonly LoadedPlugin[])
   function admit(objects: readonly object[]): Manifest[] {
     const { manifests, problems } = reader.read('source', JSON.stringify(objects));
     if (problems.length === 0) return manifests;
-    const told = problems.map(({ object, field, message }) => [object, field, message].filter(Boolean).join(': '));
-    throw new Error(`nothing was supplied: ${told.join('. ')}`);
+    const messages = problems.map(({ object, field, message }) => [object, field, message].filter(Boolean).join(': '));
+    throw new Error(`nothing was supplied: ${messages.join('. ')}`);
   }
 
   function admitServers(metadata: object, servers: readonly object[]): UpstreamServer[] {
@@ -48,7 +48,7 @@ export function startSources(runtime: Runtime, sources: readonly LoadedPlugin[])
         own.manifests = new Map(admit(objects).map((manifest) => [statusKey(manifest.kind, manifest.key), manifest]));
         for (const [id, { kind, key }] of new Map([...before, ...own.manifests])) {
           const winner = all.find(({ manifests }) => manifests.has(id))?.manifests.get(id);
-          // The kind's schema has vouched for the object's type.
+          // The object has been validated against its kind's schema.
           runtime.control.store[kind].setFallback(key, winner?.object as never);
         }
       },
@@ -64,12 +64,12 @@ export function startSources(runtime: Runtime, sources: readonly LoadedPlugin[])
   }
 
   const release = runtime.control.graph.hold();
-  const started = sources.map((from) => {
+  const started = sources.map((loaded) => {
     const own: Supplied = { manifests: new Map(), servers: new Map() };
     all.push(own);
     const supply = supplyFor(own);
-    return runtime.plugins.call(from, 'source', (plugin) => plugin.source?.(supply, stopping.signal), Infinity);
+    return runtime.plugins.call(loaded, 'source', (plugin) => plugin.source?.(supply, stopping.signal), Infinity);
   });
-  void Promise.race([Promise.allSettled(started), sleep(START_LIMIT)]).then(release);
+  void Promise.race([Promise.allSettled(started), sleep(START_TIMEOUT)]).then(release);
   runtime.onShutdown(() => stopping.abort());
 }

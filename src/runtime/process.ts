@@ -24,7 +24,7 @@ export function limitHeapGrowth(): void {
 import { constants } from 'node:os';
 
 /** Under `npm` or `npx`, one Ctrl-C arrives twice: from the terminal, and passed on by npm. */
-const ECHO_MS = 250;
+const SIGNAL_DEBOUNCE_MS = 250;
 
 const STOP_SIGNALS = ['SIGTERM', 'SIGINT'] as const;
 
@@ -45,7 +45,7 @@ export function onStopSignal(stop: (signal: NodeJS.Signals) => void): void {
       if (first === undefined) {
         first = performance.now();
         stop(signal);
-      } else if (performance.now() - first > ECHO_MS) {
+      } else if (performance.now() - first > SIGNAL_DEBOUNCE_MS) {
         process.exit(128 + constants.signals[signal]);
       }
     });

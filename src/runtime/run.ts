@@ -65,9 +65,9 @@ export async function run(options: RunOptions): Promise<void> {
 
   // A replica that has no table yet must not keep the Lease from one that has.
   control.onLive(() => leadership.start());
-  // The first table has to be whole. After that, no namespace's slow objects keep another's waiting.
+  // The first table must be complete. After that, one namespace's slow objects must not delay another's.
   control.onLive(() => graph.enableThrottling());
-  // The informers run on, as the proxy follows changes while it drains.
+  // The informers keep running, because the proxy follows changes while it drains.
   runtime.onShutdown(async () => {
     await Promise.all(writers.map((writer) => writer.stop()));
     await Promise.all([leadership.stop(), events.stop()]);

@@ -42,7 +42,7 @@ export class Runtime {
     const bind = await resolveBind(options.bind);
     const log = createLogger(options.logLevel);
     const plugins = await openPlugins({ folder: options.plugins, log, kubeConfig: settings.kubeConfig });
-    // Before the proxy, which has to know which socket to keep away from.
+    // Before the proxy, which has to know which socket no route may reach.
     const { admin, announce } = await openAdmin(options.admin, log);
     const catalogue = plugins.forThreads();
     const dataPlane = await LocalDataPlane.start({

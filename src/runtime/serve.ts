@@ -11,7 +11,7 @@ import { addAdminApi } from './admin.ts';
 import type { ServeOptions } from './options.ts';
 import { Runtime } from './runtime.ts';
 
-/** Tells the user what becomes of their files. */
+/** Reports the status and problems of the user's files. */
 export interface ServeReporter {
   statuses(changes: readonly Change<DesiredStatus>[]): void;
   problems(): void;

@@ -2,21 +2,21 @@ import type { Logger } from '../base/telemetry/logger.ts';
 import type { Section, Sections, TableChanges } from './table.ts';
 import type { Upstream } from './upstream.ts';
 
-/** In conditions and metrics, the reason for the 500s of an object that met a bug of ours. */
+/** In conditions and metrics, the reason for the 500s of an object that Headgate itself failed to process. */
 export const INTERNAL_ERROR_REASON = 'InternalError';
 export const INVALID_UPSTREAM: Upstream = { endpoints: [], fault: 'invalid' };
 
 /**
- * What stands in for an entry that could not be applied. Each fails closed: traffic that needs an absent Filter gets
- * 500 too. A route or a listener has no stand-in, and keeps its last version.
+ * The fallback for an entry that could not be applied. Each fails closed: traffic that needs an absent Filter gets 500
+ * too. A route or a listener has no fallback, and keeps its last version.
  */
-const STAND_INS: { [S in Section]?: (entry: Sections[S]) => Sections[S] | undefined } = {
+const FALLBACKS: { [S in Section]?: (entry: Sections[S]) => Sections[S] | undefined } = {
   upstreams: () => INVALID_UPSTREAM,
   filters: () => undefined,
   scripts: (script) => ({ ...script, code: { state: 'invalid', reason: INTERNAL_ERROR_REASON } }),
 };
 
-/** Gives `apply` each change to one section. An entry that throws costs only itself, on this thread and on any new one. */
+/** Calls `apply` for each change to one section. An entry that throws affects no other, and cannot crash the thread. */
 export function applySection<S extends Section>(
   changes: TableChanges,
   section: S,
@@ -32,8 +32,8 @@ export function applySection<S extends Section>(
       return false;
     }
   };
-  const standIn = STAND_INS[section];
+  const fallback = FALLBACKS[section];
   for (const [key, entry] of changes[section] ?? []) {
-    if (!succeeds(key, entry) && entry !== undefined && standIn) succeeds(key, standIn(entry));
+    if (!succeeds(key, entry) && entry !== undefined && fallback) succeeds(key, fallback(entry));
   }
 }

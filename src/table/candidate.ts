@@ -14,19 +14,19 @@ export interface RequestFacts {
   queryParameter(name: string): string | undefined;
 }
 
-/** Where an index files a candidate. Exact paths are tried first, then patterns, then prefixes from the longest. */
+/** The part of the index that holds a candidate. Exact paths are tried first, then patterns, then prefixes from the longest. */
 export type Bucket = 'exact' | 'pattern' | 'prefix';
 
-type Check = (request: RequestFacts, path: string) => boolean;
-type Read = (request: RequestFacts, name: string) => string | undefined;
+type Predicate = (request: RequestFacts, path: string) => boolean;
+type ValueReader = (request: RequestFacts, name: string) => string | undefined;
 
 /** One match of one rule, ready to be tried. `T` is whatever the index's owner wants back. */
 export class Candidate<T> {
   readonly bucket: Bucket;
-  /** The path or prefix under which it is filed. */
+  /** The path or prefix under which it is indexed. */
   readonly key: string;
-  /** What is left to test once the index has led here. */
-  readonly #checks: Check[] | undefined;
+  /** The conditions that the index lookup does not cover. */
+  readonly #checks: Predicate[] | undefined;
 
   constructor(
     readonly route: Route,
@@ -35,12 +35,12 @@ export class Candidate<T> {
     readonly value: T,
     guard?: PatternGuard,
   ) {
-    const checks: Check[] = [];
-    [this.bucket, this.key] = place(match, checks, guard);
+    const checks: Predicate[] = [];
+    [this.bucket, this.key] = indexPosition(match, checks, guard);
     const { method } = match;
     if (method !== undefined) checks.push((request) => request.method === method);
-    for (const header of match.headers ?? []) checks.push(named(header, headerOf, guard));
-    for (const query of match.query ?? []) checks.push(named(query, parameterOf, guard));
+    for (const header of match.headers ?? []) checks.push(namedPredicate(header, headerOf, guard));
+    for (const query of match.query ?? []) checks.push(namedPredicate(query, parameterOf, guard));
     this.#checks = checks.length > 0 ? checks : undefined;
   }
 
@@ -50,17 +50,17 @@ export class Candidate<T> {
   }
 }
 
-const ANYTHING: Match = { path: { type: 'prefix', value: '/' } };
+const MATCH_ALL: Match = { path: { type: 'prefix', value: '/' } };
 
 export function matchesOf({ matches }: Rule): readonly Match[] {
-  return matches.length > 0 ? matches : [ANYTHING];
+  return matches.length > 0 ? matches : [MATCH_ALL];
 }
 
 export function candidatesOf<T>(route: Route, rule: Rule, value: T): Candidate<T>[] {
   return matchesOf(rule).map((match) => new Candidate(route, rule, match, value));
 }
 
-function place({ path }: Match, checks: Check[], guard?: PatternGuard): [Bucket, string] {
+function indexPosition({ path }: Match, checks: Predicate[], guard?: PatternGuard): [Bucket, string] {
   switch (path.type) {
     case 'exact':
       return ['exact', comparablePath(path.value)];
@@ -74,9 +74,9 @@ function place({ path }: Match, checks: Check[], guard?: PatternGuard): [Bucket,
     case 'grpc': {
       const { service, method } = path;
       if (service?.type === 'exact' && method?.type === 'exact') return ['exact', `/${service.value}/${method.value}`];
-      if (method) checks.push(segment(method, 2, guard));
+      if (method) checks.push(segmentPredicate(method, 2, guard));
       if (service?.type === 'exact') return ['prefix', `/${service.value}`];
-      if (service) checks.push(segment(service, 1, guard));
+      if (service) checks.push(segmentPredicate(service, 1, guard));
       return ['prefix', ''];
     }
   }
@@ -86,15 +86,15 @@ function compileText({ type, value }: TextMatch, guard?: PatternGuard): (text: s
   return type === 'regex' ? compilePattern(value, guard) : (text) => text === value;
 }
 
-function segment(match: TextMatch, position: number, guard?: PatternGuard): Check {
+function segmentPredicate(match: TextMatch, position: number, guard?: PatternGuard): Predicate {
   const test = compileText(match, guard);
   return (_request, path) => test(path.split('/', 3)[position] ?? '');
 }
 
-const headerOf: Read = (request, name) => request.header(name);
-const parameterOf: Read = (request, name) => request.queryParameter(name);
+const headerOf: ValueReader = (request, name) => request.header(name);
+const parameterOf: ValueReader = (request, name) => request.queryParameter(name);
 
-function named(match: NamedMatch, read: Read, guard?: PatternGuard): Check {
+function namedPredicate(match: NamedMatch, read: ValueReader, guard?: PatternGuard): Predicate {
   const test = compileText(match, guard);
   return (request) => {
     const text = read(request, match.name);

@@ -4,7 +4,7 @@ import type { TableChanges } from './table.ts';
 export interface DataPlane {
   /** Takes changes in the order of the calls, and resolves when they are live. */
   apply(changes: TableChanges): Promise<void>;
-  /** `listener` hears of what only the data plane can know, and status must show. */
+  /** `listener` receives events that only the data plane can detect and that status must show. */
   onReport(listener: (report: DataPlaneReport) => void): void;
   readonly health: HealthView;
   /** One row for each backend of a rule that has had traffic. */
@@ -28,7 +28,7 @@ export interface TrafficCount {
   failed: number;
 }
 
-/** `err` fails its active checks, is ejected, or has no usable address. `unchecked` has no health result. */
+/** `err` fails its active checks, is ejected, or has no usable address. `unchecked` has no check result yet. */
 export type EndpointState = 'ok' | 'err' | 'unchecked';
 
 /** One listed server, or one endpoint of a Service. A DNS name has the state of its healthiest address. */

@@ -1,4 +1,4 @@
-/** The kinds of cause in RFC 9209, each with the status that it gets. */
+/** The proxy error types of RFC 9209, each with its response status. */
 export const CAUSE_STATUS = {
   http_request_error: 400,
   http_request_denied: 403,
@@ -22,7 +22,7 @@ export const CAUSE_STATUS = {
 
 export type Cause = keyof typeof CAUSE_STATUS;
 
-/** Why the proxy could not relay a backend's answer. */
+/** Why the proxy could not relay a backend's response. */
 export interface Failure {
   cause: Cause;
   /** For logs. It may name things in the cluster, so no client sees it. */

@@ -1,9 +1,8 @@
 import type { Target } from './route.ts';
 
 /**
- * Names are valid tokens in lower case. Values hold no control characters but tabs, and no character above U+00FF:
- * one character is one byte on the wire. Of the fields that frame a message or belong to a connection
- * (`isFramingHeader`), none appears. `host` may only be set, and only on a request.
+ * Names are valid tokens in lower case. Values are latin1, with no control character except tab. No framing or
+ * hop-by-hop header (`isFramingHeader`) appears. `host` may only be set, and only on a request.
  */
 export interface HeaderEdits {
   set: [name: string, value: string][];
@@ -29,7 +28,7 @@ export interface Cors {
 export interface ExternalAuth {
   target: Target;
   protocol: 'http' | 'grpc';
-  /** What a gRPC call names as its host. */
+  /** The `:authority` of a gRPC call. */
   authority: string;
   /** Empty, or starting with a slash. */
   pathPrefix: string;

@@ -72,7 +72,7 @@ export function isForwardingHeader(name: string): boolean {
   }
 }
 
-/** Each proxy appends its peer, so the list is true from its end back to the first address that we do not trust. */
+/** Each proxy appends its peer, so the list is reliable from its end back to the first address that we do not trust. */
 function trustedHops(list: string, proxies: CidrSet): string[] {
   const hops: string[] = [];
   for (const entry of list.split(',').slice(-MAX_HOPS).reverse()) {

@@ -24,8 +24,8 @@ export class PathIndex<T> {
   add(candidate: Candidate<T>): void {
     const bucket = this.#buckets[candidate.bucket] ?? new Map<string, Candidate<T>[]>();
     this.#buckets[candidate.bucket] = bucket;
-    const row = bucket.get(candidate.key);
-    if (row) row.splice(insertionPoint(row, candidate), 0, candidate);
+    const candidates = bucket.get(candidate.key);
+    if (candidates) candidates.splice(insertionPoint(candidates, candidate), 0, candidate);
     else bucket.set(candidate.key, [candidate]);
     if (candidate.bucket === 'prefix') this.#longestPrefix = Math.max(this.#longestPrefix, candidate.key.length);
     this.#size++;
@@ -33,11 +33,11 @@ export class PathIndex<T> {
 
   remove(candidate: Candidate<T>): void {
     const bucket = this.#buckets[candidate.bucket];
-    const row = bucket?.get(candidate.key);
-    const at = row?.indexOf(candidate) ?? -1;
-    if (!bucket || !row || at < 0) return;
-    row.splice(at, 1);
-    if (row.length === 0) bucket.delete(candidate.key);
+    const candidates = bucket?.get(candidate.key);
+    const at = candidates?.indexOf(candidate) ?? -1;
+    if (!bucket || !candidates || at < 0) return;
+    candidates.splice(at, 1);
+    if (candidates.length === 0) bucket.delete(candidate.key);
     this.#size--;
   }
 
@@ -63,25 +63,25 @@ function slashBefore(path: string, end: number): number {
 }
 
 function first<T>(
-  row: Candidate<T>[] | undefined,
+  candidates: Candidate<T>[] | undefined,
   request: RequestFacts,
   path: string,
   choose: Chooser<T> | undefined,
 ): Candidate<T> | undefined {
-  if (row) {
-    for (const candidate of row) {
+  if (candidates) {
+    for (const candidate of candidates) {
       if (candidate.accepts(request, path) && (choose === undefined || choose(candidate))) return candidate;
     }
   }
   return undefined;
 }
 
-function insertionPoint<T>(row: Candidate<T>[], candidate: Candidate<T>): number {
+function insertionPoint<T>(candidates: Candidate<T>[], candidate: Candidate<T>): number {
   let low = 0;
-  let high = row.length;
+  let high = candidates.length;
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (comparePrecedence(row[middle] as Candidate<T>, candidate) <= 0) low = middle + 1;
+    if (comparePrecedence(candidates[middle] as Candidate<T>, candidate) <= 0) low = middle + 1;
     else high = middle;
   }
   return low;

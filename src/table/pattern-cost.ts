@@ -1,4 +1,4 @@
-// What a regular expression would cost to compile, judged from its text: finding out by compiling can take seconds.
+// What a regular expression would cost to compile, estimated from its text: finding out by compiling can take seconds.
 // The unit is about what one instruction costs.
 
 /** A Unicode class is a table of hundreds of ranges. */

@@ -6,7 +6,7 @@ export const MAX_PATTERN_PROGRAM_SIZE = 500;
 /** By `patternCost`: for one pattern, and for all of a route's together. Each thread compiles them between requests. */
 export const MAX_PATTERN_COST = 10_000;
 export const MAX_ROUTE_PATTERN_COST = 50_000;
-/** For the states that one pattern remembers. The default is 8 MiB, which any client could make each pattern fill. */
+/** The DFA cache of one pattern. The default is 8 MiB, which any client could make each pattern fill. */
 const CACHE_BYTES = 128 * 1024;
 
 type Test = (text: string) => boolean;

@@ -31,7 +31,7 @@ export interface Rule {
   /** In milliseconds. Absent leaves the proxy's idle limit; zero turns that off too. */
   timeouts?: { request?: number; backendRequest?: number };
   retry?: Retry;
-  session?: Session;
+  session?: StickySession;
 }
 
 /** A `regex` is in RE2 syntax, must match the whole text, and has passed `patternProblem`. */
@@ -81,7 +81,7 @@ export interface Retry {
   backoff?: number;
 }
 
-export interface Session {
+export interface StickySession {
   carrier: { type: 'cookie'; name: string; path: string; permanent: boolean } | { type: 'header'; name: string };
   /** Mixed into tokens, so that they reveal no address. The same on every replica: the route's UID, or else its key. */
   salt: string;

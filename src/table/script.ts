@@ -40,7 +40,7 @@ export class HostScripts {
     const keys = new Set<string>();
     this.#byHostname.search(hostname, collect, keys);
     for (const filter of filters) {
-      // No script may answer a request that a missing filter was to guard.
+      // No script may answer a request that an invalid filter should have blocked.
       if (filter.type === 'invalid') return [];
       if (filter.type === 'script') keys.delete(filter.key);
     }

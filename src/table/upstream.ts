@@ -1,7 +1,7 @@
 /** How an endpoint is treated. A Service's endpoints say nothing of it, and get `ENDPOINT_DEFAULTS`. */
 export interface EndpointSettings {
   weight: number;
-  /** This many failures in a row eject it, for `failTimeout` milliseconds. Zero in either means never. */
+  /** Outlier ejection: this many consecutive failures eject it for `failTimeout` ms. Zero in either disables it. */
   maxFails: number;
   failTimeout: number;
   backup: boolean;
@@ -49,7 +49,7 @@ export interface HealthCheck {
   http?: { path: string; host?: string; statuses?: number[] };
 }
 
-/** Why an upstream takes no traffic. The reconciler says `invalid`, and the monitor the others. */
+/** Why an upstream takes no traffic. The reconciler sets `invalid`, and the monitor the others. */
 export type UpstreamFault = 'invalid' | 'resolving' | 'unresolved' | 'prohibited';
 
 /** Where one port of one Service, or one Upstream resource, leads. */
@@ -61,7 +61,7 @@ export interface Upstream {
   /** Least request, if absent. */
   balancing?: Balancing;
   check?: HealthCheck;
-  /** Overrules a target's protocol, which cannot know the upstream that a host will pick. */
+  /** Overrides a target's protocol, which cannot know the upstream that a host will pick. */
   protocol?: 'http2' | 'unsupported';
   fault?: UpstreamFault;
 }

@@ -3,7 +3,7 @@ import type { Filter, PathEdit } from './filter.ts';
 
 const WELL_KNOWN_PORT = { http: 80, https: 443 } as const;
 
-/** A request's path before any filter, and the prefix by which its rule took it. */
+/** A request's path before any filter, and the prefix that its rule matched. */
 export interface Matched {
   matchedPath: string;
   matchedPrefix: string;
@@ -24,7 +24,7 @@ export function redirectOrigin(
   return port === WELL_KNOWN_PORT[scheme] ? `${scheme}://${hostname}` : `${scheme}://${hostname}:${port}`;
 }
 
-/** Counts segments, because the path may spell the prefix with other escapes. */
+/** Counts segments, because the path may percent-encode the prefix differently. */
 function afterPrefix(path: string, prefix: string): string {
   let at = 0;
   for (let slash = prefix.indexOf('/'); slash >= 0 && at >= 0; slash = prefix.indexOf('/', slash + 1)) {

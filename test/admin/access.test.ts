@@ -1,6 +1,6 @@
 import { connect, createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { isReserved } from '../../src/proxy/network/reserved-socket.ts';
+import { isReserved } from '../../src/proxy/network/dialer.ts';
 import { echoBackend, listen } from '../support/backends.ts';
 import { connectRaw, Wire } from '../support/clients.ts';
 import { gateway, httpRoute, ref, route, service, upstream, upstreamRef } from '../support/manifests.ts';

@@ -52,7 +52,7 @@ test('state inside a served folder is read once, and a damaged file harms only i
   expect((await scene.admin('POST', '/upstream/cut.test', serversOf(backend))).status).toBe(200);
   expect(await whoAnswers(scene, 'cut.test')).toBe('app');
   expect((await scene.admin('DELETE', '/upstream/empty.test')).status).toBe(200);
-  await scene.serve.waitFor(/mended: \S*cut\.test\.json.*mended: \S*empty\.test\.json/s);
+  await scene.serve.waitFor(/fixed: \S*cut\.test\.json.*fixed: \S*empty\.test\.json/s);
 });
 
 test('an update keeps the fields that it omits, concurrent writes agree, and a failed save changes nothing', async () => {

@@ -43,7 +43,7 @@ Checked 2 objects: no errors.\n`);
   );
 });
 
-test('the examples give the same verdict as PowerShell would pipe them', async () => {
+test('the examples give the same result as PowerShell would pipe them', async () => {
   const files = [...readdirSync(EXAMPLES).filter((name) => name.endsWith('.yaml')), 'plugins/routes.yaml'];
   const text = files.map((name) => readFileSync(EXAMPLES + name, 'utf8')).join('---\n# only a comment\n---\n');
   const flags = ['-o', 'json', '--plugins', `${EXAMPLES}plugins`];
@@ -56,7 +56,7 @@ test('the examples give the same verdict as PowerShell would pipe them', async (
   ]);
 });
 
-test("a misspelt field is a finding that hides none of the file's other objects", async () => {
+test("a misspelled field is a finding that hides none of the file's other objects", async () => {
   const typo = routeYaml('typo', 'cart').replace('backendRefs', 'backendRef');
   const all = [typo, gatewayYaml('"80"'), routeYaml('cart', 'gone')].join('---\n');
   const { code, stdout } = await headgate(['check', '.'], { 'all.yaml': all });

@@ -80,7 +80,7 @@ test('a broken file is reported with its line, while its last good content keeps
   );
   expect(await status(url)).toBe(200);
   write('route.yaml', routeYaml('app', 'app'));
-  await waitFor('mended: route.yaml');
+  await waitFor('fixed: route.yaml');
 });
 
 test('a file that is broken from the start harms no other, and cannot write to the terminal', async () => {
@@ -99,7 +99,7 @@ test('with no Gateway it says so, and serves one that is added later', async () 
   expect(await status(`http://127.0.0.1:${port}`)).toBe(404);
 });
 
-test("a taken port shows in the listener's status, which is never printed as well first", async () => {
+test("a taken port shows in the listener's status, which is never printed as healthy first", async () => {
   const taken = await listen();
   const { waitFor, printed } = await startServe({ 'gateway.yaml': gatewayYaml(taken.address().port) });
   await waitFor('PortUnavailable');

@@ -47,7 +47,7 @@ async function open(objects, listeners = []) {
   return { page, serve, port, origin, texts, ask };
 }
 
-test('a failing share is red with its reason, rates follow traffic, and a mend shows without a reload', async () => {
+test('a failing share is red with its reason, rates follow traffic, and a fix shows without a reload', async () => {
   const backend = await echoBackend();
   const split = httpRoute('shop', [{ backendRefs: [ref('app', { weight: 3 }), ref('canary')] }]);
   const { page, serve, port, texts } = await open([service('app', [backend]), split]);

@@ -49,7 +49,7 @@ test.each(Object.keys(FLOODS))('a flood of %s fails no other request, and leaves
   const [descriptors, resident, heap] = [scene.descriptors(), scene.resident(), await scene.heap()];
   const bytes = Buffer.from(FLOODS[name](), 'latin1');
 
-  // They read nothing, so that whatever the proxy owes them piles up.
+  // They read nothing, so that the proxy's output to them piles up.
   const wires = await Promise.all(Array.from({ length: CONNECTIONS }, () => connectRaw(scene.port)));
   for (const { socket } of wires) socket.pause().write(bytes);
   let peak = resident;

@@ -63,7 +63,7 @@ export function frame(type: number, flags: number, stream: number, payload = '')
   return head.toString('latin1') + payload;
 }
 
-/** Short fields as HPACK literals, unchecked. */
+/** Short headers as HPACK literals, unchecked. */
 export function headersFrame(stream: number, fields: string[][], flags = 0): string {
   const literal = (text: string) => String.fromCharCode(text.length) + text;
   const block = fields.map(([name, value]) => `\0${literal(name)}${literal(value)}`).join('');

@@ -74,7 +74,7 @@ describe('one match', () => {
     ]);
   });
 
-  test('a pattern that would backtrack for ever is decided', () => {
+  test('a pattern that would backtrack catastrophically finishes', () => {
     expect(matches({ path: regex('/(a+)+b') }, `/${'a'.repeat(5000)}`)).toBe(false);
   });
 

@@ -24,7 +24,7 @@ test.for([
   expect(patternProblem(source)).toBeUndefined();
 });
 
-test("a route's patterns share one allowance, which is ample for ordinary ones", () => {
+test("a route's patterns share one cost budget, which is ample for ordinary ones", () => {
   function rejections(count, value) {
     const found = { index: 0, rejections: [], unresolved: [], matchesByPrefix: false, patterns: { cost: 0 } };
     compileHttpMatches(new RuleScope(found), Array(count).fill({ path: { type: 'RegularExpression', value } }));

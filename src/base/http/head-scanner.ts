@@ -14,8 +14,8 @@ const LINE_START = 2;
 const AFTER_LAST_CR = 3;
 
 /**
- * Gathers lines up to the first empty one, across any number of reads. What it lets through has no control
- * character but tabs, and no line ending but CR LF, so the parsers after it need not look again.
+ * Collects a message head (start line and headers) up to the first empty line, across any number of reads. It rejects
+ * every control character except tab and every line ending except CR LF, so later parsers need not check.
  */
 export class HeadScanner {
   #text = '';
@@ -23,19 +23,19 @@ export class HeadScanner {
 
   constructor(private readonly maxBytes: number) {}
 
-  /** Whether part of a head is waiting for the rest. */
+  /** Whether an incomplete head is buffered. */
   get started(): boolean {
     return this.#text !== '';
   }
 
-  /** Returns the offset after the head, which `take` then gives, or -1 if it needs more. */
+  /** Returns the offset after the head, or -1 if it is incomplete. Call `take` to get the text. */
   scan(buffer: Buffer, start: number, end: number): number {
     const stop = Math.min(end, start + this.maxBytes - this.#text.length);
     let state = this.#state;
     for (let i = start; i < stop; i++) {
       const byte = buffer[i] as number;
       if (state === AFTER_CR || state === AFTER_LAST_CR) {
-        if (byte !== LF) throw new ProtocolError('a carriage return stands without a line feed');
+        if (byte !== LF) throw new ProtocolError('a carriage return is not followed by a line feed');
         if (state === AFTER_LAST_CR) {
           this.#text += buffer.toString('latin1', start, i + 1);
           return i + 1;
@@ -47,12 +47,12 @@ export class HeadScanner {
       } else if (byte === CR) {
         state = state === LINE_START ? AFTER_LAST_CR : AFTER_CR;
       } else {
-        throw new ProtocolError('the head holds a control character or a bare line feed');
+        throw new ProtocolError('the headers hold a control character or a bare line feed');
       }
     }
     if (stop < end) {
       const inFirstLine = !this.#text.includes('\r') && !buffer.subarray(start, stop).includes(CR);
-      throw new ProtocolError(`the head is larger than ${this.maxBytes} bytes`, inFirstLine ? 414 : 431);
+      throw new ProtocolError(`the headers are larger than ${this.maxBytes} bytes`, inFirstLine ? 414 : 431);
     }
     this.#state = state;
     this.#text += buffer.toString('latin1', start, end);
@@ -67,5 +67,5 @@ export class HeadScanner {
   }
 }
 
-/** What `take` gives when the very first line was empty. */
+/** What `take` returns if the first line was empty. */
 export const EMPTY_HEAD = '\r\n';

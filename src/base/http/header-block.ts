@@ -8,7 +8,7 @@ const COLON = 58;
 const TOKEN = Uint8Array.from({ length: 256 }, (_, code) => Number(isToken(String.fromCharCode(code))));
 const LENGTH = /^\d{1,15}$/;
 
-/** The field lines of one head, with those about framing and the connection set apart from the rest. */
+/** Parsed HTTP/1.1 header lines. Framing and hop-by-hop headers become properties, and the rest go in `headers`. */
 export class HeaderBlock {
   readonly headers = new Headers();
   length = UNKNOWN_LENGTH;
@@ -16,23 +16,23 @@ export class HeaderBlock {
   /** The options in `Connection`. */
   close = false;
   keepAlive = false;
-  switching = false;
+  connectionUpgrade = false;
   host: string | undefined = undefined;
   upgrade: string | undefined = undefined;
   acceptsTrailers = false;
   /** The value of `Keep-Alive`. */
   keepAliveHint: string | undefined = undefined;
-  #nominated: Set<string> | undefined = undefined;
+  #hopByHop: Set<string> | undefined = undefined;
 
-  /** `text` has passed `HeadScanner`, and its fields start at `start`. */
+  /** `text` has passed `HeadScanner`, and its headers start at `start`. */
   constructor(text: string, start: number, maxCount: number) {
     const last = text.length - 2;
     for (let at = start, count = 1; at < last; count++) {
-      if (count > maxCount) throw new ProtocolError(`the head has more than ${maxCount} fields`, 431);
+      if (count > maxCount) throw new ProtocolError(`there are more than ${maxCount} headers`, 431);
       let colon = at;
       while (TOKEN[text.charCodeAt(colon)] === 1) colon++;
       // Also refuses a folded line and a space before the colon (RFC 9112, 5.1 and 5.2).
-      if (colon === at || text.charCodeAt(colon) !== COLON) throw new ProtocolError('a field name is not valid');
+      if (colon === at || text.charCodeAt(colon) !== COLON) throw new ProtocolError('a header name is not valid');
       const lineEnd = text.indexOf('\r', colon);
       let from = colon + 1;
       let to = lineEnd;
@@ -44,13 +44,13 @@ export class HeaderBlock {
     if (this.chunked && this.length !== UNKNOWN_LENGTH) {
       throw new ProtocolError('both Content-Length and Transfer-Encoding are present');
     }
-    const nominated = this.#nominated;
-    if (nominated) this.headers.removeWhere((name) => nominated.has(name));
+    const hopByHop = this.#hopByHop;
+    if (hopByHop) this.headers.removeWhere((name) => hopByHop.has(name));
   }
 
   /** Parsers disagree about `padded` framing values, so those are refused. */
-  #add(spelling: string, value: string, padded: boolean): void {
-    const name = spelling.toLowerCase();
+  #add(originalName: string, value: string, padded: boolean): void {
+    const name = originalName.toLowerCase();
     switch (name) {
       case 'host':
         if (this.host !== undefined) throw new ProtocolError('Host is repeated');
@@ -83,7 +83,7 @@ export class HeaderBlock {
       case 'http2-settings':
         break;
       default:
-        this.headers.append(name, value, spelling);
+        this.headers.append(name, value, originalName);
     }
   }
 
@@ -96,8 +96,8 @@ export class HeaderBlock {
       const option = part.trim();
       if (option === 'close') this.close = true;
       else if (option === 'keep-alive') this.keepAlive = true;
-      else if (option === 'upgrade') this.switching = true;
-      else this.#nominated = (this.#nominated ?? new Set<string>()).add(option);
+      else if (option === 'upgrade') this.connectionUpgrade = true;
+      else this.#hopByHop = (this.#hopByHop ?? new Set<string>()).add(option);
     }
   }
 }

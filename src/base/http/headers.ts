@@ -1,37 +1,37 @@
 const STRIDE = 3;
 
-/** A message's fields in their order. Names are passed in lower case; one character of a value is one byte. */
+/** A message's headers, in order. Names are passed in lower case. Values are latin1: one character for each byte. */
 export class Headers {
-  /** Name, name as it was spelt, value, and so on: one flat array is the cheapest thing to fill and to walk. */
-  readonly #fields: string[];
+  /** Triples of lower-case name, original name and value. One flat array is the cheapest to fill and to iterate. */
+  readonly #entries: string[];
 
-  constructor(fields: string[] = []) {
-    this.#fields = fields;
+  constructor(entries: string[] = []) {
+    this.#entries = entries;
   }
 
-  static of(entries: Record<string, string>): Headers {
+  static of(record: Record<string, string>): Headers {
     const headers = new Headers();
-    for (const [name, value] of Object.entries(entries)) headers.append(name, value);
+    for (const [name, value] of Object.entries(record)) headers.append(name, value);
     return headers;
   }
 
   get count(): number {
-    return this.#fields.length / STRIDE;
+    return this.#entries.length / STRIDE;
   }
 
-  /** The values of a repeated field are joined (RFC 9110, 5.3; RFC 6265, 5.4). */
+  /** The values of a repeated header are joined (RFC 9110, 5.3; RFC 6265, 5.4). */
   get(name: string): string | undefined {
-    const fields = this.#fields;
+    const entries = this.#entries;
     let joined: string | undefined;
-    for (let i = 0; i < fields.length; i += STRIDE) {
-      if (fields[i] !== name) continue;
-      joined = joined === undefined ? fields[i + 2] : `${joined}${name === 'cookie' ? '; ' : ', '}${fields[i + 2]}`;
+    for (let i = 0; i < entries.length; i += STRIDE) {
+      if (entries[i] !== name) continue;
+      joined = joined === undefined ? entries[i + 2] : `${joined}${name === 'cookie' ? '; ' : ', '}${entries[i + 2]}`;
     }
     return joined;
   }
 
-  append(name: string, value: string, spelling: string = name): void {
-    this.#fields.push(name, spelling, value);
+  append(name: string, value: string, originalName: string = name): void {
+    this.#entries.push(name, originalName, value);
   }
 
   set(name: string, value: string): void {
@@ -40,30 +40,30 @@ export class Headers {
   }
 
   remove(name: string): void {
-    const fields = this.#fields;
-    for (let i = fields.length - STRIDE; i >= 0; i -= STRIDE) if (fields[i] === name) fields.splice(i, STRIDE);
+    const entries = this.#entries;
+    for (let i = entries.length - STRIDE; i >= 0; i -= STRIDE) if (entries[i] === name) entries.splice(i, STRIDE);
   }
 
   removeWhere(unwanted: (name: string) => boolean): void {
-    const fields = this.#fields;
-    for (let i = fields.length - STRIDE; i >= 0; i -= STRIDE)
-      if (unwanted(fields[i] as string)) fields.splice(i, STRIDE);
+    const entries = this.#entries;
+    for (let i = entries.length - STRIDE; i >= 0; i -= STRIDE)
+      if (unwanted(entries[i] as string)) entries.splice(i, STRIDE);
   }
 
   forEach(visit: (name: string, value: string) => void): void {
-    const fields = this.#fields;
-    for (let i = 0; i < fields.length; i += STRIDE) visit(fields[i] as string, fields[i + 2] as string);
+    const entries = this.#entries;
+    for (let i = 0; i < entries.length; i += STRIDE) visit(entries[i] as string, entries[i + 2] as string);
   }
 
   clone(): Headers {
-    return new Headers(this.#fields.slice());
+    return new Headers(this.#entries.slice());
   }
 
-  /** As HTTP/1.1 field lines. */
+  /** As HTTP/1.1 header lines. */
   toLines(): string {
-    const fields = this.#fields;
+    const entries = this.#entries;
     let text = '';
-    for (let i = 0; i < fields.length; i += STRIDE) text += `${fields[i + 1]}: ${fields[i + 2]}\r\n`;
+    for (let i = 0; i < entries.length; i += STRIDE) text += `${entries[i + 1]}: ${entries[i + 2]}\r\n`;
     return text;
   }
 }

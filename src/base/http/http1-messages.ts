@@ -1,4 +1,4 @@
-// Heads from text and to text. Framing is always written afresh, never copied through.
+// Parses and formats HTTP/1.1 message heads. Framing headers are always regenerated, never copied.
 import { STATUS_CODES } from 'node:http';
 import { HeaderBlock } from './header-block.ts';
 import { allowsBody, ProtocolError, type Response, UNKNOWN_LENGTH } from './message.ts';
@@ -8,7 +8,7 @@ import { TOKEN_CHARACTER } from './syntax.ts';
 const REQUEST_LINE = new RegExp(`^(${TOKEN_CHARACTER}+) ([^ \\r]+) HTTP/(\\d\\.\\d)\\r`);
 const ABSOLUTE_FORM = /^https?:\/\/([^/?]+)\/?(.*)$/i;
 const STATUS_LINE = /^HTTP\/1\.[01] [1-9]\d\d[ \r]/;
-/** A tunnel that speaks HTTP again would carry requests that no rule has seen. */
+/** An upgrade to another HTTP version or to TLS would let later requests bypass routing, as in h2c smuggling. */
 const FORBIDDEN_UPGRADE = /(?:^|,)\s*(?:h2c?|http|tls)\s*(?:$|[,/])/i;
 
 /** How a body ends: after this many bytes, or in one of the two ways below. */
@@ -23,12 +23,12 @@ export interface ParsedRequest {
   persistent: boolean;
 }
 
-export function parseRequest(text: string, maxFields: number): ParsedRequest {
+export function parseRequest(text: string, maxHeaders: number): ParsedRequest {
   const line = REQUEST_LINE.exec(text);
   if (!line) throw new ProtocolError('the request line is not valid');
   const version = line[3];
   if (version !== '1.1' && version !== '1.0') throw new ProtocolError('the HTTP version is not supported', 505);
-  const block = new HeaderBlock(text, line[0].length + 1, maxFields);
+  const block = new HeaderBlock(text, line[0].length + 1, maxHeaders);
   if (version === '1.1' && block.host === undefined) throw new ProtocolError('Host is missing');
   if (version === '1.0' && block.chunked) throw new ProtocolError('HTTP/1.0 has no Transfer-Encoding');
 
@@ -45,7 +45,7 @@ export function parseRequest(text: string, maxFields: number): ParsedRequest {
   request.length = block.length;
   request.hasBody = block.chunked || block.length > 0;
   request.acceptsTrailers = block.acceptsTrailers;
-  if (block.switching && block.upgrade && version === '1.1' && !request.hasBody) {
+  if (block.connectionUpgrade && block.upgrade && version === '1.1' && !request.hasBody) {
     if (!FORBIDDEN_UPGRADE.test(block.upgrade)) request.upgrade = block.upgrade;
   }
   return {
@@ -62,13 +62,13 @@ export interface ParsedResponse {
   keepAliveHint: string | undefined;
 }
 
-export function parseResponse(text: string, method: string, maxFields: number): ParsedResponse {
+export function parseResponse(text: string, method: string, maxHeaders: number): ParsedResponse {
   if (!STATUS_LINE.test(text)) throw new ProtocolError('the status line is not valid');
-  const modern = text[7] === '1';
+  const isHttp11 = text[7] === '1';
   const status = Number(text.slice(9, 12));
   const lineEnd = text.indexOf('\r', 12);
-  const block = new HeaderBlock(text, lineEnd + 2, maxFields);
-  if (!modern && block.chunked) throw new ProtocolError('HTTP/1.0 has no Transfer-Encoding');
+  const block = new HeaderBlock(text, lineEnd + 2, maxHeaders);
+  if (!isHttp11 && block.chunked) throw new ProtocolError('HTTP/1.0 has no Transfer-Encoding');
   if (block.host !== undefined) block.headers.append('host', block.host);
 
   let framing: Framing = 0;
@@ -86,7 +86,7 @@ export function parseResponse(text: string, method: string, maxFields: number): 
       upgrade: status === 101 || status === 426 ? block.upgrade : undefined,
     },
     framing,
-    persistent: framing !== UNTIL_CLOSE && !block.close && (modern || block.keepAlive),
+    persistent: framing !== UNTIL_CLOSE && !block.close && (isHttp11 || block.keepAlive),
     keepAliveHint: block.keepAliveHint,
   };
 }
@@ -97,17 +97,17 @@ export function requestFraming(request: Request): Framing {
 }
 
 export function formatRequest(request: Request): string {
-  let own = '';
-  if (request.length !== UNKNOWN_LENGTH) own = `Content-Length: ${request.length}\r\n`;
-  else if (request.hasBody) own = 'Transfer-Encoding: chunked\r\n';
-  if (request.upgrade !== undefined) own += `Connection: Upgrade\r\nUpgrade: ${request.upgrade}\r\n`;
-  else if (request.acceptsTrailers) own += 'Connection: TE\r\nTE: trailers\r\n';
+  let framingLines = '';
+  if (request.length !== UNKNOWN_LENGTH) framingLines = `Content-Length: ${request.length}\r\n`;
+  else if (request.hasBody) framingLines = 'Transfer-Encoding: chunked\r\n';
+  if (request.upgrade !== undefined) framingLines += `Connection: Upgrade\r\nUpgrade: ${request.upgrade}\r\n`;
+  else if (request.acceptsTrailers) framingLines += 'Connection: TE\r\nTE: trailers\r\n';
   const { method, path, query, authority, headers } = request;
-  return `${method} ${path}${query} HTTP/1.1\r\nHost: ${authority}\r\n${headers.toLines()}${own}\r\n`;
+  return `${method} ${path}${query} HTTP/1.1\r\nHost: ${authority}\r\n${headers.toLines()}${framingLines}\r\n`;
 }
 
-/** `own` holds the lines about framing and the connection. */
-export function formatResponse({ status, phrase, headers, upgrade }: Response, own: string): string {
-  const switching = upgrade === undefined ? '' : `Connection: Upgrade\r\nUpgrade: ${upgrade}\r\n`;
-  return `HTTP/1.1 ${status} ${phrase ?? STATUS_CODES[status] ?? ''}\r\n${headers.toLines()}${switching}${own}\r\n`;
+/** `framingLines` holds the framing and `Connection` headers. */
+export function formatResponse({ status, phrase, headers, upgrade }: Response, framingLines: string): string {
+  const upgradeLines = upgrade === undefined ? '' : `Connection: Upgrade\r\nUpgrade: ${upgrade}\r\n`;
+  return `HTTP/1.1 ${status} ${phrase ?? STATUS_CODES[status] ?? ''}\r\n${headers.toLines()}${upgradeLines}${framingLines}\r\n`;
 }

@@ -3,8 +3,8 @@ import { Headers } from './headers.ts';
 export const UNKNOWN_LENGTH = -1;
 
 /**
- * The head of a message, in no protocol's terms. Fields that frame it or belong to one connection are never among
- * its headers: each protocol writes its own from these properties.
+ * The head of a message, independent of the HTTP version. `headers` never includes framing or hop-by-hop headers: each
+ * protocol generates those from the other properties.
  */
 export interface Message {
   headers: Headers;
@@ -31,11 +31,11 @@ export function allowsBody(method: string, status: number): boolean {
   return status >= 200 && status !== 204 && status !== 304 && method !== 'HEAD';
 }
 
-/** A message that cannot be accepted. The text names the fault and never quotes the message. */
+/** A malformed message. The error text describes the problem and never quotes the message. */
 export class ProtocolError extends Error {
   constructor(
     message: string,
-    /** What a client is told if the message was its own. */
+    /** The response status, if the message came from a client. */
     readonly status: number = 400,
   ) {
     super(message);

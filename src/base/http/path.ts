@@ -2,15 +2,15 @@ const DOT_SEGMENT = /\/(?:\.|%2e){1,2}(?:\/|$)/i;
 const ESCAPE = /%[0-9a-f]{2}/gi;
 const UNRESERVED = /[\w.~-]/;
 
-/** Removes `.` and `..` segments, however spelt (RFC 3986, 5.2.4), and keeps every other byte. */
+/** Removes `.` and `..` segments, percent-encoded or not (RFC 3986, 5.2.4), and keeps every other byte. */
 export function resolveDotSegments(path: string): string {
   if (!DOT_SEGMENT.test(path)) return path;
   const kept: string[] = [];
   let endsInDots = false;
   for (const segment of path.slice(1).split('/')) {
-    const plain = segment.replace(/%2e/gi, '.');
-    endsInDots = plain === '.' || plain === '..';
-    if (plain === '..') kept.pop();
+    const decoded = segment.replace(/%2e/gi, '.');
+    endsInDots = decoded === '.' || decoded === '..';
+    if (decoded === '..') kept.pop();
     else if (!endsInDots) kept.push(segment);
   }
   if (endsInDots) kept.push('');
@@ -18,7 +18,7 @@ export function resolveDotSegments(path: string): string {
 }
 
 /**
- * The spelling in which paths are compared (RFC 3986, 6.2.2). A backend reads `/%61dmin` as `/admin`, so it must
+ * Normalizes a path for comparison (RFC 3986, 6.2.2). A backend reads `/%61dmin` as `/admin`, so it must
  * not slip past a rule for `/admin`. Reserved characters stay escaped: `%2F` splits no segment.
  */
 export function comparablePath(path: string): string {

@@ -19,7 +19,7 @@ export class Request implements Message {
   upgrade: string | undefined = undefined;
   /** Whether the client sent `te: trailers`. */
   acceptsTrailers = false;
-  /** Of the authority that the client asked for; a rewrite does not change it. */
+  /** From the authority that the client sent. A rewrite does not change it. */
   readonly hostname: string;
   path: string;
   /** Empty, or starting with `?`. */
@@ -41,10 +41,10 @@ export class Request implements Message {
     if (!ORIGIN_FORM.test(target) && !(target === '*' && method === 'OPTIONS')) {
       throw new ProtocolError('the request target is not valid');
     }
-    const mark = target.indexOf('?');
+    const separator = target.indexOf('?');
     this.hostname = hostnameOf(authority);
-    this.path = resolveDotSegments(mark < 0 ? target : target.slice(0, mark));
-    this.query = mark < 0 ? '' : target.slice(mark);
+    this.path = resolveDotSegments(separator < 0 ? target : target.slice(0, separator));
+    this.query = separator < 0 ? '' : target.slice(separator);
   }
 
   get isGrpc(): boolean {
@@ -70,8 +70,8 @@ export class Request implements Message {
 
   cookie(name: string): string | undefined {
     for (const pair of this.headers.get('cookie')?.split(';') ?? []) {
-      const mark = pair.indexOf('=');
-      if (mark > 0 && pair.slice(0, mark).trim() === name) return pair.slice(mark + 1).trim();
+      const separator = pair.indexOf('=');
+      if (separator > 0 && pair.slice(0, separator).trim() === name) return pair.slice(separator + 1).trim();
     }
     return undefined;
   }

@@ -5,14 +5,7 @@ import type { Request } from '../../base/http/request.ts';
 import { CAUSE_STATUS, type Cause, type Failure } from '../../table/failure.ts';
 import { FORWARDING_LOOP, setForwardedHeaders } from '../../table/forwarded.ts';
 import type { Listener } from '../../table/listener.ts';
-import {
-  type Client,
-  type FilterExchange,
-  type FilterResult,
-  type LiveFilter,
-  NO_FILTERS,
-  type ResponseHook,
-} from '../filters/filter.ts';
+import type { Client, FilterExchange, FilterResult, LiveFilter, ResponseHook } from '../filters/filter.ts';
 import { grpcStatusOf } from '../http/message/grpc-status.ts';
 import { applyMaxForwards, errorReply, type LocalReply, toResponse } from '../http/message/local-reply.ts';
 import type { Downstream, DownstreamListener } from '../http/message/peers.ts';
@@ -23,29 +16,27 @@ import { NOT_GRPC } from '../observation/counters.ts';
 import type { ExchangeObserver, ExchangeRecord, Trace } from '../observation/observer.ts';
 import type { ListenerGroup } from '../routing/listener-group.ts';
 import type { LiveListener } from '../routing/live-listener.ts';
-import type { LiveBackend, LiveRule } from '../routing/live-rule.ts';
+import { type LiveBackend, type LiveRule, responseFilters } from '../routing/live-rule.ts';
 import { RegexBudgetError } from '../routing/regex-budget.ts';
-import type { StickyEndpoint } from '../routing/sessions.ts';
+import type { StickyEndpoint } from '../routing/sticky-sessions.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import { Forwarding } from './forwarding.ts';
 import { HeldResponse } from './held-response.ts';
 
-/** A client that has stopped sending may be waiting or gone. It is served for as long as its answer keeps coming. */
-const HALF_CLOSED_IDLE = 1_000;
-/** nginx's status for a client that left before its answer, which log readers know. It is never sent. */
-const CLIENT_LEFT = 499;
+/** A half-closed client may be waiting or gone. It is served for as long as response bytes keep flowing. */
+const HALF_CLOSED_TIMEOUT = 1_000;
+/** nginx's status for a client that closed before its response. It is logged and never sent. */
+const CLIENT_CLOSED_REQUEST = 499;
 
-/** What all exchanges of one thread share. */
 export interface ExchangeContext extends Pick<Network, 'limits' | 'watchdog' | 'log'> {
   readonly observers: readonly ExchangeObserver[];
 }
 
-/** The phase that a chain of request filters leads to. */
-type Next = 'match' | 'pick backend' | 'send';
+type NextPhase = 'match' | 'pick backend' | 'send';
 
 /**
- * One request and its response, whatever the protocols. The phases are fixed: the listener's filters, match, the
- * rule's filters, pick a backend, its filters, send, response filters, stream, finish.
+ * One request and its response, in any protocol. The phases are fixed: listener filters, match, rule filters, pick a
+ * backend, backend filters, send, response filters, stream, finish.
  */
 export class Exchange implements DownstreamListener, FilterExchange, ExchangeRecord, Watched {
   deadline = 0;
@@ -53,7 +44,6 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   readonly startedAt = performance.now();
   body: RequestBody;
   clientAddress: string;
-  /** The path as it was matched, before any filter of the rule. */
   matchedPath: string;
   matchedPrefix = '';
   listener: Listener | undefined = undefined;
@@ -68,18 +58,18 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   trace: Trace | undefined = undefined;
   cause: Cause | undefined = undefined;
   detail: string | undefined = undefined;
-  /** The body as the client sends it. */
-  readonly #intake: RequestBody;
+  /** The body as the client sends it. A filter may replace `body` with a transformed one. */
+  readonly #clientBody: RequestBody;
   #liveListener: LiveListener | undefined;
   #authority = '';
-  /** The proxy's own answer. A filter may hold it back, so the exchange need not be over. */
+  /** A local reply. A response filter may delay it, so the exchange may not be finished. */
   #reply: LocalReply | undefined;
   #finished = false;
   #halfClosed = false;
   #responseEdits: ((headers: Headers) => void)[] | undefined;
   #hooks: ResponseHook[] | undefined;
   #held: HeldResponse | undefined;
-  #pin: StickyEndpoint | undefined;
+  #sticky: StickyEndpoint | undefined;
   #forwarding: Forwarding | undefined;
   #idleTimeout: number;
   #timer: NodeJS.Timeout | undefined;
@@ -92,7 +82,7 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     private readonly context: ExchangeContext,
   ) {
     this.body = new RequestBody(context.limits.retryBufferBytes, downstream);
-    this.#intake = this.body;
+    this.#clientBody = this.body;
     this.clientAddress = client.clientAddress;
     this.matchedPath = request.path;
     this.#idleTimeout = context.limits.idleTimeout;
@@ -110,54 +100,48 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     return this.status !== 0;
   }
 
-  /** Whether the response may have to wait for a filter. */
   get holdsResponse(): boolean {
     return this.#hooks !== undefined;
-  }
-
-  get #listenerFilters(): readonly LiveFilter[] {
-    return this.#liveListener?.filters ?? NO_FILTERS;
   }
 
   start(): void {
     this.context.watchdog.watch(this);
     try {
       for (const observer of this.context.observers) observer.started?.(this);
-      this.#enter();
+      this.#chooseListener();
     } catch (error) {
-      this.crash(error);
+      this.failWithException(error);
     }
-    this.touch();
+    this.resetIdleTimer();
   }
 
-  /** Notes that bytes have moved. */
-  touch(): void {
+  resetIdleTimer(): void {
     this.deadline = this.context.watchdog.now + this.#idleTimeout;
   }
 
   onData(chunk: Buffer): void {
-    this.touch();
-    if (!this.#intake.push(chunk)) this.downstream.pause();
+    this.resetIdleTimer();
+    if (!this.#clientBody.push(chunk)) this.downstream.pause();
   }
 
   onFlush(): void {
-    this.#intake.flush();
+    this.#clientBody.flush();
   }
 
   onEnd(trailers: Headers | undefined): void {
-    this.#intake.end(trailers);
+    this.#clientBody.end(trailers);
   }
 
   onDrain(): void {
-    this.touch();
+    this.resetIdleTimer();
     if (this.#held) this.#held.onDrain();
     else this.resumeResponse();
   }
 
   onHalfClose(): void {
     this.#halfClosed = true;
-    this.#idleTimeout = HALF_CLOSED_IDLE;
-    this.touch();
+    this.#idleTimeout = HALF_CLOSED_TIMEOUT;
+    this.resetIdleTimer();
   }
 
   onMalformed(detail: string): void {
@@ -165,7 +149,7 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   }
 
   onClose(): void {
-    this.status ||= CLIENT_LEFT;
+    this.status ||= CLIENT_CLOSED_REQUEST;
     this.detail ??= 'the client closed the connection';
     this.#finish();
   }
@@ -174,16 +158,18 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     if (this.#halfClosed) {
       this.downstream.abort();
       this.onClose();
-    } else if (this.#forwarding?.awaitsBackend ?? !this.body.awaited) {
-      this.fail({ cause: 'http_response_timeout', detail: `nothing moved for ${this.#idleTimeout} ms` });
+    } else if (this.#forwarding?.waitingOnBackend ?? !this.body.awaited) {
+      this.fail({ cause: 'http_response_timeout', detail: `no data was sent or received for ${this.#idleTimeout} ms` });
     } else {
-      this.reply(errorReply(408, 'http_request_error', 'the request body stalled', 'the body came too slowly'));
+      this.reply(
+        errorReply(408, 'http_request_error', 'the request body stalled', 'timed out reading the request body'),
+      );
     }
   }
 
   readBody(maxBytes: number): Promise<Buffer> {
     const { request } = this;
-    // The backend, whose 100 we would pass on, will not be asked until the body is here.
+    // The backend is not contacted until the body has arrived, so we send the 100 Continue ourselves.
     if (request.hasBody && request.headers.get('expect')?.toLowerCase() === '100-continue') {
       request.headers.remove('expect');
       this.downstream.interim(continueResponse());
@@ -200,18 +186,18 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     this.#hooks.push(hook);
   }
 
-  /** Begins the response, from a backend or from the proxy. `counted` is its status in logs and metrics. */
-  respond(response: Response, counted = response.status): void {
-    const filters = this.#responseFilters();
+  /** Starts the response, from a backend or a local reply. `loggedStatus` goes to logs and metrics. */
+  respond(response: Response, loggedStatus = response.status): void {
+    const filters = responseFilters(this.rule, this.backend, this.#liveListener?.filters);
     if (this.#hooks) {
       // A second response replaces one whose headers have not been sent.
       this.#held?.close();
-      this.#held = new HeldResponse(this, filters, this.#hooks, response, counted);
+      this.#held = new HeldResponse(this, filters, this.#hooks, response, loggedStatus);
       this.#held.filter(0);
       return;
     }
     for (const filter of filters) filter.onResponse?.(this, response);
-    this.sendHead(response, counted);
+    this.sendHead(response, loggedStatus);
   }
 
   write(chunk: Buffer): boolean {
@@ -227,31 +213,32 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     this.#forwarding?.resume();
   }
 
-  sendHead(response: Response, counted: number): void {
+  sendHead(response: Response, loggedStatus: number): void {
     const { rule, endpoint } = this;
     if (this.#responseEdits) for (const edit of this.#responseEdits) edit(response.headers);
-    if (endpoint && !this.cause) rule?.sessions?.stamp(response, endpoint, this.#pin, this.client.scheme === 'https');
+    if (endpoint && !this.cause)
+      rule?.sessions?.setToken(response, endpoint, this.#sticky, this.client.scheme === 'https');
     if (response.headers.get('date') === undefined) response.headers.append('date', this.context.watchdog.date, 'Date');
     if (response.status === 101) {
-      // What follows is no longer a request, so the rule's timeouts are over.
+      // The rule's timeouts do not apply to a tunnel.
       clearTimeout(this.#timer);
       this.#idleTimeout = this.context.limits.tunnelIdleTimeout;
     }
-    this.status = counted;
-    if (!response.hasBody) this.#noteGrpcStatus(response.headers);
-    this.touch();
+    this.status = loggedStatus;
+    if (!response.hasBody) this.#recordGrpcStatus(response.headers);
+    this.resetIdleTimer();
     this.downstream.respond(response);
   }
 
   sendChunk(chunk: Buffer): boolean {
-    this.touch();
+    this.resetIdleTimer();
     this.responseBytes += chunk.length;
     return this.downstream.write(chunk);
   }
 
   sendEnd(trailers: Headers | undefined): void {
-    if (trailers) this.#noteGrpcStatus(trailers);
-    // First, because ending may start the connection's next exchange.
+    if (trailers) this.#recordGrpcStatus(trailers);
+    // Finish first, because `end` may start the connection's next exchange.
     this.#finish();
     this.downstream.end(trailers);
   }
@@ -268,17 +255,16 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     this.#reply = reply;
     this.#forwarding?.cancel();
     try {
-      // A gRPC refusal travels as a 200, but is counted as what it is.
+      // A gRPC error is sent as a 200, but logged with the reply's own status.
       this.respond(response, reply.status);
     } catch (err) {
-      // This may be the 500 for the very same fault, and timers call here with nobody to catch for them.
-      this.context.log.error({ err }, "the proxy's own answer failed");
+      // This reply may be the 500 for the same exception, and a timer that calls here would not catch it.
+      this.context.log.error({ err }, 'could not send a local reply');
       this.status = CAUSE_STATUS.proxy_internal_error;
       this.#abort();
       return;
     }
-    // A response filter may have answered in its place.
-    if (this.#reply !== reply) return;
+    if (this.#reply !== reply) return; // A response filter has replaced it.
     if (response.hasBody && reply.body) this.write(reply.body);
     this.end();
   }
@@ -287,8 +273,8 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     this.reply(errorReply(CAUSE_STATUS[cause], cause, detail));
   }
 
-  /** Takes what a phase has thrown. A fault of our own costs this request and no other. */
-  crash(error: unknown): void {
+  /** Handles an exception from any phase, so that a bug fails only this request. */
+  failWithException(error: unknown): void {
     if (error instanceof RegexBudgetError) {
       this.reply(error.reply);
       return;
@@ -297,11 +283,11 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     this.fail({ cause: 'proxy_internal_error', detail: String(error) });
   }
 
-  #enter(): void {
+  #chooseListener(): void {
     const { request, client, group } = this;
     const listener = group.listeners.forRequest(request.hostname, client.serverName);
     if (listener === 'misdirected') {
-      this.reply(errorReply(421, 'http_request_error', 'the host belongs to another listener than the TLS name'));
+      this.reply(errorReply(421, 'http_request_error', 'the host and the SNI name match different listeners'));
       return;
     }
     this.#liveListener = listener;
@@ -310,7 +296,8 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     const { clientAddress, loops } = setForwardedHeaders(request, client, group.portText);
     this.clientAddress = clientAddress;
     if (loops) this.fail(FORWARDING_LOOP);
-    else this.#filter(this.#listenerFilters, 0, 'match');
+    else if (listener) this.#runFilters(listener.filters, 0, 'match');
+    else this.#match();
   }
 
   #match(): void {
@@ -320,37 +307,35 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     request.authority = this.#authority;
     this.matchedPath = request.path;
     if (request.path === '*') {
-      // RFC 9110, 9.3.7: it asks about the server as a whole, so about no route.
+      // RFC 9110, 9.3.7: `OPTIONS *` asks about the server, not about a route.
       this.reply({ status: 200 });
       return;
     }
     const candidate = listener?.routes?.find(request);
     if (!candidate) {
-      this.fail({
-        cause: 'destination_not_found',
-        detail: listener ? 'no route matches' : 'no listener has this host',
-      });
+      const detail = listener ? 'no route matches' : 'no listener has this host';
+      this.fail({ cause: 'destination_not_found', detail });
       return;
     }
     this.rule = candidate.value;
     this.matchedPrefix = candidate.key;
     const { timeouts } = candidate.rule;
     if (timeouts) this.#applyTimeouts(timeouts.request, timeouts.backendRequest);
-    this.#filter(this.rule.requestFilters(request.hostname), 0, 'pick backend');
+    this.#runFilters(this.rule.requestFilters(request.hostname), 0, 'pick backend');
   }
 
   #applyTimeouts(request: number | undefined, backendRequest: number | undefined): void {
     if ((request ?? backendRequest) !== undefined) this.#idleTimeout = Number.POSITIVE_INFINITY;
     if (!request) return;
-    const detail = `timeouts.request of ${request} ms ran out`;
+    const detail = `timeouts.request of ${request} ms expired`;
     this.#timer = setTimeout(() => this.fail({ cause: 'http_response_timeout', detail }), request);
   }
 
-  #filter(filters: readonly LiveFilter[], from: number, next: Next): void {
+  #runFilters(filters: readonly LiveFilter[], from: number, next: NextPhase): void {
     for (let i = from; i < filters.length && !this.#reply; i++) {
       const result = filters[i]?.onRequest?.(this);
       if (result === undefined) continue;
-      if (result instanceof Promise) this.#await(result, filters, i + 1, next);
+      if (result instanceof Promise) this.#awaitFilter(result, filters, i + 1, next);
       else this.reply(result);
       return;
     }
@@ -360,44 +345,35 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     else this.#send();
   }
 
-  #await(pending: Promise<FilterResult>, filters: readonly LiveFilter[], from: number, next: Next): void {
+  #awaitFilter(pending: Promise<FilterResult>, filters: readonly LiveFilter[], from: number, next: NextPhase): void {
     pending
       .then((result) => {
         if (this.#finished || this.#reply) return;
         if (result) this.reply(result);
-        else this.#filter(filters, from, next);
+        else this.#runFilters(filters, from, next);
         this.body.flush();
       })
-      .catch((error: unknown) => this.crash(error));
+      .catch((error: unknown) => this.failWithException(error));
   }
 
   #pickBackend(): void {
-    this.#pin = this.rule?.sessions?.find(this.request);
-    const backend = this.#pin?.backend ?? this.rule?.nextBackend();
+    this.#sticky = this.rule?.sessions?.find(this.request);
+    const backend = this.#sticky?.backend ?? this.rule?.nextBackend();
     this.backend = backend;
-    if (backend?.state === 'resolved') this.#filter(backend.filters, 0, 'send');
+    if (backend?.state === 'resolved') this.#runFilters(backend.filters, 0, 'send');
     else this.fail({ cause: 'proxy_configuration_error', detail: backend?.reason ?? 'the rule has no backend' });
   }
 
   #send(): void {
     const { rule, backend, listener } = this;
-    if (!rule || !listener || backend?.state !== 'resolved') throw new Error('nothing was picked to send to');
-    const answer = applyMaxForwards(this.request);
-    if (answer) {
-      this.reply(answer);
+    if (!rule || !listener || backend?.state !== 'resolved') throw new Error('no backend was picked');
+    const reply = applyMaxForwards(this.request);
+    if (reply) {
+      this.reply(reply);
       return;
     }
     this.#forwarding = new Forwarding(this, rule.spec, backend, listener);
-    this.#forwarding.start(this.#pin?.endpoint);
-  }
-
-  /** In the order in which they see a response. Most requests have only the rule's, which then need no copy. */
-  #responseFilters(): readonly LiveFilter[] {
-    const { rule, backend } = this;
-    const ofRule = rule?.filters ?? NO_FILTERS;
-    const ofBackend = backend?.state === 'resolved' ? backend.filters : NO_FILTERS;
-    const ofListener = this.#listenerFilters;
-    return ofBackend.length + ofListener.length === 0 ? ofRule : [...ofRule, ...ofBackend, ...ofListener];
+    this.#forwarding.start(this.#sticky?.endpoint);
   }
 
   #abort(): void {
@@ -405,15 +381,15 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     this.downstream.abort();
   }
 
-  #noteGrpcStatus(fields: Headers): void {
-    if (this.request.isGrpc) this.grpcStatus = grpcStatusOf(fields) ?? this.grpcStatus;
+  #recordGrpcStatus(headers: Headers): void {
+    if (this.request.isGrpc) this.grpcStatus = grpcStatusOf(headers) ?? this.grpcStatus;
   }
 
   #finish(): void {
     if (this.#finished) return;
     this.#finished = true;
     if (this.#timer) clearTimeout(this.#timer);
-    this.context.watchdog.forget(this);
+    this.context.watchdog.unwatch(this);
     this.#forwarding?.cancel();
     this.body.close();
     this.#held?.close();

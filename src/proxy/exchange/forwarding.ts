@@ -5,23 +5,23 @@ import type { Listener } from '../../table/listener.ts';
 import type { Retry, Rule } from '../../table/route.ts';
 import type { Peer, Progress, UpstreamListener } from '../http/message/peers.ts';
 import type { ResolvedBackend } from '../routing/live-rule.ts';
+import { ConnectionPool } from '../upstreams/connection-pool.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import { EndpointPicker } from '../upstreams/endpoint-picker.ts';
-import { ConnectionPool } from '../upstreams/pool.ts';
 import type { Exchange } from './exchange.ts';
 
 const DEFAULT_BACKOFF = 25;
 const MAX_BACKOFF_FACTOR = 10;
 
-/** Gets one request to its backend, in as many attempts as are safe and allowed, and relays the answer. */
+/** Sends one request to its backend, retries where that is safe and allowed, and relays the response. */
 export class Forwarding implements UpstreamListener {
   readonly #picker: EndpointPicker;
   #peer: Peer | undefined;
   #deferred = false;
   #retries = 0;
   #resent = false;
-  #continued = false;
-  /** Limits the attempt under way, or waits for the next. */
+  #got100Continue = false;
+  /** The current attempt's timeout, or the backoff before the next. */
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -38,27 +38,27 @@ export class Forwarding implements UpstreamListener {
     return this.exchange.holdsResponse || this.exchange.downstream.keepsChunks;
   }
 
-  /** Whether the next move is the backend's: to answer, to take more of the body, or to ask for it. */
-  get awaitsBackend(): boolean {
+  /** Whether we are waiting for the backend: to respond, to read more of the body, or to send 100 Continue. */
+  get waitingOnBackend(): boolean {
     const { body, request } = this.exchange;
     if (body.ended || body.blocked) return true;
-    return body.bytes === 0 && !this.#continued && request.headers.get('expect') !== undefined;
+    return body.bytes === 0 && !this.#got100Continue && request.headers.get('expect') !== undefined;
   }
 
-  /** `pinned` is a session's endpoint. If that is unhealthy, the session moves, but within its backend. */
-  start(pinned: LiveEndpoint | undefined): void {
-    const endpoint = this.#picker.pick(pinned);
-    if (endpoint || !this.#defer()) this.#attempt(endpoint, false);
+  /** `sticky` is a sticky session's endpoint. If that is unhealthy, the session moves, but within its backend. */
+  start(sticky: LiveEndpoint | undefined): void {
+    const endpoint = this.#picker.pick(sticky);
+    if (endpoint || !this.#deferUntilResolved()) this.#attempt(endpoint, false);
   }
 
-  #defer(): boolean {
+  #deferUntilResolved(): boolean {
     this.#deferred = this.#picker.upstream.defer(() => {
-      if (this.#deferred && !this.#defer()) this.#attemptAgain(this.#picker.pick(), false);
+      if (this.#deferred && !this.#deferUntilResolved()) this.#attemptAgain(this.#picker.pick(), false);
     });
     return this.#deferred;
   }
 
-  #attempt(endpoint: LiveEndpoint | undefined, fresh: boolean): void {
+  #attempt(endpoint: LiveEndpoint | undefined, newConnection: boolean): void {
     const { exchange } = this;
     exchange.endpoint = endpoint;
     const pool = this.#picker.begin(endpoint);
@@ -66,7 +66,12 @@ export class Forwarding implements UpstreamListener {
       exchange.fail(pool);
       return;
     }
-    this.#peer = pool.send(exchange.request, this.#picker.upstream.protocolFor(this.backend.protocol), this, fresh);
+    this.#peer = pool.send(
+      exchange.request,
+      this.#picker.upstream.protocolFor(this.backend.protocol),
+      this,
+      newConnection,
+    );
     const limit = this.rule.timeouts?.backendRequest;
     if (limit) this.#timer = setTimeout(() => this.#onTimeout(limit), limit);
     exchange.body.attach(this.#peer);
@@ -85,7 +90,7 @@ export class Forwarding implements UpstreamListener {
   }
 
   onInterim(response: Response): void {
-    this.#continued ||= response.status === 100;
+    this.#got100Continue ||= response.status === 100;
     this.exchange.downstream.interim(response);
   }
 
@@ -94,15 +99,15 @@ export class Forwarding implements UpstreamListener {
     this.#picker.answered();
     if (retry?.codes.includes(response.status) && this.#mayRetry(retry)) {
       this.cancel();
-      this.#retry(retry);
+      this.#retryAfterBackoff(retry);
       return;
     }
     if (response.status === 101) clearTimeout(this.#timer);
-    this.exchange.body.forget();
+    this.exchange.body.dropBuffer();
     try {
       this.exchange.respond(response);
     } catch (error) {
-      this.exchange.crash(error);
+      this.exchange.failWithException(error);
     }
   }
 
@@ -121,32 +126,32 @@ export class Forwarding implements UpstreamListener {
 
   onDrain(): void {
     this.exchange.body.blocked = false;
-    this.exchange.touch();
+    this.exchange.resetIdleTimer();
     this.exchange.body.resume();
   }
 
   onFailure(failure: Failure, progress: Progress): void {
     this.#picker.failed(failure, progress);
     this.#release();
-    if (!this.#recover(failure.cause, progress)) this.exchange.fail(failure);
+    if (!this.#retryIfSafe(failure.cause, progress)) this.exchange.fail(failure);
   }
 
-  /** Starts another attempt if the backend cannot have acted on this one, or acting twice does no harm. */
-  #recover(cause: Cause, progress: Progress): boolean {
+  /** Starts another attempt if the backend cannot have processed the request, or the request is idempotent. */
+  #retryIfSafe(cause: Cause, progress: Progress): boolean {
     const { exchange } = this;
     const { retry } = this.rule;
     const picker = this.#picker;
     if (progress === 'sent' || retry?.attempts === 0 || !exchange.body.replayable) return false;
     if ((progress === 'stale' || progress === 'unanswered') && !exchange.request.idempotent) return false;
     if ((progress === 'stale' || progress === 'refused') && !this.#resent) {
-      // The fault lies with the connection, so this does not count as a retry.
+      // The connection failed, not the endpoint, so this does not count as a retry.
       this.#resent = true;
       this.#attemptAgain(picker.pick(picker.endpoint), progress === 'stale');
       return true;
     }
     if (retry) {
       if (!this.#mayRetry(retry)) return false;
-      this.#retry(retry);
+      this.#retryAfterBackoff(retry);
       return true;
     }
     const next = picker.pickAfterFailure(cause);
@@ -157,12 +162,12 @@ export class Forwarding implements UpstreamListener {
   #onTimeout(limit: number): void {
     const { exchange } = this;
     const { retry } = this.rule;
-    const detail = `timeouts.backendRequest of ${limit} ms ran out`;
+    const detail = `timeouts.backendRequest of ${limit} ms expired`;
     const failure: Failure = { cause: 'http_response_timeout', detail };
     // A client that is slow to send or to read is not the endpoint's fault.
-    if (this.awaitsBackend) this.#picker.failed(failure, 'sent');
+    if (this.waitingOnBackend) this.#picker.failed(failure, 'sent');
     this.cancel();
-    if (retry && this.#mayRetry(retry)) this.#retry(retry);
+    if (retry && this.#mayRetry(retry)) this.#retryAfterBackoff(retry);
     else exchange.fail(failure);
   }
 
@@ -170,18 +175,18 @@ export class Forwarding implements UpstreamListener {
     return this.#retries < attempts && this.exchange.body.replayable;
   }
 
-  /** Waits the base interval, doubled for each earlier retry, with up to a quarter more as jitter. */
-  #retry({ backoff = DEFAULT_BACKOFF }: Retry): void {
+  /** Exponential backoff, with up to 25% jitter. */
+  #retryAfterBackoff({ backoff = DEFAULT_BACKOFF }: Retry): void {
     const delay = backoff * Math.min(2 ** this.#retries++, MAX_BACKOFF_FACTOR) * (1 + Math.random() / 4);
     this.#timer = setTimeout(() => this.#attemptAgain(this.#picker.pickForRetry(), false), delay);
   }
 
-  #attemptAgain(endpoint: LiveEndpoint | undefined, fresh: boolean): void {
+  #attemptAgain(endpoint: LiveEndpoint | undefined, newConnection: boolean): void {
     try {
-      this.#attempt(endpoint, fresh);
+      this.#attempt(endpoint, newConnection);
       this.#peer?.flush();
     } catch (error) {
-      this.exchange.crash(error);
+      this.exchange.failWithException(error);
     }
   }
 

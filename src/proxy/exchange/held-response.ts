@@ -4,11 +4,11 @@ import type { BodyStage, FilterResult, LiveFilter, ResponseHook } from '../filte
 import type { BodySink } from '../http/message/peers.ts';
 import type { Exchange } from './exchange.ts';
 
-/** A response that waits, with what has come of its body, until its filters are done, and then streams on. */
+/** Holds a response and buffers its body until asynchronous response filters finish, then streams it. */
 export class HeldResponse {
   /** From the backend's side to the client's. */
   readonly #stages: BodyStage[] = [];
-  readonly #held: Buffer[] = [];
+  readonly #buffered: Buffer[] = [];
   #ending: { trailers: Headers | undefined } | undefined;
   #sink: BodySink | undefined;
   #closed = false;
@@ -18,14 +18,14 @@ export class HeldResponse {
     private readonly filters: readonly LiveFilter[],
     private readonly hooks: readonly ResponseHook[],
     private readonly response: Response,
-    private readonly counted: number,
+    private readonly loggedStatus: number,
   ) {}
 
   filter(from: number): void {
     for (let i = from; i < this.filters.length && !this.#closed; i++) {
       const result = this.#run(this.filters[i]);
       if (result === undefined) continue;
-      if (result instanceof Promise) this.#await(result, i + 1);
+      if (result instanceof Promise) this.#awaitFilter(result, i + 1);
       else if (!this.#closed) this.exchange.reply(result);
       return;
     }
@@ -34,7 +34,7 @@ export class HeldResponse {
 
   write(chunk: Buffer): boolean {
     if (this.#sink) return this.#sink.write(chunk);
-    this.#held.push(chunk);
+    this.#buffered.push(chunk);
     return false;
   }
 
@@ -61,7 +61,7 @@ export class HeldResponse {
     });
   }
 
-  #await(pending: Promise<FilterResult>, next: number): void {
+  #awaitFilter(pending: Promise<FilterResult>, next: number): void {
     pending
       .then((result) => {
         if (this.#closed) return;
@@ -69,7 +69,7 @@ export class HeldResponse {
         else this.filter(next);
         if (!this.#closed && this.#sink) this.exchange.downstream.flush();
       })
-      .catch((error: unknown) => this.exchange.crash(error));
+      .catch((error: unknown) => this.exchange.failWithException(error));
   }
 
   #resumeBefore(position: number): void {
@@ -79,7 +79,7 @@ export class HeldResponse {
 
   #release(): void {
     const { exchange } = this;
-    exchange.sendHead(this.response, this.counted);
+    exchange.sendHead(this.response, this.loggedStatus);
     let sink: BodySink = {
       write: (chunk) => exchange.sendChunk(chunk),
       flush: () => exchange.downstream.flush(),
@@ -90,11 +90,11 @@ export class HeldResponse {
       sink = stage;
     }
     this.#sink = sink;
-    const held = this.#held.splice(0);
-    let room = true;
-    for (const chunk of held) if (!this.#closed) room = sink.write(chunk);
+    const buffered = this.#buffered.splice(0);
+    let writable = true;
+    for (const chunk of buffered) if (!this.#closed) writable = sink.write(chunk);
     if (this.#closed) return;
     if (this.#ending) sink.end(this.#ending.trailers);
-    else if (held.length > 0 && room) exchange.resumeResponse();
+    else if (buffered.length > 0 && writable) exchange.resumeResponse();
   }
 }

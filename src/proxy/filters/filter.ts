@@ -10,20 +10,20 @@ import type { RequestBody } from '../http/message/request-body.ts';
 import type { Network } from '../network/network.ts';
 import type { LiveUpstream } from '../upstreams/upstream.ts';
 
-/** A reply answers the request, and `undefined` lets it go on. */
+/** A reply short-circuits the request, and `undefined` continues the chain. */
 export type FilterResult = LocalReply | undefined;
 
-/** A filter of the table, compiled ahead of its requests. */
+/** A filter from the route table, compiled once for all its requests. */
 export interface LiveFilter {
   /** While a promise is pending, the request waits, and its body with it. */
   onRequest?(exchange: FilterExchange): FilterResult | Promise<FilterResult>;
-  /** Sees every response of its listener, rule or backend, the proxy's own included. */
+  /** Runs for every response of its listener, rule or backend, including local replies. */
   onResponse?(exchange: FilterExchange, response: Response): void;
 }
 
 export const NO_FILTERS: readonly LiveFilter[] = [];
 
-/** All that a filter may know of an exchange, and do to it. */
+/** A filter's view of an exchange. */
 export interface FilterExchange extends Matched {
   readonly request: Request;
   /** As the backend will get it. A filter that transforms the body puts a new one here. */
@@ -40,22 +40,22 @@ export interface FilterExchange extends Matched {
   readonly answered: boolean;
   /** The first `maxBytes` of the body, or all of a shorter one. It consumes nothing. */
   readBody(maxBytes: number): Promise<Buffer>;
-  /** Has `edit` change the headers of whatever response comes, after all response filters. */
+  /** Registers an edit to the response headers, which runs after all response filters. */
   editResponse(edit: (headers: Headers) => void): void;
-  /** Has whatever response comes wait for `hook`. */
+  /** Holds the response until `hook` has finished. */
   addResponseHook(hook: ResponseHook): void;
-  /** Answers from the proxy or, if a response has begun, aborts that one. */
+  /** Sends a local reply or, if a response has begun, aborts it. */
   reply(reply: LocalReply): void;
 }
 
-/** All that an exchange and its filters may know of the client's connection. */
+/** The view of the client's connection that an exchange and its filters get. */
 export interface Client extends Sender {
-  /** Set under TLS: the name that the client asked for, which may be empty. */
+  /** The SNI name, which may be empty. Undefined without TLS. */
   readonly serverName: string | undefined;
   readonly localAddress: string;
 }
 
-/** A filter's part in the response to one request, if that may have to wait or may change the body. */
+/** A filter's response handler for one request. It may be asynchronous, and may transform the body. */
 export interface ResponseHook {
   /** The hook runs at this filter's place in the chain. */
   readonly filter: LiveFilter;
@@ -64,18 +64,18 @@ export interface ResponseHook {
   close(): void;
 }
 
-/** `wantMore` is to be called whenever the new stage has room for more input. */
+/** The new stage calls `wantMore` whenever it can take more input. */
 export type AddBodyStage = (create: (wantMore: () => void) => BodyStage) => void;
 
 /** Changes a body as it streams. */
 export interface BodyStage extends BodySink {
   start(output: BodySink): void;
-  /** The output has room again. */
+  /** Called when the output has drained. */
   resume(): void;
   close(): void;
 }
 
-/** What a filter may draw on when it is compiled. */
+/** The dependencies available to a filter when it is compiled. */
 export interface FilterScope {
   readonly network: Network;
   /** The upstream stays valid for as long as the filter's route or listener is in the table. */

@@ -1,4 +1,4 @@
-// Where a plugin's text enters a message. Nothing passes that could end a line or change the framing.
+// Validates the headers and replies that plugins write, so that they cannot inject a line break or change the framing.
 
 import { Headers } from '../../base/http/headers.ts';
 import { allowsBody } from '../../base/http/message.ts';
@@ -6,17 +6,17 @@ import { isFramingHeader, isHeaderValue, isToken, trimHeaderValue } from '../../
 import type * as Api from '../../plugins/api/index.ts';
 import type { LocalReply } from '../http/message/local-reply.ts';
 
-/** A request's `Host`, which is not among its fields. */
-export interface HostField {
+/** A request's `Host`, which is not among its headers. */
+export interface HostAccessor {
   host(): string;
   setHost(value: string): void;
 }
 
 export class HeadersView implements Api.Headers {
   readonly #headers: Headers;
-  readonly #request: HostField | undefined;
+  readonly #request: HostAccessor | undefined;
 
-  constructor(headers: Headers, request?: HostField) {
+  constructor(headers: Headers, request?: HostAccessor) {
     this.#headers = headers;
     this.#request = request;
   }
@@ -60,20 +60,21 @@ export class HeadersView implements Api.Headers {
     }
     if (replace) headers.remove(lower);
     headers.append(lower, value);
-    // RFC 6265, 5.4: a request has one Cookie field.
+    // RFC 6265, 5.4: a request has one Cookie header.
     if (lower === 'cookie') headers.set(lower, headers.get(lower) ?? value);
   }
 }
 
-/** Throws unless `given` is a reply. The result shares nothing with it, so a plugin may use one many times. */
+/** Throws unless `given` is a valid reply. The result is a copy, so a plugin may return the same object many times. */
 export function toReply(given: Api.Reply, detail: string): LocalReply {
-  const { status, headers: fields = {}, body = '' } = given;
+  const { status, headers: givenHeaders = {}, body = '' } = given;
   if (!Number.isInteger(status) || status < 200 || status > 599) {
     throw new TypeError('a hook must return nothing, or a reply with a status from 200 to 599');
   }
   if (typeof body !== 'string' && !(body instanceof Uint8Array)) throw new TypeError('a body must be text or bytes');
   const headers = new Headers();
   const view = new HeadersView(headers);
-  for (const [name, values] of Object.entries(fields)) for (const value of [values].flat()) view.append(name, value);
+  for (const [name, values] of Object.entries(givenHeaders))
+    for (const value of [values].flat()) view.append(name, value);
   return { status, headers, detail, body: allowsBody('GET', status) ? Buffer.from(body) : undefined };
 }

@@ -1,7 +1,7 @@
 import { CidrSet } from '../../base/addresses/cidr-set.ts';
 import { Exchange, type ExchangeContext } from '../exchange/exchange.ts';
 import { Http1Downstream } from '../http/http1/downstream.ts';
-import { Http2Session } from '../http/http2/downstream-session.ts';
+import { DownstreamSession } from '../http/http2/downstream-session.ts';
 import type { RequestHandler } from '../http/message/peers.ts';
 import { type Channel, type ChannelListener, NO_LISTENER } from '../network/channel.ts';
 import type { ClientConnection } from '../network/client-connection.ts';
@@ -13,11 +13,11 @@ import type { ProxySettings } from '../settings/settings.ts';
 import { relay } from '../tcp-udp/relay.ts';
 
 /** Enough of HTTP/2's preface to tell it from every HTTP/1.1 method. */
-const HTTP2_MARK = 'PRI ';
+const HTTP2_PREFIX = 'PRI ';
 /** A fatal `unrecognized_name` alert (RFC 6066, 3). */
 const UNRECOGNIZED_NAME = Buffer.from([21, 3, 3, 0, 2, 2, 112]);
 
-/** Finds out who a new connection is from and what it speaks, and hands it to that protocol. */
+/** Identifies a new connection's client and protocol, and hands the connection to that protocol's handler. */
 export class Dispatcher {
   readonly #trustedProxies: CidrSet;
   readonly #proxyProtocol: CidrSet;
@@ -36,7 +36,7 @@ export class Dispatcher {
     else peek(connection, (bytes) => this.#openProxied(bytes, connection, group));
   }
 
-  /** The header is required, because guessing would let a client behind the load balancer write its own. */
+  /** The header is required, because guessing would let a client behind the load balancer forge one. */
   #openProxied(bytes: Buffer, connection: ClientConnection, group: ListenerGroup): boolean {
     const { channel, network } = connection;
     const header = readProxyHeader(bytes);
@@ -62,14 +62,14 @@ export class Dispatcher {
         peek(connection, (bytes) => this.#openTls(bytes, connection, group));
         break;
       case 'raw':
-        guarded(connection, () => relay(connection, group, group.listeners.forServerName(''), '', this.meters));
+        closeOnError(connection, () => relay(connection, group, group.listeners.forServerName(''), '', this.meters));
     }
   }
 
   #openHttp(bytes: Buffer, connection: ClientConnection, group: ListenerGroup): boolean {
-    const start = bytes.toString('latin1', 0, HTTP2_MARK.length);
-    if (start !== HTTP2_MARK && HTTP2_MARK.startsWith(start)) return false;
-    this.#serveHttp(connection, group, start === HTTP2_MARK).onBytes(bytes);
+    const start = bytes.toString('latin1', 0, HTTP2_PREFIX.length);
+    if (start !== HTTP2_PREFIX && HTTP2_PREFIX.startsWith(start)) return false;
+    this.#serveHttp(connection, group, start === HTTP2_PREFIX).onBytes(bytes);
     return true;
   }
 
@@ -97,7 +97,7 @@ export class Dispatcher {
       if (!group.listeners.forServerName(serverName)?.validatesClientsLike(listener)) connection.shutdown();
       connection.serverName = serverName;
       if (listener.spec.protocol !== 'TLS') this.#serveHttp(connection, group, alpnProtocol === 'h2');
-      else guarded(connection, () => relay(connection, group, listener, serverName, this.meters));
+      else closeOnError(connection, () => relay(connection, group, listener, serverName, this.meters));
     });
     return true;
   }
@@ -121,14 +121,14 @@ export class Dispatcher {
         for (const observer of context.observers) observer.refused?.(group, connection.clientAddress, error);
       },
     };
-    const protocol = http2 ? new Http2Session(connection, handler) : new Http1Downstream(connection, handler);
+    const protocol = http2 ? new DownstreamSession(connection, handler) : new Http1Downstream(connection, handler);
     connection.channel.listener = protocol;
     connection.handOver(protocol);
     return protocol;
   }
 }
 
-/** Shows `decide` all the bytes so far, until it returns true. It must copy what it keeps. */
+/** Calls `decide` with all bytes received so far, until it returns true. `decide` must copy what it keeps. */
 function peek(connection: ClientConnection, decide: (bytes: Buffer) => boolean): void {
   const { channel } = connection;
   let seen: Buffer | undefined;
@@ -136,7 +136,7 @@ function peek(connection: ClientConnection, decide: (bytes: Buffer) => boolean):
     ...NO_LISTENER,
     onInputEnd: () => channel.destroy(),
     onBytes: (bytes) =>
-      guarded(connection, () => {
+      closeOnError(connection, () => {
         const all = seen ? Buffer.concat([seen, bytes]) : bytes;
         channel.listener = NO_LISTENER;
         if (decide(all)) return;
@@ -148,8 +148,8 @@ function peek(connection: ClientConnection, decide: (bytes: Buffer) => boolean):
   channel.resume();
 }
 
-/** A bug of ours costs this connection and no other. */
-function guarded({ channel, network }: ClientConnection, step: () => void): void {
+/** An exception closes only this connection. */
+function closeOnError({ channel, network }: ClientConnection, step: () => void): void {
   try {
     step();
   } catch (err) {

@@ -4,7 +4,7 @@ import type { LiveListener } from '../routing/live-listener.ts';
 
 const RETRY_DELAY = 1_000;
 
-/** A port that the table wants open. If it cannot be opened, that is reported, and it is tried again. */
+/** A port that the table needs. A failure to open it is reported, and retried. */
 export class Port {
   readonly listeners = new Map<string, LiveListener>();
   #socket: OpenPort | undefined;
@@ -14,7 +14,7 @@ export class Port {
 
   constructor(
     public group: ListenerGroup,
-    /** Gives nothing if this thread is not to open the port yet. */
+    /** Resolves to undefined if this thread is not to open the port yet. */
     private readonly bind: (port: Port) => Promise<OpenPort | undefined>,
     private readonly report: (failure: string | undefined) => void,
   ) {}

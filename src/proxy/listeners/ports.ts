@@ -14,10 +14,10 @@ import type { Dispatcher } from './dispatch.ts';
 import { Port } from './port.ts';
 
 /**
- * A thread's part in opening ports. The `first` of several checks that a TCP port is free, and the `further` ones
- * then join it. It alone opens UDP ports, because the kernel would move flows between threads.
+ * A thread's role in opening ports. The primary checks that a TCP port is free, and the secondaries then share it with
+ * SO_REUSEPORT. Only the primary opens UDP ports, because the kernel would move flows between threads.
  */
-export type PortRole = 'only' | 'first' | 'further';
+export type PortRole = 'only' | 'primary' | 'secondary';
 
 export type SocketState = { state: 'open' | 'closed' } | { state: 'failed'; cause: string };
 
@@ -27,14 +27,14 @@ export interface PortSettings {
   onSocket(key: string, state: SocketState): void;
 }
 
-/** Keeps a thread's ports in step with the table's listeners, and holds their connections. */
+/** Keeps a thread's ports in sync with the table's listeners, and tracks their connections. */
 export class Ports {
   readonly #ports = new Map<string, Port>();
   readonly #changed = new Map<string, Port>();
   readonly #listeners = new Map<string, LiveListener>();
   readonly #connections = new Set<ClientConnection>();
-  /** The TCP ports that this process is known to hold. */
-  #held: ReadonlySet<string> = new Set();
+  /** The TCP ports that this process is known to own. */
+  #ownedPorts: ReadonlySet<string> = new Set();
   #draining = false;
   #onIdle: (() => void) | undefined;
 
@@ -68,8 +68,8 @@ export class Ports {
     this.#changed.clear();
   }
 
-  async open(held: ReadonlySet<string> = this.#held): Promise<void> {
-    this.#held = held;
+  async open(ownedPorts: ReadonlySet<string> = this.#ownedPorts): Promise<void> {
+    this.#ownedPorts = ownedPorts;
     await Promise.all([...this.#ports.values()].map((port) => port.open()));
   }
 
@@ -122,9 +122,9 @@ export class Ports {
   async #bind(listener: Listener, port: Port): Promise<OpenPort | undefined> {
     const { role, bind: host } = this.settings;
     const options = { host, port: listener.bindPort, reusePort: role !== 'only' };
-    if (listener.protocol === 'UDP') return role === 'further' ? undefined : this.#bindUdp(options, port);
-    if (role !== 'only' && !this.#held.has(socketKey(listener))) {
-      if (role === 'further') return undefined;
+    if (listener.protocol === 'UDP') return role === 'secondary' ? undefined : this.#bindUdp(options, port);
+    if (role !== 'only' && !this.#ownedPorts.has(socketKey(listener))) {
+      if (role === 'secondary') return undefined;
       await checkTcpPortIsFree(options);
     }
     return listenTcp(options, this.network, (channel) => this.#accept(channel, port.group));

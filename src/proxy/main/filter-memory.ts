@@ -4,7 +4,7 @@ import { applySection } from '../../table/apply.ts';
 import type { PluginFilter } from '../../table/plugin-filter.ts';
 import type { TableChanges } from '../../table/table.ts';
 
-/** Gives each Filter the memory that its threads share, and the number by which a blocked thread names it. */
+/** Gives each Filter its shared memory, and the ID that identifies it if it blocks a thread. */
 export class FilterMemory {
   readonly #filters = new Map<string, PluginFilter>();
   #lastId = 0;
@@ -25,7 +25,7 @@ export class FilterMemory {
     const previous = this.#filters.get(key);
     this.#filters.delete(key);
     if (!filter) return;
-    // A plugin's check made the config. If it cannot be sent to a thread, that must show here, for this Filter alone.
+    // The config comes from a plugin. If it cannot be cloned to a thread, fail here, for this Filter only.
     const attached = structuredClone(filter);
     const kept = previous && isDeepStrictEqual(specOf(previous), specOf(attached)) ? previous.shared : undefined;
     attached.shared = kept ?? { id: ++this.#lastId, memory: new SharedArrayBuffer(filter.memoryBytes) };

@@ -28,12 +28,12 @@ export interface ProxyThreadsOptions {
   onReport(report: DataPlaneReport): void;
 }
 
-/** The proxy as the main thread sees it. It keeps the current table, for any thread that has to be replaced. */
+/** The main thread's handle on the proxy threads. It keeps the current table, to replay to a replacement thread. */
 export class ProxyThreads {
   readonly totals = new TrafficTotals();
   readonly #table = new Map<Section, Map<string, unknown>>(SECTIONS.map((section) => [section, new Map()]));
   readonly #filterMemory: FilterMemory;
-  readonly #held = new Set<string>();
+  readonly #ownedPorts = new Set<string>();
   readonly #threads: SupervisedThread[];
   #sharing: Promise<unknown> = Promise.resolve();
   #draining = false;
@@ -45,16 +45,16 @@ export class ProxyThreads {
     if (count < options.threads) log.warn('several threads need Node 22.12 or later on Linux; running one');
     const backlogs = { lines: outputs.lines?.backlog.memory, spans: outputs.spans?.backlog.memory };
     this.#threads = Array.from({ length: count }, (_, i) => {
-      const role: PortRole = count === 1 ? 'only' : i === 0 ? 'first' : 'further';
+      const role: PortRole = count === 1 ? 'only' : i === 0 ? 'primary' : 'secondary';
       const supervisor: Supervisor = {
         start: (runningFilter) => startThread({ settings, role, backlogs, runningFilter }),
-        catchUp: () => this.#catchUp(),
+        initialCommands: () => this.#initialCommands(),
         onBlocked: (filterId, certain) => this.#onBlocked(filterId, certain),
         onReport: (report) => {
           if (report.type === 'access') outputs.lines?.write(report.lines);
           else if (report.type === 'spans') outputs.spans?.write(report.spans);
-          else if (report.type === 'counters') this.totals.enter(i, report.counters);
-          else if (role !== 'further') this.#onSocket(report.key, report.socket);
+          else if (report.type === 'counters') this.totals.register(i, report.counters);
+          else if (role !== 'secondary') this.#onSocket(report.key, report.socket);
         },
       };
       return new SupervisedThread(supervisor, log);
@@ -68,7 +68,7 @@ export class ProxyThreads {
   /** Resolves when the changes are live on every thread. */
   async apply(given: TableChanges): Promise<void> {
     const changes = this.#filterMemory.attach(given);
-    this.totals.follow(changes);
+    this.totals.apply(changes);
     for (const [section, entries] of this.#table) {
       for (const [key, value] of changes[section] ?? []) {
         if (value === undefined) entries.delete(key);
@@ -79,7 +79,7 @@ export class ProxyThreads {
     await this.#sharing;
   }
 
-  /** Each thread's answer, in a fixed order. A thread that is stuck, or being replaced, has none. */
+  /** Each thread's result, in a fixed order. A thread that is stuck, or being replaced, has none. */
   query<Q extends QueryName>(name: Q): Promise<(QueryResults[Q] | undefined)[]> {
     return Promise.all(this.#threads.map((thread) => thread.query(name)));
   }
@@ -97,11 +97,11 @@ export class ProxyThreads {
     return Promise.all(this.#threads.map((thread) => thread.send(command)));
   }
 
-  #catchUp(): Command[] {
+  #initialCommands(): Command[] {
     const changes: TableChanges = Object.fromEntries(
       [...this.#table].map(([section, entries]) => [section, [...entries]]),
     );
-    const commands: Command[] = [{ type: 'share', held: [...this.#held] }];
+    const commands: Command[] = [{ type: 'share', ownedPorts: [...this.#ownedPorts] }];
     if (this.#draining) commands.push({ type: 'drain' });
     return [...commands, { type: 'apply', changes }];
   }
@@ -121,10 +121,10 @@ export class ProxyThreads {
   }
 
   #onSocket(key: string, socket: SocketState): void {
-    if (socket.state === 'open') this.#held.add(key);
-    else this.#held.delete(key);
+    if (socket.state === 'open') this.#ownedPorts.add(key);
+    else this.#ownedPorts.delete(key);
     if (this.#threads.length > 1 && socket.state !== 'failed') {
-      this.#sharing = this.#broadcast({ type: 'share', held: [...this.#held] });
+      this.#sharing = this.#broadcast({ type: 'share', ownedPorts: [...this.#ownedPorts] });
     }
     this.options.onReport({ type: 'port', key, failure: socket.state === 'failed' ? socket.cause : undefined });
   }

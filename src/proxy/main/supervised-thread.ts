@@ -1,9 +1,9 @@
 import type { Logger } from '../../base/telemetry/logger.ts';
 import type { Command, Query, QueryName, QueryResults, ThreadReport } from '../worker/messages.ts';
-import { BlockedThreadDetector, type OnBlocked } from './blocked-thread.ts';
+import { BlockedThreadDetector, type OnBlocked } from './blocked-thread-detector.ts';
 
-/** A thread that ends sooner than this after its start is replaced only after as long again. */
-const RESTART_PAUSE = 1_000;
+/** Crash-loop backoff: a thread that exits within this time of starting is replaced only after this delay. */
+const RESTART_DELAY = 1_000;
 const QUERY_TIMEOUT = 1_000;
 
 /** The part of a `Worker` that is used. */
@@ -19,19 +19,19 @@ export interface Supervisor {
   /** `runningFilter` is the memory in which the new thread shows which Filter it is running. */
   start(runningFilter: SharedArrayBuffer): ThreadHandle;
   /** The commands that bring a new thread up to date. */
-  catchUp(): Command[];
+  initialCommands(): Command[];
   onBlocked: OnBlocked;
   onReport(report: Exclude<ThreadReport, { type: 'done' | 'result' }>): void;
 }
 
-/** One proxy thread, replaced whenever it ends unasked or a plugin blocks it. */
+/** One proxy thread, replaced whenever it exits unexpectedly or a plugin blocks it. */
 export class SupervisedThread {
   restarts = 0;
   #worker: ThreadHandle | undefined;
-  /** For each command that is not yet done, whom to tell. */
-  #waiting: (() => void)[] = [];
-  /** Waiting for commands that went to a thread that died. Its successor's catching up stands in for them. */
-  #orphans: (() => void)[] = [];
+  /** One resolver for each command that the thread has not acknowledged, in order. */
+  #pending: (() => void)[] = [];
+  /** Resolvers for commands that no thread will acknowledge. They run once a replacement thread is up to date. */
+  #awaitingRestart: (() => void)[] = [];
   readonly #queries = new Map<number, (result: unknown) => void>();
   #lastQuery = 0;
   #restart: NodeJS.Timeout | undefined;
@@ -47,17 +47,17 @@ export class SupervisedThread {
   send(command: Command): Promise<void> {
     return new Promise((resolve) => {
       if (this.#worker) {
-        this.#waiting.push(resolve);
+        this.#pending.push(resolve);
         this.#worker.postMessage(command);
       } else if (this.#stopping) {
         resolve();
       } else {
-        this.#orphans.push(resolve);
+        this.#awaitingRestart.push(resolve);
       }
     });
   }
 
-  /** Gives nothing if the thread is being replaced, or is too slow. */
+  /** Resolves to undefined if the thread is being replaced, or is too slow. */
   query<Q extends QueryName>(name: Q): Promise<QueryResults[Q] | undefined> {
     const worker = this.#worker;
     if (!worker) return Promise.resolve(undefined);
@@ -78,8 +78,8 @@ export class SupervisedThread {
     this.#stopping = true;
     clearTimeout(this.#restart);
     const worker = this.#worker;
-    // A thread that is stuck cannot keep its own time.
-    const timer = setTimeout(() => void worker?.terminate(), graceMs + RESTART_PAUSE);
+    // A blocked thread cannot enforce its own deadline.
+    const timer = setTimeout(() => void worker?.terminate(), graceMs + RESTART_DELAY);
     await this.send({ type: 'close', graceMs });
     clearTimeout(timer);
     await worker?.terminate();
@@ -94,7 +94,7 @@ export class SupervisedThread {
     });
     const worker = this.supervisor.start(detector.memory);
     worker.on('message', (report) => {
-      if (report.type === 'done') this.#waiting.shift()?.();
+      if (report.type === 'done') this.#pending.shift()?.();
       else if (report.type === 'result') this.#queries.get(report.id)?.(report.result);
       else this.supervisor.onReport(report);
     });
@@ -102,23 +102,25 @@ export class SupervisedThread {
     worker.on('exit', () => detector.stop());
     worker.on('exit', () => this.#onExit(performance.now() - startedAt));
     this.#worker = worker;
-    const orphans = this.#orphans.splice(0);
-    void Promise.all(this.supervisor.catchUp().map((command) => this.send(command))).then(() => release(orphans));
+    const interrupted = this.#awaitingRestart.splice(0);
+    void Promise.all(this.supervisor.initialCommands().map((command) => this.send(command))).then(() =>
+      resolveAll(interrupted),
+    );
   }
 
   #onExit(lifetime: number): void {
     this.#worker = undefined;
-    this.#orphans.push(...this.#waiting.splice(0));
+    this.#awaitingRestart.push(...this.#pending.splice(0));
     if (this.#stopping) {
-      release(this.#orphans.splice(0));
+      resolveAll(this.#awaitingRestart.splice(0));
       return;
     }
     this.restarts++;
     this.log.warn('replacing a proxy thread');
-    this.#restart = setTimeout(() => this.#start(), lifetime < RESTART_PAUSE ? RESTART_PAUSE : 0);
+    this.#restart = setTimeout(() => this.#start(), lifetime < RESTART_DELAY ? RESTART_DELAY : 0);
   }
 }
 
-function release(waiting: (() => void)[]): void {
+function resolveAll(waiting: (() => void)[]): void {
   for (const resolve of waiting) resolve();
 }

@@ -10,7 +10,7 @@ import {
   MILLISECONDS,
   TOTAL,
 } from '../observation/counters.ts';
-import type { Reading, TrafficTotals } from './traffic-totals.ts';
+import type { SeriesTotal, TrafficTotals } from './traffic-totals.ts';
 
 /** The main thread also answers probes and compiles routes, so it reads this many routes at a time. */
 const ROUTES_PER_TURN = 250;
@@ -19,8 +19,8 @@ const TUNNEL = 101;
 export async function trafficFamilies(totals: TrafficTotals): Promise<(Family | HistogramFamily)[]> {
   const families = createFamilies();
   let routes = 0;
-  for (const readings of totals.read()) {
-    for (const reading of readings) record(families, reading);
+  for (const group of totals.read()) {
+    for (const series of group) record(families, series);
     if (++routes % ROUTES_PER_TURN === 0) await nextTurn();
   }
   return Object.values(families);
@@ -36,7 +36,7 @@ function createFamilies() {
     bytesOut: counter('response_body_bytes', 'Bytes of response bodies.'),
     duration: new HistogramFamily(
       'headgate_request_duration_seconds',
-      'Time from the head of a request to the end of its response.',
+      'Time from the headers of a request to the end of its response.',
       LATENCY_BOUNDS.map((bound) => bound / 1000),
     ),
     connections: counter('connections', 'TCP and TLS connections and UDP flows, refused ones included.'),
@@ -44,7 +44,7 @@ function createFamilies() {
   };
 }
 
-function record(families: ReturnType<typeof createFamilies>, { target, result, counts }: Reading): void {
+function record(families: ReturnType<typeof createFamilies>, { target, result, counts }: SeriesTotal): void {
   const { gateway, status, grpcStatus, cause, reason = '' } = result;
   const { kind = '', namespace = '', name: route = '' } = target?.route ?? {};
   const labels = new LabelSet({
@@ -68,6 +68,6 @@ function record(families: ReturnType<typeof createFamilies>, { target, result, c
   if (grpc) families.grpc.add(labels.with({ grpc_status: grpc }), total);
   families.bytesIn.add(labels, counts[BYTES_IN] ?? 0);
   families.bytesOut.add(labels, counts[BYTES_OUT] ?? 0);
-  // How long a WebSocket stays open is no latency.
+  // A WebSocket's lifetime is not request latency.
   if (status !== TUNNEL) families.duration.add(labels, counts.slice(FIRST_BUCKET), (counts[MILLISECONDS] ?? 0) / 1000);
 }

@@ -8,7 +8,7 @@ type Policy = Extract<UpstreamTls, { state: 'valid' }>;
 /** How to connect under a BackendTLSPolicy, presenting `identity` if there is one. */
 export function backendTlsOptions(policy: Policy, identity: KeyPair | undefined): ConnectionOptions {
   const { hostname, authorities, subjectAltNames } = policy;
-  const wanted = subjectAltNames.length > 0 ? subjectAltNames : [{ type: 'Hostname' as const, value: hostname }];
+  const expected = subjectAltNames.length > 0 ? subjectAltNames : [{ type: 'Hostname' as const, value: hostname }];
   return {
     servername: hostname,
     // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn a policy off.
@@ -19,20 +19,20 @@ export function backendTlsOptions(policy: Policy, identity: KeyPair | undefined)
       cert: identity?.certificate,
       key: identity?.key,
     }),
-    checkServerIdentity: (_host, peer) => checkNames(peer, wanted),
+    checkServerIdentity: (_host, peer) => checkNames(peer, expected),
   };
 }
 
-function checkNames(peer: PeerCertificate, wanted: Policy['subjectAltNames']): Error | undefined {
+function checkNames(peer: PeerCertificate, expected: Policy['subjectAltNames']): Error | undefined {
   const certificate = new X509Certificate(peer.raw);
   const names = altNames(certificate);
-  const found = wanted.some(({ type, value }) => {
+  const found = expected.some(({ type, value }) => {
     if (type === 'URI') return names.includes(`URI:${value}`);
     if (value.startsWith('*')) return names.some((name) => name.startsWith('DNS:') && name.endsWith(value.slice(1)));
     return certificate.checkHost(value, { subject: 'never' }) !== undefined;
   });
   if (found) return undefined;
-  const error = new Error(`the certificate names none of: ${wanted.map(({ value }) => value).join(', ')}`);
+  const error = new Error(`the certificate names none of: ${expected.map(({ value }) => value).join(', ')}`);
   return Object.assign(error, { code: 'ERR_TLS_CERT_ALTNAME_INVALID' });
 }
 

@@ -4,14 +4,14 @@ import type { TLSSocket } from 'node:tls';
 import type { Network } from './network.ts';
 import { descriptorOf, interceptWriteErrors, type OpenSocket } from './undocumented.ts';
 
-/** Up to these sizes, copying a chunk into the text around it is cheaper than a write, or a vector entry, of its own. */
+/** Up to these sizes, copying a chunk into the buffered text is cheaper than a separate write or writev entry. */
 const INLINE_BYTES = 8192;
 const INLINE_OWNED_BYTES = 4096;
 
 export interface ChannelListener {
   /** The bytes are valid only during the call. */
   onBytes(bytes: Buffer): void;
-  /** A congested channel has sent all that it held. */
+  /** A congested channel has drained. */
   onWritable(): void;
   /** The peer will send no more. It may still be reading. */
   onInputEnd(): void;
@@ -19,7 +19,7 @@ export interface ChannelListener {
   onClosed(error: Error | undefined): void;
   /** A channel to a backend is connected, and its certificate verified. */
   onConnected?(): void;
-  /** Follows `flushSoon`. */
+  /** Called after the flush that `flushSoon` scheduled. */
   onFlushed?(): void;
 }
 
@@ -28,7 +28,7 @@ export const NO_LISTENER: ChannelListener = { onBytes() {}, onWritable() {}, onI
 /**
  * A TCP or TLS connection, as HTTP/1.1, HTTP/2 and TCP routes all read and write it. Node's streams allocate for every
  * read and write, and cost about as much as the system call. So reads go into the thread's shared buffer, and writes
- * are gathered and, while nothing is queued, go straight to the descriptor.
+ * are buffered and, while nothing is queued, go straight to the descriptor.
  */
 export class Channel {
   listener = NO_LISTENER;
@@ -40,7 +40,7 @@ export class Channel {
   #socket: Socket;
   /** Found on the first write. Negative where there is none to write to, as under TLS. */
   #descriptor: number | undefined = undefined;
-  /** Gathered for the next flush, with one character for each byte. */
+  /** Buffered for the next flush, as latin1. */
   #text = '';
   /** What precedes `#text`, if a chunk was too large to join it. */
   #parts: (string | Buffer)[] | undefined = undefined;
@@ -88,7 +88,7 @@ export class Channel {
     return this.#socket.writableLength;
   }
 
-  /** Bytes that are gathered or queued. */
+  /** Bytes that are buffered or queued. */
   get unsent(): number {
     return this.#text.length + this.#partBytes + this.#socket.writableLength;
   }
@@ -133,12 +133,12 @@ export class Channel {
     this.#socket.unshift(Buffer.from(bytes));
   }
 
-  /** Gathers text with one character for each byte. */
+  /** Buffers latin1 text. */
   writeText(text: string): void {
     this.#text += text;
   }
 
-  /** Gathers a small chunk, and sends a large one at once. Either way, the caller may reuse it afterwards. */
+  /** Buffers a small chunk, and sends a large one at once. Either way, the caller may reuse it afterwards. */
   write(bytes: Buffer): void {
     if (bytes.length <= INLINE_BYTES) {
       this.#text += bytes.toString('latin1');
@@ -149,7 +149,7 @@ export class Channel {
     if (sent < bytes.length && this.#socket.writable) this.#socket.write(Buffer.from(bytes.subarray(sent)));
   }
 
-  /** Gathers a chunk that the caller will never change, so that a large one needs no copy and no write of its own. */
+  /** Buffers a chunk that the caller will never change, so that a large one needs no copy and no write of its own. */
   writeOwned(bytes: Buffer): void {
     if (bytes.length <= INLINE_OWNED_BYTES) {
       this.#text += bytes.toString('latin1');
@@ -166,7 +166,7 @@ export class Channel {
     const text = this.#text;
     const parts = this.#parts;
     if (text === '' && !parts) return;
-    this.#dropGathered();
+    this.#dropBuffered();
     if (!socket.writable) return;
     if (parts) {
       socket.cork();
@@ -210,11 +210,11 @@ export class Channel {
 
   /** Closes, and drops what has not been sent. */
   destroy(): void {
-    this.#dropGathered();
+    this.#dropBuffered();
     this.#socket.destroy();
   }
 
-  /** Closes in a way that the peer cannot take for the end of a message. */
+  /** Closes in a way that the peer cannot mistake for the end of a message. */
   reset(): void {
     const socket = this.#socket;
     // A reset cannot be sent under TLS, before a connection is made, or once it is being shut down.
@@ -265,7 +265,7 @@ export class Channel {
     this.listener.onClosed(error);
   }
 
-  #dropGathered(): void {
+  #dropBuffered(): void {
     this.#text = '';
     this.#parts = undefined;
     this.#partBytes = 0;

@@ -5,10 +5,10 @@ import type { Channel } from './channel.ts';
 import type { Network } from './network.ts';
 import { UNWATCHED, type Watched } from './watchdog.ts';
 
-/** The protocol that a connection turned out to speak. */
+/** The handler for the protocol that was detected on a connection. */
 export interface ConnectionHandler {
   onDeadline(): void;
-  /** Asks the client to take its next requests elsewhere. */
+  /** Asks the client to reconnect for its next request, with `Connection: close` or GOAWAY. */
   drain(): void;
   /** Follows `drain`: closes the connection once it is idle, without waiting for the client. */
   shutdown(): void;
@@ -17,14 +17,14 @@ export interface ConnectionHandler {
 /** At shutdown, how long a new connection gets to send its first bytes. */
 const FIRST_BYTES_AT_SHUTDOWN = 1_000;
 
-/** A client's connection from its accept to its close: who the client is, its deadline, and its part in a shutdown. */
+/** A client's connection from accept to close: the client's address, its deadline, and its shutdown state. */
 export class ClientConnection implements Watched, Sender {
   deadline = 0;
   slot = UNWATCHED;
   /** The peer's, or the one that its PROXY protocol header gave. */
   clientAddress: string;
   trustedProxies: CidrSet | undefined = undefined;
-  /** Set once TLS is terminated: the name that the client asked for, which may be empty. */
+  /** The SNI name, which may be empty. Set once TLS is terminated. */
   serverName: string | undefined = undefined;
   draining = false;
   stopping = false;
@@ -39,7 +39,7 @@ export class ClientConnection implements Watched, Sender {
     this.expireIn(network.limits.headTimeout);
     network.watchdog.watch(this);
     channel.whenClosed(() => {
-      network.watchdog.forget(this);
+      network.watchdog.unwatch(this);
       onClosed(this);
     });
   }
@@ -52,7 +52,9 @@ export class ClientConnection implements Watched, Sender {
     return this.channel.localAddress;
   }
 
-  /** A new handler is not told of an earlier `drain`: a client that is sent away unserved would only come back. */
+  /**
+   * An earlier `drain` is not passed to the new handler: a client that is turned away unserved would only reconnect.
+   */
   handOver(handler: ConnectionHandler): void {
     this.#handler = handler;
   }

@@ -7,7 +7,7 @@ const HANDSHAKE_HEADER = 4;
 const VERSION_AND_RANDOM = 34;
 /** Several times the largest hello that clients send, post-quantum keys included. */
 export const MAX_HELLO_BYTES = 32 * 1024;
-/** The records are walked again on every read, so a hello in tiny ones would cost the square of its size. */
+/** The records are walked again on every read, so a hello in tiny records would take quadratic time. */
 const MAX_RECORDS = 64;
 const SERVER_NAME = /^[\w.-]{1,255}$/;
 
@@ -60,7 +60,7 @@ function findServerName(message: Buffer): string {
     const list = data.vector(2);
     const kind = list.number(1);
     const text = list.take(list.number(2)).toString('latin1');
-    // With two names, we and a backend might each believe another.
+    // With two names, we and a backend might pick different ones.
     if (name !== undefined || !list.done || kind !== HOST_NAME || !SERVER_NAME.test(text)) throw new RangeError();
     name = text;
   }

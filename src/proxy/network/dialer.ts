@@ -1,4 +1,5 @@
 import { connect, type OnReadOpts, type Socket } from 'node:net';
+import { networkInterfaces } from 'node:os';
 import type { Duplex } from 'node:stream';
 import { type ConnectionOptions, connect as connectTls } from 'node:tls';
 import type { Cause, Failure } from '../../table/failure.ts';
@@ -6,7 +7,6 @@ import type { Endpoint } from '../../table/upstream.ts';
 import type { ReservedSocket } from '../settings/settings.ts';
 import { Channel, type ChannelListener } from './channel.ts';
 import type { Network } from './network.ts';
-import { isReserved } from './reserved-socket.ts';
 
 const KEEP_ALIVE_DELAY = 60_000;
 
@@ -33,7 +33,7 @@ export class Dialer {
     return this.tls !== undefined;
   }
 
-  /** `listener` hears nothing during this call. */
+  /** `listener` is never called synchronously. */
   dial(alpn: string | undefined, listener: ChannelListener): Channel {
     const { endpoint, tls, network } = this;
     const { limits, reserved } = network.settings;
@@ -93,7 +93,7 @@ const CAUSES: readonly [code: RegExp, cause: Cause][] = [
   [/^(?:ERR_SSL|ERR_TLS|EPROTO)/, 'tls_protocol_error'],
 ];
 
-/** Why no connection came about. */
+/** Maps a connect error to its cause. */
 export function connectFailure(error: NodeJS.ErrnoException | undefined): Failure {
   const cause = CAUSES.find(([code]) => code.test(error?.code ?? ''))?.[1] ?? 'connection_terminated';
   return { cause, detail: closeDetail(error) };
@@ -101,4 +101,20 @@ export function connectFailure(error: NodeJS.ErrnoException | undefined): Failur
 
 export function closeDetail(error: Error | undefined): string {
   return error?.message ?? 'the connection closed';
+}
+
+function unmapped(address: string): string {
+  return address.replace(/^::ffff:(?=\d+\.)|%.*$/g, '');
+}
+
+/**
+ * Whether a connection to the reserved port reached the reserved socket. `peer` is the address that the kernel reports,
+ * so a DNS name or an alias such as 0.0.0.0 cannot bypass the check.
+ */
+export function isReserved({ address }: ReservedSocket, peer: string | undefined): boolean {
+  if (peer === undefined) return true;
+  const [bound, reached] = [unmapped(address), unmapped(peer)];
+  if (bound !== '0.0.0.0' && bound !== '::') return reached === bound;
+  if (reached.startsWith('127.')) return true;
+  return Object.values(networkInterfaces()).some((entries) => entries?.some((own) => own.address === reached));
 }

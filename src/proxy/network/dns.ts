@@ -9,7 +9,7 @@ export interface DnsAnswer {
   ttl: number;
 }
 
-/** Rejects if there is no telling whether the name exists. */
+/** Rejects if the lookup fails, so that it is unknown whether the name exists. */
 export type Lookup = (name: string) => Promise<DnsAnswer>;
 
 export interface DnsSettings {
@@ -28,7 +28,7 @@ interface Configuration {
   resolver: Resolver;
 }
 
-const CONFIGURATION_LIFE_MS = 5_000;
+const CONFIGURATION_TTL_MS = 5_000;
 const HOSTS_TTL = 30;
 const NO_SUCH_NAME_TTL = 5;
 const NO_SUCH_NAME = ['ENOTFOUND', 'ENODATA', 'EBADNAME'];
@@ -41,7 +41,7 @@ const NO_SUCH_NAME = ['ENOTFOUND', 'ENODATA', 'EBADNAME'];
 export function createLookup(settings: DnsSettings = {}): Lookup {
   let configuration: Configuration | undefined;
   return async (name) => {
-    if (!configuration || performance.now() - configuration.readAt > CONFIGURATION_LIFE_MS) {
+    if (!configuration || performance.now() - configuration.readAt > CONFIGURATION_TTL_MS) {
       configuration = readConfiguration(settings);
     }
     const addresses = fromHosts(configuration.hosts, name.toLowerCase().replace(/\.$/, ''));
@@ -89,7 +89,7 @@ function readConfiguration({
   resolvConf = '/etc/resolv.conf',
   servers,
 }: DnsSettings): Configuration {
-  const lines = readFields(resolvConf);
+  const lines = readWords(resolvConf);
   const options = lines.flatMap(([keyword, ...values]) => (keyword === 'options' ? values : []));
   const ndots = options.findLast((option) => /^ndots:\d+$/.test(option))?.slice('ndots:'.length);
   const domains = lines.findLast(([keyword]) => keyword === 'search' || keyword === 'domain')?.slice(1) ?? [];
@@ -97,7 +97,7 @@ function readConfiguration({
   if (servers) resolver.setServers(servers);
   return {
     readAt: performance.now(),
-    hosts: readFields(hostsFile),
+    hosts: readWords(hostsFile),
     search: domains.filter((domain) => domain !== '.'),
     ndots: Number(ndots ?? 1),
     queries: hasOnlyIPv6() ? ['resolve6', 'resolve4'] : ['resolve4', 'resolve6'],
@@ -105,8 +105,8 @@ function readConfiguration({
   };
 }
 
-/** The words of each line, without comments. A file that cannot be read says nothing. */
-function readFields(file: string): string[][] {
+/** The words of each line, without comments. An unreadable file counts as empty. */
+function readWords(file: string): string[][] {
   try {
     const lines = readFileSync(file, 'utf8').toLowerCase().split('\n');
     return lines.map((line) =>

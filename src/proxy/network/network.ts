@@ -31,7 +31,7 @@ export class Network {
     this.limits = settings.limits;
   }
 
-  /** Flushes `channel` once every ready socket has been read. Writes in a run wake their readers once, not each time. */
+  /** Flushes `channel` once every ready socket has been read. Batched writes wake their readers once, not each time. */
   batch(channel: { flushBatched(): void }): void {
     if (this.#batch.push(channel) === 1) setImmediate(this.#flushBatch);
   }

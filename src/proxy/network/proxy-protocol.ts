@@ -17,7 +17,7 @@ const TEXT = /^PROXY (?:UNKNOWN(?: [ -~]*)?|TCP([46]) (\S+) (\S+) (0|[1-9]\d*) (
 
 const BINARY_SIGNATURE = Buffer.from('\r\n\r\n\0\r\nQUIT\n');
 const BINARY_PREAMBLE = 16;
-/** Room for the fields that load balancers add, which we skip. */
+/** Room for the TLVs that load balancers add, which we skip. */
 const MAX_BINARY_BYTES = 4096;
 const LOCAL_COMMAND = 0x20;
 const PROXY_COMMAND = 0x21;

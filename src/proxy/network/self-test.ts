@@ -29,21 +29,21 @@ export async function testSocketLayer(log: Logger): Promise<void> {
     };
     channel.listener = { ...NO_LISTENER, onBytes };
   });
-  const fault = await roundTrip(new Dialer({ host: LOOPBACK, port: server.port }, undefined, network));
+  const problem = await roundTrip(new Dialer({ host: LOOPBACK, port: server.port }, undefined, network));
   server.close();
   network.close();
-  if (!fault) return;
-  throw new Error(`the sockets of Node ${process.version} do not work as Headgate expects (${fault}); use Node 24`);
+  if (!problem) return;
+  throw new Error(`the sockets of Node ${process.version} do not work as Headgate expects (${problem}); use Node 24`);
 }
 
 /** Resolves with what went wrong, if anything did. */
 function roundTrip(dialer: Dialer): Promise<string | undefined> {
   return new Promise((resolve) => {
     let received = '';
-    const finish = (fault: string | undefined): void => {
+    const finish = (problem: string | undefined): void => {
       clearTimeout(timer);
       channel.destroy();
-      resolve(received.startsWith(MESSAGE) ? fault : 'a loopback connection got no answer');
+      resolve(received.startsWith(MESSAGE) ? problem : 'a loopback connection got no answer');
     };
     const timer = setTimeout(finish, TIME_LIMIT, 'a TLS handshake did not start');
     const channel = dialer.dial(undefined, {

@@ -10,7 +10,7 @@ const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g
 /** OpenSSL's trust settings in DER, with the one purpose `clientAuth`. */
 const TRUSTED_FOR_CLIENTS = Buffer.from('300c300a06082b06010505070302', 'hex');
 
-/** RunningFilter each certificate as trusted in itself, or only roots would be: a server ignores `allowPartialTrustChain`. */
+/** Marks each certificate as a trust anchor. A server ignores `allowPartialTrustChain`, and would trust only roots. */
 function clientAnchors(bundle: string): string[] {
   return (bundle.match(CERTIFICATE) ?? []).map((pem) => {
     const text = Buffer.concat([new X509Certificate(pem).raw, TRUSTED_FOR_CLIENTS]).toString('base64');
@@ -24,8 +24,8 @@ function connectionId({ remoteAddress, remotePort, localAddress, localPort }: So
 }
 
 /**
- * Terminates TLS for one listener. It has a `tls.Server` of its own, since only a server checks client certificates
- * and since its ticket keys must go when its CAs do: a session from another listener, or from before, cannot resume.
+ * Terminates TLS for one listener. It has its own `tls.Server`, because only a server verifies client certificates, and
+ * because its ticket keys must change with its CAs: a session from another listener or older CAs cannot resume.
  */
 export class TlsTerminator {
   /** By the key pairs that they offer. Made on first use, as there may be thousands of listeners. */
@@ -58,14 +58,14 @@ export class TlsTerminator {
     server.emit('connection', socket);
   }
 
-  /** Of the certificates that name the server, or else of all, the first of each key type. */
+  /** Picks the first certificate of each key type among those that match the SNI name, or among all if none matches. */
   #choose(serverName: string): number[] {
     if (this.tls.keyPairs.length === 1) return [0];
     this.#leaves ??= this.tls.keyPairs.map(({ certificate }) => new X509Certificate(certificate));
     const all = [...this.#leaves.entries()];
-    const naming = all.filter(([, leaf]) => serverName !== '' && leaf.checkHost(serverName) !== undefined);
+    const matching = all.filter(([, leaf]) => serverName !== '' && leaf.checkHost(serverName) !== undefined);
     const byType = new Map<string | undefined, number>();
-    for (const [i, { publicKey }] of naming.length > 0 ? naming : all) {
+    for (const [i, { publicKey }] of matching.length > 0 ? matching : all) {
       if (!byType.has(publicKey.asymmetricKeyType)) byType.set(publicKey.asymmetricKeyType, i);
     }
     return [...byType.values()];

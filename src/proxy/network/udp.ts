@@ -28,8 +28,8 @@ export async function listenUdp(
   const own = addressesUnder(host);
   const sockets = [await bind(host, port, false)];
   if (own.length > 0) {
-    // That bind proved the port free. A wildcard socket may answer from another address than the one that was
-    // asked, so each of the host's addresses gets a socket of its own beside it.
+    // That bind proved the port free. A wildcard socket may reply from a different address than the client sent to, so
+    // each of the host's addresses also gets its own socket.
     await once((sockets.pop() as Socket).close(), 'close');
     sockets.push(await bind(host, port, true));
     for (const result of await Promise.allSettled(own.map((each) => bind(each, port, true)))) {
@@ -40,7 +40,7 @@ export async function listenUdp(
     socket.on('message', (datagram, { address, port: clientPort }) => {
       // Nothing can be sent to port zero.
       if (clientPort === 0) return;
-      const send = (answer: Buffer): void => socket.send(answer, clientPort, address, ignore);
+      const send = (reply: Buffer): void => socket.send(reply, clientPort, address, ignore);
       onDatagram(datagram, { key: `${id} ${address} ${clientPort}`, address, send });
     });
   }

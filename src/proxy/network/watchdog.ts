@@ -1,9 +1,9 @@
 export interface Watched {
   /** On the watchdog's clock. */
   deadline: number;
-  /** The watchdog's own note of where it keeps this item. It starts as `UNWATCHED`. */
+  /** The item's index in the watchdog's array. It starts as `UNWATCHED`. */
   slot: number;
-  /** Called on every tick past the deadline, until that is moved or the item forgotten. */
+  /** Called on every tick past the deadline, until the deadline is moved or the item is unwatched. */
   onDeadline(): void;
 }
 
@@ -16,9 +16,9 @@ const TICK = 250;
  */
 export class Watchdog {
   now = performance.now();
-  /** The present second as an HTTP date. */
+  /** The current time as an HTTP date. */
   date = new Date().toUTCString();
-  /** Not a Set: the tables that one discards hold on to finished requests, until a full collection of the heap. */
+  /** Not a Set: the hash tables that a Set discards keep finished requests alive until a full garbage collection. */
   readonly #watched: Watched[] = [];
   readonly #timer = setInterval(() => this.#tick(), TICK).unref();
 
@@ -26,7 +26,7 @@ export class Watchdog {
     if (item.slot === UNWATCHED) item.slot = this.#watched.push(item) - 1;
   }
 
-  forget(item: Watched): void {
+  unwatch(item: Watched): void {
     if (item.slot === UNWATCHED) return;
     const last = this.#watched.pop() as Watched;
     if (last !== item) {
@@ -41,11 +41,11 @@ export class Watchdog {
   }
 
   #tick(): void {
-    // Judged by the previous tick, so that nothing expires early for having been timed from a stale clock.
+    // Compare with the previous tick, so that a deadline set from a stale clock never expires early.
     const due = this.now;
     this.now = performance.now();
     this.date = new Date().toUTCString();
-    // One item's end may move another's deadline, or have it forgotten.
+    // One item's `onDeadline` may move another's deadline, or unwatch it.
     const isDue = (item: Watched): boolean => item.deadline <= due && item.slot !== UNWATCHED;
     for (const item of this.#watched.filter(isDue)) if (isDue(item)) item.onDeadline();
   }

@@ -13,8 +13,8 @@ const EACH_NEEDING_ESCAPE = new RegExp(NEEDS_ESCAPE, 'g');
 const THREE_DIGITS = Array.from({ length: 1000 }, (_, i) => String(i).padStart(3, '0'));
 
 /**
- * One JSON line for each request, handed on in batches. The query is left out, since it often holds a secret.
- * Lines are joined from text, because `JSON.stringify` and `toISOString` would cost a fifth of a request.
+ * One JSON line for each request, written in batches. The query is left out, since it often holds a secret.
+ * Lines are concatenated by hand: `JSON.stringify` and `toISOString` would add a fifth to a request's CPU time.
  */
 export class AccessLog implements ExchangeObserver {
   #lines = '';
@@ -45,7 +45,7 @@ export class AccessLog implements ExchangeObserver {
     const { request, group, endpoint, cause, detail, trace } = exchange;
     const micros = Math.round(duration * 1000);
     let line =
-      `${this.#opening()}Z","request_id":"${exchange.requestId}","client":"${escaped(exchange.clientAddress)}` +
+      `${this.#linePrefix()}Z","request_id":"${exchange.requestId}","client":"${escaped(exchange.clientAddress)}` +
       `","protocol":"HTTP/${request.version}","method":"${escaped(request.method)}` +
       `","host":"${escaped(request.hostname)}","path":"${escaped(exchange.matchedPath)}","status":${exchange.status}` +
       `,"duration_ms":${Math.floor(micros / 1000)}.${THREE_DIGITS[micros % 1000]}` +
@@ -61,7 +61,7 @@ export class AccessLog implements ExchangeObserver {
 
   refused(group: MeteredPort, clientAddress: string, { status, message }: ProtocolError): void {
     this.#add(
-      `${this.#opening()}Z","client":"${escaped(clientAddress)}","status":${status}` +
+      `${this.#linePrefix()}Z","client":"${escaped(clientAddress)}","status":${status}` +
         `,"gateway":"${escaped(group.gateway)}","error":"http_request_error","detail":"${escaped(message)}"`,
     );
   }
@@ -91,8 +91,8 @@ export class AccessLog implements ExchangeObserver {
     return text;
   }
 
-  /** A line as far as the milliseconds of its time. */
-  #opening(): string {
+  /** The start of a line, up to the milliseconds of its timestamp. */
+  #linePrefix(): string {
     const now = Date.now();
     const second = Math.floor(now / 1000);
     if (second !== this.#second) {
@@ -111,7 +111,7 @@ function formatRouteFields(rule: MeteredRule, backend: MeteredBackend | undefine
     .join('');
 }
 
-/** The inside of a JSON string, in printable ASCII, so that no terminal or log reader can take it for more than text. */
+/** Escapes text for a JSON string as printable ASCII, which prevents log and terminal injection. */
 function escaped(text: string): string {
   if (!NEEDS_ESCAPE.test(text)) return text;
   return text.replace(EACH_NEEDING_ESCAPE, (it) => `\\u${it.charCodeAt(0).toString(16).padStart(4, '0')}`);

@@ -21,17 +21,17 @@ import type { ExchangeObserver, ExchangeRecord, MeteredBackend, MeteredPort, Met
 
 /** Counts a thread's traffic. A meter is made at its first use, and then held by its backend, rule or group. */
 export class Meters implements ExchangeObserver {
-  /** By route, so that an edited route finds the meters of its earlier self. */
+  /** By route, so that an edited route keeps its meters. */
   readonly #meters = new Map<string, Map<string, Meter>>();
 
   constructor(
     private readonly currentRoute: (key: string) => Route | undefined,
-    private readonly announce: (cell: Counters) => void,
+    private readonly onNewCounters: (counters: Counters) => void,
   ) {}
 
-  #of(group: MeteredPort, rule: MeteredRule | undefined, backend: MeteredBackend | undefined): Meter {
+  #meterFor(group: MeteredPort, rule: MeteredRule | undefined, backend: MeteredBackend | undefined): Meter {
     if (!rule) {
-      group.meter ??= new Meter({ port: group.port }, this.announce);
+      group.meter ??= new Meter({ port: group.port }, this.onNewCounters);
       return group.meter;
     }
     if (!backend) {
@@ -45,7 +45,7 @@ export class Meters implements ExchangeObserver {
   finished(exchange: ExchangeRecord, duration: number): void {
     const { cause, group } = exchange;
     const reason = cause === 'proxy_configuration_error' ? invalidReason(exchange) : undefined;
-    const meter = this.#of(group, exchange.rule, exchange.backend);
+    const meter = this.#meterFor(group, exchange.rule, exchange.backend);
     const counts = meter.countsOf(group.gateway, exchange.status, exchange.grpcStatus, cause, reason);
     let bucket = 0;
     while (bucket < LATENCY_BOUNDS.length && duration > (LATENCY_BOUNDS[bucket] as number)) bucket++;
@@ -57,7 +57,7 @@ export class Meters implements ExchangeObserver {
   }
 
   refused(group: MeteredPort, _clientAddress: string, { status }: ProtocolError): void {
-    const meter = this.#of(group, undefined, undefined);
+    const meter = this.#meterFor(group, undefined, undefined);
     add(meter.countsOf(group.gateway, status, NOT_GRPC, 'http_request_error', undefined), TOTAL, 1);
   }
 
@@ -70,36 +70,37 @@ export class Meters implements ExchangeObserver {
   ): void {
     const reason = rule && backendReason(rule, backend);
     const cause = rule ? (reason ? 'proxy_configuration_error' : failure) : 'destination_not_found';
-    add(this.#of(group, rule, backend).countsOf(group.gateway, CONNECTION, NOT_GRPC, cause, reason), TOTAL, 1);
+    add(this.#meterFor(group, rule, backend).countsOf(group.gateway, CONNECTION, NOT_GRPC, cause, reason), TOTAL, 1);
   }
 
-  /** Lets go of the meters that a changed or removed route no longer has. */
+  /** Drops the meters that a changed or removed route no longer has. */
   prune(key: string, route: Route | undefined): void {
     const meters = this.#meters.get(key);
     if (!meters) return;
     for (const [id, meter] of meters) {
-      const { subject } = meter;
-      if (subject.route === undefined || ruleOf(route, subject.rule, subject.backend)) continue;
-      meter.announce = undefined;
+      const { destination } = meter;
+      if (destination.route === undefined || ruleOf(route, destination.rule, destination.backend)) continue;
+      meter.onNewCounters = undefined;
       meters.delete(id);
     }
     if (meters.size === 0) this.#meters.delete(key);
   }
 
   #find({ route, spec }: MeteredRule, backend: string): Meter {
-    const subject = { route: routeKey(route), rule: ruleLabel(spec), backend };
+    const destination = { route: routeKey(route), rule: ruleLabel(spec), backend };
     // A request that outlives its route must not bring the route's series back.
-    if (!ruleOf(this.currentRoute(subject.route), subject.rule, backend)) return new Meter(subject, undefined);
-    const meters = this.#meters.get(subject.route) ?? new Map<string, Meter>();
-    const id = `${subject.rule} ${backend}`;
-    const meter = meters.get(id) ?? new Meter(subject, this.announce);
-    this.#meters.set(subject.route, meters.set(id, meter));
+    if (!ruleOf(this.currentRoute(destination.route), destination.rule, backend))
+      return new Meter(destination, undefined);
+    const meters = this.#meters.get(destination.route) ?? new Map<string, Meter>();
+    const id = `${destination.rule} ${backend}`;
+    const meter = meters.get(id) ?? new Meter(destination, this.onNewCounters);
+    this.#meters.set(destination.route, meters.set(id, meter));
     return meter;
   }
 }
 
-function add(counts: Float64Array, place: number, amount: number): void {
-  counts[place] = (counts[place] as number) + amount;
+function add(counts: Float64Array, index: number, amount: number): void {
+  counts[index] = (counts[index] as number) + amount;
 }
 
 function invalidReason({ listener, rule, backend }: ExchangeRecord): string | undefined {

@@ -1,4 +1,4 @@
-// What metrics, the access log and tracing may know of traffic.
+// The view of traffic that metrics, the access log and tracing get.
 import type { ProtocolError } from '../../base/http/message.ts';
 import type { Request } from '../../base/http/request.ts';
 import type { Span } from '../../base/telemetry/span.ts';
@@ -12,7 +12,7 @@ export interface ExchangeObserver {
   started?(exchange: ExchangeRecord): void;
   /** Runs once for every exchange, however it ended. `duration` is in milliseconds. */
   finished(exchange: ExchangeRecord, duration: number): void;
-  /** Hears of what could not be read as a request, and so became no exchange. */
+  /** Called for a request that could not be parsed, and so has no exchange. */
   refused?(group: MeteredPort, clientAddress: string, error: ProtocolError): void;
 }
 
@@ -41,14 +41,14 @@ export interface ExchangeRecord {
 /** The trace of a request that is sampled. */
 export type Trace = Pick<Span, 'traceId' | 'spanId' | 'parentId' | 'traceState'>;
 
-/** Counts what reaches no route. Like the next two, it keeps its own meter, so that counting needs no lookup. */
+/** Counts traffic that matches no route. Ports, rules and backends each hold their meter, to avoid a lookup. */
 export interface MeteredPort {
   readonly gateway: string;
   readonly port: number;
   meter: Meter | undefined;
 }
 
-/** Counts what a rule answers before a backend is picked. */
+/** Counts requests that end before a backend is picked. */
 export interface MeteredRule {
   readonly route: Route;
   readonly spec: Rule;

@@ -24,7 +24,7 @@ const KNOWN_METHODS = new Set([
   'QUERY',
 ]);
 
-/** Makes a span of each sampled request. A caller's decision to sample stands; `ratio` decides for new traces. */
+/** Creates a span for each sampled request. Sampling is parent-based; `ratio` applies only to new traces. */
 export class Tracing implements ExchangeObserver {
   #spans: Span[] = [];
   readonly #random = Buffer.allocUnsafeSlow(4096);

@@ -17,7 +17,7 @@ export interface RouteScope extends FilterScope {
 
 export function compileFilters(filters: readonly Filter[], scope: RouteScope): readonly LiveFilter[] {
   if (filters.length === 0) return NO_FILTERS;
-  // An invalid filter goes first, so that no earlier one answers or mirrors a request that it was to guard.
+  // An invalid filter goes first, so that no earlier one answers or mirrors a request that it should have blocked.
   const ordered = filters.toSorted((a, b) => Number(b.type === 'invalid') - Number(a.type === 'invalid'));
   return ordered.map((filter) => compileFilter(filter, scope));
 }

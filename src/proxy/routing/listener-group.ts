@@ -37,7 +37,7 @@ export class ListenerGroup implements MeteredPort {
     this.listeners = new ListenerChoice(listeners);
     this.hasTlsListener = listeners.some(({ spec }) => spec.protocol === 'TLS');
     if (this.opening !== 'tls') return;
-    // A client that was admitted under other CAs is asked to connect again, and so to be checked again.
+    // A client that was verified against other CAs is asked to reconnect, so that it is verified again.
     for (const connection of this.connections) {
       if (connection.serverName === undefined) continue;
       const before = previous.forServerName(connection.serverName);
@@ -46,7 +46,7 @@ export class ListenerGroup implements MeteredPort {
     }
   }
 
-  /** Requests under way and tunnels go on; no new request finds a route. */
+  /** In-flight requests and tunnels continue, but no new request matches a route. */
   retire(): void {
     this.listeners = new ListenerChoice();
     for (const connection of this.connections) connection.shutdown();

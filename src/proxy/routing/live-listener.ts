@@ -10,7 +10,7 @@ export class LiveListener {
   /** Present if the listener terminates TLS. */
   readonly terminator: TlsTerminator | undefined;
   readonly filters: readonly LiveFilter[];
-  /** To be called once it has left the table. */
+  /** Call once the listener has left the table. */
   readonly release: () => void;
 
   /** `previous` is the listener that this one replaces. Its TLS sessions stay valid only if nothing about TLS changed. */
@@ -21,7 +21,7 @@ export class LiveListener {
     previous: LiveListener | undefined,
   ) {
     const { tls, protocol } = spec;
-    ({ filters: this.filters, release: this.release } = router.holdFilters(key, spec.filters ?? []));
+    ({ filters: this.filters, release: this.release } = router.compileListenerFilters(key, spec.filters ?? []));
     if (previous?.spec.protocol === protocol && isDeepStrictEqual(previous.spec.tls, tls)) {
       this.terminator = previous.terminator;
     } else {

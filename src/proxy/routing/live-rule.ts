@@ -1,12 +1,12 @@
 import type { Backend, Route, Rule, Target } from '../../table/route.ts';
-import type { LiveFilter } from '../filters/filter.ts';
+import { type LiveFilter, NO_FILTERS } from '../filters/filter.ts';
 import type { Scripts } from '../filters/scripts/scripts.ts';
 import type { Meter } from '../observation/counters.ts';
 import type { MeteredRule } from '../observation/observer.ts';
 import { TrafficSplit } from '../upstreams/balancing/traffic-split.ts';
 import type { LiveUpstream } from '../upstreams/upstream.ts';
 import { compileFilters, type RouteScope } from './compile-filters.ts';
-import { Sessions } from './sessions.ts';
+import { StickySessions } from './sticky-sessions.ts';
 
 export interface ResolvedBackend {
   state: 'resolved';
@@ -19,16 +19,16 @@ export interface ResolvedBackend {
 
 export type LiveBackend = ResolvedBackend | (Extract<Backend, { state: 'invalid' }> & { meter: Meter | undefined });
 
-/** A rule of the table, with everything that a request needs looked up ahead of it. */
+/** A compiled rule, with everything that a request needs already looked up. */
 export class LiveRule implements MeteredRule {
   readonly filters: readonly LiveFilter[];
   readonly backends: readonly LiveBackend[];
-  readonly sessions: Sessions | undefined;
+  readonly sessions: StickySessions | undefined;
   meter: Meter | undefined = undefined;
   private readonly split: TrafficSplit;
   readonly #scripts: Scripts;
 
-  /** `previous` is the rule that this one replaces. If the weights are the same, the count of turns goes on. */
+  /** `previous` is the rule that this one replaces. If the weights are the same, the traffic split keeps its position. */
   constructor(
     readonly route: Route,
     readonly spec: Rule,
@@ -37,26 +37,37 @@ export class LiveRule implements MeteredRule {
   ) {
     this.#scripts = scope.scripts;
     this.filters = compileFilters(spec.filters, scope);
-    this.backends = spec.backends.map((backend) => bind(backend, scope));
-    this.sessions = spec.session && new Sessions(spec.session, this.backends);
+    this.backends = spec.backends.map((backend) => compileBackend(backend, scope));
+    this.sessions = spec.session && new StickySessions(spec.session, this.backends);
     const weights = spec.backends.map(({ weight }) => weight);
     this.split = previous?.split.has(weights) ? previous.split : new TrafficSplit(weights);
   }
 
-  /** Its filters, behind the scripts that its namespace has for `hostname`. */
+  /** Its filters, preceded by the scripts that its namespace has for `hostname`. */
   requestFilters(hostname: string): readonly LiveFilter[] {
     const scripts = this.#scripts.hostFilters(this.route.namespace, this.spec.filters, hostname);
     return scripts.length === 0 ? this.filters : [...scripts, ...this.filters];
   }
 
-  /** The backend whose turn it is, valid or not. */
+  /** The next backend by weight, valid or not. */
   nextBackend(): LiveBackend | undefined {
     const index = this.split.next();
     return index < 0 ? undefined : this.backends[index];
   }
 }
 
-function bind(backend: Backend, scope: RouteScope): LiveBackend {
+/** The filters that see a response, in order. Most requests have only the rule's, which then need no copy. */
+export function responseFilters(
+  rule: LiveRule | undefined,
+  backend: LiveBackend | undefined,
+  ofListener: readonly LiveFilter[] = NO_FILTERS,
+): readonly LiveFilter[] {
+  const ofRule = rule?.filters ?? NO_FILTERS;
+  const ofBackend = backend?.state === 'resolved' ? backend.filters : NO_FILTERS;
+  return ofBackend.length + ofListener.length === 0 ? ofRule : [...ofRule, ...ofBackend, ...ofListener];
+}
+
+function compileBackend(backend: Backend, scope: RouteScope): LiveBackend {
   if (backend.state === 'invalid') return { ...backend, meter: undefined };
   return {
     state: 'resolved',

@@ -3,9 +3,9 @@ import { errorReply, type LocalReply } from '../http/message/local-reply.ts';
 
 /** A step is one instruction on one character. This many allow a pattern of 120 instructions on a 32 KiB cookie. */
 export const MAX_PATTERN_STEPS = 4_000_000;
-/** The part of a thread's time that one namespace's slow matches may take. */
-const SHARE = 0.25;
-/** In milliseconds, as are the next two. Above this debt, only small matches are run, and above twice this, none. */
+/** The share of a thread's time that one namespace's slow matches may take. */
+const MAX_CPU_SHARE = 0.25;
+/** In milliseconds, like the next two. Above this debt only small matches run, and above twice this none do. */
 const MAX_DEBT = 200;
 /** Ordinary matches end within this, and so cost nothing. */
 const FREE_TIME = 0.005;
@@ -13,7 +13,7 @@ const FREE_TIME = 0.005;
 const STEP_TIME = 0.00025;
 const SMALL_STEPS = 10_000;
 
-/** A match that is not run can count as neither a hit nor a miss, so it ends the search. */
+/** Thrown when a match is not run. It is neither a hit nor a miss, so the request fails. */
 export class RegexBudgetError extends Error {
   constructor(readonly reply: LocalReply) {
     super(reply.detail);
@@ -21,12 +21,12 @@ export class RegexBudgetError extends Error {
 }
 
 /**
- * Keeps one namespace's regular expressions from holding up a thread. A match is linear, but a large pattern on a long
- * text still takes tens of milliseconds, and one request may meet thousands of patterns.
+ * Rate-limits each namespace's regex CPU time with a leaky bucket. A match takes linear time, but a large pattern on a
+ * long text still takes tens of milliseconds, and one request may be tested against thousands of patterns.
  */
 export class RegexBudget {
   /** For each namespace in debt, when that will be paid off. */
-  readonly #clearAt = new Map<string, number>();
+  readonly #debtPaidAt = new Map<string, number>();
 
   constructor(private readonly now: () => number = () => performance.now()) {}
 
@@ -37,24 +37,24 @@ export class RegexBudget {
   #run(namespace: string, test: (text: string) => boolean, text: string, steps: number): boolean {
     if (steps > MAX_PATTERN_STEPS) {
       const detail = `${text.length} characters are too many for a regular expression in ${namespace}`;
-      throw new RegexBudgetError(errorReply(431, 'http_request_error', detail, 'a field or the target is too long'));
+      throw new RegexBudgetError(errorReply(431, 'http_request_error', detail, 'a header or the URL is too long'));
     }
     const start = this.now();
-    const clearAt = Math.max(start, this.#clearAt.get(namespace) ?? 0);
-    if ((clearAt - start) * SHARE > (steps > SMALL_STEPS ? MAX_DEBT : 2 * MAX_DEBT)) {
+    const paidAt = Math.max(start, this.#debtPaidAt.get(namespace) ?? 0);
+    if ((paidAt - start) * MAX_CPU_SHARE > (steps > SMALL_STEPS ? MAX_DEBT : 2 * MAX_DEBT)) {
       const detail = `the regular expressions in ${namespace} have used up their share of the thread`;
       throw new RegexBudgetError(errorReply(503, 'destination_unavailable', detail));
     }
     const matches = test(text);
     const cost = Math.min(this.now() - start, steps * STEP_TIME) - FREE_TIME;
-    if (cost > 0) this.#charge(namespace, clearAt + cost / SHARE, start);
+    if (cost > 0) this.#charge(namespace, paidAt + cost / MAX_CPU_SHARE, start);
     return matches;
   }
 
-  #charge(namespace: string, clearAt: number, now: number): void {
-    if (!this.#clearAt.has(namespace)) {
-      for (const [other, time] of this.#clearAt) if (time <= now) this.#clearAt.delete(other);
+  #charge(namespace: string, paidAt: number, now: number): void {
+    if (!this.#debtPaidAt.has(namespace)) {
+      for (const [other, time] of this.#debtPaidAt) if (time <= now) this.#debtPaidAt.delete(other);
     }
-    this.#clearAt.set(namespace, clearAt);
+    this.#debtPaidAt.set(namespace, paidAt);
   }
 }

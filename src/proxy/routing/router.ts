@@ -17,10 +17,10 @@ interface LiveRoute {
   attachments: Attachment[];
   candidates: Candidate<LiveRule>[];
   /** The keys of the upstreams that it holds. */
-  held: string[];
+  upstreamKeys: string[];
 }
 
-/** Keeps each listener's index in step with the table's routes, at a cost in proportion to the routes that change. */
+/** Keeps each listener's index in sync with the table's routes, at a cost in proportion to the routes that change. */
 export class Router {
   readonly #routes = new Map<string, LiveRoute>();
   readonly #indexes = new Map<string, RouteIndex<LiveRule>>();
@@ -51,12 +51,15 @@ export class Router {
     if (previous) this.#remove(previous);
   }
 
-  /** For a listener's filters. `release` lets go of the upstreams that they call. */
-  holdFilters(listenerKey: string, specs: readonly Filter[]): { filters: readonly LiveFilter[]; release(): void } {
-    const held: string[] = [];
-    const scope = this.#scope(held);
+  /** For a listener's filters. `release` drops their references to upstreams. */
+  compileListenerFilters(
+    listenerKey: string,
+    specs: readonly Filter[],
+  ): { filters: readonly LiveFilter[]; release(): void } {
+    const upstreamKeys: string[] = [];
+    const scope = this.#scope(upstreamKeys);
     const release = (): void => {
-      for (const key of held) this.upstreams.release(key);
+      for (const key of upstreamKeys) this.upstreams.release(key);
     };
     try {
       return { filters: compileFilters(specs, scope), release };
@@ -66,27 +69,27 @@ export class Router {
     }
   }
 
-  #scope(held: string[]): RouteScope {
+  #scope(upstreamKeys: string[]): RouteScope {
     return {
       ...this.shared,
       upstream: (key) => {
-        const upstream = this.upstreams.hold(key);
-        held.push(key);
+        const upstream = this.upstreams.acquire(key);
+        upstreamKeys.push(key);
         return upstream;
       },
     };
   }
 
   #compile(route: Route, previous: LiveRoute | undefined): LiveRoute {
-    const held: string[] = [];
-    const scope = this.#scope(held);
+    const upstreamKeys: string[] = [];
+    const scope = this.#scope(upstreamKeys);
     const candidates = route.rules.flatMap((rule) => {
       const replaced = previous?.candidates.find((candidate) => candidate.rule.index === rule.index)?.value;
       return this.#compileMatches(this.#compileRule(route, rule, scope, replaced));
     });
     // Copied before anything is changed, so that a malformed one throws here, and not halfway through an update.
     const attachments = route.attachments.map(({ listener, hostnames }) => ({ listener, hostnames: [...hostnames] }));
-    return { route, attachments, candidates, held };
+    return { route, attachments, candidates, upstreamKeys };
   }
 
   /** A rule that cannot be compiled keeps its matches, so that its traffic does not go to a wider route. */
@@ -100,7 +103,7 @@ export class Router {
     }
   }
 
-  /** There is no telling what traffic a match that cannot be compiled was for, so it alone is left out. */
+  /** A match that cannot be compiled is left out, since it is unknown which traffic it would have matched. */
   #compileMatches(live: LiveRule): Candidate<LiveRule>[] {
     const { route, spec } = live;
     const guard = this.#regexBudget.guardFor(route.namespace);
@@ -122,12 +125,12 @@ export class Router {
     }
   }
 
-  #remove({ attachments, candidates, held }: LiveRoute): void {
+  #remove({ attachments, candidates, upstreamKeys }: LiveRoute): void {
     for (const { listener, hostnames } of attachments) {
       const index = this.#indexes.get(listener);
       for (const candidate of candidates) index?.remove(hostnames, candidate);
       if (index?.empty) this.#indexes.delete(listener);
     }
-    for (const key of held) this.upstreams.release(key);
+    for (const key of upstreamKeys) this.upstreams.release(key);
   }
 }

@@ -1,6 +1,6 @@
 /** Sizes are in bytes and times in milliseconds. */
 export interface Limits {
-  /** A request's or response's first line and fields, and likewise its trailers. */
+  /** A request's or response's first line and headers, and likewise its trailers. */
   headBytes: number;
   headerCount: number;
   /** Client connections on one thread. */
@@ -13,9 +13,9 @@ export interface Limits {
   retryBufferBytes: number;
   /** How far a mirror may fall behind the real request before it is dropped. */
   mirrorBufferBytes: number;
-  /** Unfinished copies for one mirror filter. */
+  /** In-flight requests for one mirror filter. */
   mirrorRequests: number;
-  /** From a connection's start to the end of its TLS handshake, and from a request's first byte to its last field. */
+  /** From a connection's start to the end of its TLS handshake, and from a request's first byte to its last header. */
   headTimeout: number;
   /** A client connection between requests. Above the 60 s of common load balancers, which should close first. */
   keepAliveTimeout: number;

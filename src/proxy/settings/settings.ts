@@ -10,7 +10,7 @@ export interface ProxySettings {
   trustedProxies: readonly string[];
   /** The networks whose connections must begin with a PROXY protocol header. */
   proxyProtocol: readonly string[];
-  /** Whether endpoints and filters' own calls may be loopback or link-local addresses. */
+  /** Whether endpoints and filters' outbound calls may be loopback or link-local addresses. */
   allowLocal: boolean;
   reserved: ReservedSocket | undefined;
   /** The share of new traces to sample, if spans are exported. */

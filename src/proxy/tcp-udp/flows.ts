@@ -7,8 +7,8 @@ import { UNWATCHED, type Watched } from '../network/watchdog.ts';
 import type { Meters } from '../observation/meters.ts';
 import type { ListenerGroup } from '../routing/listener-group.ts';
 import type { LiveRule } from '../routing/live-rule.ts';
+import { ConnectionPool } from '../upstreams/connection-pool.ts';
 import { EndpointPicker } from '../upstreams/endpoint-picker.ts';
-import { ConnectionPool } from '../upstreams/pool.ts';
 
 /** The datagrams of one client address and port. Without a picker, it is refused and they are dropped. */
 class Flow implements Watched {
@@ -25,7 +25,7 @@ class Flow implements Watched {
   ) {
     if (!picker?.endpoint) return;
     const onDatagram = (datagram: Buffer): void => {
-      this.#touch();
+      this.#resetIdleTimer();
       picker.answered();
       client.send(datagram);
     };
@@ -37,8 +37,8 @@ class Flow implements Watched {
     this.#backend = connectUdp(picker.endpoint.spec, onDatagram, onError);
   }
 
-  /** Whether the flow may go on now that `rule` decides. It keeps a healthy endpoint while the rule leads there. */
-  staysUnder(rule: LiveRule): boolean {
+  /** Whether the flow may continue under `rule`. It keeps a healthy endpoint for as long as the rule leads there. */
+  isValidFor(rule: LiveRule): boolean {
     const endpoint = this.picker?.endpoint;
     if (!endpoint) return rule === this.rule;
     if (!this.picker.upstream.admits(endpoint)) return false;
@@ -49,7 +49,7 @@ class Flow implements Watched {
   }
 
   send(datagram: Buffer): void {
-    this.#touch();
+    this.#resetIdleTimer();
     this.picker?.sentMore();
     this.#backend?.send(datagram);
   }
@@ -59,12 +59,12 @@ class Flow implements Watched {
     this.#backend?.close();
   }
 
-  #touch(): void {
+  #resetIdleTimer(): void {
     this.deadline = this.network.watchdog.now + this.network.limits.flowIdleTimeout;
   }
 }
 
-/** The flows of one UDP port. When it is full, the one whose client has been quiet longest is evicted. */
+/** The flows of one UDP port. When it is full, the least recently used flow is evicted. */
 export class Flows {
   /** In the order of their clients' last datagrams. */
   readonly #flows = new Map<string, Flow>();
@@ -80,7 +80,7 @@ export class Flows {
     const rule = listener?.routes?.findByName('')?.value;
     if (!rule) this.meters.connection(group, undefined, undefined);
     let flow = this.#flows.get(key);
-    if (flow && rule && flow.staysUnder(rule)) {
+    if (flow && rule && flow.isValidFor(rule)) {
       this.#flows.delete(key);
     } else {
       this.#expire(key);
@@ -102,7 +102,7 @@ export class Flows {
     const attempt = picker?.begin(picker.pick());
     const failure = attempt instanceof ConnectionPool ? undefined : attempt;
     this.meters.connection(group, rule, backend, failure?.cause);
-    // Endpoints come without a change to the rule, so the lack of one is not remembered.
+    // Endpoints can appear without a change to the rule, so this failure is not cached as a flow.
     if (failure) return undefined;
     const [oldest] = this.#flows.size >= this.network.limits.flows ? this.#flows.keys() : [];
     if (oldest !== undefined) this.#expire(oldest);
@@ -115,7 +115,7 @@ export class Flows {
     const flow = this.#flows.get(key);
     if (!flow) return;
     this.#flows.delete(key);
-    this.network.watchdog.forget(flow);
+    this.network.watchdog.unwatch(flow);
     flow.close();
   }
 }

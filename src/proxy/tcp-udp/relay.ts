@@ -5,11 +5,11 @@ import { connectFailure } from '../network/dialer.ts';
 import type { Meters } from '../observation/meters.ts';
 import type { ListenerGroup } from '../routing/listener-group.ts';
 import type { LiveListener } from '../routing/live-listener.ts';
+import { ConnectionPool } from '../upstreams/connection-pool.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import { EndpointPicker } from '../upstreams/endpoint-picker.ts';
-import { ConnectionPool } from '../upstreams/pool.ts';
 
-/** Joins a client to a backend of a TCPRoute or TLSRoute. An invalid backend's share of connections is reset. */
+/** Connects a client to a backend of a TCPRoute or TLSRoute. An invalid backend's share of connections is reset. */
 export function relay(
   connection: ClientConnection,
   group: ListenerGroup,
@@ -19,12 +19,12 @@ export function relay(
 ): void {
   const rule = listener?.routes?.findByName(serverName)?.value;
   const backend = rule?.nextBackend();
-  const count = (failure?: Cause): void => meters.connection(group, rule, backend, failure);
+  const recordConnection = (failure?: Cause): void => meters.connection(group, rule, backend, failure);
   if (listener && backend?.state === 'resolved') {
     const picker = new EndpointPicker(backend.upstream.forHost(serverName), listener.spec, connection.clientAddress);
-    connection.handOver(new Relay(connection, picker, count));
+    connection.handOver(new Relay(connection, picker, recordConnection));
   } else {
-    count();
+    recordConnection();
     connection.channel.reset();
   }
 }
@@ -37,19 +37,19 @@ class Relay implements ConnectionHandler {
     private readonly connection: ClientConnection,
     private readonly picker: EndpointPicker,
     /** Called once, when it is known whether the client reaches a backend. */
-    private readonly count: (failure?: Cause) => void,
+    private readonly recordConnection: (failure?: Cause) => void,
   ) {
     const client = connection.channel;
     this.#client = client;
     client.pause();
     client.listener = {
-      onBytes: (bytes) => this.#backend && this.#pass(bytes, client, this.#backend),
+      onBytes: (bytes) => this.#backend && this.#forward(bytes, client, this.#backend),
       onWritable: () => this.#backend?.resume(),
       onInputEnd: () => this.#backend?.connected && this.#backend.end(),
       // After a clean end of both directions, the backend's channel may still have bytes to send.
       onClosed: () => client.endedCleanly || this.#backend?.reset(),
     };
-    this.#touch();
+    this.#resetIdleTimer();
     this.#start();
   }
 
@@ -57,7 +57,7 @@ class Relay implements ConnectionHandler {
     this.#client.reset();
   }
 
-  // A stream of bytes has no point at which a client could be asked to leave.
+  // A raw TCP stream has no way to ask the client to reconnect.
   drain(): void {}
   shutdown(): void {}
 
@@ -75,12 +75,12 @@ class Relay implements ConnectionHandler {
     }
     const backend: Channel = pool.dialer.dial(undefined, {
       onConnected: () => {
-        this.count();
+        this.recordConnection();
         this.picker.answered();
         if (client.inputEnded) backend.end();
         client.resume();
       },
-      onBytes: (bytes) => this.#pass(bytes, backend, client),
+      onBytes: (bytes) => this.#forward(bytes, backend, client),
       onWritable: () => client.resume(),
       onInputEnd: () => client.end(),
       onClosed: (error) => this.#onBackendClosed(backend, error),
@@ -88,8 +88,8 @@ class Relay implements ConnectionHandler {
     this.#backend = backend;
   }
 
-  #pass(bytes: Buffer, from: Channel, to: Channel): void {
-    this.#touch();
+  #forward(bytes: Buffer, from: Channel, to: Channel): void {
+    this.#resetIdleTimer();
     to.write(bytes);
     to.flushSoon();
     if (to.congested) from.pause();
@@ -97,8 +97,8 @@ class Relay implements ConnectionHandler {
 
   #onBackendClosed(backend: Channel, error: Error | undefined): void {
     const { picker } = this;
-    const subject = error && { endpoint: picker.endpoint?.address, detail: error.message };
-    if (subject) this.connection.network.log.debug(subject, 'a backend connection failed');
+    const logFields = error && { endpoint: picker.endpoint?.address, detail: error.message };
+    if (logFields) this.connection.network.log.debug(logFields, 'a backend connection failed');
     if (backend.connected || this.#client.destroyed) {
       picker.end();
       if (!backend.endedCleanly) this.#client.reset();
@@ -112,11 +112,11 @@ class Relay implements ConnectionHandler {
   }
 
   #refuse(cause: Cause): void {
-    this.count(cause);
+    this.recordConnection(cause);
     this.#client.reset();
   }
 
-  #touch(): void {
+  #resetIdleTimer(): void {
     this.connection.expireIn(this.connection.network.limits.tunnelIdleTimeout);
   }
 }

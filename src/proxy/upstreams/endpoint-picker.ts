@@ -3,11 +3,11 @@ import { BACKEND_FAILURES, connectionFault, noEndpointFault } from '../../table/
 import type { Cause, Failure } from '../../table/failure.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { Progress } from '../http/message/peers.ts';
+import type { ConnectionPool } from './connection-pool.ts';
 import type { LiveEndpoint } from './endpoint.ts';
-import type { ConnectionPool } from './pool.ts';
 import type { LiveUpstream } from './upstream.ts';
 
-/** A refusal is quick and harms nobody. Any other failure took time, or may have been caused by the request. */
+/** A refused connection is quick and harmless. Any other failure took time, or may have been caused by the request. */
 const REFUSAL_COST = 1;
 const FAILURE_COST = 4;
 const FAILOVER_BUDGET = 12;
@@ -17,13 +17,13 @@ const FAILOVER_BUDGET = 12;
  * sends traffic to an upstream goes through one: choose an endpoint, `begin`, report `answered` or `failed`, and `end`.
  */
 export class EndpointPicker {
-  /** That of the attempt under way, or else of the last. */
+  /** The endpoint of the current or last attempt. */
   endpoint: LiveEndpoint | undefined = undefined;
   /** For a consistent hash. */
   readonly #key: string | undefined;
   #state: 'idle' | 'waiting' | 'answered' = 'idle';
   #tried: LiveEndpoint[] | undefined = undefined;
-  #spent = 0;
+  #failoverCost = 0;
 
   constructor(
     readonly upstream: LiveUpstream,
@@ -41,18 +41,18 @@ export class EndpointPicker {
 
   /** An endpoint that has not been tried, unless twelve have refused or three have failed in other ways. */
   pickAfterFailure(cause: Cause): LiveEndpoint | undefined {
-    this.#spent += cause === 'connection_refused' ? REFUSAL_COST : FAILURE_COST;
-    return this.#spent < FAILOVER_BUDGET ? this.#pickUntried() : undefined;
+    this.#failoverCost += cause === 'connection_refused' ? REFUSAL_COST : FAILURE_COST;
+    return this.#failoverCost < FAILOVER_BUDGET ? this.#pickUntried() : undefined;
   }
 
-  /** For a retry that the rule asks for. A status that is retried is no failure, so it never leads to a backup. */
+  /** For a retry that the rule asks for. A status that is retried is not an endpoint failure, so it never leads to a backup. */
   pickForRetry(): LiveEndpoint | undefined {
     const last = this.endpoint;
     const other = this.#pickUntried();
     return other?.usable && last && last.fails > 0 ? other : this.pick(other);
   }
 
-  /** Starts an attempt, which counts as load on `endpoint`. Returns its connections, or why there can be no attempt. */
+  /** Starts an attempt, which counts as load on `endpoint`. Returns its pool, or the reason that it cannot start. */
   begin(endpoint: LiveEndpoint | undefined): ConnectionPool | Failure {
     const { upstream, listener } = this;
     this.endpoint = endpoint;
@@ -65,7 +65,7 @@ export class EndpointPicker {
     return pool;
   }
 
-  /** The endpoint has answered, whatever the answer. Nothing that goes wrong later is held against it. */
+  /** The endpoint responded, with any status. A later failure of this attempt does not count towards an ejection. */
   answered(): void {
     if (this.#state === 'idle') return;
     this.#state = 'answered';
@@ -81,9 +81,9 @@ export class EndpointPicker {
   failed(failure: Failure, progress: Progress): void {
     // A healthy backend closes idle connections, and refuses streams while it shuts down.
     const routine = progress === 'stale' || progress === 'refused';
-    // Running out of sockets is our own fault.
-    const ours = failure.cause === 'connection_limit_reached';
-    if (this.#state === 'waiting' && !routine && !ours) this.endpoint?.failed(failure);
+    // Running out of sockets is not the endpoint's fault.
+    const local = failure.cause === 'connection_limit_reached';
+    if (this.#state === 'waiting' && !routine && !local) this.endpoint?.failed(failure);
     this.end();
   }
 

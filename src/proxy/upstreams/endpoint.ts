@@ -4,7 +4,7 @@ import { addressOf, ENDPOINT_DEFAULTS, type Endpoint, settingsOf } from '../../t
 import { Dialer } from '../network/dialer.ts';
 import type { Network } from '../network/network.ts';
 import type { Member } from './balancing/balancer.ts';
-import { ConnectionPool } from './pool.ts';
+import { ConnectionPool } from './connection-pool.ts';
 
 export interface EndpointOwner {
   readonly key: string;
@@ -12,15 +12,15 @@ export interface EndpointOwner {
   onHealthChange(): void;
 }
 
-/** One endpoint of one upstream, with the connections and the health that outlive changes to the table. */
+/** One endpoint of one upstream. Its connections and its outlier ejection state survive changes to the table. */
 export class LiveEndpoint implements Member {
   readonly address: string;
-  /** Whether the table has dropped it. Work under way goes on, and no new work comes. */
+  /** Whether the table has dropped it. In-flight traffic continues, and no new traffic is sent. */
   retired = false;
   weight = ENDPOINT_DEFAULTS.weight;
   backup = ENDPOINT_DEFAULTS.backup;
   active = 0;
-  /** Failures in a row. The end of an ejection does not clear them, so the next one ejects it again. */
+  /** Consecutive failures. The end of an ejection does not clear them, so the next one ejects it again. */
   fails = 0;
   #maxFails = ENDPOINT_DEFAULTS.maxFails;
   #failTimeout = ENDPOINT_DEFAULTS.failTimeout;
@@ -47,7 +47,7 @@ export class LiveEndpoint implements Member {
   configure(endpoint: Endpoint): void {
     const { weight, backup, maxFails, failTimeout } = settingsOf(endpoint);
     const down = endpoint.down === true;
-    // A server that passes its checks again need not sit out its ejection.
+    // A server that passes its health checks again ends its ejection early.
     if ((this.#down && !down) || maxFails === 0 || failTimeout === 0) this.succeeded();
     this.weight = weight;
     this.backup = backup;
@@ -56,14 +56,14 @@ export class LiveEndpoint implements Member {
     this.#down = down;
   }
 
-  /** It answered, whatever the answer. */
+  /** It responded, with any status. */
   succeeded(): void {
     if (this.fails === 0) return;
     this.fails = 0;
     if (this.ejected) this.#readmit();
   }
 
-  /** It could not be reached, or gave no answer. */
+  /** It could not be reached, or did not respond. */
   failed({ cause, detail }: Failure): void {
     this.fails++;
     if (this.#maxFails === 0 || this.#failTimeout === 0) return;

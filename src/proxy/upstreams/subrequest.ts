@@ -4,9 +4,9 @@ import type { Answer, Field } from '../../plugins/api/index.ts';
 import type { Failure } from '../../table/failure.ts';
 import type { Target } from '../../table/route.ts';
 import type { Progress } from '../http/message/peers.ts';
-import type { ConnectionPool } from './pool.ts';
+import type { ConnectionPool } from './connection-pool.ts';
 
-/** A request of the proxy's own, small enough to hold whole, as its answer must be. */
+/** A request that the proxy makes itself. Both it and its response are buffered whole. */
 export interface Subrequest {
   request: Request;
   body: Buffer | undefined;
@@ -20,24 +20,24 @@ export interface Subrequest {
 export type SubrequestResult =
   { answer: Answer; trailers: Headers | undefined; failure?: undefined } | { failure: Failure; progress: Progress };
 
-/** `repeatable` lets it go again if a pooled connection turns out to be closed. */
+/** An `idempotent` request is retried if a pooled connection turns out to be closed. */
 export async function sendSubrequest(
   pool: ConnectionPool,
   protocol: Target['protocol'],
   subrequest: Subrequest,
-  repeatable: boolean,
+  idempotent: boolean,
 ): Promise<SubrequestResult> {
   const result = await attempt(pool, protocol, subrequest, false);
   if (!result.failure) return result;
-  const again = result.progress === 'refused' || (result.progress === 'stale' && repeatable);
-  return again ? attempt(pool, protocol, subrequest, result.progress === 'stale') : result;
+  const retry = result.progress === 'refused' || (result.progress === 'stale' && idempotent);
+  return retry ? attempt(pool, protocol, subrequest, result.progress === 'stale') : result;
 }
 
 function attempt(
   pool: ConnectionPool,
   protocol: Target['protocol'],
   subrequest: Subrequest,
-  fresh: boolean,
+  newConnection: boolean,
 ): Promise<SubrequestResult> {
   const { request, body, maxBytes, deadline } = subrequest;
   return new Promise((resolve) => {
@@ -49,7 +49,7 @@ function attempt(
       clearTimeout(timer);
       resolve(result);
     };
-    const giveUp = (failure: Failure): void => {
+    const abort = (failure: Failure): void => {
       peer.abort();
       settle({ failure, progress: 'sent' });
     };
@@ -66,7 +66,7 @@ function attempt(
         onData(chunk) {
           bytes += chunk.length;
           if (bytes <= maxBytes) chunks.push(chunk);
-          else giveUp({ cause: 'http_protocol_error', detail: `the answer is longer than ${maxBytes} bytes` });
+          else abort({ cause: 'http_protocol_error', detail: `the response is longer than ${maxBytes} bytes` });
         },
         onEnd: (trailers) => settle({ answer: { status, headers, body: Buffer.concat(chunks) }, trailers }),
         onFailure: (failure, progress) => settle({ failure, progress }),
@@ -74,10 +74,10 @@ function attempt(
         onFlush() {},
         onDrain() {},
       },
-      fresh,
+      newConnection,
     );
-    const late: Failure = { cause: 'http_response_timeout', detail: 'no answer came in time' };
-    const timer = setTimeout(giveUp, Math.max(1, deadline - performance.now()), late);
+    const timedOut: Failure = { cause: 'http_response_timeout', detail: 'timed out waiting for the response' };
+    const timer = setTimeout(abort, Math.max(1, deadline - performance.now()), timedOut);
     if (body?.length) peer.write(body);
     peer.end();
   });

@@ -46,7 +46,7 @@ export class LiveUpstream implements EndpointOwner {
       this.#tlsOptions = undefined;
       for (const live of this.endpoints) live.dropPools();
     }
-    // After the rest of the change.
+    // Deferred until the rest of the table change has been applied.
     for (const resume of this.#waiting ?? []) queueMicrotask(resume);
     this.#waiting = undefined;
   }
@@ -64,7 +64,7 @@ export class LiveUpstream implements EndpointOwner {
     return true;
   }
 
-  /** What a consistent hash goes by, if there is one and the traffic has it. */
+  /** The consistent hash key, if the upstream uses one and the traffic has it. */
   hashKey(request: Request | undefined, clientAddress: string): string | undefined {
     const balancing = this.spec?.balancing;
     if (balancing?.type !== 'hash') return undefined;
@@ -88,10 +88,10 @@ export class LiveUpstream implements EndpointOwner {
   }
 
   onHealthChange(): void {
-    this.#balancer.reconsider();
+    this.#balancer.invalidate();
   }
 
-  /** What to speak for a target that asks for `wanted`. */
+  /** The protocol to use for a target that asks for `wanted`. */
   protocolFor(wanted: Target['protocol']): Target['protocol'] {
     return this.spec?.protocol === 'http2' ? 'http2' : wanted;
   }

@@ -3,15 +3,15 @@ import type { Upstream } from '../../table/upstream.ts';
 import type { Network } from '../network/network.ts';
 import { LiveUpstream } from './upstream.ts';
 
-interface Entry {
+interface UpstreamEntry {
   live: LiveUpstream;
   inTable: boolean;
-  holders: number;
+  refCount: number;
 }
 
-/** Upstreams by key. One lasts while the table has it or a route holds it, so neither need arrive first. */
+/** Reference-counted upstreams by key. Each lives while the table or a route has it, so either may arrive first. */
 export class Upstreams {
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new Map<string, UpstreamEntry>();
 
   constructor(private readonly network: Network) {}
 
@@ -19,19 +19,19 @@ export class Upstreams {
     const entry = this.#entry(key);
     entry.live.update(upstream);
     entry.inTable = upstream !== undefined;
-    this.#collect(key, entry);
+    this.#removeIfUnused(key, entry);
   }
 
-  hold(key: string): LiveUpstream {
+  acquire(key: string): LiveUpstream {
     const entry = this.#entry(key);
-    entry.holders++;
+    entry.refCount++;
     return entry.live;
   }
 
   release(key: string): void {
     const entry = this.#entry(key);
-    entry.holders--;
-    this.#collect(key, entry);
+    entry.refCount--;
+    this.#removeIfUnused(key, entry);
   }
 
   ejections(): [upstream: string, address: string][] {
@@ -46,8 +46,8 @@ export class Upstreams {
     for (const { live } of this.#entries.values()) live.update(undefined);
   }
 
-  #entry(key: string): Entry {
-    const entry = this.#entries.get(key) ?? { live: this.#create(key), inTable: false, holders: 0 };
+  #entry(key: string): UpstreamEntry {
+    const entry = this.#entries.get(key) ?? { live: this.#create(key), inTable: false, refCount: 0 };
     this.#entries.set(key, entry);
     return entry;
   }
@@ -60,7 +60,7 @@ export class Upstreams {
     });
   }
 
-  #collect(key: string, { inTable, holders }: Entry): void {
-    if (!inTable && holders === 0) this.#entries.delete(key);
+  #removeIfUnused(key: string, { inTable, refCount }: UpstreamEntry): void {
+    if (!inTable && refCount === 0) this.#entries.delete(key);
   }
 }

@@ -1,4 +1,4 @@
-// What the main thread and a proxy thread tell each other.
+// Messages between the main thread and a proxy thread.
 import type { Span } from '../../base/telemetry/span.ts';
 import type { TableChanges } from '../../table/table.ts';
 import type { PortRole, SocketState } from '../listeners/ports.ts';
@@ -17,7 +17,7 @@ export interface ThreadData {
 /** From the main thread. Each is answered with `done`, in order. */
 export type Command =
   | { type: 'apply'; changes: TableChanges }
-  | { type: 'share'; held: string[] }
+  | { type: 'share'; ownedPorts: string[] }
   | { type: 'drain' }
   | { type: 'close'; graceMs: number };
 

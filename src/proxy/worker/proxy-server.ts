@@ -68,16 +68,16 @@ export class ProxyServer {
     await this.#ports.open();
   }
 
-  /** Names the TCP ports that the process holds already, which this thread may therefore share. */
-  share(held: readonly string[]): Promise<void> {
-    return this.#ports.open(new Set(held));
+  /** Names the TCP ports that the process already owns, which this thread may therefore share. */
+  share(ownedPorts: readonly string[]): Promise<void> {
+    return this.#ports.open(new Set(ownedPorts));
   }
 
   ejections(): [upstream: string, address: string][] {
     return this.#upstreams.ejections();
   }
 
-  /** Keeps serving, but asks each client to take its next request elsewhere. */
+  /** Keeps serving, but asks each client to reconnect for its next request. */
   drain(): void {
     this.#ports.drain();
   }

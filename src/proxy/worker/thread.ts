@@ -44,7 +44,7 @@ export function serveThread(main: MainThreadPort, data: ThreadData, resources: T
       case 'apply':
         return proxy.apply(command.changes);
       case 'share':
-        return proxy.share(command.held);
+        return proxy.share(command.ownedPorts);
       case 'drain':
         return proxy.drain();
       case 'close':

@@ -78,7 +78,7 @@ test('promtool accepts the metrics, alerts and dashboard, whose queries name onl
   expect(declared.filter((name) => name.startsWith('headgate_') && !manual.includes(`\`${name}\``))).toEqual([]);
 });
 
-test('alerts fire on a failing route and a dead backend, and not on sound ones', async () => {
+test('alerts fire on a failing route and a dead backend, and not on healthy ones', async () => {
   const series = (name, values) => ({ series: name, values });
   const requests = (route, code, step) =>
     series(`headgate_requests_total{gateway="a/web",namespace="a",route="${route}",code="${code}"}`, `0+${step}x30`);

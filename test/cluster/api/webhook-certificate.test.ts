@@ -71,7 +71,7 @@ async function pinnedVersion() {
   return (await api.create(path, { ...filter, spec: { plugin: 'stamp' } })).spec.version;
 }
 
-test('replicas that start together share one certificate, renew it with no failed call, and mend caBundle', async () => {
+test('replicas that start together share one certificate, renew it with no failed call, and repair caBundle', async () => {
   await api.create(SECRETS, { metadata: { name: 'own' } });
   const { settings, presented } = await startReplicas('own');
   const keep = (terms) => {

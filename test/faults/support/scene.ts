@@ -1,4 +1,4 @@
-// The built command with an HTTP and an HTTPS listener, one sound route for steady load, and gauges on the process.
+// The built command with an HTTP and an HTTPS listener, one healthy route for steady load, and gauges on the process.
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -62,7 +62,7 @@ export async function startScene(objects = [], { limits = {}, threads = 1, launc
     authority,
     backend,
     proxyThreads,
-    /** Eight clients of the sound route: every kind, with and without TLS. */
+    /** Eight clients of the healthy route: every kind, with and without TLS. */
     load: ({ path = '/steady', ...options } = {}) =>
       startLoad([`http://127.0.0.1:${port}${path}`, `https://127.0.0.1:${tlsPort}${path}`], {
         clients: ['keepAlive', 'fresh', 'http2', 'websocket'],

@@ -116,7 +116,7 @@ describe('timeouts', () => {
     const backend = await acting(hang);
     const proxy = await startProxy(singleRule(backend, { timeouts: { [name]: '50ms' } }));
     expect(outcome(await proxy.request())).toBe('504 http_response_timeout');
-    expect(proxy.exchanges[0].detail).toBe(`timeouts.${name} of 50 ms ran out`);
+    expect(proxy.exchanges[0].detail).toBe(`timeouts.${name} of 50 ms expired`);
     await allClosed(backend);
   });
 

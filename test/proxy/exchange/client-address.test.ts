@@ -18,7 +18,7 @@ const forwardedFor = async (wire: Wire) => JSON.parse((await wire.message()).bod
 describe('X-Forwarded-For', () => {
   const claims = { 'x-forwarded-for': '203.0.113.7', 'x-forwarded-proto': 'https', 'x-forwarded-port': '443' };
 
-  test.each([[[]], [['10.0.0.0/8', '::/0']]])('is not believed from a peer outside %j', async (proxies) => {
+  test.each([[[]], [['10.0.0.0/8', '::/0']]])('is not trusted from a peer outside %j', async (proxies) => {
     const proxy = await startProxy(singleRule(await echoBackend()), { trust: { proxies } });
     const { headers } = (await proxy.request('/', { headers: { ...claims, 'x-real-ip': '203.0.113.7' } })).echo;
     expect(headers).toMatchObject({ 'x-forwarded-for': '127.0.0.1', 'x-forwarded-proto': 'http' });
@@ -36,7 +36,7 @@ describe('X-Forwarded-For', () => {
     ['[2001:DB8:0::1]:51000', '2001:db8::1, 127.0.0.1'],
     ['203.0.113.7, ::ffff:a01:101', '203.0.113.7, 10.1.1.1, 127.0.0.1'],
     ['', '127.0.0.1'],
-  ])('from a trusted proxy, %j is believed as far as %j', async (list, vouched) => {
+  ])('from a trusted proxy, %j is trusted as far as %j', async (list, vouched) => {
     const proxy = await startProxy(singleRule(await echoBackend()), {
       trust: { proxies: ['127.0.0.1', '10.0.0.0/8'] },
     });
@@ -106,7 +106,7 @@ describe.each([
     expect(await (await backend.next()).closed).toBe(rest);
   });
 
-  test('is not believed from any other peer', async () => {
+  test('is not trusted from any other peer', async () => {
     const backend = await echoBackend();
     const proxy = await startProxy(singleRule(backend), { trust: { proxyProtocol: ['10.0.0.0/8'] } });
     expect((await (await proxy.connect()).send(header + head('GET /')).head()).status).toBe(400);

@@ -57,8 +57,8 @@ describe('targets', () => {
   });
 });
 
-describe('fields', () => {
-  test('their order, spelling, repeats and bytes survive in both directions', async () => {
+describe('headers', () => {
+  test('their order, case, repeats and bytes survive in both directions', async () => {
     const fields = ['X-b: 1', 'x-A: \xe9\xff', 'X-b: 2', 'Set-Cookie: a=1', 'Set-Cookie: b=2', 'Empty: '];
     const { client, upstream } = await sent(head('GET /', ...fields));
     expect(upstream.received).toContain(fields.join('\r\n'));
@@ -80,7 +80,7 @@ describe('fields', () => {
     });
   });
 
-  test('those of one connection are dropped in both directions', async () => {
+  test('hop-by-hop headers are dropped in both directions', async () => {
     const hop = [
       'Connection: X-Hop, keep-alive',
       'x-hop: 1',
@@ -94,7 +94,7 @@ describe('fields', () => {
     expect(Object.keys((await client.head()).headers).sort()).toEqual(['content-length', 'date']);
   });
 
-  test('Connection drops a field before filters run, so a client cannot drop what a filter adds', async () => {
+  test('Connection drops a header before filters run, so a client cannot drop what a filter adds', async () => {
     const filters = [
       { type: 'RequestHeaderModifier', requestHeaderModifier: { add: [{ name: 'x-hop', value: 'ours' }] } },
     ];
@@ -130,7 +130,7 @@ describe('responses', () => {
     expect(await client.message()).toMatchObject({ line: 'HTTP/1.1 200 OK', body: 'next' });
   });
 
-  test("the proxy's own answer to HEAD has no body", async () => {
+  test('a local reply to HEAD has no body', async () => {
     const client = await (await startProxy([gateway()])).connect();
     expect((await client.send(head('HEAD /') + head('GET /')).head()).status).toBe(404);
     expect((await client.head()).line).toBe('HTTP/1.1 404 Not Found');
@@ -202,7 +202,7 @@ describe('HTTP/1.0 clients', () => {
 });
 
 describe('client connections', () => {
-  test("pipelined requests are answered in order, the proxy's own answers among them", async () => {
+  test('pipelined requests are answered in order, including local replies', async () => {
     const proxy = await startProxy(singleRule(await echoBackend(), { matches: [{ method: 'POST' }] }));
     const client = await proxy.connect();
     const bodies = Array.from({ length: 100 }, (_, i) => `body ${i}`);
@@ -238,7 +238,7 @@ describe('client connections', () => {
     },
   );
 
-  test('while the proxy drains, an answer says that it is the last', async () => {
+  test('while the proxy drains, a response has Connection: close', async () => {
     const { proxy, client, upstream } = await sent(head('GET /'));
     proxy.dataPlane.drain();
     upstream.send(ok());

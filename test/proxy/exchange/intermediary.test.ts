@@ -55,7 +55,7 @@ describe('hops', () => {
     expect(proxy.exchanges).toHaveLength(12);
   });
 
-  test('only a request that came through a proxy is marked', async () => {
+  test('only a request that came through a proxy gets CDN-Loop', async () => {
     const proxy = await startProxy(singleRule(await echoBackend()));
     expect((await proxy.request()).echo.headers).not.toHaveProperty('cdn-loop');
     const headers = { 'x-forwarded-for': '192.0.2.1', 'cdn-loop': 'other' };
@@ -63,7 +63,7 @@ describe('hops', () => {
   });
 });
 
-test('a target beyond the limit on a head gets 414', async () => {
+test('a target beyond headBytes gets 414', async () => {
   const client = await (await startProxy([gateway()], { limits: { headBytes: 1000 } })).connect();
   expect(await client.send(head(`GET /${'a'.repeat(1000)}`)).closed).toMatch(/^HTTP\/1.1 414 /);
 });
@@ -89,7 +89,7 @@ test('a response filter that also fails on the 500 costs one request', async () 
     throw new Error('injected fault');
   };
   await expect(proxy.request()).rejects.toThrow();
-  expect(proxy.logs.splice(0).map(({ msg }) => msg)).toContain("the proxy's own answer failed");
+  expect(proxy.logs.splice(0).map(({ msg }) => msg)).toContain('could not send a local reply');
   failing.onResponse = undefined;
   expect((await proxy.request()).status).toBe(200);
 });
@@ -130,7 +130,7 @@ describe('HTTP/2', () => {
     expect((await proxy.request('/', { headers: { cookie } })).headers['set-cookie']).toEqual([cookie]);
   });
 
-  test.each(['a\x01b', 'a\r\nx-b: 1', 'a\0'])("a backend's field %j never reaches a client", async (value) => {
+  test.each(['a\x01b', 'a\r\nx-b: 1', 'a\0'])("a backend's header %j never reaches a client", async (value) => {
     const fields = Object.entries({ ':status': '200', 'x-a': value });
     const backend = await rawBackend(async (wire) => {
       await wire.send(frame(FRAME.settings, 0, 0)).read(PREFACE);
@@ -145,7 +145,7 @@ describe('HTTP/2', () => {
   test.each([
     ['garbage', '\xff'.repeat(100)],
     ['a PING on a stream', frame(6, 0, 1, '12345678')],
-    ['a field block that cannot be decoded', frame(FRAME.headers, 5, 3, '\xff\xff\xff\xff\xff\xff\xff')],
+    ['a header block that cannot be decoded', frame(FRAME.headers, 5, 3, '\xff\xff\xff\xff\xff\xff\xff')],
     ['DATA on a stream that was never opened', frame(FRAME.data, 0, 9, 'a')],
   ])('a client that sends %s loses its connection, and frees the backend', { timeout: 6000 }, async (_, bytes) => {
     const backend = await httpBackend(() => {});

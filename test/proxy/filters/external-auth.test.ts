@@ -129,7 +129,7 @@ describe.each(PROTOCOLS)('for a client on %s', (protocol) => {
     expect(answer.headers['set-cookie']).toEqual(['s=1']);
   });
 
-  test('a gRPC denial is relayed, and any answer that is no verdict admits nobody', async () => {
+  test('a gRPC denial is relayed, and any response that is not a decision fails closed', async () => {
     const denied = { status: { code: 302 }, headers: [header('location', '/login')], body: 'sign in' };
     const auth = await grpcService({
       '/login': { status: { code: 16 }, denied },

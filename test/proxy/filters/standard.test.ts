@@ -22,13 +22,13 @@ describe('header modifiers', () => {
   const before = { 'x-set': ['a', 'b'], 'x-add': 'first', 'x-gone': ['a', 'b'], 'x-kept': 'kept' };
   const after = { 'x-set': 'new', 'x-new': 'new', 'x-add': 'first, more', 'x-kept': 'kept' };
 
-  test("set, add and remove a request's fields, in any case", async () => {
+  test("set, add and remove a request's headers, in any case", async () => {
     const { echo } = await (await filtered([requestHeaders(spec)])).request('/', { headers: before });
     expect(echo.headers).toMatchObject(after);
     expect(echo.headers).not.toHaveProperty('x-gone');
   });
 
-  test("set, add and remove a response's fields, in any case", async () => {
+  test("set, add and remove a response's headers, in any case", async () => {
     const { headers } = await (await filtered([responseHeaders(spec)], before)).request();
     expect(headers).toMatchObject(after);
     expect(headers).not.toHaveProperty('x-gone');

@@ -20,7 +20,7 @@ async function sendWithSecond(text) {
   return { statuses: answer.match(/^HTTP\/1\.1 \d+/gm), answer, forwarded: forwarded.join('') };
 }
 
-describe('a head that is malformed or ambiguous is refused, closed and never forwarded', () => {
+describe('a request with malformed or ambiguous headers is refused, closed and never forwarded', () => {
   test.each(BAD_HEADS)('%s', async (_name, text, status = 400) => {
     const { statuses, answer, forwarded } = await sendWithSecond(text);
     expect(statuses).toEqual([`HTTP/1.1 ${status}`]);
@@ -58,7 +58,7 @@ test('a body that ends early gets 400, and never looks whole to the backend', as
   expect(backend.requests).toEqual([]);
 });
 
-test('framing is written afresh, without the padding and extensions that the client chose', async () => {
+test('framing is regenerated, without the padding and extensions that the client chose', async () => {
   const backend = await rawBackend();
   const client = await (await startProxy(singleRule(backend))).connect();
   client.send(`${head('POST /', 'transfer-encoding:\tCHUNKED')}00A;a="b"\r\n0123456789\r\n000;c\r\n\r\n`);
@@ -97,7 +97,7 @@ describe('limits', () => {
     expect(response.headers['set-cookie']).toEqual([cookie]);
   });
 
-  test('a head may fill headBytes, and one byte more gets 431', async () => {
+  test('headers may fill headBytes, and one byte more gets 431', async () => {
     const proxy = await startProxy(singleRule(await echoBackend()), { limits: { headBytes: 1000 } });
     const sized = (bytes) => head('GET /', `A: ${'a'.repeat(bytes - head('GET /', 'A: ').length)}`);
     const client = await proxy.connect();
@@ -109,14 +109,14 @@ describe('limits', () => {
     await client.closed;
   });
 
-  test('a head may have headerCount fields, and one more gets 431', async () => {
+  test('a request may have headerCount headers, and one more gets 431', async () => {
     const proxy = await startProxy(singleRule(await echoBackend()), { limits: { headerCount: 10 } });
     const client = await proxy.connect();
     expect((await client.send(head('GET /', ...Array(9).fill('A: b'))).message()).status).toBe(200);
     expect((await client.send(head('GET /', ...Array(10).fill('A: b'))).message()).status).toBe(431);
   });
 
-  test('a head that trickles gets 408, though bytes keep coming', async () => {
+  test('headers that trickle get 408, though bytes keep coming', async () => {
     const client = await (await startProxy(singleRule([]), { limits: { headTimeout: 300 } })).connect();
     client.send('GET / HTTP/1.1\r\nA: ');
     const trickle = setInterval(() => client.send('a'), 20);
@@ -128,7 +128,7 @@ describe('limits', () => {
     expect(await client.closed).toBe('');
   });
 
-  test('a connection that is idle between requests is closed without a word', async () => {
+  test('a connection that is idle between requests is closed with no response', async () => {
     const client = await (await startProxy(singleRule([]), { limits: { keepAliveTimeout: 50 } })).connect();
     expect((await client.send(head('GET /')).closed).match(/HTTP\/1.1 \d+/g)).toEqual(['HTTP/1.1 503']);
   });

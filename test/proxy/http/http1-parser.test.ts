@@ -134,7 +134,7 @@ function ours(parse, bytes, cuts) {
   return { size: at, message: { ...head.facts, body, trailers: fieldsOf(reader.trailers) } };
 }
 
-/** The fields that pass through a proxy, of those that Node saw. */
+/** The headers that pass through a proxy, of those that Node saw. */
 function endToEnd(raw) {
   const fields = raw.flatMap((name, i) => (i % 2 ? [] : [[name.toLowerCase(), raw[i + 1]]]));
   const nominated = fields.flatMap(([name, value]) => (name === 'connection' ? value.toLowerCase().split(',') : []));

@@ -128,7 +128,7 @@ describe('a backend that resets while the upload still flows', () => {
   });
 });
 
-test('server-sent events arrive one by one, after a head that waits for none', async () => {
+test('server-sent events arrive one by one, and the headers do not wait for the first', async () => {
   const backend = await httpBackend(() => {});
   const client = (await (await startProxy(singleRule(backend))).connect()).send(head('GET /events'));
   const [, response] = await once(backend.server, 'request');
@@ -194,7 +194,7 @@ describe('WebSocket', () => {
     const timeouts = { request: '900ms', backendRequest: '900ms' };
     const { proxy, socket } = await echoSocket({ timeouts }, { limits: { tunnelIdleTimeout: 1000 } });
     await once(socket, 'close');
-    expect(proxy.exchanges).toMatchObject([{ status: 101, detail: 'nothing moved for 1000 ms' }]);
+    expect(proxy.exchanges).toMatchObject([{ status: 101, detail: 'no data was sent or received for 1000 ms' }]);
   });
 });
 
@@ -208,7 +208,7 @@ describe('upgrades', () => {
     return { backend, proxy, client, upstream, seen: await upstream.head() };
   }
 
-  test('bytes that either side sends with its head go through the tunnel', async () => {
+  test('bytes that either side sends with its headers go through the tunnel', async () => {
     const { client, upstream } = await upgrading((socket) => socket.write(`${UPGRADE}early`));
     expect(upstream.received).not.toContain('early');
     upstream.send(`${SWITCHING}greeting`);

@@ -159,10 +159,10 @@ describe('a session', () => {
     ['a reset of an unopened stream', frame(FRAME.reset, 0, 1, uint32(8)), protocol],
     ['an even stream', headersFrame(2, GET, END_STREAM), protocol],
     ['more padding than payload', frame(FRAME.headers, END_HEADERS | PADDED, 1, '\x09abc'), protocol],
-    ['a frame within a field block', unfinished + frame(FRAME.ping, 0, 0, '12345678'), protocol],
+    ['a frame within a header block', unfinished + frame(FRAME.ping, 0, 0, '12345678'), protocol],
     ['a CONTINUATION of nothing', frame(FRAME.continuation, END_HEADERS, 1, GET_BLOCK), protocol],
     ['a push', frame(FRAME.push, END_HEADERS, 1, uint32(2)), protocol],
-    ['a window that grows by nothing', frame(FRAME.window, 0, 0, uint32(0)), protocol],
+    ['a WINDOW_UPDATE of zero', frame(FRAME.window, 0, 0, uint32(0)), protocol],
     ['too small a frame size', setting(5, 100), protocol],
     ['too large a frame', frame(FRAME.data, 0, 1, 'a'.repeat(16_385)).slice(0, 9), size],
     ['a short ping', frame(FRAME.ping, 0, 0, '1234'), size],
@@ -205,7 +205,7 @@ describe('a session', () => {
     expect(JSON.parse((await nextFrame(wire, FRAME.data)).payload).body).toBe('body');
   });
 
-  test('answers 431 to a small block that unpacks to a huge head, and goes on', async () => {
+  test('answers 431 to a small block that decodes to huge headers, and goes on', async () => {
     const wire = await connectFrames((await startProxy(singleRule(await echoBackend()))).port());
     const entry = `\x40\x01a\x7f\xa1\x1e${'v'.repeat(4000)}`;
     wire.send(block(GET_BLOCK + entry + '\xbe'.repeat(10_000)) + headersFrame(3, GET, END_STREAM));

@@ -59,7 +59,7 @@ describe('clients', () => {
     expect((await nextFrame(wire, FRAME.headers)).stream).toBe(1);
   });
 
-  test("a backend's connection fields are dropped, and its repeated ones kept", async () => {
+  test("a backend's connection-specific headers are dropped, and its repeated ones kept", async () => {
     const fields = ['Keep-Alive: timeout=5', 'Connection: x-hop', 'X-Hop: 1', 'Link: a', 'Link: b'];
     const backend = await rawBackend(async (wire) => (await wire.head()) && wire.send(ok('ok', ...fields)));
     const proxy = await startProxy(singleRule(backend));
@@ -68,7 +68,7 @@ describe('clients', () => {
     expect(headers.link).toBe('a, b');
   });
 
-  test("a control byte in a backend's field gives 502 to that stream alone", async () => {
+  test("a control byte in a backend's header gives 502 to that stream alone", async () => {
     const backend = await rawBackend(async (wire, index) => {
       await wire.head();
       wire.send(ok('ok', index === 0 ? 'X-Bad: a\x01b' : 'X-Good: a'));
@@ -141,7 +141,7 @@ describe('requests that would be ambiguous as HTTP/1.1', () => {
     ['x-a', '1\0'],
     ['x-a: 1\r\nx-b', '2'],
     ['transfer-encoding ', 'chunked'],
-  ])('the field %j: %j never reaches a backend', async (name, value) => {
+  ])('the header %j: %j never reaches a backend', async (name, value) => {
     const backend = await rawBackend(async (wire) => (await wire.head()) && wire.send(ok()));
     const proxy = await startProxy(singleRule(backend));
     const wire = (await connectFrames(proxy.port())).send(headersFrame(1, having(name, value), END_STREAM));
@@ -171,7 +171,7 @@ describe('requests that would be ambiguous as HTTP/1.1', () => {
 });
 
 describe('backends', () => {
-  test('requests share one session, and `te: trailers` reaches it while connection fields do not', async () => {
+  test('requests share one session, and `te: trailers` reaches it while connection-specific headers do not', async () => {
     const backend = await http2Backend(({ headers }, response) => response.end(`${headers.te} ${headers['x-hop']}`));
     const proxy = await toHttp2(backend);
     const headers = { te: 'trailers', connection: 'te, x-hop', 'x-hop': '1', 'keep-alive': 'timeout=5' };

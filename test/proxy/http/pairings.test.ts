@@ -137,7 +137,7 @@ describe.each([
     for (const dots of ['..', '%2e%2e']) expect(await seen(`/public/${dots}/admin`)).toBe('app.test:8443/admin');
   });
 
-  test('repeated fields and a 12 KiB cookie survive', async () => {
+  test('repeated headers and a 12 KiB cookie survive', async () => {
     const cookie = `a=1; big=${'x'.repeat(12_000)}`;
     const { send } = await start(({ headers }, response) =>
       response

@@ -202,7 +202,7 @@ describe.each(['TLSv1.2', 'TLSv1.3'])('client certificates over %s', async (maxV
     expect(await outcome(stranger)).toBe(200);
   });
 
-  test('a connection is sent away when its CA is removed', async () => {
+  test('a connection is drained when its CA is removed', async () => {
     const { proxy } = await guarded();
     const session = connectHttp2(proxy.port(443), { ...APP, maxVersion, ...member });
     await fetchHttp2(session);

@@ -62,7 +62,7 @@ describe.each([
     });
   });
 
-  test("the system's CAs do not vouch for a private one", async () => {
+  test("the system's CAs do not verify a certificate from a private CA", async () => {
     const proxy = await start(policy({ caCertificateRefs: undefined, wellKnownCACertificates: 'System' }));
     expect((await proxy.request()).status).toBe(502);
   });

@@ -10,7 +10,7 @@ const NO_TIME_LIMIT = 0;
 
 const bytes = (length) => fc.uint8Array({ minLength: length, maxLength: length });
 const port = fc.integer({ min: 0, max: 65535 });
-/** The URL parser is an independent judge of how an IPv6 address is spelt. */
+/** The URL parser is an independent reference for the canonical form of an IPv6 address. */
 const spell = (address) => (isIP(address) === 6 ? new URL(`http://[${address}]`).hostname : address);
 const ipv6 = bytes(15).map((rest) => Buffer.from([0x20, ...rest]));
 const ipv6Text = (raw) => raw.toString('hex').match(/.{4}/g).join(':');
@@ -48,7 +48,7 @@ test('a valid header is incomplete at every byte before its end, and then gives 
   );
 });
 
-test('a damaged header gets one verdict wherever it is split, and never a false address', {
+test('a damaged header gets the same result wherever it is split, and never a false address', {
   timeout: NO_TIME_LIMIT,
 }, () => {
   const damage = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 3 });

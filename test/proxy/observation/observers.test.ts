@@ -78,7 +78,7 @@ describe('the access log', () => {
     expect(lines()).toMatchObject([{ detail }]);
   });
 
-  test('keeps hostile text as text, and has a line for what is no request', async () => {
+  test('keeps hostile text as text, and has a line for a request that cannot be parsed', async () => {
     const { proxy, lines } = await start();
     const path = '/","status":1,"x":"';
     await (await proxy.connect()).send(head(`GET ${path}`)).head();

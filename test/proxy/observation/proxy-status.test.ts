@@ -36,7 +36,7 @@ async function start() {
   );
 }
 
-test("every answer of the proxy's own names its kind of cause, and nothing in the cluster", async () => {
+test('every local reply names its error type, and nothing in the cluster', async () => {
   const proxy = await start();
   const cases = [
     [head('GET /nowhere'), 404, 'destination_not_found'],
@@ -68,7 +68,7 @@ test("every answer of the proxy's own names its kind of cause, and nothing in th
   expect((await proxy.request('/well')).headers).not.toHaveProperty('proxy-status');
 });
 
-test('so do its answers over HTTP/2, to gRPC too', async () => {
+test('local replies name their error type over HTTP/2 and gRPC too', async () => {
   const session = connectHttp2((await start()).port());
   const grpc = { ':method': 'POST', ':path': '/missing', 'content-type': 'application/grpc' };
   for (const [fields, error] of [

@@ -42,7 +42,7 @@ test("each backend's share is counted, and an invalid one's 500s carry its reaso
   ]);
 });
 
-test('latency lands in cumulative buckets, across codes, and bodies are weighed', async () => {
+test('latency lands in cumulative buckets, across codes, and body bytes are counted', async () => {
   const backend = await httpBackend((request, response) => {
     response.statusCode = Number(request.url.slice(1));
     request.resume().on('end', () => setTimeout(() => response.end('12345'), 30));
@@ -99,7 +99,7 @@ test('nothing that a client sends becomes a label', async () => {
   ]);
 });
 
-test("gRPC calls are counted by the status in their trailers, their only head, or the proxy's refusal", async () => {
+test("gRPC calls are counted by the status in their trailers, a trailers-only response, or the proxy's refusal", async () => {
   const backend = await http2Backend((request, response) => {
     const status = { 'grpc-status': request.url.split('/').pop() };
     if (request.url.startsWith('/head/')) return request.stream.respond(status, { endStream: true });

@@ -50,7 +50,7 @@ describe('shares', () => {
     expect(new Set(errors.slice(1).map((at, i) => at - errors[i]))).toEqual(new Set([10]));
   });
 
-  test('for any weights, no entry is ever a whole turn from its due', () => {
+  test('for any weights, no entry is ever a whole pick away from its share', () => {
     const weight = fc.oneof(fc.nat(10), fc.nat(100), fc.nat(1_000_000));
     const property = fc.property(fc.array(weight, { minLength: 1, maxLength: 16 }), (weights) => {
       const total = weights.reduce((sum, each) => sum + each);
@@ -274,7 +274,7 @@ describe('session persistence', () => {
     },
   );
 
-  test('a session outranks weights', async () => {
+  test('a session overrides weights', async () => {
     const { proxy } = await sticky({});
     const first = await proxy.request();
     const backendRefs = [ref('app', { weight: 0 }), ref('next')];

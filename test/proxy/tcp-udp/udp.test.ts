@@ -92,7 +92,7 @@ test('a quiet flow expires, and its client can start another', async () => {
   expect((await client.ask()).flow).not.toBe(flow);
 });
 
-test('at the limit, the flow that has been quiet longest makes room', async () => {
+test('at the limit, the least recently used flow is evicted', async () => {
   const proxy = await start([await udpBackend()], { limits: { flows: 2 } });
   const [busy, quiet, late] = [await udpClient(proxy), await udpClient(proxy), await udpClient(proxy)];
   const [kept, evicted] = [await busy.ask(), await quiet.ask()];

@@ -14,7 +14,7 @@ function balancerOf(members, heedsLoad = true) {
 const picks = (balancer, count) => Array.from({ length: count }, () => balancer.pick(undefined)?.address);
 const count = (list, wanted) => list.filter((item) => item === wanted).length;
 
-describe('turns', () => {
+describe('round robin', () => {
   test('every round gives each member exactly its weight', () => {
     const weightLists = fc.array(fc.integer({ min: 0, max: 30 }), { minLength: 1, maxLength: 12 });
     const property = fc.property(weightLists, fc.boolean(), (weights, heedsLoad) => {

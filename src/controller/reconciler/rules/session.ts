@@ -1,6 +1,6 @@
 import { isFramingHeader, isToken } from '../../../base/http/syntax.ts';
 import { shortHash } from '../../../base/short-hash.ts';
-import type { Session } from '../../../table/route.ts';
+import type { StickySession } from '../../../table/route.ts';
 import { quote } from '../../resources/problem.ts';
 import type { SessionPersistence } from '../../resources/routes.ts';
 import type { RuleScope } from './rule-scope.ts';
@@ -10,14 +10,14 @@ import { compileDuration } from './timing.ts';
 const COOKIE_PATH = /^\/[\x20-\x3a\x3c-\x7e]*$/;
 
 /** Reads both the field names of v1.7 and those of older bundles. */
-export function compileSession(scope: RuleScope, spec: SessionPersistence): Session | undefined {
+export function compileSession(scope: RuleScope, spec: SessionPersistence): StickySession | undefined {
   const carrier = compileCarrier(scope, spec);
   const absoluteTimeout = compileDuration(scope.at('absoluteTimeout'), spec.absoluteTimeout);
   const idleTimeout = compileDuration(scope.at('idleTimeout'), spec.idleTimeout);
   return carrier && { carrier, salt: scope.rule.routeUid ?? scope.rule.routeKey, absoluteTimeout, idleTimeout };
 }
 
-function compileCarrier(scope: RuleScope, spec: SessionPersistence): Session['carrier'] | undefined {
+function compileCarrier(scope: RuleScope, spec: SessionPersistence): StickySession['carrier'] | undefined {
   const { routeKey, name: ruleName, index } = scope.rule;
   const given = (spec.type === 'Header' ? spec.header : spec.cookie)?.name ?? spec.sessionName;
   // Each rule has sessions of its own (GEP-1619), so a generated name is unique to the rule.
@@ -32,7 +32,7 @@ function compileCarrier(scope: RuleScope, spec: SessionPersistence): Session['ca
   return { type: 'header', name: header };
 }
 
-function compileCookie(scope: RuleScope, spec: SessionPersistence, name: string): Session['carrier'] | undefined {
+function compileCookie(scope: RuleScope, spec: SessionPersistence, name: string): StickySession['carrier'] | undefined {
   const path = spec.cookie?.path ?? '/';
   if (!COOKIE_PATH.test(path)) {
     return scope.at('cookie', 'path').reject(`${quote(path)} must start with "/" and be printable ASCII with no ";"`);

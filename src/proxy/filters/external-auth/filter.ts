@@ -5,8 +5,8 @@ import type { Failure } from '../../../table/failure.ts';
 import type { ExternalAuth } from '../../../table/filter.ts';
 import type { Target } from '../../../table/route.ts';
 import { errorReply, type LocalReply } from '../../http/message/local-reply.ts';
+import { ConnectionPool } from '../../upstreams/connection-pool.ts';
 import { EndpointPicker } from '../../upstreams/endpoint-picker.ts';
-import { ConnectionPool } from '../../upstreams/pool.ts';
 import { type Subrequest, type SubrequestResult, sendSubrequest } from '../../upstreams/subrequest.ts';
 import type { LiveUpstream } from '../../upstreams/upstream.ts';
 import type { FilterExchange, FilterResult, FilterScope, LiveFilter } from '../filter.ts';
@@ -16,7 +16,7 @@ import type { AuthProtocol } from './protocol.ts';
 
 const TIMEOUT = 10_000;
 
-/** Asks a service about each request. Nothing but its approval lets one go on. */
+/** Checks each request with an authorization service. It fails closed: only an explicit approval lets one through. */
 export function externalAuthFilter(spec: ExternalAuth, scope: FilterScope): LiveFilter {
   const upstream = scope.upstream(spec.target.upstream);
   const identity = new IdentityHeaders(spec.responseHeaders);
@@ -24,12 +24,13 @@ export function externalAuthFilter(spec: ExternalAuth, scope: FilterScope): Live
   let protocol: AuthProtocol | undefined = spec.protocol === 'http' ? httpAuth(spec) : undefined;
 
   function applyDecision(exchange: FilterExchange, decision: Decision): FilterResult {
-    if (decision.type === 'undecided') return unavailable({ cause: 'http_protocol_error', detail: decision.detail });
+    if (decision.type === 'undecided')
+      return unavailableReply({ cause: 'http_protocol_error', detail: decision.detail });
     if (decision.type === 'denied') {
       return { ...toReply(decision.reply, 'denied by ExternalAuth'), cause: 'http_request_denied' };
     }
     const { request } = exchange;
-    // A view that has no way to the request's host, so the service cannot change it.
+    // This view has no access to `Host`, so the service cannot change it.
     admit(new HeadersView(request.headers), decision, identity);
     request.query = decision.query ?? request.query;
     if (decision.toClient?.length) {
@@ -44,21 +45,21 @@ export function externalAuthFilter(spec: ExternalAuth, scope: FilterScope): Live
     async onRequest(exchange) {
       const { request } = exchange;
       const limit = spec.maxBodyBytes;
-      if (limit > 0 && request.length > limit) return tooLarge(limit);
+      if (limit > 0 && request.length > limit) return tooLargeReply(limit);
       const body = limit > 0 && request.hasBody ? await exchange.readBody(limit + 1) : undefined;
-      // The service must not approve of a body whose end it has not seen.
-      if (body && body.length > limit) return tooLarge(limit);
+      // The service must not approve a body that it has seen only part of.
+      if (body && body.length > limit) return tooLargeReply(limit);
 
       protocol ??= (await import('./grpc.ts')).grpcAuth(spec, TIMEOUT);
       const { request: authRequest, body: content } = protocol.createRequest(exchange, body);
       const deadline = performance.now() + TIMEOUT;
       const subrequest = { request: authRequest, body: content, maxBytes: MAX_ANSWER_BYTES, deadline };
       const result = await callService(upstream, spec.target.protocol, subrequest, exchange);
-      if (result.failure) return unavailable(result.failure);
+      if (result.failure) return unavailableReply(result.failure);
       try {
         return applyDecision(exchange, protocol.read(result.answer, result.trailers, request.query));
       } catch (error) {
-        return unavailable({ cause: 'http_protocol_error', detail: `its answer cannot be used: ${error}` });
+        return unavailableReply({ cause: 'http_protocol_error', detail: `its response is not valid: ${error}` });
       }
     },
     onResponse(exchange, response) {
@@ -69,22 +70,22 @@ export function externalAuthFilter(spec: ExternalAuth, scope: FilterScope): Live
   };
 }
 
-/** Asking twice does no harm, so whatever the method, a authRequest that got no answer moves to another endpoint. */
+/** An authorization check is safe to repeat, so one that got no response fails over, whatever its method. */
 async function callService(
   upstream: LiveUpstream,
-  wanted: Target['protocol'],
+  protocol: Target['protocol'],
   subrequest: Subrequest,
   { request, listener, clientAddress }: FilterExchange,
 ): Promise<SubrequestResult> {
   await new Promise<void>((resolve) => upstream.defer(resolve) || resolve());
   if (!listener) throw new Error('a filter ran without a listener');
   const picker = new EndpointPicker(upstream, listener, clientAddress, request);
-  const reporting = { ...subrequest, onResponse: () => picker.answered() };
+  const tracked = { ...subrequest, onResponse: () => picker.answered() };
   for (let endpoint = picker.pick(); ; ) {
     const pool = picker.begin(endpoint);
     if (!(pool instanceof ConnectionPool)) return { failure: pool, progress: 'unsent' };
     try {
-      const result = await sendSubrequest(pool, upstream.protocolFor(wanted), reporting, true);
+      const result = await sendSubrequest(pool, upstream.protocolFor(protocol), tracked, true);
       if (!result.failure) return result;
       picker.failed(result.failure, result.progress);
       endpoint = result.progress === 'sent' ? undefined : picker.pickAfterFailure(result.failure.cause);
@@ -95,12 +96,12 @@ async function callService(
   }
 }
 
-function unavailable({ cause, detail }: Failure): LocalReply {
+function unavailableReply({ cause, detail }: Failure): LocalReply {
   const status = cause === 'proxy_configuration_error' ? 500 : 503;
   return errorReply(status, cause, `the ExternalAuth service: ${detail}`, 'the request could not be authorized');
 }
 
-function tooLarge(limit: number): LocalReply {
+function tooLargeReply(limit: number): LocalReply {
   const explanation = `the body is longer than ${limit} bytes`;
   return errorReply(413, 'http_request_denied', `${explanation}, the forwardBody.maxSize`, explanation);
 }

@@ -4,22 +4,22 @@ import { decide, type HttpRules } from '../../../plugins/auth/decision.ts';
 import type { ExternalAuth } from '../../../table/filter.ts';
 import type { AuthProtocol } from './protocol.ts';
 
-/** These describe the answer's own body. On the request they would misdescribe the client's. */
-const OF_THE_ANSWER: ReadonlySet<string> = new Set(['content-type', 'content-encoding']);
+/** These describe the authorization response's body, so they must not be copied to the client's request. */
+const BODY_HEADERS: ReadonlySet<string> = new Set(['content-type', 'content-encoding']);
 
 export function httpAuth({ pathPrefix, requestHeaders, responseHeaders }: ExternalAuth): AuthProtocol {
-  const sent = new Set(['authorization', ...requestHeaders]);
+  const allowed = new Set(['authorization', ...requestHeaders]);
   const copied = new Set(responseHeaders);
   const rules: HttpRules = {
     approves: (status) => status === 200,
-    copies: (name) => (copied.size > 0 ? copied.has(name) : !OF_THE_ANSWER.has(name)),
+    copies: (name) => (copied.size > 0 ? copied.has(name) : !BODY_HEADERS.has(name)),
   };
   return {
     createRequest({ request: { method, authority, path, query, headers } }, body) {
       const target = path === '*' ? pathPrefix || '*' : pathPrefix + path + query;
       const request = new Request('1.1', method, authority, target, new Headers());
       headers.forEach((name, value) => {
-        if (sent.has(name)) request.headers.append(name, value);
+        if (allowed.has(name)) request.headers.append(name, value);
       });
       request.length = body?.length ?? 0;
       request.hasBody = request.length > 0;

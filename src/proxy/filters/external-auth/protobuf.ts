@@ -2,13 +2,16 @@
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 
 /** A list is a nested message, and a field without a value is left out. */
-export type Fields = readonly (readonly [number: number, value: string | number | Uint8Array | Fields | undefined])[];
+export type MessageFields = readonly (readonly [
+  number: number,
+  value: string | number | Uint8Array | MessageFields | undefined,
+])[];
 
-export function encode(fields: Fields): Uint8Array {
+export function encode(fields: MessageFields): Uint8Array {
   return write(new BinaryWriter(), fields).finish();
 }
 
-function write(writer: BinaryWriter, fields: Fields): BinaryWriter {
+function write(writer: BinaryWriter, fields: MessageFields): BinaryWriter {
   for (const [number, value] of fields) {
     if (value === undefined) continue;
     writer.tag(number, typeof value === 'number' ? WireType.Varint : WireType.LengthDelimited);
@@ -20,8 +23,8 @@ function write(writer: BinaryWriter, fields: Fields): BinaryWriter {
   return writer;
 }
 
-/** One level of a message. It throws if the bytes are not one, or a field is not of the type that is asked for. */
-export class Decoded {
+/** Decodes one level of a message. Throws on invalid bytes, or on reading a field as the wrong type. */
+export class DecodedMessage {
   readonly #fields = new Map<number, (number | Uint8Array)[]>();
 
   constructor(bytes: Uint8Array) {
@@ -51,14 +54,14 @@ export class Decoded {
     return this.list(number).at(-1) ?? Buffer.alloc(0);
   }
 
-  /** A message that comes in several parts is their merger. */
-  message(number: number): Decoded | undefined {
+  /** Protobuf merges repeated occurrences of a message field. */
+  message(number: number): DecodedMessage | undefined {
     const parts = this.list(number);
-    return parts.length > 0 ? new Decoded(Buffer.concat(parts)) : undefined;
+    return parts.length > 0 ? new DecodedMessage(Buffer.concat(parts)) : undefined;
   }
 
-  messages(number: number): Decoded[] {
-    return this.list(number).map((bytes) => new Decoded(bytes));
+  messages(number: number): DecodedMessage[] {
+    return this.list(number).map((bytes) => new DecodedMessage(bytes));
   }
 }
 

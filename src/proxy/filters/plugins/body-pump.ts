@@ -7,11 +7,11 @@ import type { PluginCall } from './call.ts';
 
 const READ_AHEAD_BYTES = 64 * 1024;
 
-/** Runs a body through a plugin's transform, at the pace of whoever takes the result. */
+/** Streams a body through a plugin's transform, with backpressure. */
 export class BodyPump implements BodyStage {
   readonly #input: Readable;
   #trailers: Headers | undefined;
-  #wake: (() => void) | undefined;
+  #onDrain: (() => void) | undefined;
   #closed = false;
 
   constructor(
@@ -24,7 +24,7 @@ export class BodyPump implements BodyStage {
 
   start(output: BodySink): void {
     this.#pump(output).catch((error: unknown) => {
-      if (!this.#closed) this.call.abandon(error);
+      if (!this.#closed) this.call.failOutsideHook(error);
     });
   }
 
@@ -41,13 +41,12 @@ export class BodyPump implements BodyStage {
     this.#input.push(null);
   }
 
-  /** The output has room again. */
   resume(): void {
-    this.#wake?.();
-    this.#wake = undefined;
+    this.#onDrain?.();
+    this.#onDrain = undefined;
   }
 
-  /** The transform's input throws, so that it cannot take a part for the whole. */
+  /** Makes the transform's input throw, so that a truncated body does not look complete. */
   close(): void {
     this.#closed = true;
     this.#input.destroy();
@@ -55,20 +54,20 @@ export class BodyPump implements BodyStage {
   }
 
   async #pump(output: BodySink): Promise<void> {
-    for await (const piece of this.#pieces()) {
+    for await (const item of this.#transformOutput()) {
       if (this.#closed) return;
-      const chunk = toBuffer(piece);
+      const chunk = toBuffer(item);
       if (chunk.length === 0) continue;
-      const room = output.write(chunk) ? undefined : new Promise<void>((resolve) => (this.#wake = resolve));
+      const drained = output.write(chunk) ? undefined : new Promise<void>((resolve) => (this.#onDrain = resolve));
       output.flush();
-      if (room) await room;
+      if (drained) await drained;
       if (this.#closed) return;
     }
     if (!this.#closed) output.end(this.#trailers);
   }
 
-  /** The transform's output, with each step under the plugin's mark. */
-  #pieces(): AsyncIterable<Uint8Array | string> {
+  /** Each step runs through `instance.run`, so that a blocked thread is attributed to this plugin. */
+  #transformOutput(): AsyncIterable<Uint8Array | string> {
     const { instance } = this.call;
     const source = instance.run(() => this.transform(this.#input)[Symbol.asyncIterator]());
     return {
@@ -80,8 +79,8 @@ export class BodyPump implements BodyStage {
   }
 }
 
-function toBuffer(piece: Uint8Array | string): Buffer {
-  if (typeof piece === 'string') return Buffer.from(piece);
-  if (piece instanceof Uint8Array) return Buffer.from(piece.buffer, piece.byteOffset, piece.byteLength);
+function toBuffer(item: Uint8Array | string): Buffer {
+  if (typeof item === 'string') return Buffer.from(item);
+  if (item instanceof Uint8Array) return Buffer.from(item.buffer, item.byteOffset, item.byteLength);
   throw new TypeError('a transform must yield text or bytes');
 }

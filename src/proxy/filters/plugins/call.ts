@@ -10,7 +10,7 @@ const DEFAULT_TIMEOUT = 5_000;
 
 type HookResult = FilterResult | Promise<FilterResult>;
 
-/** Runs whatever the Filter is when a request comes, so a change to it touches no route. */
+/** Looks the Filter up for each request, so that changing it recompiles no route. */
 export function pluginFilter(key: string, instances: FilterInstances): LiveFilter {
   const filter: LiveFilter = {
     onRequest(exchange) {
@@ -24,16 +24,18 @@ export function pluginFilter(key: string, instances: FilterInstances): LiveFilte
   return filter;
 }
 
-/** One request's passage through one plugin filter. Whatever the plugin does, a hook gives a result in time. */
+/**
+ * Runs one plugin filter for one request. Every hook yields a result within its timeout, even if it throws or hangs.
+ */
 export class PluginCall implements ResponseHook {
-  /** The hook that is under way. */
+  /** The hook that is running. */
   phase: 'request' | 'response' | undefined = undefined;
   readonly #request: RequestView;
   #responded = false;
-  #reads = 0;
+  #pendingReads = 0;
   #timer: NodeJS.Timeout | undefined;
   #abort: AbortController | undefined;
-  #cleanUps: (() => void)[] | undefined;
+  #cleanups: (() => void)[] | undefined;
   #closed = false;
 
   constructor(
@@ -57,28 +59,28 @@ export class PluginCall implements ResponseHook {
 
   onRequest(): HookResult {
     const { filter, ready } = this.instance;
-    if (filter) return this.#hook('request', () => filter.onRequest?.(this.#request));
-    // A module may take longer to load than a hook to run.
-    return this.#wait(ready, 2 * DEFAULT_TIMEOUT).then((late) => {
-      if (late || this.#closed) return late;
-      return this.instance.filter ? this.onRequest() : this.#failure('could not be set up');
+    if (filter) return this.#runHook('request', () => filter.onRequest?.(this.#request));
+    // Loading a module may take longer than running a hook.
+    return this.#withTimeout(ready, 2 * DEFAULT_TIMEOUT).then((timeoutReply) => {
+      if (timeoutReply || this.#closed) return timeoutReply;
+      return this.instance.filter ? this.onRequest() : this.#failureReply('could not be set up');
     });
   }
 
-  /** Runs once at most, so that the 500 for a failure here does not come back to fail again. */
+  /** Runs at most once, so that the 500 for a failure here does not run the failing hook again. */
   onResponse(response: Response, addStage: AddBodyStage): HookResult {
     const { filter } = this.instance;
     if (!filter?.onResponse || this.#responded) return undefined;
     this.#responded = true;
     const view = new ResponseView(this, response, addStage);
-    return this.#hook('response', () => filter.onResponse?.(view, this.#request));
+    return this.#runHook('response', () => filter.onResponse?.(view, this.#request));
   }
 
-  /** Time spent waiting for the client is not held against the plugin. */
+  /** Time spent waiting for the client does not count towards the hook's timeout. */
   async readBody(maxBytes: number): Promise<Buffer> {
-    this.#reads++;
+    this.#pendingReads++;
     const body = await this.exchange.readBody(maxBytes);
-    this.#reads--;
+    this.#pendingReads--;
     this.#timer?.refresh();
     return body;
   }
@@ -87,14 +89,13 @@ export class PluginCall implements ResponseHook {
     return toReply(given, `answered by ${this.#label}`);
   }
 
-  /** For a failure outside a hook. */
-  abandon(error: unknown): void {
-    this.exchange.reply(this.#crash(error));
+  failOutsideHook(error: unknown): void {
+    this.exchange.reply(this.#logAndFail(error));
   }
 
-  onClose(cleanUp: () => void): void {
-    this.#cleanUps ??= [];
-    this.#cleanUps.push(cleanUp);
+  onClose(cleanup: () => void): void {
+    this.#cleanups ??= [];
+    this.#cleanups.push(cleanup);
   }
 
   close(): void {
@@ -102,7 +103,7 @@ export class PluginCall implements ResponseHook {
     this.phase = undefined;
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    if (this.#cleanUps) for (const cleanUp of this.#cleanUps) cleanUp();
+    if (this.#cleanups) for (const cleanup of this.#cleanups) cleanup();
     if (this.#abort) this.instance.run(() => this.#abort?.abort());
     this.instance.release();
   }
@@ -112,19 +113,19 @@ export class PluginCall implements ResponseHook {
     return `Filter ${namespace}/${name} (${plugin}@${version})`;
   }
 
-  #hook(phase: 'request' | 'response', run: () => Api.Awaitable<Api.Verdict>): HookResult {
+  #runHook(phase: 'request' | 'response', run: () => Api.Awaitable<Api.Verdict>): HookResult {
     this.phase = phase;
     try {
       const result = this.instance.run(run);
-      if (isThenable(result)) return this.#wait(result, this.instance.filter?.timeoutMs ?? DEFAULT_TIMEOUT);
+      if (isThenable(result)) return this.#withTimeout(result, this.instance.filter?.timeoutMs ?? DEFAULT_TIMEOUT);
       this.phase = undefined;
       return this.#toResult(result);
     } catch (error) {
-      return this.#crash(error);
+      return this.#logAndFail(error);
     }
   }
 
-  #wait(pending: PromiseLike<Api.Verdict>, limit: number): Promise<FilterResult> {
+  #withTimeout(pending: PromiseLike<Api.Verdict>, limit: number): Promise<FilterResult> {
     return new Promise((resolve) => {
       const settle = (result: FilterResult): void => {
         clearTimeout(timer);
@@ -135,14 +136,17 @@ export class PluginCall implements ResponseHook {
         resolve(result);
       };
       const timer = setTimeout(() => {
-        if (this.#reads === 0) settle(this.#crash(new Error(`its promise did not settle within ${limit} ms`)));
+        if (this.#pendingReads === 0)
+          settle(this.#logAndFail(new Error(`its promise did not settle within ${limit} ms`)));
       }, limit);
       clearTimeout(this.#timer);
       this.#timer = timer;
-      // Work that was cancelled with its request is no failure.
+      // A rejection after the request was cancelled is not logged.
       Promise.resolve(pending)
         .then((result) => this.#toResult(result))
-        .then(settle, (error: unknown) => settle(this.#timer === timer ? this.#crash(error) : this.#failure('failed')));
+        .then(settle, (error: unknown) =>
+          settle(this.#timer === timer ? this.#logAndFail(error) : this.#failureReply('failed')),
+        );
     });
   }
 
@@ -150,13 +154,13 @@ export class PluginCall implements ResponseHook {
     return result === undefined || result === null ? undefined : this.reply(result);
   }
 
-  #crash(err: unknown): LocalReply {
+  #logAndFail(err: unknown): LocalReply {
     this.phase = undefined;
     this.instance.log.error({ err }, 'a plugin failed a request');
-    return this.#failure('failed');
+    return this.#failureReply('failed');
   }
 
-  #failure(what: string): LocalReply {
+  #failureReply(what: string): LocalReply {
     return errorReply(500, 'proxy_internal_error', `${this.#label} ${what}`);
   }
 }

@@ -6,19 +6,19 @@ import { createLookup } from '../../network/dns.ts';
 import type { Network } from '../../network/network.ts';
 import { sendSubrequest } from '../../upstreams/subrequest.ts';
 import { HeadersView } from '../headers-view.ts';
-import { Origin } from './origin.ts';
+import { OriginPools } from './origin-pools.ts';
 
 const DEFAULT_TIMEOUT = 4_000;
 const DEFAULT_MAX_BYTES = 1024 * 1024;
 const MAX_ORIGINS = 64;
 const MAX_ADDRESSES_TRIED = 3;
-const WARNING_PAUSE = 10_000;
+const WARNING_INTERVAL = 10_000;
 
-/** Makes the calls of one Filter on one thread. */
+/** Makes the outbound HTTP calls of one Filter on one thread. */
 export class HttpClient {
-  readonly #origins = new Map<string, Origin>();
+  readonly #origins = new Map<string, OriginPools>();
   readonly #lookup = createLookup();
-  #quietUntil = 0;
+  #nextWarningAt = 0;
 
   constructor(
     private readonly network: Network,
@@ -46,7 +46,7 @@ export class HttpClient {
     const request = toRequest(url, call);
     const body = call.body && Buffer.from(call.body);
     const subrequest = { request, body, maxBytes, deadline: performance.now() + timeoutMs };
-    const pools = await within(timeoutMs, this.#origin(url, call.ca).pools());
+    const pools = await withDnsTimeout(timeoutMs, this.#origin(url, call.ca).pools());
     let detail = '';
     for (const pool of pools.slice(0, MAX_ADDRESSES_TRIED)) {
       const result = await sendSubrequest(pool, 'http1', subrequest, request.idempotent);
@@ -57,21 +57,21 @@ export class HttpClient {
     throw new Error(detail);
   }
 
-  #origin(url: URL, ca: string | undefined): Origin {
+  #origin(url: URL, ca: string | undefined): OriginPools {
     const key = `${url.origin} ${ca ?? ''}`;
     let origin = this.#origins.get(key);
     if (!origin) {
       if (this.#origins.size >= MAX_ORIGINS) this.close();
-      origin = new Origin(url, ca, this.#lookup, this.network);
+      origin = new OriginPools(url, ca, this.#lookup, this.network);
       this.#origins.set(key, origin);
     }
     return origin;
   }
 
-  /** A service that is down fails every request, and one line says as much as thousands. A path may hold a secret. */
+  /** Rate limited, since a service that is down fails every call. The path is left out, since it may hold a secret. */
   #warn({ origin }: URL, error: unknown): void {
-    if (performance.now() < this.#quietUntil) return;
-    this.#quietUntil = performance.now() + WARNING_PAUSE;
+    if (performance.now() < this.#nextWarningAt) return;
+    this.#nextWarningAt = performance.now() + WARNING_INTERVAL;
     this.log.warn({ origin, cause: error instanceof Error ? error.message : String(error) }, "a filter's call failed");
   }
 }
@@ -85,7 +85,7 @@ function toRequest(url: URL, { method = 'GET', headers = [], body }: Call): Requ
   return request;
 }
 
-function within<T>(limit: number, resolving: Promise<T>): Promise<T> {
+function withDnsTimeout<T>(limit: number, resolving: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(() => reject(new Error('the name was not resolved in time')), limit);
     resolving.then(resolve, reject).finally(() => clearTimeout(timer));

@@ -7,11 +7,11 @@ import type { HttpClient } from './http-client.ts';
 import { RunningFilter } from './running-filter.ts';
 
 /** How long a Filter whose `create` failed waits before a request may try it again. */
-const RETRY_PAUSE = 5_000;
+const RETRY_DELAY = 5_000;
 
-/** How a thread reaches the manager's catalogue. */
+/** How a proxy thread loads plugins. */
 export interface PluginAccess {
-  /** Gives the thread's one instance of that version. */
+  /** Returns the thread's single instance of that version. */
   load(name: string, version: string): Promise<Plugin>;
   isBundled(name: string, version: string): boolean;
 }
@@ -21,7 +21,7 @@ const NO_PLUGINS: PluginAccess = {
   isBundled: () => false,
 };
 
-/** One Filter as it stood at one time. It outlives a change for as long as its requests do. */
+/** One version of a Filter. After the Filter changes, it lives until its requests have finished. */
 export class FilterInstance {
   /** Absent until `ready` has resolved, and after it if the plugin failed. */
   filter: Filter | undefined = undefined;
@@ -30,21 +30,21 @@ export class FilterInstance {
   readonly log: Logger;
   readonly #filterId: number;
   readonly #bundled: boolean;
-  /** The table is one user, and each request another. */
-  #users = 1;
+  /** The table holds one reference, and each request another. */
+  #refCount = 1;
   #client: Promise<HttpClient> | undefined;
 
   constructor(
     readonly spec: PluginFilter,
-    access: PluginAccess,
+    plugins: PluginAccess,
     private readonly runningFilter: RunningFilter,
     private readonly network: Network,
   ) {
     const { plugin, version } = spec;
     this.log = network.log.child({ plugin, version, filter: namespacedKey(spec) });
     this.#filterId = spec.shared?.id ?? 0;
-    this.#bundled = access.isBundled(plugin, version);
-    this.ready = this.#create(access).catch((err) => {
+    this.#bundled = plugins.isBundled(plugin, version);
+    this.ready = this.#create(plugins).catch((err) => {
       this.failedAt = performance.now();
       this.log.error({ err }, 'a plugin could not set up its filter');
     });
@@ -52,17 +52,17 @@ export class FilterInstance {
 
   /** Every call of the plugin's code goes through here. */
   run<T>(call: () => T): T {
-    if (!this.#bundled) this.runningFilter.suspect(this.#filterId);
+    if (!this.#bundled) this.runningFilter.recordLastRun(this.#filterId);
     return this.runningFilter.run(this.#filterId, call);
   }
 
   hold(): void {
-    this.#users++;
+    this.#refCount++;
   }
 
   /** Never rejects. */
   release(): Promise<void> | undefined {
-    if (--this.#users > 0) return undefined;
+    if (--this.#refCount > 0) return undefined;
     return this.ready
       .then(() => this.run(() => this.filter?.dispose?.()))
       .catch((err) => this.log.error({ err }, 'a plugin could not dispose of its filter'))
@@ -74,14 +74,14 @@ export class FilterInstance {
     return (await this.#client).call(call);
   }
 
-  async #create(access: PluginAccess): Promise<void> {
+  async #create(plugins: PluginAccess): Promise<void> {
     const { plugin, version, namespace, name, config, secrets, shared, memoryBytes } = this.spec;
-    this.runningFilter.startBeating();
+    this.runningFilter.startHeartbeat();
     if (!this.#bundled) {
       this.runningFilter.tracePromises();
-      this.runningFilter.suspect(this.#filterId);
+      this.runningFilter.recordLastRun(this.#filterId);
     }
-    const { filter: definition } = await access.load(plugin, version);
+    const { filter: definition } = await plugins.load(plugin, version);
     if (!definition) throw new Error('the plugin has no filter on a proxy thread');
     const secret = (ref: SecretKey): Buffer => {
       const value = secrets[secretId(ref)];
@@ -98,14 +98,16 @@ export class FilterInstance {
   }
 }
 
-/** A thread's Filters. They start in the background, so a slow plugin delays its own requests and no change. */
+/**
+ * A thread's Filters. They start in the background, so a slow plugin delays only its own requests, not table updates.
+ */
 export class FilterInstances {
   readonly #current = new Map<string, FilterInstance>();
   readonly #runningFilter: RunningFilter;
 
   constructor(
     private readonly network: Network,
-    private readonly access = NO_PLUGINS,
+    private readonly plugins = NO_PLUGINS,
     runningFilter: SharedArrayBuffer,
   ) {
     this.#runningFilter = new RunningFilter(runningFilter);
@@ -113,7 +115,7 @@ export class FilterInstances {
 
   get(key: string): FilterInstance | undefined {
     const instance = this.#current.get(key);
-    if (instance?.failedAt === undefined || performance.now() - instance.failedAt < RETRY_PAUSE) return instance;
+    if (instance?.failedAt === undefined || performance.now() - instance.failedAt < RETRY_DELAY) return instance;
     this.set(key, instance.spec);
     return this.#current.get(key);
   }
@@ -121,7 +123,7 @@ export class FilterInstances {
   set(key: string, spec: PluginFilter | undefined): void {
     this.#current.get(key)?.release();
     this.#current.delete(key);
-    if (spec) this.#current.set(key, new FilterInstance(spec, this.access, this.#runningFilter, this.network));
+    if (spec) this.#current.set(key, new FilterInstance(spec, this.plugins, this.#runningFilter, this.network));
   }
 
   async close(): Promise<void> {

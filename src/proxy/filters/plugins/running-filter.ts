@@ -1,53 +1,59 @@
 import { promiseHooks } from 'node:v8';
 
-/** The cells that a proxy thread writes and the main thread reads, to learn which Filter keeps the thread from running. */
+/** Indexes into memory that a proxy thread writes and the main thread reads, to find the Filter that blocks it. */
 export const RUNNING = 0;
-export const LAST = 1;
-export const BEAT = 2;
+export const LAST_RUN = 1;
+export const HEARTBEAT = 2;
 export const RUNNING_FILTER_BYTES = 3 * Int32Array.BYTES_PER_ELEMENT;
-const BEAT_INTERVAL = 250;
+const HEARTBEAT_INTERVAL = 250;
 
-/** Shows whose code is running, in memory that can be read while the thread is blocked. Zero is the proxy's own. */
+/**
+ * Records the ID of the running Filter in shared memory, which stays readable while the thread is blocked. Zero means
+ * the proxy's own code.
+ */
 export class RunningFilter {
-  readonly #cells: Int32Array;
-  #beat: NodeJS.Timeout | undefined;
+  readonly #state: Int32Array;
+  #heartbeat: NodeJS.Timeout | undefined;
   #tracing = false;
 
   constructor(memory: SharedArrayBuffer) {
-    this.#cells = new Int32Array(memory);
+    this.#state = new Int32Array(memory);
   }
 
   run<T>(filterId: number, call: () => T): T {
-    const outer = Atomics.exchange(this.#cells, RUNNING, filterId);
+    const outer = Atomics.exchange(this.#state, RUNNING, filterId);
     try {
       return call();
     } finally {
-      Atomics.store(this.#cells, RUNNING, outer);
+      Atomics.store(this.#state, RUNNING, outer);
     }
   }
 
-  /** Names the suspect, should the thread block where no filterId reaches: while a module loads, or in a timer. */
-  suspect(filterId: number): void {
-    Atomics.store(this.#cells, LAST, filterId);
+  /** This Filter is blamed if the thread blocks outside `run`, such as while a module loads or in a timer. */
+  recordLastRun(filterId: number): void {
+    Atomics.store(this.#state, LAST_RUN, filterId);
   }
 
-  startBeating(): void {
-    this.#beat ??= setInterval(() => Atomics.add(this.#cells, BEAT, 1), BEAT_INTERVAL).unref();
+  startHeartbeat(): void {
+    this.#heartbeat ??= setInterval(() => Atomics.add(this.#state, HEARTBEAT, 1), HEARTBEAT_INTERVAL).unref();
   }
 
-  /** Carries a filterId across `await`. That taxes every promise of the thread; a request without filters makes none. */
+  /**
+   * Propagates the Filter's ID across `await`. It slows every promise on the thread, but a request without filters
+   * creates none.
+   */
   tracePromises(): void {
     if (this.#tracing) return;
     this.#tracing = true;
-    const cells = this.#cells;
+    const state = this.#state;
     const owners = new WeakMap<Promise<unknown>, number>();
     promiseHooks.createHook({
       init(promise) {
-        const filterId = Atomics.load(cells, RUNNING);
+        const filterId = Atomics.load(state, RUNNING);
         if (filterId !== 0) owners.set(promise, filterId);
       },
-      before: (promise) => void Atomics.store(cells, RUNNING, owners.get(promise) ?? 0),
-      after: () => void Atomics.store(cells, RUNNING, 0),
+      before: (promise) => void Atomics.store(state, RUNNING, owners.get(promise) ?? 0),
+      after: () => void Atomics.store(state, RUNNING, 0),
     });
   }
 }

@@ -1,4 +1,4 @@
-// A request and a response as a plugin sees them. Their fields are private, so that none comes to rely on the proxy's.
+// The request and response that a plugin sees. Their state is private, so that no plugin can depend on proxy internals.
 
 import { type Message, type Response, UNKNOWN_LENGTH } from '../../../base/http/message.ts';
 import { resolveDotSegments } from '../../../base/http/path.ts';
@@ -10,7 +10,7 @@ import { BodyPump } from './body-pump.ts';
 import type { PluginCall } from './call.ts';
 
 const MAX_READ_BYTES = 16 * 1024 * 1024;
-/** Visible ASCII but `#`, and in a path `?`. */
+/** Visible ASCII except `#` and, in a path, `?`. */
 const PATH = /^\/[!"$->@-~]*$/;
 const QUERY = /^(?:\?[!"$-~]*)?$/;
 const AUTHORITY = /^(?:[\w.-]{1,255}|\[[\da-f:.]{2,45}\])(?::\d{1,5})?$/i;
@@ -105,7 +105,7 @@ export class RequestView implements Api.Request {
     if (!this.hasBody) return;
     const before = exchange.body;
     const pump = new BodyPump(call, transform, () => before.resume());
-    const after = new RequestBody(before.keepBytes, pump);
+    const after = new RequestBody(before.maxBufferBytes, pump);
     exchange.body = after;
     exchange.request.length = UNKNOWN_LENGTH;
     call.onClose(() => {
@@ -113,7 +113,7 @@ export class RequestView implements Api.Request {
       before.close();
     });
     before.attach(pump);
-    before.forget();
+    before.dropBuffer();
     pump.start({ write: (chunk) => after.push(chunk), flush: () => after.flush(), end: (last) => after.end(last) });
   }
 

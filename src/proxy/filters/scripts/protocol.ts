@@ -1,7 +1,7 @@
-// What a proxy thread and its sandbox threads tell each other. In a request's text, one character is one byte.
+// Messages between a proxy thread and its sandbox threads. Request text is latin1: one character for each byte.
 import type { Script, ScriptSettings } from '../../../table/script.ts';
 
-/** A script with all that it can load and read. Any change to these makes a new program. */
+/** A script with its modules and settings. A change to any of them makes a new program. */
 export interface Program {
   /** The Script's `namespace/name`. */
   key: string;
@@ -13,7 +13,7 @@ export interface Program {
   settings: ScriptSettings;
 }
 
-export type Field = [name: string, value: string];
+export type HeaderPair = [name: string, value: string];
 
 /** A request, as a script gets it. */
 export interface ScriptRequest {
@@ -28,45 +28,45 @@ export interface ScriptRequest {
   originalPath: string;
   path: string;
   query: string;
-  fields: Field[];
+  headers: HeaderPair[];
 }
 
 /** Each replaces all values of its name. */
-export type FieldEdits = Map<string, string[]>;
+export type HeaderChanges = Map<string, string[]>;
 
 export type LogLine = [level: 'warn' | 'info' | 'debug', text: string];
 
-/** What a script did, checked so that it can go on the wire. Only what it touched is present. */
+/** A script's effects, already validated. Only what it changed is present. */
 export interface ScriptResult {
-  /** If set, nothing else counts but the logs. */
+  /** If set, everything but `logs` is ignored. */
   error?: string;
   logs?: LogLine[];
   authority?: string;
   path?: string;
   query?: string;
-  requestFields?: FieldEdits;
-  responseFields?: FieldEdits;
+  requestHeaders?: HeaderChanges;
+  responseHeaders?: HeaderChanges;
   reply?: { status: number; body: string | undefined };
 }
 
-/** Calls of one program, which is sent along only after the sandbox has said that it lacks it. */
+/** Requests for one program. The program itself is sent only after the sandbox has reported that it lacks it. */
 export interface Batch {
   key: string;
   version: number;
   program: Program | undefined;
-  calls: ScriptRequest[];
+  requests: ScriptRequest[];
 }
 
-/** The results of the first calls, as many as fitted in a turn. None means that the program is wanted. */
+/** The results of as many requests as fitted in the time slice. Empty means that the sandbox needs the program. */
 export type BatchResult = ScriptResult[];
 
-/** The slots of the shared array in which a sandbox shows what it is doing, even while it is stuck. */
+/** Indexes into the shared array where a sandbox records its progress, readable even while it is stuck. */
 export const PROGRESS = {
-  /** Rises at each start of a call or a load. */
+  /** Incremented at the start of each run or load. */
   step: 0,
-  /** The running call's place in its batch, or a `PHASE`. */
+  /** The running request's index in its batch, or a `PHASE`. */
   call: 1,
-  /** The kernel's number for the thread, or zero. */
+  /** The kernel's thread ID, or zero. */
   threadId: 2,
 } as const;
 

@@ -2,23 +2,26 @@ import type { Logger } from '../../../base/telemetry/logger.ts';
 import type { LogLine, Program, ScriptRequest, ScriptResult } from './protocol.ts';
 
 const LOG_LINES_PER_SECOND = 20;
-/** Each stop costs a thread's restart. A program may owe two stops, and works off one in this many milliseconds. */
-const STOP_COST = 5_000;
-const MAX_DEBT = 2 * STOP_COST;
+/**
+ * A leaky bucket limits thread restarts: each kill adds this many milliseconds, and a script above the maximum is
+ * paused.
+ */
+const KILL_PENALTY = 5_000;
+const MAX_PENALTY = 2 * KILL_PENALTY;
 
 export interface Job {
-  call: ScriptRequest;
+  request: ScriptRequest;
   /** Whether the request has ended meanwhile. */
-  abandoned(): boolean;
+  cancelled(): boolean;
   resolve(result: ScriptResult): void;
 }
 
-/** The requests that wait for one program, and its record. New code gets a new queue, and so a clean record. */
+/** The requests that wait for one program, and its penalty. New code gets a new queue, and so no penalty. */
 export class ScriptQueue {
-  /** Whether a sandbox has some of its jobs. Only one may, so that a runaway holds up only one. */
+  /** Whether a sandbox is running its jobs. Only one may, so that an endless loop blocks only one sandbox. */
   running = false;
   #jobs: Job[] = [];
-  #debtUntil = 0;
+  #penaltyUntil = 0;
   #logWindowEnd = 0;
   #logged = 0;
   #dropped = 0;
@@ -33,42 +36,45 @@ export class ScriptQueue {
   }
 
   add(job: Job): void {
-    if (this.#debtUntil - performance.now() > MAX_DEBT)
-      job.resolve({ error: 'it is paused, as it keeps running away' });
+    if (this.#penaltyUntil - performance.now() > MAX_PENALTY)
+      job.resolve({ error: 'it is paused after repeatedly exceeding its limits' });
     else this.#jobs.push(job);
   }
 
   take(count: number): Job[] {
-    const wanted: Job[] = [];
+    const active: Job[] = [];
     for (const job of this.#jobs.splice(0, count)) {
-      if (job.abandoned()) job.resolve({ error: 'the request had ended' });
-      else wanted.push(job);
+      if (job.cancelled()) job.resolve({ error: 'the request had ended' });
+      else active.push(job);
     }
-    return wanted;
+    return active;
   }
 
-  /** Settles the jobs that have an result. The stopIdle go back to the front: a script has no effects but its result. */
+  /** Resolves the jobs that have a result, and requeues the rest. A rerun is safe, as scripts have no side effects. */
   settle(jobs: readonly Job[], results: readonly (ScriptResult | undefined)[]): void {
     this.#jobs.unshift(...jobs.filter((_, index) => !results[index]));
     for (const [index, result] of results.entries()) {
       if (!result) continue;
-      for (const line of result.logs ?? []) this.#write(line);
-      if (result.error !== undefined) this.#write(['warn', `the script failed: ${result.error}`]);
+      for (const line of result.logs ?? []) this.#log(line);
+      if (result.error !== undefined) this.#log(['warn', `the script failed: ${result.error}`]);
       jobs[index]?.resolve(result);
     }
   }
 
-  /** Records that a sandbox was lost to this program. If that pauses it, the jobs that wait fail too. */
-  charge(): void {
+  /** Records that this program got a sandbox killed. If that pauses it, its queued jobs fail too. */
+  recordKill(): void {
     const now = performance.now();
-    this.#debtUntil = Math.max(now, this.#debtUntil) + STOP_COST;
-    const pause = Math.ceil(this.#debtUntil - now - MAX_DEBT);
+    this.#penaltyUntil = Math.max(now, this.#penaltyUntil) + KILL_PENALTY;
+    const pause = Math.ceil(this.#penaltyUntil - now - MAX_PENALTY);
     if (pause <= 0) return;
-    this.log.warn({ script: this.program.key }, `the script keeps running away; its requests get 500 for ${pause} ms`);
+    this.log.warn(
+      { script: this.program.key },
+      `the script keeps exceeding its limits; its requests get 500 for ${pause} ms`,
+    );
     for (const job of this.#jobs.splice(0)) this.add(job);
   }
 
-  #write([level, text]: LogLine): void {
+  #log([level, text]: LogLine): void {
     if (!this.log.isLevelEnabled(level)) return;
     const now = performance.now();
     if (now >= this.#logWindowEnd) {

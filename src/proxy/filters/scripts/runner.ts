@@ -2,11 +2,11 @@ import { STATUS_CODES } from 'node:http';
 import { Headers } from '../../../base/http/headers.ts';
 import { errorReply, type LocalReply } from '../../http/message/local-reply.ts';
 import type { FilterExchange, FilterResult } from '../filter.ts';
-import { type PoolOptions, SandboxPool } from './pool.ts';
-import type { Field, FieldEdits, Program, ScriptRequest, ScriptResult } from './protocol.ts';
+import type { HeaderChanges, HeaderPair, Program, ScriptRequest, ScriptResult } from './protocol.ts';
 import { ScriptQueue } from './queue.ts';
+import { type PoolOptions, SandboxPool } from './sandbox-pool.ts';
 
-/** Takes a request to a script, and does to it what the script said. */
+/** Runs a script for a request, and applies its result. */
 export class ScriptRunner {
   readonly #queues = new WeakMap<Program, ScriptQueue>();
   readonly #pool: SandboxPool;
@@ -22,8 +22,8 @@ export class ScriptRunner {
       return errorReply(503, 'connection_limit_reached', `too many requests wait for Script ${program.key}`);
     }
     return new Promise<ScriptResult>((resolve) => {
-      queue.add({ call: callOf(exchange), abandoned: () => exchange.answered, resolve });
-      this.#pool.offer(queue);
+      queue.add({ request: toScriptRequest(exchange), cancelled: () => exchange.answered, resolve });
+      this.#pool.schedule(queue);
     }).then((result) => applyResult(result, exchange, program.key));
   }
 
@@ -37,11 +37,11 @@ export class ScriptRunner {
   }
 }
 
-function callOf({ request, client, port, clientAddress, matchedPath }: FilterExchange): ScriptRequest {
+function toScriptRequest({ request, client, port, clientAddress, matchedPath }: FilterExchange): ScriptRequest {
   const { method, version, authority, hostname, path, query } = request;
-  const fields: Field[] = [];
+  const headers: HeaderPair[] = [];
   request.headers.forEach((name, value) => {
-    fields.push([name, value]);
+    headers.push([name, value]);
   });
   return {
     method,
@@ -54,27 +54,27 @@ function callOf({ request, client, port, clientAddress, matchedPath }: FilterExc
     originalPath: matchedPath,
     path,
     query,
-    fields,
+    headers,
   };
 }
 
 function applyResult(result: ScriptResult, exchange: FilterExchange, key: string): FilterResult {
-  const { error, requestFields, responseFields, reply } = result;
+  const { error, requestHeaders, responseHeaders, reply } = result;
   if (error !== undefined) return errorReply(500, 'proxy_configuration_error', `Script ${key} failed: ${error}`);
   const { request } = exchange;
   request.authority = result.authority ?? request.authority;
   request.path = result.path ?? request.path;
   request.query = result.query ?? request.query;
-  if (requestFields) edit(request.headers, requestFields);
-  // A gRPC client reads even a refusal only under gRPC's own content type.
-  if (request.isGrpc) responseFields?.delete('content-type');
-  if (responseFields) exchange.editResponse((headers) => edit(headers, responseFields));
+  if (requestHeaders) edit(request.headers, requestHeaders);
+  // A gRPC client needs gRPC's content type, even on an error.
+  if (request.isGrpc) responseHeaders?.delete('content-type');
+  if (responseHeaders) exchange.editResponse((headers) => edit(headers, responseHeaders));
   return reply && replyOf(reply);
 }
 
-function edit(headers: Headers, edits: FieldEdits): void {
+function edit(headers: Headers, edits: HeaderChanges): void {
   for (const [name, values] of edits) {
-    // A script's cookies go beside the backend's, as one that replaced them would end the user's session.
+    // A script's cookies are added to the backend's. Replacing them would end the user's session.
     if (name !== 'set-cookie' || values.length === 0) headers.remove(name);
     for (const value of values) headers.append(name, value);
   }

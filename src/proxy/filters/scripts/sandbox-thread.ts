@@ -14,20 +14,20 @@ import {
 /** Loading happens once for each program, and a megabyte of code takes a while. */
 const LOADING_TIME_FACTOR = 20;
 
-/** Calls without an result are to be run again. `lost` says that the batch cost the sandbox its life. */
-type Done = (results: (ScriptResult | undefined)[], lost: boolean) => void;
+/** Requests without a result must be run again. `killed` means that the sandbox was terminated during this batch. */
+type Done = (results: (ScriptResult | undefined)[], killed: boolean) => void;
 
 /**
- * A thread that runs Lua, seen from outside. Only ending the thread is sure to stop a script: no hook inside Lua
+ * The proxy thread's handle on a thread that runs Lua. Only terminating the thread reliably stops a script: no Lua hook
  * interrupts a pattern match, a long built-in, an error handler or a finalizer.
  */
 export class SandboxThread {
   readonly #progress = new Int32Array(new SharedArrayBuffer(3 * Int32Array.BYTES_PER_ELEMENT));
   readonly #worker: Worker;
   readonly #idleTimer: NodeJS.Timeout;
-  #work: { program: Program; calls: ScriptRequest[]; done: Done } | undefined;
-  /** The step that the last inspection found running, and the thread's CPU time when it was first found. */
-  #watched: { step: number; since: number } | undefined;
+  #work: { program: Program; requests: ScriptRequest[]; done: Done } | undefined;
+  /** The step that the last check found running, and the thread's CPU time when it was first found. */
+  #lastSeen: { step: number; since: number } | undefined;
 
   constructor(
     entry: URL,
@@ -42,7 +42,7 @@ export class SandboxThread {
       resourceLimits: { maxYoungGenerationSizeMb: 4, maxOldGenerationSizeMb: 256 },
     });
     this.#worker.on('message', (result: BatchResult) => this.#onResult(result));
-    this.#worker.on('error', (error: Error) => this.#lose(`the sandbox failed: ${error.message}`));
+    this.#worker.on('error', (error: Error) => this.#kill(`the sandbox failed: ${error.message}`));
     this.#idleTimer = setTimeout(() => this.busy || void this.stop(), limits.scriptIdleTimeout).unref();
   }
 
@@ -50,25 +50,25 @@ export class SandboxThread {
     return this.#work !== undefined;
   }
 
-  run(program: Program, calls: ScriptRequest[], done: Done): void {
-    this.#work = { program, calls, done };
-    this.#send({ key: program.key, version: program.version, program: undefined, calls });
+  run(program: Program, requests: ScriptRequest[], done: Done): void {
+    this.#work = { program, requests, done };
+    this.#send({ key: program.key, version: program.version, program: undefined, requests });
   }
 
-  /** Stops a step that has used up its time. That is CPU time, so waiting for a busy machine is nobody's fault. */
-  inspect(): 'stalled' | 'moving' | 'stopped' {
+  /** Kills a step that exceeds its limit. The limit is in CPU time, so waiting on a busy machine does not count. */
+  checkProgress(): 'stalled' | 'moving' | 'stopped' {
     const step = Atomics.load(this.#progress, PROGRESS.step);
     const call = Atomics.load(this.#progress, PROGRESS.call);
     if (call === PHASE.waiting) return 'moving';
     const used = cpuTimeOf(Atomics.load(this.#progress, PROGRESS.threadId));
     if (used === undefined || step !== Atomics.load(this.#progress, PROGRESS.step)) return 'moving';
-    if (this.#watched?.step !== step) {
-      this.#watched = { step, since: used };
+    if (this.#lastSeen?.step !== step) {
+      this.#lastSeen = { step, since: used };
       return 'moving';
     }
     const allowed = this.limits.scriptTime * (call === PHASE.loading ? LOADING_TIME_FACTOR : 1);
-    if (used - this.#watched.since <= allowed) return 'stalled';
-    this.#lose(`it was stopped after ${allowed} ms of CPU time`, call);
+    if (used - this.#lastSeen.since <= allowed) return 'stalled';
+    this.#kill(`it was stopped after ${allowed} ms of CPU time`, call);
     return 'stopped';
   }
 
@@ -85,9 +85,9 @@ export class SandboxThread {
 
   #onResult(results: BatchResult): void {
     if (!this.#work) return;
-    const { program, calls, done } = this.#work;
+    const { program, requests, done } = this.#work;
     if (results.length === 0) {
-      this.#send({ key: program.key, version: program.version, program, calls });
+      this.#send({ key: program.key, version: program.version, program, requests });
       return;
     }
     this.#work = undefined;
@@ -95,12 +95,12 @@ export class SandboxThread {
     done(results, false);
   }
 
-  /** Fails the call that was running or, if none was, the whole batch. */
-  #lose(error: string, call = Atomics.load(this.#progress, PROGRESS.call)): void {
+  /** Fails the request that was running or, if none was, the whole batch. */
+  #kill(error: string, call = Atomics.load(this.#progress, PROGRESS.call)): void {
     const work = this.#work;
     void this.stop();
     work?.done(
-      work.calls.map((_, index) => (call < 0 || index === call ? { error } : undefined)),
+      work.requests.map((_, index) => (call < 0 || index === call ? { error } : undefined)),
       true,
     );
   }

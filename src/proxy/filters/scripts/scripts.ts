@@ -2,21 +2,21 @@ import type { Filter } from '../../../table/filter.ts';
 import { HostScripts, type Script, type ScriptSettings } from '../../../table/script.ts';
 import { errorReply } from '../../http/message/local-reply.ts';
 import { type FilterExchange, type FilterResult, type LiveFilter, NO_FILTERS } from '../filter.ts';
-import type { PoolOptions } from './pool.ts';
 import type { Program } from './protocol.ts';
 import type { ScriptRunner } from './runner.ts';
+import type { PoolOptions } from './sandbox-pool.ts';
 
 /** What the scripts of one namespace share, and no other namespace sees. */
 interface NamespaceScripts {
   hosts: HostScripts;
   /** By the key of their Script. */
   modules: Map<string, Program['modules'][number]>;
-  /** Those that have been asked for since they last changed. */
+  /** A cache, cleared when a script, module or setting changes. */
   programs: Map<string, Program>;
-  members: number;
+  scriptCount: number;
 }
 
-/** The table's scripts on one proxy thread. Nothing of Lua is loaded before a request needs it. */
+/** The table's scripts on one proxy thread. Lua is loaded on the first request that needs it. */
 export class Scripts {
   readonly #scripts = new Map<string, Script>();
   readonly #settings = new Map<string, ScriptSettings>();
@@ -39,7 +39,7 @@ export class Scripts {
     this.#namespaces.get(namespace)?.programs.clear();
   }
 
-  /** Runs whatever code the Script has when a request comes. */
+  /** Looks the Script up for each request, so that changing it recompiles no route. */
   filter(key: string): LiveFilter {
     return { onRequest: (exchange) => this.#run(key, exchange) };
   }
@@ -83,7 +83,7 @@ export class Scripts {
   #scope(namespace: string): NamespaceScripts {
     let scope = this.#namespaces.get(namespace);
     if (!scope) {
-      scope = { hosts: new HostScripts(), modules: new Map(), programs: new Map(), members: 0 };
+      scope = { hosts: new HostScripts(), modules: new Map(), programs: new Map(), scriptCount: 0 };
       this.#namespaces.set(namespace, scope);
     }
     return scope;
@@ -93,7 +93,7 @@ export class Scripts {
     const scope = this.#scope(script.namespace);
     scope.hosts.add(key, script);
     this.#scripts.set(key, script);
-    scope.members++;
+    scope.scriptCount++;
     if (script.module === undefined) return;
     scope.modules.set(key, [script.module, script.code]);
     scope.programs.clear();
@@ -102,7 +102,7 @@ export class Scripts {
   #remove(key: string, script: Script): void {
     const scope = this.#scope(script.namespace);
     this.#scripts.delete(key);
-    if (--scope.members === 0) this.#namespaces.delete(script.namespace);
+    if (--scope.scriptCount === 0) this.#namespaces.delete(script.namespace);
     scope.hosts.remove(key, script);
     if (scope.modules.delete(key)) scope.programs.clear();
     else scope.programs.delete(key);

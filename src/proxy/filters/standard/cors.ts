@@ -5,26 +5,26 @@ import type { LiveFilter } from '../filter.ts';
 
 const ORIGIN = /^(https?):\/\/([^/:]+|\[[^/]+\])(?::(\d+))?$/i;
 
-interface Origin {
+interface ParsedOrigin {
   scheme: string;
   host: string;
   port: number;
 }
 
-/** The filter alone decides who may read a response, so whatever the backend says about that is dropped. */
+/** The filter is authoritative, so the backend's own CORS headers are dropped. */
 export function corsFilter(cors: Cors): LiveFilter {
-  const allows = originTest(cors.allowOrigins);
+  const allows = originMatcher(cors.allowOrigins);
   return {
     onRequest: ({ request }) => (isPreflight(request) ? { status: 204 } : undefined),
     onResponse({ request }, { headers }) {
       headers.removeWhere((name) => name.startsWith('access-control-'));
-      // Also when there is no Origin, or a cache would give this response to a request that has one.
+      // Set even without `Origin`, or a cache would reuse this response for a request that has one.
       headers.append('vary', 'Origin');
       const origin = request.headers.get('origin');
       if (origin === undefined || !allows(origin)) return;
       headers.append('access-control-allow-origin', origin);
       if (cors.allowCredentials) headers.append('access-control-allow-credentials', 'true');
-      appendList(headers, 'access-control-expose-headers', cors.exposeHeaders, () => everyName(headers, cors));
+      appendList(headers, 'access-control-expose-headers', cors.exposeHeaders, () => allHeaderNames(headers, cors));
       if (isPreflight(request)) answerPreflight(request, headers, cors);
     },
   };
@@ -38,11 +38,11 @@ function isPreflight({ method, headers }: Request): boolean {
   );
 }
 
-/** A wildcard echoes what was asked, which is right with credentials and without. */
+/** A wildcard echoes what was requested, which works with and without credentials. */
 function answerPreflight(request: Request, headers: Headers, cors: Cors): void {
-  const asked = (what: string) => () => request.headers.get(`access-control-request-${what}`);
-  appendList(headers, 'access-control-allow-methods', cors.allowMethods, asked('method'));
-  appendList(headers, 'access-control-allow-headers', cors.allowHeaders, asked('headers'));
+  const requested = (what: string) => () => request.headers.get(`access-control-request-${what}`);
+  appendList(headers, 'access-control-allow-methods', cors.allowMethods, requested('method'));
+  appendList(headers, 'access-control-allow-headers', cors.allowHeaders, requested('headers'));
   headers.append('access-control-max-age', String(cors.maxAge));
   headers.append('vary', 'Access-Control-Request-Method, Access-Control-Request-Headers');
 }
@@ -52,8 +52,8 @@ function appendList(headers: Headers, name: string, list: string[], wildcard: ()
   if (value) headers.append(name, value);
 }
 
-/** With credentials a browser takes `*` literally, so the names are spelt out. */
-function everyName(headers: Headers, { allowCredentials }: Cors): string {
+/** With credentials a browser takes `*` literally, so the names are listed. */
+function allHeaderNames(headers: Headers, { allowCredentials }: Cors): string {
   if (!allowCredentials) return '*';
   const names = new Set<string>();
   headers.forEach((name) => {
@@ -62,7 +62,7 @@ function everyName(headers: Headers, { allowCredentials }: Cors): string {
   return [...names].join(', ');
 }
 
-function originTest(patterns: string[]): (origin: string) => boolean {
+function originMatcher(patterns: string[]): (origin: string) => boolean {
   if (patterns.includes('*')) return () => true;
   const allowed = patterns.flatMap((pattern) => parseOrigin(pattern) ?? []);
   return (text) => {
@@ -71,13 +71,13 @@ function originTest(patterns: string[]): (origin: string) => boolean {
   };
 }
 
-function parseOrigin(text: string): Origin | undefined {
+function parseOrigin(text: string): ParsedOrigin | undefined {
   const [, scheme, host, port] = ORIGIN.exec(text.toLowerCase()) ?? [];
   if (scheme === undefined || host === undefined) return undefined;
   return { scheme, host, port: Number(port ?? (scheme === 'https' ? 443 : 80)) };
 }
 
-function covers({ scheme, host, port }: Origin, origin: Origin): boolean {
+function covers({ scheme, host, port }: ParsedOrigin, origin: ParsedOrigin): boolean {
   if (scheme !== origin.scheme || port !== origin.port) return false;
   return host.startsWith('*')
     ? origin.host.length >= host.length && origin.host.endsWith(host.slice(1))

@@ -23,7 +23,7 @@ function edit(headers: Headers, { set, add, remove }: HeaderEdits): void {
   for (const [name, value] of set) headers.set(name, value);
   for (const [name, value] of add) {
     headers.append(name, value);
-    // RFC 6265, 5.4: a request has one Cookie field.
+    // RFC 6265, 5.4: a request has one Cookie header.
     if (name === 'cookie') headers.set(name, headers.get(name) ?? value);
   }
 }

@@ -6,8 +6,8 @@ import type { BodyTap } from '../../http/message/request-body.ts';
 import type { Network } from '../../network/network.ts';
 import { UNWATCHED, type Watched } from '../../network/watchdog.ts';
 import { TrafficSplit } from '../../upstreams/balancing/traffic-split.ts';
+import { ConnectionPool } from '../../upstreams/connection-pool.ts';
 import { EndpointPicker } from '../../upstreams/endpoint-picker.ts';
-import { ConnectionPool } from '../../upstreams/pool.ts';
 import type { FilterScope, LiveFilter } from '../filter.ts';
 
 /** Nobody waits for a copy, so it times out sooner than a real request. */
@@ -18,43 +18,43 @@ export function mirrorFilter(filter: Extract<Filter, { type: 'mirror' }>, scope:
   const { network } = scope;
   const target = scope.upstream(filter.target.upstream);
   const split = new TrafficSplit([filter.numerator, Math.max(0, filter.denominator - filter.numerator)]);
-  const copies = new Set<Copy>();
+  const inFlight = new Set<MirroredRequest>();
   return {
     onRequest({ request, listener, body, clientAddress }) {
       if (split.next() !== 0 || request.upgrade !== undefined) return undefined;
-      if (!listener || copies.size >= network.limits.mirrorRequests) return undefined;
+      if (!listener || inFlight.size >= network.limits.mirrorRequests) return undefined;
       const picker = new EndpointPicker(target.forHost(request.hostname), listener, clientAddress, request);
       const pool = picker.begin(picker.pick());
       if (!(pool instanceof ConnectionPool)) return undefined;
       const protocol = picker.upstream.protocolFor(filter.target.protocol);
-      body.tap(new Copy((copy) => pool.send(request, protocol, copy, false), picker, copies, network));
+      body.tap(new MirroredRequest((copy) => pool.send(request, protocol, copy, false), picker, inFlight, network));
       return undefined;
     },
   };
 }
 
-class Copy implements BodyTap, UpstreamListener, Watched {
+class MirroredRequest implements BodyTap, UpstreamListener, Watched {
   readonly keepsChunks = false;
   deadline = 0;
   slot = UNWATCHED;
   #peer: Peer | undefined;
-  /** Bytes written since the backend last kept up. */
+  /** Bytes written since the backend last drained. */
   #backlog = 0;
 
   constructor(
     send: (listener: UpstreamListener) => Peer,
     private readonly picker: EndpointPicker,
-    private readonly copies: Set<Copy>,
+    private readonly inFlight: Set<MirroredRequest>,
     private readonly network: Network,
   ) {
     this.#peer = send(this);
-    this.#touch();
-    copies.add(this);
+    this.#resetIdleTimer();
+    inFlight.add(this);
     network.watchdog.watch(this);
   }
 
   write(chunk: Buffer): boolean {
-    this.#touch();
+    this.#resetIdleTimer();
     if (this.#peer?.write(chunk) === false) this.#backlog += chunk.length;
     if (this.#backlog > this.network.limits.mirrorBufferBytes) this.abort();
     return true;
@@ -91,9 +91,9 @@ class Copy implements BodyTap, UpstreamListener, Watched {
 
   onEnd(): void {
     this.#peer = undefined;
-    this.copies.delete(this);
+    this.inFlight.delete(this);
     this.picker.end();
-    this.network.watchdog.forget(this);
+    this.network.watchdog.unwatch(this);
   }
 
   onFailure(failure: Failure, progress: Progress): void {
@@ -102,7 +102,7 @@ class Copy implements BodyTap, UpstreamListener, Watched {
     this.onEnd();
   }
 
-  #touch(): void {
+  #resetIdleTimer(): void {
     this.deadline = this.network.watchdog.now + IDLE_TIMEOUT;
   }
 }

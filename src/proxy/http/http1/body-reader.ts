@@ -14,17 +14,17 @@ const QUOTED = '"[\\t !#-[\\]-~]*"';
 /** RFC 9112, 7.1, without the optional spaces and the escapes in extensions that parsers disagree about. */
 const SIZE_LINE = new RegExp(`^([0-9a-f]{1,16})(?:;${TOKEN}(?:=(?:${TOKEN}|${QUOTED}))?)*\\r\\n$`, 'i');
 
-/** After a read with more chunks or requests than this, its channel yields to the others for a turn. */
-export const STEPS_IN_A_TURN = 1024;
+/** After a read with more chunks or requests than this, the channel yields to other connections. */
+export const MAX_STEPS_PER_READ = 1024;
 
-type State = 'done' | 'counted' | 'unbounded' | 'size' | 'chunk' | 'chunk-cr' | 'chunk-lf' | 'trailers';
+type State = 'done' | 'fixed-length' | 'until-close' | 'size' | 'chunk' | 'chunk-cr' | 'chunk-lf' | 'trailers';
 
 export interface BodyConsumer {
   /** The bytes are valid only during the call. */
   onBodyBytes(buffer: Buffer, start: number, end: number): void;
 }
 
-/** Takes the framing off one body after another, wherever reads happen to split them. */
+/** Decodes the framing of one body after another, however reads split them. */
 export class BodyReader {
   trailers: Headers | undefined = undefined;
   #state: State = 'done';
@@ -42,25 +42,25 @@ export class BodyReader {
   }
 
   get endsAtClose(): boolean {
-    return this.#state === 'unbounded';
+    return this.#state === 'until-close';
   }
 
   start(framing: Framing): void {
     this.trailers = undefined;
     this.#remaining = framing;
     if (framing === CHUNKED) this.#state = 'size';
-    else if (framing === UNTIL_CLOSE) this.#state = 'unbounded';
-    else this.#state = framing === 0 ? 'done' : 'counted';
+    else if (framing === UNTIL_CLOSE) this.#state = 'until-close';
+    else this.#state = framing === 0 ? 'done' : 'fixed-length';
   }
 
-  /** Takes one step through the bytes from `start`, of which there must be some, and returns where it stopped. */
+  /** Consumes the next piece from `start`, which must be before `end`. Returns the offset where it stopped. */
   step(buffer: Buffer, start: number, end: number): number {
     switch (this.#state) {
-      case 'counted':
-        return this.#pass(buffer, start, end, 'done');
+      case 'fixed-length':
+        return this.#passBytes(buffer, start, end, 'done');
       case 'chunk':
-        return this.#pass(buffer, start, end, 'chunk-cr');
-      case 'unbounded':
+        return this.#passBytes(buffer, start, end, 'chunk-cr');
+      case 'until-close':
         this.consumer.onBodyBytes(buffer, start, end);
         return end;
       case 'size':
@@ -76,7 +76,7 @@ export class BodyReader {
     }
   }
 
-  #pass(buffer: Buffer, start: number, end: number, next: State): number {
+  #passBytes(buffer: Buffer, start: number, end: number, next: State): number {
     const stop = Math.min(end, start + this.#remaining);
     this.#remaining -= stop - start;
     if (this.#remaining === 0) this.#state = next;
@@ -111,7 +111,7 @@ export class BodyReader {
     const text = this.#scanner.take();
     if (text !== EMPTY_HEAD) {
       const block = new HeaderBlock(text, 0, this.limits.headerCount);
-      if (block.chunked || block.length !== UNKNOWN_LENGTH) throw new ProtocolError('a trailer is a framing field');
+      if (block.chunked || block.length !== UNKNOWN_LENGTH) throw new ProtocolError('a trailer is a framing header');
       this.trailers = block.headers;
     }
     this.#state = 'done';

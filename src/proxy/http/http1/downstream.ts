@@ -8,18 +8,21 @@ import type { ClientConnection, ConnectionHandler } from '../../network/client-c
 import type { Limits } from '../../settings/limits.ts';
 import { sendProtocolError } from '../message/local-reply.ts';
 import type { Downstream, DownstreamListener, RequestHandler } from '../message/peers.ts';
-import { type BodyConsumer, BodyReader, STEPS_IN_A_TURN } from './body-reader.ts';
+import { type BodyConsumer, BodyReader, MAX_STEPS_PER_READ } from './body-reader.ts';
 import { MessageWriter } from './message-writer.ts';
 
-/** How long unwanted input is read and dropped. Closing on it would send a reset, which can overtake the answer. */
+/**
+ * Lingering close: how long leftover input is read and discarded. Closing with unread input sends a reset, which can
+ * destroy the response.
+ */
 const LINGER = 5_000;
-/** At shutdown, how long an idle connection gets for a request that may be on its way. */
+/** At shutdown, how long an idle connection stays open for a request that may be in flight. */
 const SHUTDOWN_GRACE = 250;
 
-/** What the next bytes from the client are. While `waiting`, they are an early request, and are held back. */
-type Input = 'head' | 'body' | 'waiting' | 'unwanted';
+/** What the client's next bytes are. While `waiting`, they belong to a pipelined request and are buffered. */
+type Input = 'head' | 'body' | 'waiting' | 'discard';
 
-/** An HTTP/1.1 connection from a client. It carries one exchange at a time, and stands for that one's downstream. */
+/** An HTTP/1.1 connection from a client. It carries one exchange at a time, and is that exchange's `Downstream`. */
 export class Http1Downstream implements Downstream, ConnectionHandler, ChannelListener, BodyConsumer {
   readonly keepsChunks = false;
   readonly #scanner: HeadScanner;
@@ -28,12 +31,12 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
   #input: Input = 'head';
   #request: Request | undefined;
   #listener: DownstreamListener | undefined;
-  #held: Buffer | undefined;
+  #pipelined: Buffer | undefined;
   #reading = false;
   #persistent = true;
   /** Whether the client has been told, or can see from the framing, that this response is the last. */
   #closing = false;
-  #continued = false;
+  #sent100Continue = false;
   #inputEnded = false;
   readonly #channel: Channel;
   readonly #limits: Readonly<Limits>;
@@ -58,7 +61,7 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
       this.#read(chunk);
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
-      this.#refuse(error);
+      this.#rejectMalformed(error);
     } finally {
       this.#reading = false;
     }
@@ -66,20 +69,20 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
 
   onWritable(): void {
     if (this.#listener) this.#listener.onDrain();
-    else if (this.#input === 'head') this.#readOn();
+    else if (this.#input === 'head') this.#resumeReading();
   }
 
   onInputEnd(): void {
     this.#inputEnded = true;
-    if (this.#held || this.#input === 'unwanted') return;
+    if (this.#pipelined || this.#input === 'discard') return;
     if (!this.#listener) this.#close();
     else if (this.#input === 'waiting') this.#listener.onHalfClose();
     else if (this.#body.endsAtClose) this.#endRequest();
-    else this.#refuse(new ProtocolError('the body ended early'));
+    else this.#rejectMalformed(new ProtocolError('the body ended early'));
   }
 
   onClosed(): void {
-    this.#release()?.onClose();
+    this.#detachExchange()?.onClose();
   }
 
   onBodyBytes(buffer: Buffer, start: number, end: number): void {
@@ -88,7 +91,7 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
 
   interim(response: Response): void {
     if (this.#request?.version !== '1.1' || this.#channel.congested) return;
-    this.#continued ||= response.status === 100;
+    this.#sent100Continue ||= response.status === 100;
     this.#writer.start(formatResponse(response, ''), 0);
     this.#channel.flush();
   }
@@ -100,22 +103,23 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
       return;
     }
     let framing: Framing = 0;
-    let own = '';
+    let framingLines = '';
     if (response.length !== UNKNOWN_LENGTH) {
       if (response.hasBody) framing = response.length;
-      own = `Content-Length: ${response.length}\r\n`;
+      framingLines = `Content-Length: ${response.length}\r\n`;
     } else if (response.hasBody) {
       framing = request?.version === '1.0' ? UNTIL_CLOSE : CHUNKED;
-      if (framing === CHUNKED) own = 'Transfer-Encoding: chunked\r\n';
+      if (framing === CHUNKED) framingLines = 'Transfer-Encoding: chunked\r\n';
     } else if (allowsBody(request?.method ?? 'GET', response.status)) {
-      own = 'Content-Length: 0\r\n';
+      framingLines = 'Content-Length: 0\r\n';
     }
     // A client that still awaits its 100 may or may not send the body, so what follows would be ambiguous.
-    const undecided = this.#input === 'body' && !this.#continued && request?.headers.get('expect') !== undefined;
-    this.#closing = !this.#persistent || this.connection.draining || framing === UNTIL_CLOSE || undecided;
-    if (this.#closing) own += 'Connection: close\r\n';
-    else if (request?.version === '1.0') own += 'Connection: keep-alive\r\n';
-    this.#writer.start(formatResponse(response, own), framing);
+    const awaitingContinue =
+      this.#input === 'body' && !this.#sent100Continue && request?.headers.get('expect') !== undefined;
+    this.#closing = !this.#persistent || this.connection.draining || framing === UNTIL_CLOSE || awaitingContinue;
+    if (this.#closing) framingLines += 'Connection: close\r\n';
+    else if (request?.version === '1.0') framingLines += 'Connection: keep-alive\r\n';
+    this.#writer.start(formatResponse(response, framingLines), framing);
   }
 
   write(chunk: Buffer): boolean {
@@ -128,10 +132,10 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
 
   end(trailers?: Headers): void {
     this.#writer.end(trailers);
-    this.#release();
+    this.#detachExchange();
     if (this.#closing) this.#closeAfterResponse();
-    else if (this.#inputEnded && !this.#held) this.#close();
-    else if (this.#input === 'body') this.#skipInput();
+    else if (this.#inputEnded && !this.#pipelined) this.#close();
+    else if (this.#input === 'body') this.#drainInput();
     else this.#awaitRequest();
   }
 
@@ -140,12 +144,12 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
   }
 
   resume(): void {
-    if (!this.#held) this.#channel.resume();
+    if (!this.#pipelined) this.#channel.resume();
   }
 
   abort(): void {
-    this.#release();
-    this.#input = 'unwanted';
+    this.#detachExchange();
+    this.#input = 'discard';
     this.#channel.flush();
     this.#channel.reset();
   }
@@ -153,11 +157,11 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
   onDeadline(): void {
     const before = this.#progress;
     this.#progress = this.#channel.progress;
-    // The limits are on a silent client, not on one that is still reading its answer.
+    // The timeouts apply to an idle client, not to one that is still reading its response.
     if (this.#channel.queued > 0 && this.#progress !== before) {
       this.connection.expireIn(this.#limits.idleTimeout);
     } else if (this.#input === 'head' && this.#scanner.started) {
-      this.#refuse(new ProtocolError('the head came too slowly', 408));
+      this.#rejectMalformed(new ProtocolError('timed out reading the request headers', 408));
     } else {
       this.#channel.destroy();
     }
@@ -171,39 +175,41 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
     if (this.#input === 'head' && !this.#scanner.started) this.connection.expireIn(SHUTDOWN_GRACE);
   }
 
-  /** There is no need to linger if the client asked to close, has sent all that it will, and has been sent all. */
+  /**
+   * Skips the lingering close if the client asked to close, its request is complete, and the response is fully sent.
+   */
   #closeAfterResponse(): void {
     const channel = this.#channel;
     channel.flush();
-    const clientDone = !this.#persistent && this.#input === 'waiting' && !this.#held && !this.#reading;
+    const clientDone = !this.#persistent && this.#input === 'waiting' && !this.#pipelined && !this.#reading;
     if (clientDone && channel.queued === 0 && this.connection.serverName === undefined) channel.destroy();
     else this.#close();
   }
 
   #read(chunk: Buffer): void {
     let steps = 0;
-    for (let at = 0; at < chunk.length && this.#input !== 'unwanted'; steps++) {
+    for (let at = 0; at < chunk.length && this.#input !== 'discard'; steps++) {
       if (this.#input === 'body') {
         at = this.#body.step(chunk, at, chunk.length);
         if (this.#input === 'body' && this.#body.done) this.#endRequest();
       } else if (this.#input === 'head' && !this.#channel.congested) {
         at = this.#readHead(chunk, at);
       } else {
-        this.#held = Buffer.from(chunk.subarray(at));
+        this.#pipelined = Buffer.from(chunk.subarray(at));
         this.#channel.pause();
         return;
       }
     }
     if (this.#input === 'body') this.#listener?.onFlush();
-    if (steps > STEPS_IN_A_TURN) this.#channel.yieldTurn();
+    if (steps > MAX_STEPS_PER_READ) this.#channel.yieldTurn();
   }
 
   #readHead(chunk: Buffer, start: number): number {
     const limits = this.#limits;
-    const fresh = !this.#scanner.started;
+    const isFirstRead = !this.#scanner.started;
     const stop = this.#scanner.scan(chunk, start, chunk.length);
     if (stop < 0) {
-      if (fresh) this.connection.expireWithin(limits.headTimeout);
+      if (isFirstRead) this.connection.expireWithin(limits.headTimeout);
       return chunk.length;
     }
     const text = this.#scanner.take();
@@ -215,7 +221,7 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
     this.#request = request;
     this.#listener = exchange;
     this.#persistent = persistent;
-    this.#continued = false;
+    this.#sent100Continue = false;
     this.#body.start(framing);
     if (request.hasBody) this.#input = 'body';
     else this.#endRequest();
@@ -232,17 +238,17 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
   #awaitRequest(): void {
     this.#input = 'head';
     this.connection.expireIn(this.connection.stopping ? SHUTDOWN_GRACE : this.#limits.keepAliveTimeout);
-    this.#readOn();
+    this.#resumeReading();
   }
 
-  /** Goes on with what was held back, and then with the channel. */
-  #readOn(): void {
-    const held = this.#held;
-    if (held && !this.#reading) {
-      this.#held = undefined;
+  /** Processes the buffered pipelined bytes, and then resumes the channel. */
+  #resumeReading(): void {
+    const pipelined = this.#pipelined;
+    if (pipelined && !this.#reading) {
+      this.#pipelined = undefined;
       this.#channel.resume();
-      this.onBytes(held);
-      if (this.#inputEnded && !this.#held) this.onInputEnd();
+      this.onBytes(pipelined);
+      if (this.#inputEnded && !this.#pipelined) this.onInputEnd();
     } else {
       this.resume();
     }
@@ -253,15 +259,15 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
     this.#writer.start(formatResponse(response, ''), UNTIL_CLOSE);
     this.#body.start(UNTIL_CLOSE);
     this.#input = 'body';
-    if (this.#inputEnded && !this.#held) this.onInputEnd();
-    else this.#readOn();
+    if (this.#inputEnded && !this.#pipelined) this.onInputEnd();
+    else this.#resumeReading();
   }
 
-  #refuse(error: ProtocolError): void {
+  #rejectMalformed(error: ProtocolError): void {
     const { status, message } = error;
     this.#persistent = false;
     if (this.#listener) {
-      this.#input = 'unwanted';
+      this.#input = 'discard';
       this.#listener.onMalformed(message);
     } else if (this.#input === 'head') {
       const { clientAddress, network } = this.connection;
@@ -273,22 +279,22 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
     }
   }
 
-  #release(): DownstreamListener | undefined {
+  #detachExchange(): DownstreamListener | undefined {
     const listener = this.#listener;
     this.#listener = undefined;
     this.#request = undefined;
     return listener;
   }
 
-  #skipInput(): void {
+  #drainInput(): void {
     this.connection.expireIn(LINGER);
     this.#channel.resume();
   }
 
   #close(): void {
-    this.#input = 'unwanted';
-    this.#held = undefined;
+    this.#input = 'discard';
+    this.#pipelined = undefined;
     this.#channel.end();
-    this.#skipInput();
+    this.#drainInput();
   }
 }

@@ -2,15 +2,15 @@ import type { Headers } from '../../../base/http/headers.ts';
 import { CHUNKED, type Framing } from '../../../base/http/http1-messages.ts';
 import type { Channel } from '../../network/channel.ts';
 
-/** Frames one message after another onto a channel, in as few writes as it can. It keeps no chunk. */
+/** Writes one message after another to a channel, in as few writes as possible. It never retains a chunk. */
 export class MessageWriter {
-  /** For a counted body, the bytes still owed. */
+  /** For a fixed-length body, the bytes that remain. */
   #framing: Framing = 0;
 
   constructor(private readonly channel: Channel) {}
 
   start(head: string, framing: Framing): void {
-    // The message before is whole, and must not be dropped with this one.
+    // The previous message is complete, and must not be dropped if this one is aborted.
     this.channel.flush();
     this.channel.writeText(head);
     this.#framing = framing;
@@ -22,7 +22,7 @@ export class MessageWriter {
     if (chunk.length === 0) return true;
     if (this.#framing >= 0) {
       // The peer would read the excess as another message.
-      if (chunk.length > this.#framing) return this.#giveUp();
+      if (chunk.length > this.#framing) return this.#abort();
       this.#framing -= chunk.length;
     }
     if (chunked) channel.writeText(`${chunk.length.toString(16)}\r\n`);
@@ -31,15 +31,15 @@ export class MessageWriter {
     return !channel.congested;
   }
 
-  /** What is left of the message goes at the end of this turn of the event loop, or with a flush of the channel. */
+  /** The rest of the message is sent at the end of this event loop turn, or when the channel is flushed. */
   end(trailers: Headers | undefined): void {
     if (this.#framing === CHUNKED) this.channel.writeText(`0\r\n${trailers?.toLines() ?? ''}\r\n`);
-    if (this.#framing > 0) this.#giveUp();
+    if (this.#framing > 0) this.#abort();
     else this.channel.flushSoon();
   }
 
-  /** The body does not match the length that was promised, so the connection can carry nothing more. */
-  #giveUp(): false {
+  /** The body does not match its Content-Length, so the connection cannot be used any further. */
+  #abort(): false {
     this.channel.destroy();
     return false;
   }

@@ -3,15 +3,15 @@ import type { Dialer } from '../../network/dialer.ts';
 import type { Peer, UpstreamListener } from '../message/peers.ts';
 import { type ConnectionOwner, Http1Upstream } from './upstream.ts';
 
-/** The HTTP/1.1 connections to one endpoint. The last one used is used next, so that spare ones age out. */
+/** The HTTP/1.1 connections to one endpoint. Reuse is LIFO, so that spare connections time out. */
 export class Http1Pool implements ConnectionOwner {
   readonly #idle: Http1Upstream[] = [];
   #retired = false;
 
   constructor(private readonly dialer: Dialer) {}
 
-  send(request: Request, listener: UpstreamListener, fresh: boolean): Peer {
-    const connection = (fresh ? undefined : this.#idle.pop()) ?? new Http1Upstream(this.dialer, this);
+  send(request: Request, listener: UpstreamListener, newConnection: boolean): Peer {
+    const connection = (newConnection ? undefined : this.#idle.pop()) ?? new Http1Upstream(this.dialer, this);
     connection.send(request, listener);
     return connection;
   }

@@ -9,7 +9,7 @@ import { closeDetail, connectFailure, type Dialer } from '../../network/dialer.t
 import type { Network } from '../../network/network.ts';
 import { UNWATCHED, type Watched } from '../../network/watchdog.ts';
 import type { Peer, Progress, UpstreamListener } from '../message/peers.ts';
-import { type BodyConsumer, BodyReader, STEPS_IN_A_TURN } from './body-reader.ts';
+import { type BodyConsumer, BodyReader, MAX_STEPS_PER_READ } from './body-reader.ts';
 import { MessageWriter } from './message-writer.ts';
 
 export interface ConnectionOwner {
@@ -18,7 +18,7 @@ export interface ConnectionOwner {
   discard(connection: Http1Upstream): void;
 }
 
-/** An HTTP/1.1 connection to a backend. It carries one request at a time, and stands for that one's upstream. */
+/** An HTTP/1.1 connection to a backend. It carries one request at a time, and is that request's upstream `Peer`. */
 export class Http1Upstream implements Peer, ChannelListener, BodyConsumer, Watched {
   deadline = Number.POSITIVE_INFINITY;
   slot = UNWATCHED;
@@ -31,7 +31,7 @@ export class Http1Upstream implements Peer, ChannelListener, BodyConsumer, Watch
   #upgrading = false;
   #tunnel = false;
   #reused = false;
-  #heard = false;
+  #responseStarted = false;
   #inBody = false;
   #requestEnded = false;
   #persistent = false;
@@ -58,9 +58,9 @@ export class Http1Upstream implements Peer, ChannelListener, BodyConsumer, Watch
     this.#listener = listener;
     this.#method = request.method;
     this.#upgrading = request.upgrade !== undefined;
-    this.#heard = false;
+    this.#responseStarted = false;
     this.#requestEnded = false;
-    // Only a connection that carries a body pays for this.
+    // Only connections that send a body pay for this.
     if (request.hasBody) this.#channel.keepReadingAfterWriteError();
     this.#writer.start(formatRequest(request), requestFraming(request));
   }
@@ -89,7 +89,7 @@ export class Http1Upstream implements Peer, ChannelListener, BodyConsumer, Watch
 
   abort(): void {
     this.#listener = undefined;
-    this.#network.watchdog.forget(this);
+    this.#network.watchdog.unwatch(this);
     this.owner.discard(this);
     this.#channel.destroy();
   }
@@ -123,11 +123,11 @@ export class Http1Upstream implements Peer, ChannelListener, BodyConsumer, Watch
     const end = buffer.length;
     const listener = this.#listener;
     if (!listener) {
-      // Bytes that no request asked for would be taken for the next one's answer.
+      // Unsolicited bytes would be mistaken for the next request's response.
       this.abort();
       return;
     }
-    this.#heard = true;
+    this.#responseStarted = true;
     try {
       let steps = 0;
       for (let at = 0; at < end; steps++) {
@@ -139,7 +139,7 @@ export class Http1Upstream implements Peer, ChannelListener, BodyConsumer, Watch
         }
       }
       if (this.#inBody) listener.onFlush();
-      if (steps > STEPS_IN_A_TURN) this.#channel.yieldTurn();
+      if (steps > MAX_STEPS_PER_READ) this.#channel.yieldTurn();
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
       this.#fail({ cause: 'http_protocol_error', detail: `in the response, ${error.message}` }, 'sent');
@@ -154,7 +154,7 @@ export class Http1Upstream implements Peer, ChannelListener, BodyConsumer, Watch
     const parsed = parseResponse(text, this.#method, this.#network.limits.headerCount);
     const { response } = parsed;
     if (response.status === 101) {
-      if (!this.#upgrading || !response.upgrade) throw new ProtocolError('protocols were switched unasked');
+      if (!this.#upgrading || !response.upgrade) throw new ProtocolError('the 101 does not match an upgrade request');
       this.#tunnel = true;
       this.#writer.start('', UNTIL_CLOSE);
     } else if (response.status < 200) {
@@ -169,7 +169,9 @@ export class Http1Upstream implements Peer, ChannelListener, BodyConsumer, Watch
     return stop;
   }
 
-  /** Leaves a connection well before the backend says that it will, so that no request meets the close. */
+  /**
+   * Closes an idle connection a second before the backend's `Keep-Alive` timeout, so that no request races the close.
+   */
   #applyKeepAliveHint(hint: string | undefined): void {
     this.#keepAliveHint = hint;
     const seconds = /timeout=(\d+)/i.exec(hint ?? '')?.[1];
@@ -193,7 +195,7 @@ export class Http1Upstream implements Peer, ChannelListener, BodyConsumer, Watch
 
   #onTerminated(detail: string): void {
     const unanswered = this.#reused ? 'stale' : 'unanswered';
-    this.#fail({ cause: 'connection_terminated', detail }, this.#heard ? 'sent' : unanswered);
+    this.#fail({ cause: 'connection_terminated', detail }, this.#responseStarted ? 'sent' : unanswered);
   }
 
   #fail(failure: Failure, progress: Progress): void {

@@ -5,22 +5,22 @@ import { sendProtocolError } from '../message/local-reply.ts';
 import type { Downstream, DownstreamListener, RequestHandler } from '../message/peers.ts';
 import { INTERNAL_ERROR, NO_ERROR } from './frames.ts';
 import type { HeaderList } from './header-list.ts';
-import { encodeField, encodeFields } from './hpack-encoder.ts';
-import type { Session } from './session.ts';
-import { type Loss, Stream } from './stream.ts';
+import { encodeHeader, encodeHeaders } from './hpack-encoder.ts';
+import type { Http2Session } from './session.ts';
+import { Stream, type StreamFailure } from './stream.ts';
 
 const HIGHEST_STATUS = 599;
 const SCHEME = /^https?$/i;
 
-export interface StreamHost extends Session {
-  /** A request that had to wait for its response has been given it. */
-  onAnswer(): void;
+export interface StreamHost extends Http2Session {
+  /** Called when a response starts, unless it was an immediate local reply. */
+  onResponded(): void;
 }
 
 /** One stream from an HTTP/2 client. */
 export class Http2Downstream extends Stream<DownstreamListener> implements Downstream {
   readonly keepsChunks = true;
-  #waited = false;
+  #refillsOnResponse = false;
 
   constructor(
     id: number,
@@ -29,37 +29,37 @@ export class Http2Downstream extends Stream<DownstreamListener> implements Downs
     super(id, host);
   }
 
-  serve(fields: HeaderList, last: boolean, handler: RequestHandler, date: string): void {
-    this.receivedAll = last;
+  serve(headerList: HeaderList, last: boolean, handler: RequestHandler, date: string): void {
+    this.receivedEndStream = last;
     let request: Request;
     try {
-      request = readRequest(fields, !last);
+      request = readRequest(headerList, !last);
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
       handler.onInvalidRequest(error);
-      sendProtocolError(this, error, fields.method ?? 'GET', date);
-      this.session.onStreamFault();
+      sendProtocolError(this, error, headerList.method ?? 'GET', date);
+      this.session.onStreamError();
       return;
     }
     const exchange = handler.createExchange(request, this);
     this.listener = exchange;
-    this.owed = request.length;
+    this.expectedBytes = request.length;
     if (last) exchange.onEnd(undefined);
     exchange.start();
-    this.#waited = true;
+    this.#refillsOnResponse = true;
   }
 
   interim({ status, headers }: Response): void {
     if (this.session.output.congested) return;
-    this.sendBlock(encodeField(':status', String(status)) + encodeFields(headers), false);
+    this.sendHeaderBlock(encodeHeader(':status', String(status)) + encodeHeaders(headers), false);
   }
 
   respond({ status, headers, length, hasBody }: Response): void {
-    if (this.#waited) this.host.onAnswer();
+    if (this.#refillsOnResponse) this.host.onResponded();
     // RFC 9110, 15: a status beyond the defined range is to be read as a server error.
-    let block = encodeField(':status', String(status > HIGHEST_STATUS ? 500 : status));
-    if (length !== UNKNOWN_LENGTH) block += encodeField('content-length', String(length));
-    this.sendBlock(block + encodeFields(headers), !hasBody);
+    let block = encodeHeader(':status', String(status > HIGHEST_STATUS ? 500 : status));
+    if (length !== UNKNOWN_LENGTH) block += encodeHeader('content-length', String(length));
+    this.sendHeaderBlock(block + encodeHeaders(headers), !hasBody);
   }
 
   override end(trailers?: Headers): void {
@@ -76,26 +76,26 @@ export class Http2Downstream extends Stream<DownstreamListener> implements Downs
     this.listener?.onEnd(trailers);
   }
 
-  /** RFC 9113, 8.1: once its answer is whole, a client that is still sending is asked to stop. */
+  /** RFC 9113, 8.1: once the response is complete, a client that is still sending is asked to stop. */
   protected onOutputEnd(): void {
-    if (!this.receivedAll) this.reset(NO_ERROR);
+    if (!this.receivedEndStream) this.reset(NO_ERROR);
   }
 
-  protected onLoss(listener: DownstreamListener, loss: Loss): void {
-    // The 400 that follows is no answer: it must not earn back the reset that the client provoked.
-    this.#waited = false;
-    if (loss.by === 'fault') listener.onMalformed(loss.detail);
+  protected onFailed(listener: DownstreamListener, failure: StreamFailure): void {
+    // The 400 that follows must not refill the reset limit that this error has just consumed.
+    this.#refillsOnResponse = false;
+    if (failure.by === 'protocol') listener.onMalformed(failure.detail);
     else listener.onClose();
   }
 }
 
-function readRequest(fields: HeaderList, hasBody: boolean): Request {
-  const { method, scheme = '', path = '', host, authority = host, length } = fields;
-  if (fields.fault) throw fields.fault;
-  if (method === undefined || authority === undefined || fields.status !== undefined) {
-    throw new ProtocolError("the pseudo-fields are not a request's");
+function readRequest(headerList: HeaderList, hasBody: boolean): Request {
+  const { method, scheme = '', path = '', host, authority = host, length } = headerList;
+  if (headerList.error) throw headerList.error;
+  if (method === undefined || authority === undefined || headerList.status !== undefined) {
+    throw new ProtocolError('the pseudo-headers are not valid for a request');
   }
-  const request = new Request('2', method, authority, path, fields.headers);
+  const request = new Request('2', method, authority, path, headerList.headers);
   if (!SCHEME.test(scheme)) throw new ProtocolError('the scheme is not HTTP');
   if (host !== undefined && host.toLowerCase() !== authority.toLowerCase()) {
     throw new ProtocolError('Host and :authority differ');
@@ -103,6 +103,6 @@ function readRequest(fields: HeaderList, hasBody: boolean): Request {
   if (length > 0 && !hasBody) throw new ProtocolError('Content-Length does not match the body');
   request.length = length;
   request.hasBody = hasBody;
-  request.acceptsTrailers = fields.acceptsTrailers;
+  request.acceptsTrailers = headerList.acceptsTrailers;
   return request;
 }

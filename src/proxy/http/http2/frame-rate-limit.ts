@@ -5,25 +5,25 @@ const BURST = 1000;
 const REFILL_PER_MS = 0.1;
 
 /**
- * How many frames a peer may send that cost us work and bring no request nearer its end: pings, settings, resets and
- * the like. Useful frames and time earn it back, so only a flood runs out.
+ * A token bucket for frames that cost work but advance no request, such as PING, SETTINGS and RST_STREAM. Useful frames
+ * and time refill it, so only a flood empties it.
  */
 export class FrameRateLimit {
-  #left = BURST;
+  #tokens = BURST;
   #refilledAt: number;
 
   constructor(private readonly clock: Watchdog) {
     this.#refilledAt = clock.now;
   }
 
-  earn(): void {
-    if (this.#left < BURST) this.#left++;
+  refill(): void {
+    if (this.#tokens < BURST) this.#tokens++;
   }
 
-  spend(): void {
+  consume(): void {
     const { now } = this.clock;
-    this.#left = Math.min(BURST, this.#left + (now - this.#refilledAt) * REFILL_PER_MS) - 1;
+    this.#tokens = Math.min(BURST, this.#tokens + (now - this.#refilledAt) * REFILL_PER_MS) - 1;
     this.#refilledAt = now;
-    if (this.#left < 0) throw new Http2Error(ENHANCE_YOUR_CALM, 'too many frames that carry no request');
+    if (this.#tokens < 0) throw new Http2Error(ENHANCE_YOUR_CALM, 'too many frames that carry no request');
   }
 }

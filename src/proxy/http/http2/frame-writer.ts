@@ -2,7 +2,7 @@ import type { Channel } from '../../network/channel.ts';
 import * as h2 from './frames.ts';
 import { NO_TABLE } from './hpack-encoder.ts';
 
-/** With this much unsent, streams hold their data back. */
+/** Backpressure: above this much unsent output, streams queue their data. */
 const CONGESTED_BYTES = 256 * 1024;
 
 function uint32(value: number): string {
@@ -11,9 +11,9 @@ function uint32(value: number): string {
 
 /** Writes a connection's frames. Those of one turn of the event loop are sent together. */
 export class FrameWriter {
-  /** Counts the body bytes sent, as a sign of life. */
+  /** Body bytes sent so far, which timeouts use to detect progress. */
   dataBytes = 0;
-  #opening = NO_TABLE;
+  #firstBlockPrefix = NO_TABLE;
 
   constructor(
     private readonly channel: Channel,
@@ -26,9 +26,9 @@ export class FrameWriter {
     return this.channel.unsent > CONGESTED_BYTES;
   }
 
-  block(id: number, fields: string, last: boolean): void {
-    const block = this.#opening + fields;
-    this.#opening = '';
+  block(id: number, encoded: string, last: boolean): void {
+    const block = this.#firstBlockPrefix + encoded;
+    this.#firstBlockPrefix = '';
     let type = h2.HEADERS;
     let flags = last ? h2.END_STREAM : 0;
     let at = 0;
@@ -40,15 +40,15 @@ export class FrameWriter {
     this.#frame(type, flags | h2.END_HEADERS, id, at === 0 ? block : block.slice(at));
   }
 
-  /** The caller keeps to the windows, and to the size of a frame. */
+  /** The caller enforces the flow-control windows and the maximum frame size. */
   data(id: number, payload: Buffer): void {
     this.dataBytes += payload.length;
-    this.#head(h2.DATA, 0, id, payload.length);
+    this.#frameHeader(h2.DATA, 0, id, payload.length);
     this.channel.writeOwned(payload);
   }
 
   endStream(id: number): void {
-    this.#head(h2.DATA, h2.END_STREAM, id, 0);
+    this.#frameHeader(h2.DATA, h2.END_STREAM, id, 0);
   }
 
   reset(id: number, code: number): void {
@@ -64,7 +64,7 @@ export class FrameWriter {
   }
 
   acknowledgeSettings(): void {
-    this.#head(h2.SETTINGS, h2.ACK, 0, 0);
+    this.#frameHeader(h2.SETTINGS, h2.ACK, 0, 0);
   }
 
   ping(payload: string, ack: boolean): void {
@@ -76,12 +76,12 @@ export class FrameWriter {
   }
 
   #frame(type: number, flags: number, id: number, payload: string): void {
-    this.#head(type, flags, id, payload.length);
+    this.#frameHeader(type, flags, id, payload.length);
     this.channel.writeText(payload);
   }
 
-  #head(type: number, flags: number, id: number, length: number): void {
-    // biome-ignore format: the nine bytes of a frame's head, in one call
+  #frameHeader(type: number, flags: number, id: number, length: number): void {
+    // biome-ignore format: the nine bytes of a frame header, in one call
     this.channel.writeText(String.fromCharCode(
       0, length >> 8, length & 0xff, type, flags, id >>> 24, (id >> 16) & 0xff, (id >> 8) & 0xff, id & 0xff,
     ));

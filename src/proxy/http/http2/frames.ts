@@ -1,8 +1,8 @@
-// The numbers of RFC 9113.
+// Constants from RFC 9113.
 
 export const CLIENT_PREFACE = 'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n';
-export const FRAME_HEAD_BYTES = 9;
-/** The size that every peer must take. We neither send nor allow more. */
+export const FRAME_HEADER_BYTES = 9;
+/** The size that every peer must accept. We neither send nor allow more. */
 export const MAX_PAYLOAD_BYTES = 16_384;
 export const DEFAULT_WINDOW = 65_535;
 /** The largest window, and the largest stream identifier. */

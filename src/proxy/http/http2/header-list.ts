@@ -2,13 +2,16 @@ import { Headers } from '../../../base/http/headers.ts';
 import { ProtocolError, UNKNOWN_LENGTH } from '../../../base/http/message.ts';
 import { isFramingHeader, trimHeaderValue } from '../../../base/http/syntax.ts';
 import type { Limits } from '../../settings/limits.ts';
-import type { Field, FieldConsumer } from './hpack-decoder.ts';
+import type { HeaderConsumer, HeaderField } from './hpack-decoder.ts';
 
 const COLON = 58;
 const LENGTH = /^\d{1,15}$/;
 
-/** The fields of one block, sorted as RFC 9113, 8.2 and 8.3 ask. A fault is noted, for the block must be read to its end. */
-export class HeaderList implements FieldConsumer {
+/**
+ * The headers of one block, validated by RFC 9113, 8.2 and 8.3. An error is recorded and not thrown, because HPACK must
+ * decode the whole block.
+ */
+export class HeaderList implements HeaderConsumer {
   readonly headers = new Headers();
   method: string | undefined = undefined;
   scheme: string | undefined = undefined;
@@ -19,50 +22,50 @@ export class HeaderList implements FieldConsumer {
   host: string | undefined = undefined;
   length = UNKNOWN_LENGTH;
   acceptsTrailers = false;
-  fault: ProtocolError | undefined = undefined;
-  #sawOrdinary = false;
+  error: ProtocolError | undefined = undefined;
+  #sawRegular = false;
   #hasCookie = false;
   #size = 0;
 
   constructor(private readonly limits: Pick<Limits, 'headBytes' | 'headerCount'>) {}
 
-  add({ name, value, size, wellFormed }: Field): void {
-    if (this.fault) return;
+  add({ name, value, size, wellFormed }: HeaderField): void {
+    if (this.error) return;
     const { headBytes, headerCount } = this.limits;
     this.#size += size;
-    if (this.#size > headBytes) this.#refuse(`the head is larger than ${headBytes} bytes`, 431);
-    else if (!wellFormed) this.#refuse('a field has a character that is not allowed');
+    if (this.#size > headBytes) this.#reject(`the headers are larger than ${headBytes} bytes`, 431);
+    else if (!wellFormed) this.#reject('a header has a character that is not allowed');
     else if (name.charCodeAt(0) === COLON) this.#addPseudo(name, value);
-    // The RFC forbids blanks around a value, but clients send them, and trimming is unambiguous.
-    else this.#addOrdinary(name, trimHeaderValue(value));
-    if (this.headers.count > headerCount) this.#refuse(`the head has more than ${headerCount} fields`, 431);
+    // The RFC forbids whitespace around a value, but clients send it, and trimming is unambiguous.
+    else this.#addRegular(name, trimHeaderValue(value));
+    if (this.headers.count > headerCount) this.#reject(`there are more than ${headerCount} headers`, 431);
   }
 
   #addPseudo(name: string, value: string): void {
     this.pseudoCount++;
-    if (this.#sawOrdinary) this.#refuse('a pseudo-field follows an ordinary one');
+    if (this.#sawRegular) this.#reject('a pseudo-header follows a regular header');
     else if (name === ':status' && this.status === undefined) this.status = value;
     else if (name === ':method' && this.method === undefined) this.method = value;
     else if (name === ':path' && this.path === undefined) this.path = value;
     else if (name === ':scheme' && this.scheme === undefined) this.scheme = value;
     else if (name === ':authority' && this.authority === undefined) this.authority = value;
-    else this.#refuse('a pseudo-field is unknown or repeated');
+    else this.#reject('a pseudo-header is unknown or repeated');
   }
 
-  #addOrdinary(name: string, value: string): void {
-    this.#sawOrdinary = true;
+  #addRegular(name: string, value: string): void {
+    this.#sawRegular = true;
     if (name === 'content-length') {
       if (this.length === UNKNOWN_LENGTH && LENGTH.test(value)) this.length = Number(value);
-      else this.#refuse('Content-Length is repeated, or not a plain number');
+      else this.#reject('Content-Length is repeated, or not a plain number');
     } else if (name === 'host') {
-      if (this.host !== undefined) this.#refuse('Host is repeated');
+      if (this.host !== undefined) this.#reject('Host is repeated');
       this.host = value;
     } else if (name === 'te' && value.toLowerCase() === 'trailers') {
       this.acceptsTrailers = true;
     } else if (isFramingHeader(name)) {
-      this.#refuse('HTTP/2 has no fields about the connection');
+      this.#reject('HTTP/2 forbids connection-specific headers');
     } else if (name === 'cookie' && this.#hasCookie) {
-      // RFC 9113, 8.2.3: a cookie may arrive in pieces, and must leave whole.
+      // RFC 9113, 8.2.3: a cookie may arrive as several headers, which must be joined.
       this.headers.set(name, `${this.headers.get(name)}; ${value}`);
     } else {
       this.#hasCookie ||= name === 'cookie';
@@ -70,7 +73,7 @@ export class HeaderList implements FieldConsumer {
     }
   }
 
-  #refuse(message: string, status?: number): void {
-    this.fault ??= new ProtocolError(message, status);
+  #reject(message: string, status?: number): void {
+    this.error ??= new ProtocolError(message, status);
   }
 }

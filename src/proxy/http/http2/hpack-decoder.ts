@@ -10,8 +10,8 @@ const MAX_INTEGER_SHIFT = 21;
 /** A token in lower case, after a colon if it is a pseudo-header. */
 const NAME = new RegExp(`^:?(?:(?![A-Z])${TOKEN_CHARACTER})+$`);
 
-/** Checked when it is first read, so that a field from the table costs nothing more. */
-export interface Field {
+/** Validated when first decoded, so that an indexed header costs no further checks. */
+export interface HeaderField {
   name: string;
   value: string;
   /** As HPACK counts it. */
@@ -20,52 +20,52 @@ export interface Field {
   wellFormed: boolean;
 }
 
-export interface FieldConsumer {
-  add(field: Field): void;
+export interface HeaderConsumer {
+  add(header: HeaderField): void;
 }
 
-function field(name: string, value: string): Field {
+function createHeader(name: string, value: string): HeaderField {
   const size = name.length + value.length + ENTRY_OVERHEAD;
   return { name, value, size, wellFormed: NAME.test(name) && isHeaderValue(value) };
 }
 
-const STATIC_FIELDS = STATIC_TABLE.map(({ name, value }) => field(name, value));
+const STATIC_HEADERS = STATIC_TABLE.map(({ name, value }) => createHeader(name, value));
 
-/** Reads the field blocks of one connection (RFC 7541). After it has thrown, the connection must end. */
+/** Decodes the header blocks of one connection (RFC 7541). After it has thrown, the connection must end. */
 export class HpackDecoder {
   /** The newest entry is last. */
-  readonly #table: Field[] = [];
+  readonly #table: HeaderField[] = [];
   #size = 0;
   #capacity = MAX_TABLE_SIZE;
   #at = 0;
   #end = 0;
 
-  decode(bytes: Buffer, start: number, end: number, consumer: FieldConsumer): void {
+  decode(bytes: Buffer, start: number, end: number, consumer: HeaderConsumer): void {
     this.#at = start;
     this.#end = end;
     while (this.#at < end && (bytes[this.#at] as number) >> 5 === 1) this.#resize(this.#integer(bytes, 0x1f));
     while (this.#at < end) {
       const first = bytes[this.#at] as number;
       if (first >= 0x80) consumer.add(this.#entry(this.#integer(bytes, 0x7f)));
-      else if (first >= 0x40) consumer.add(this.#remember(this.#literal(bytes, 0x3f)));
-      else if (first >= 0x20) throw broken('a table size update follows a field');
+      else if (first >= 0x40) consumer.add(this.#addToTable(this.#literal(bytes, 0x3f)));
+      else if (first >= 0x20) throw compressionError('a table size update follows a header');
       else consumer.add(this.#literal(bytes, 0x0f));
     }
   }
 
-  #entry(index: number): Field {
-    const dynamic = index - STATIC_FIELDS.length;
-    const entry = dynamic > 0 ? this.#table[this.#table.length - dynamic] : STATIC_FIELDS[index - 1];
-    if (!entry) throw broken('an index is outside the table');
+  #entry(index: number): HeaderField {
+    const dynamic = index - STATIC_HEADERS.length;
+    const entry = dynamic > 0 ? this.#table[this.#table.length - dynamic] : STATIC_HEADERS[index - 1];
+    if (!entry) throw compressionError('an index is outside the table');
     return entry;
   }
 
-  #literal(bytes: Buffer, mask: number): Field {
+  #literal(bytes: Buffer, mask: number): HeaderField {
     const index = this.#integer(bytes, mask);
-    return field(index === 0 ? this.#string(bytes) : this.#entry(index).name, this.#string(bytes));
+    return createHeader(index === 0 ? this.#string(bytes) : this.#entry(index).name, this.#string(bytes));
   }
 
-  #remember(entry: Field): Field {
+  #addToTable(entry: HeaderField): HeaderField {
     this.#table.push(entry);
     this.#size += entry.size;
     this.#evict();
@@ -73,13 +73,13 @@ export class HpackDecoder {
   }
 
   #resize(capacity: number): void {
-    if (capacity > MAX_TABLE_SIZE) throw broken('the table is made larger than allowed');
+    if (capacity > MAX_TABLE_SIZE) throw compressionError('the table is made larger than allowed');
     this.#capacity = capacity;
     this.#evict();
   }
 
   #evict(): void {
-    while (this.#size > this.#capacity) this.#size -= (this.#table.shift() as Field).size;
+    while (this.#size > this.#capacity) this.#size -= (this.#table.shift() as HeaderField).size;
   }
 
   #string(bytes: Buffer): string {
@@ -87,7 +87,7 @@ export class HpackDecoder {
     const length = this.#integer(bytes, 0x7f);
     const start = this.#at;
     this.#at += length;
-    if (this.#at > this.#end) throw broken('a string runs past the block');
+    if (this.#at > this.#end) throw compressionError('a string runs past the block');
     return (bytes[first] as number) >= 0x80
       ? decodeHuffman(bytes, start, this.#at)
       : bytes.toString('latin1', start, this.#at);
@@ -101,15 +101,15 @@ export class HpackDecoder {
       value += (byte & 0x7f) << shift;
       if (byte < 0x80) return value;
     }
-    throw broken('an integer is too large');
+    throw compressionError('an integer is too large');
   }
 
   #byte(bytes: Buffer): number {
-    if (this.#at >= this.#end) throw broken('the block ends within a field');
+    if (this.#at >= this.#end) throw compressionError('the block ends within a header');
     return bytes[this.#at++] as number;
   }
 }
 
-function broken(message: string): Http2Error {
+function compressionError(message: string): Http2Error {
   return new Http2Error(COMPRESSION_ERROR, message);
 }

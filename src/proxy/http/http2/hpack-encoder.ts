@@ -1,5 +1,5 @@
-// Writes field blocks as text, one character to a byte. We keep no dynamic table: one connection to a backend carries
-// many clients' secrets, and what is never compressed cannot be guessed from a length (RFC 7541, 7.1).
+// Encodes header blocks as latin1 text, with no dynamic table. One backend connection carries many clients' secrets,
+// and compressing them would allow a CRIME-style attack (RFC 7541, 7.1).
 import type { Headers } from '../../../base/http/headers.ts';
 import { STATIC_TABLE } from './hpack-static-table.ts';
 
@@ -7,7 +7,9 @@ import { STATIC_TABLE } from './hpack-static-table.ts';
 export const NO_TABLE = '\x20';
 
 /** How a literal begins, for each name in the static table. */
-const OPENINGS: ReadonlyMap<string, string> = new Map(STATIC_TABLE.map(({ name }, i) => [name, integer(i + 1, 0x0f)]));
+const LITERAL_PREFIXES: ReadonlyMap<string, string> = new Map(
+  STATIC_TABLE.map(({ name }, i) => [name, integer(i + 1, 0x0f)]),
+);
 
 function integer(value: number, mask: number): string {
   if (value < mask) return String.fromCharCode(value);
@@ -17,14 +19,14 @@ function integer(value: number, mask: number): string {
   return text + String.fromCharCode(rest);
 }
 
-export function encodeField(name: string, value: string): string {
-  return (OPENINGS.get(name) ?? `\0${integer(name.length, 0x7f)}${name}`) + integer(value.length, 0x7f) + value;
+export function encodeHeader(name: string, value: string): string {
+  return (LITERAL_PREFIXES.get(name) ?? `\0${integer(name.length, 0x7f)}${name}`) + integer(value.length, 0x7f) + value;
 }
 
-export function encodeFields(headers: Headers): string {
+export function encodeHeaders(headers: Headers): string {
   let block = '';
   headers.forEach((name, value) => {
-    block += encodeField(name, value);
+    block += encodeHeader(name, value);
   });
   return block;
 }

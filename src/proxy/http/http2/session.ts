@@ -7,15 +7,15 @@ import * as h2 from './frames.ts';
 import { Http2Error } from './frames.ts';
 import { HeaderList } from './header-list.ts';
 import { HpackDecoder } from './hpack-decoder.ts';
-import { type Loss, STREAM_WINDOW, type Stream } from './stream.ts';
+import { STREAM_WINDOW, type Stream, type StreamFailure } from './stream.ts';
 
-/** Always credited back at once: the streams' own windows bound memory. */
+/** Replenished without backpressure, since the stream windows bound memory. */
 const SESSION_WINDOW = 4 * 1024 * 1024;
-/** After a read with more frames than this, the channel yields to the others for a turn. */
-const FRAMES_IN_A_TURN = 1024;
+/** After a read with more frames than this, the channel yields to other connections. */
+const MAX_FRAMES_PER_READ = 1024;
 
-/** One HTTP/2 connection, in what is the same for both of its ends (RFC 9113). */
-export abstract class Session implements ChannelListener, FrameConsumer {
+/** The logic that both ends of an HTTP/2 connection share (RFC 9113). */
+export abstract class Http2Session implements ChannelListener, FrameConsumer {
   readonly output: FrameWriter;
   /** The window with which the peer starts each stream. */
   initialWindow = h2.DEFAULT_WINDOW;
@@ -26,12 +26,12 @@ export abstract class Session implements ChannelListener, FrameConsumer {
   protected ended = false;
   readonly #reader: FrameReader;
   readonly #decoder = new HpackDecoder();
-  /** Streams with data that waits for room, in the order of their turns. */
+  /** Streams with queued data, in round-robin order. */
   readonly #waiting = new Set<Stream>();
-  /** Streams that the present read has brought something. */
-  readonly #touched: Stream[] = [];
+  /** Streams that received something in the current read. */
+  readonly #toFlush: Stream[] = [];
   #window = h2.DEFAULT_WINDOW;
-  #uncredited = 0;
+  #unacknowledged = 0;
 
   constructor(
     protected readonly channel: Channel,
@@ -41,7 +41,7 @@ export abstract class Session implements ChannelListener, FrameConsumer {
     const { headBytes, streams } = network.limits;
     const client = role === 'client';
     this.rateLimit = new FrameRateLimit(network.watchdog);
-    // Twice the limit, so that a head that is merely too large gets its 431 and spares the other streams.
+    // Twice the limit, so that headers that are only slightly too large get a 431 and do not end the connection.
     this.#reader = new FrameReader(this, client ? '' : h2.CLIENT_PREFACE, 2 * headBytes);
     this.output = new FrameWriter(channel, client ? h2.CLIENT_PREFACE : '');
     channel.listener = this;
@@ -54,17 +54,17 @@ export abstract class Session implements ChannelListener, FrameConsumer {
   }
 
   /** How many body bytes may be sent now. */
-  get room(): number {
+  get sendableBytes(): number {
     return this.output.congested ? 0 : this.#window;
   }
 
   sendData(id: number, payload: Buffer): void {
     this.#window -= payload.length;
-    this.rateLimit.earn();
+    this.rateLimit.refill();
     this.output.data(id, payload);
   }
 
-  await(stream: Stream): void {
+  waitToSend(stream: Stream): void {
     this.#waiting.add(stream);
   }
 
@@ -81,19 +81,19 @@ export abstract class Session implements ChannelListener, FrameConsumer {
       frames = this.#reader.read(bytes);
     } catch (error) {
       if (!(error instanceof Http2Error)) throw error;
-      this.lose({ by: 'fault', detail: error.message }, error);
+      this.fail({ by: 'protocol', detail: error.message }, error);
     }
-    for (let stream = this.#touched.pop(); stream; stream = this.#touched.pop()) stream.settle();
-    this.onRoom();
-    if (frames > FRAMES_IN_A_TURN) this.channel.yieldTurn();
+    for (let stream = this.#toFlush.pop(); stream; stream = this.#toFlush.pop()) stream.flushReceived();
+    this.onSendable();
+    if (frames > MAX_FRAMES_PER_READ) this.channel.yieldTurn();
   }
 
   onWritable(): void {
-    this.onRoom();
+    this.onSendable();
   }
 
   onFlushed(): void {
-    this.onRoom();
+    this.onSendable();
   }
 
   onInputEnd(): void {
@@ -101,96 +101,96 @@ export abstract class Session implements ChannelListener, FrameConsumer {
   }
 
   onClosed(error: Error | undefined): void {
-    this.lose({ by: 'connection', error });
+    this.fail({ by: 'connection', error });
   }
 
-  onData(id: number, bytes: Buffer, start: number, end: number, counted: number, last: boolean): void {
-    this.#uncredited += counted;
-    if (this.#uncredited >= SESSION_WINDOW / 2) {
-      this.output.windowUpdate(0, this.#uncredited);
-      this.#uncredited = 0;
+  onData(id: number, bytes: Buffer, start: number, end: number, flowControlled: number, last: boolean): void {
+    this.#unacknowledged += flowControlled;
+    if (this.#unacknowledged >= SESSION_WINDOW / 2) {
+      this.output.windowUpdate(0, this.#unacknowledged);
+      this.#unacknowledged = 0;
     }
     const stream = this.#find(id);
-    if (stream && (last || start < end)) this.rateLimit.earn();
-    else if (!last && start === end) this.rateLimit.spend();
+    if (stream && (last || start < end)) this.rateLimit.refill();
+    else if (!last && start === end) this.rateLimit.consume();
     if (!stream) return;
-    stream.receiveData(start === end ? undefined : copyOf(bytes, start, end), counted, last);
-    if (!last) this.touch(stream);
+    stream.receiveData(start === end ? undefined : copyOf(bytes, start, end), flowControlled, last);
+    if (!last) this.markForFlush(stream);
   }
 
-  onBlock(id: number, bytes: Buffer, start: number, end: number, last: boolean): void {
-    const fields = new HeaderList(this.network.limits);
-    this.#decoder.decode(bytes, start, end, fields);
-    if (this.ended || (id > this.lastId && this.onNewStream(id, fields, last))) return;
+  onHeaderBlock(id: number, bytes: Buffer, start: number, end: number, last: boolean): void {
+    const headerList = new HeaderList(this.network.limits);
+    this.#decoder.decode(bytes, start, end, headerList);
+    if (this.ended || (id > this.lastId && this.onNewStream(id, headerList, last))) return;
     const stream = this.#find(id);
-    stream?.receiveBlock(fields, last);
-    if (stream && !last) this.touch(stream);
+    stream?.receiveHeaderBlock(headerList, last);
+    if (stream && !last) this.markForFlush(stream);
   }
 
   onReset(id: number, code: number): void {
-    this.#find(id)?.lose({ by: 'reset', code });
+    this.#find(id)?.fail({ by: 'reset', code });
   }
 
   onSettings(settings: [id: number, value: number][]): void {
-    this.rateLimit.spend();
+    this.rateLimit.consume();
     const window = settings.findLast(([id]) => id === h2.INITIAL_WINDOW_SIZE)?.[1] ?? this.initialWindow;
-    for (const stream of this.streams.values()) stream.widen(window - this.initialWindow);
+    for (const stream of this.streams.values()) stream.adjustWindow(window - this.initialWindow);
     this.initialWindow = window;
     this.output.acknowledgeSettings();
   }
 
   onPing(payload: string, ack: boolean): void {
-    this.rateLimit.spend();
+    this.rateLimit.consume();
     if (!ack) this.output.ping(payload, true);
   }
 
   onWindowUpdate(id: number, increment: number): void {
     if (id !== 0) {
-      if (increment === 0) this.#find(id)?.fault(h2.PROTOCOL_ERROR, 'a window grows by nothing');
-      else this.#find(id)?.widen(increment);
+      if (increment === 0) this.#find(id)?.streamError(h2.PROTOCOL_ERROR, 'WINDOW_UPDATE has an increment of zero');
+      else this.#find(id)?.adjustWindow(increment);
       return;
     }
     this.#window += increment;
-    if (increment === 0) throw new Http2Error(h2.PROTOCOL_ERROR, 'a window grows by nothing');
+    if (increment === 0) throw new Http2Error(h2.PROTOCOL_ERROR, 'WINDOW_UPDATE has an increment of zero');
     if (this.#window > h2.MAX_31_BITS) throw new Http2Error(h2.FLOW_CONTROL_ERROR, 'a window has grown too large');
   }
 
   onIgnored(): void {
-    this.rateLimit.spend();
+    this.rateLimit.consume();
   }
 
   abstract onGoaway(lastId: number, code: number): void;
   /** The peer has made us reset a stream. */
-  abstract onStreamFault(): void;
+  abstract onStreamError(): void;
   /** Returns false if the peer may not open this stream. */
-  protected abstract onNewStream(id: number, fields: HeaderList, last: boolean): boolean;
+  protected abstract onNewStream(id: number, headerList: HeaderList, last: boolean): boolean;
   protected abstract onIdle(): void;
-  /** The connection carries no more. `goaway` is the error that the peer should be told, if it made one. */
+  /** Called once when the session ends. `goaway` is set if the peer caused a connection error. */
   protected abstract onEnded(goaway: Http2Error | undefined): void;
 
-  protected touch(stream: Stream): void {
-    if (this.#touched.at(-1) !== stream) this.#touched.push(stream);
+  protected markForFlush(stream: Stream): void {
+    if (this.#toFlush.at(-1) !== stream) this.#toFlush.push(stream);
   }
 
-  /** Gives each waiting stream a turn. One that is still not done goes to the back. */
-  protected onRoom(): void {
+  /** Lets each waiting stream send, round robin. */
+  protected onSendable(): void {
     if (this.#waiting.size === 0) return;
     for (const stream of [...this.#waiting]) {
-      if (this.room <= 0) return;
+      if (this.sendableBytes <= 0) return;
       if (!this.#waiting.delete(stream)) continue;
-      if (stream.pump()) stream.onRoom();
+      if (stream.sendQueued()) stream.onSendable();
       else this.#waiting.add(stream);
     }
   }
 
-  protected lose(loss: Loss, goaway?: Http2Error): void {
+  protected fail(failure: StreamFailure, goaway?: Http2Error): void {
     if (this.ended) return;
     this.ended = true;
     this.onEnded(goaway);
-    for (const stream of this.streams.values()) stream.lose(loss);
+    for (const stream of this.streams.values()) stream.fail(failure);
   }
 
-  /** Frames for a stream that has closed may still be on their way, and are dropped. */
+  /** Frames for a stream that has closed may still be in flight, and are dropped. */
   #find(id: number): Stream | undefined {
     if (id > this.lastId || id % 2 === 0) throw new Http2Error(h2.PROTOCOL_ERROR, 'a frame names an unopened stream');
     return this.streams.get(id);

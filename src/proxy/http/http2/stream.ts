@@ -3,43 +3,42 @@ import { UNKNOWN_LENGTH } from '../../../base/http/message.ts';
 import type { Peer, PeerListener } from '../message/peers.ts';
 import * as h2 from './frames.ts';
 import type { HeaderList } from './header-list.ts';
-import { encodeFields } from './hpack-encoder.ts';
-import type { Session } from './session.ts';
+import { encodeHeaders } from './hpack-encoder.ts';
+import type { Http2Session } from './session.ts';
 
-/** What a peer may send ahead on one stream, and so the most that a stalled one holds in memory. */
+/** The receive window of one stream, and so the most that a stalled stream buffers. */
 export const STREAM_WINDOW = 256 * 1024;
-/** More are joined, since a tiny chunk takes a hundred times its size in memory. */
+/** Beyond this, queued chunks are concatenated, since a tiny chunk takes a hundred times its size in memory. */
 const MAX_QUEUED_CHUNKS = 1024;
 
 /** How a stream ended before both of its messages did. */
-export type Loss =
+export type StreamFailure =
   | { by: 'reset'; code: number }
-  /** The peer broke a rule. */
-  | { by: 'fault'; detail: string }
+  /** The peer caused a stream or connection error. */
+  | { by: 'protocol'; detail: string }
   | { by: 'connection'; error: Error | undefined };
 
 /**
- * What a client's stream and a backend's have in common: bodies, trailers and flow control. Data is passed on as it
- * arrives. A pause holds back only the peer's credit, so no stream ever delays its neighbours.
+ * The logic that downstream and upstream streams share: bodies, trailers and flow control. Data is passed on as it
+ * arrives. Pausing only withholds WINDOW_UPDATE, so one stream never blocks another.
  */
 export abstract class Stream<Listener extends PeerListener = PeerListener> implements Peer {
   protected listener: Listener | undefined = undefined;
-  /** Whether each side's END_STREAM has gone by. */
-  protected sentAll = false;
-  protected receivedAll = false;
-  /** What the peer's Content-Length has yet to deliver. */
-  protected owed = UNKNOWN_LENGTH;
+  protected sentEndStream = false;
+  protected receivedEndStream = false;
+  /** The bytes of the peer's Content-Length that have not arrived yet. */
+  protected expectedBytes = UNKNOWN_LENGTH;
   #closed = false;
   #window: number;
   #queue: Buffer[] | undefined;
   #ending = false;
   #trailers: Headers | undefined;
-  #uncredited = 0;
+  #unacknowledged = 0;
   #paused = false;
 
   constructor(
     readonly id: number,
-    protected readonly session: Session,
+    protected readonly session: Http2Session,
   ) {
     this.#window = session.initialWindow;
   }
@@ -50,12 +49,12 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
   }
 
   write(chunk: Buffer): boolean {
-    if (this.#closed || this.sentAll) return true;
+    if (this.#closed || this.sentEndStream) return true;
     const rest = this.#queue ? chunk : this.#send(chunk);
     if (!rest) return true;
     this.#queue ??= [];
     if (this.#queue.push(rest) > MAX_QUEUED_CHUNKS) this.#queue = [Buffer.concat(this.#queue)];
-    this.session.await(this);
+    this.session.waitToSend(this);
     return false;
   }
 
@@ -75,19 +74,18 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
 
   resume(): void {
     this.#paused = false;
-    this.#credit();
+    this.#sendWindowUpdate();
   }
 
   abstract abort(): void;
 
-  /** The peer has changed this stream's window. */
-  widen(amount: number): void {
+  adjustWindow(amount: number): void {
     this.#window += amount;
-    if (this.#window > h2.MAX_31_BITS) this.fault(h2.FLOW_CONTROL_ERROR, 'a window has grown too large');
+    if (this.#window > h2.MAX_31_BITS) this.streamError(h2.FLOW_CONTROL_ERROR, 'a window has grown too large');
   }
 
-  /** Sends what it can of the queue, and returns whether that is all of it. */
-  pump(): boolean {
+  /** Sends as much of the queue as flow control allows, and returns whether it is now empty. */
+  sendQueued(): boolean {
     const queue = this.#queue ?? [];
     for (const [i, chunk] of queue.entries()) {
       const rest = this.#send(chunk);
@@ -99,66 +97,70 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
     return true;
   }
 
-  /** Follows a `pump` that emptied the queue. */
-  onRoom(): void {
+  /** Called after `sendQueued` has emptied the queue. */
+  onSendable(): void {
     if (this.#ending) this.#sendEnd();
     else this.listener?.onDrain();
   }
 
-  receiveData(chunk: Buffer | undefined, counted: number, last: boolean): void {
+  receiveData(chunk: Buffer | undefined, flowControlled: number, last: boolean): void {
     const length = chunk?.length ?? 0;
-    this.#uncredited += counted;
-    if (this.receivedAll) this.fault(h2.STREAM_CLOSED, 'DATA follows the end of the stream');
-    else if (this.#uncredited > STREAM_WINDOW) this.fault(h2.FLOW_CONTROL_ERROR, 'DATA overran the window');
-    else if (this.owed !== UNKNOWN_LENGTH && (last ? length !== this.owed : length > this.owed)) this.#wrongLength();
+    this.#unacknowledged += flowControlled;
+    if (this.receivedEndStream) this.streamError(h2.STREAM_CLOSED, 'DATA follows the end of the stream');
+    else if (this.#unacknowledged > STREAM_WINDOW) this.streamError(h2.FLOW_CONTROL_ERROR, 'DATA overran the window');
+    else if (
+      this.expectedBytes !== UNKNOWN_LENGTH &&
+      (last ? length !== this.expectedBytes : length > this.expectedBytes)
+    )
+      this.#wrongLength();
     else {
-      if (this.owed !== UNKNOWN_LENGTH) this.owed -= length;
+      if (this.expectedBytes !== UNKNOWN_LENGTH) this.expectedBytes -= length;
       if (chunk) this.listener?.onData(chunk);
       if (last) this.endInput(undefined);
-      else this.#credit();
+      else this.#sendWindowUpdate();
     }
   }
 
-  /** A block after the head. */
-  receiveBlock(fields: HeaderList, last: boolean): void {
-    if (this.receivedAll) this.fault(h2.STREAM_CLOSED, 'HEADERS follow the end of the stream');
-    else if (fields.fault || !last || fields.pseudoCount > 0 || fields.length !== UNKNOWN_LENGTH) {
-      this.fault(h2.PROTOCOL_ERROR, fields.fault?.message ?? 'the trailers are not valid');
-    } else if (this.owed > 0) this.#wrongLength();
-    else this.endInput(fields.headers);
+  /** Handles trailers. */
+  receiveHeaderBlock(headerList: HeaderList, last: boolean): void {
+    if (this.receivedEndStream) this.streamError(h2.STREAM_CLOSED, 'HEADERS follow the end of the stream');
+    else if (headerList.error || !last || headerList.pseudoCount > 0 || headerList.length !== UNKNOWN_LENGTH) {
+      this.streamError(h2.PROTOCOL_ERROR, headerList.error?.message ?? 'the trailers are not valid');
+    } else if (this.expectedBytes > 0) this.#wrongLength();
+    else this.endInput(headerList.headers);
   }
 
-  /** The session has no more for this stream in its present read. */
-  settle(): void {
-    if (!this.receivedAll) this.listener?.onFlush();
+  /** Called at the end of a read that delivered something to this stream. */
+  flushReceived(): void {
+    if (!this.receivedEndStream) this.listener?.onFlush();
   }
 
-  fault(code: number, detail: string): void {
+  streamError(code: number, detail: string): void {
     this.reset(code);
-    this.lose({ by: 'fault', detail });
-    this.session.onStreamFault();
+    this.fail({ by: 'protocol', detail });
+    this.session.onStreamError();
   }
 
-  lose(loss: Loss): void {
+  fail(failure: StreamFailure): void {
     const { listener } = this;
     this.listener = undefined;
     this.close();
-    if (listener) this.onLoss(listener, loss);
+    if (listener) this.onFailed(listener, failure);
   }
 
-  protected abstract onLoss(listener: Listener, loss: Loss): void;
+  protected abstract onFailed(listener: Listener, failure: StreamFailure): void;
   protected abstract onInputEnd(trailers: Headers | undefined): void;
   protected abstract onOutputEnd(): void;
 
-  protected sendBlock(block: string, last: boolean): void {
+  protected sendHeaderBlock(block: string, last: boolean): void {
     if (this.#closed) return;
     this.session.output.block(this.id, block, last);
     if (last) this.#endOutput();
   }
 
   protected endInput(trailers: Headers | undefined): void {
-    this.receivedAll = true;
-    if (this.sentAll) this.close();
+    this.receivedEndStream = true;
+    if (this.sentEndStream) this.close();
     this.onInputEnd(trailers);
   }
 
@@ -174,11 +176,11 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
     this.session.forget(this);
   }
 
-  /** Returns the part for which there is no room. */
+  /** Returns the part that flow control does not allow yet. */
   #send(chunk: Buffer): Buffer | undefined {
     const { session } = this;
     for (let at = 0; at < chunk.length; ) {
-      const size = Math.min(chunk.length - at, this.#window, session.room, h2.MAX_PAYLOAD_BYTES);
+      const size = Math.min(chunk.length - at, this.#window, session.sendableBytes, h2.MAX_PAYLOAD_BYTES);
       if (size <= 0) return chunk.subarray(at);
       session.sendData(this.id, size === chunk.length ? chunk : chunk.subarray(at, at + size));
       this.#window -= size;
@@ -188,25 +190,25 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
   }
 
   #sendEnd(): void {
-    if (this.#closed || this.sentAll) return;
-    if (this.#trailers?.count) this.session.output.block(this.id, encodeFields(this.#trailers), true);
+    if (this.#closed || this.sentEndStream) return;
+    if (this.#trailers?.count) this.session.output.block(this.id, encodeHeaders(this.#trailers), true);
     else this.session.output.endStream(this.id);
     this.#endOutput();
   }
 
   #endOutput(): void {
-    this.sentAll = true;
-    if (this.receivedAll) this.close();
+    this.sentEndStream = true;
+    if (this.receivedEndStream) this.close();
     this.onOutputEnd();
   }
 
-  #credit(): void {
-    if (this.#paused || this.#closed || this.receivedAll || this.#uncredited < STREAM_WINDOW / 2) return;
-    this.session.output.windowUpdate(this.id, this.#uncredited);
-    this.#uncredited = 0;
+  #sendWindowUpdate(): void {
+    if (this.#paused || this.#closed || this.receivedEndStream || this.#unacknowledged < STREAM_WINDOW / 2) return;
+    this.session.output.windowUpdate(this.id, this.#unacknowledged);
+    this.#unacknowledged = 0;
   }
 
   #wrongLength(): void {
-    this.fault(h2.PROTOCOL_ERROR, 'Content-Length does not match the body');
+    this.streamError(h2.PROTOCOL_ERROR, 'Content-Length does not match the body');
   }
 }

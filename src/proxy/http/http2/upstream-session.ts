@@ -5,19 +5,19 @@ import { closeDetail, connectFailure, type Dialer } from '../../network/dialer.t
 import { UNWATCHED, type Watched } from '../../network/watchdog.ts';
 import type { Peer, Progress, UpstreamListener } from '../message/peers.ts';
 import { type Http2Error, MAX_31_BITS, MAX_CONCURRENT_STREAMS, NO_ERROR, REFUSED_STREAM } from './frames.ts';
-import { Session } from './session.ts';
-import type { Loss } from './stream.ts';
+import { Http2Session } from './session.ts';
+import type { StreamFailure } from './stream.ts';
 import { Http2Upstream, type StreamOwner } from './upstream.ts';
 
 export interface SessionOwner {
   /** How many streams the endpoint allows. Its sessions share this, so that a new one need not guess. */
   capacity: number;
   readonly scheme: string;
-  discard(session: BackendSession): void;
+  discard(session: UpstreamSession): void;
 }
 
-/** An HTTP/2 connection to a backend. Requests may be sent before it is made, and wait in its channel. */
-export class BackendSession extends Session implements StreamOwner, Watched {
+/** An HTTP/2 connection to a backend. Requests may be sent while it connects; the channel buffers them. */
+export class UpstreamSession extends Http2Session implements StreamOwner, Watched {
   deadline = Number.POSITIVE_INFINITY;
   slot = UNWATCHED;
   #used = false;
@@ -51,19 +51,19 @@ export class BackendSession extends Session implements StreamOwner, Watched {
     if (this.streams.size === 0) this.onDeadline();
   }
 
-  diagnose(loss: Loss): [Failure, Progress] {
-    switch (loss.by) {
-      case 'fault':
-        return [{ cause: 'http_protocol_error', detail: `in the response, ${loss.detail}` }, 'sent'];
+  classifyFailure(failure: StreamFailure): [Failure, Progress] {
+    switch (failure.by) {
+      case 'protocol':
+        return [{ cause: 'http_protocol_error', detail: `in the response, ${failure.detail}` }, 'sent'];
       case 'reset': {
-        const detail = `the backend reset the stream with code ${loss.code}`;
+        const detail = `the backend reset the stream with code ${failure.code}`;
         // RFC 9113, 8.7.
-        return [{ cause: 'connection_terminated', detail }, loss.code === REFUSED_STREAM ? 'refused' : 'sent'];
+        return [{ cause: 'connection_terminated', detail }, failure.code === REFUSED_STREAM ? 'refused' : 'sent'];
       }
       case 'connection':
-        if (!this.channel.connected) return [connectFailure(loss.error), 'unsent'];
+        if (!this.channel.connected) return [connectFailure(failure.error), 'unsent'];
         return [
-          { cause: 'connection_terminated', detail: closeDetail(loss.error) },
+          { cause: 'connection_terminated', detail: closeDetail(failure.error) },
           this.#used ? 'stale' : 'unanswered',
         ];
     }
@@ -71,13 +71,13 @@ export class BackendSession extends Session implements StreamOwner, Watched {
 
   onDeadline(): void {
     if (!this.ended) this.output.goaway(0, NO_ERROR);
-    this.lose({ by: 'connection', error: new Error('the session was idle') });
+    this.fail({ by: 'connection', error: new Error('the session was idle') });
   }
 
-  override onBlock(id: number, bytes: Buffer, start: number, end: number, last: boolean): void {
+  override onHeaderBlock(id: number, bytes: Buffer, start: number, end: number, last: boolean): void {
     this.#used = true;
-    this.rateLimit.earn();
-    super.onBlock(id, bytes, start, end, last);
+    this.rateLimit.refill();
+    super.onHeaderBlock(id, bytes, start, end, last);
   }
 
   override onSettings(settings: [id: number, value: number][]): void {
@@ -89,12 +89,12 @@ export class BackendSession extends Session implements StreamOwner, Watched {
   onGoaway(lastId: number): void {
     this.retire();
     for (const stream of this.streams.values()) {
-      if (stream.id > lastId) stream.lose({ by: 'reset', code: REFUSED_STREAM });
+      if (stream.id > lastId) stream.fail({ by: 'reset', code: REFUSED_STREAM });
     }
   }
 
-  onStreamFault(): void {
-    // Each takes a request of ours, so a backend cannot flood us with them.
+  onStreamError(): void {
+    // No rate limit is needed: each error uses up one of our own requests.
   }
 
   protected onNewStream(): boolean {
@@ -109,7 +109,7 @@ export class BackendSession extends Session implements StreamOwner, Watched {
   protected onEnded(goaway: Http2Error | undefined): void {
     this.#retired = true;
     this.owner.discard(this);
-    this.network.watchdog.forget(this);
+    this.network.watchdog.unwatch(this);
     if (goaway) this.output.goaway(0, goaway.code, goaway.message);
     this.channel.flush();
     this.channel.destroy();

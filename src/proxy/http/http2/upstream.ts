@@ -5,21 +5,21 @@ import type { Failure } from '../../../table/failure.ts';
 import type { Progress, UpstreamListener } from '../message/peers.ts';
 import { CANCEL, PROTOCOL_ERROR } from './frames.ts';
 import type { HeaderList } from './header-list.ts';
-import { encodeField, encodeFields } from './hpack-encoder.ts';
-import type { Session } from './session.ts';
-import { type Loss, Stream } from './stream.ts';
+import { encodeHeader, encodeHeaders } from './hpack-encoder.ts';
+import type { Http2Session } from './session.ts';
+import { Stream, type StreamFailure } from './stream.ts';
 
 const STATUS = /^(?!101)[1-9]\d\d$/;
 
-export interface StreamOwner extends Session {
-  /** What a stream's loss means, and how far its request got if nothing of an answer had come. */
-  diagnose(loss: Loss): [Failure, Progress];
+export interface StreamOwner extends Http2Session {
+  /** Maps a stream failure to a cause, and to the request's progress if no response had started. */
+  classifyFailure(failure: StreamFailure): [Failure, Progress];
 }
 
 /** One stream to an HTTP/2 backend. */
 export class Http2Upstream extends Stream<UpstreamListener> {
   #method = '';
-  #heard = false;
+  #responseStarted = false;
   #inBody = false;
 
   constructor(
@@ -32,28 +32,28 @@ export class Http2Upstream extends Stream<UpstreamListener> {
   send(request: Request, scheme: string, listener: UpstreamListener): void {
     this.listener = listener;
     this.#method = request.method;
-    let block = encodeField(':method', request.method) + encodeField(':scheme', scheme);
-    if (request.authority !== '') block += encodeField(':authority', request.authority);
-    block += encodeField(':path', request.path + request.query);
-    if (request.length !== UNKNOWN_LENGTH) block += encodeField('content-length', String(request.length));
-    if (request.acceptsTrailers) block += encodeField('te', 'trailers');
-    this.sendBlock(block + encodeFields(request.headers), !request.hasBody);
+    let block = encodeHeader(':method', request.method) + encodeHeader(':scheme', scheme);
+    if (request.authority !== '') block += encodeHeader(':authority', request.authority);
+    block += encodeHeader(':path', request.path + request.query);
+    if (request.length !== UNKNOWN_LENGTH) block += encodeHeader('content-length', String(request.length));
+    if (request.acceptsTrailers) block += encodeHeader('te', 'trailers');
+    this.sendHeaderBlock(block + encodeHeaders(request.headers), !request.hasBody);
   }
 
-  override receiveBlock(fields: HeaderList, last: boolean): void {
+  override receiveHeaderBlock(headerList: HeaderList, last: boolean): void {
     if (this.#inBody) {
-      super.receiveBlock(fields, last);
+      super.receiveHeaderBlock(headerList, last);
       return;
     }
-    this.#heard = true;
-    const response = readResponse(fields, this.#method, last);
+    this.#responseStarted = true;
+    const response = readResponse(headerList, this.#method, last);
     if (typeof response === 'string') {
-      this.fault(PROTOCOL_ERROR, response);
+      this.streamError(PROTOCOL_ERROR, response);
     } else if (response.status < 200) {
       this.listener?.onInterim(response);
     } else {
       this.#inBody = true;
-      this.owed = response.length;
+      this.expectedBytes = response.length;
       const { hasBody } = response;
       this.listener?.onResponse(response);
       if (last) this.endInput(undefined);
@@ -61,13 +61,13 @@ export class Http2Upstream extends Stream<UpstreamListener> {
     }
   }
 
-  override receiveData(chunk: Buffer | undefined, counted: number, last: boolean): void {
-    if (this.#inBody) super.receiveData(chunk, counted, last);
-    else this.fault(PROTOCOL_ERROR, 'DATA comes before the response');
+  override receiveData(chunk: Buffer | undefined, flowControlled: number, last: boolean): void {
+    if (this.#inBody) super.receiveData(chunk, flowControlled, last);
+    else this.streamError(PROTOCOL_ERROR, 'DATA comes before the response');
   }
 
-  override settle(): void {
-    if (this.#inBody) super.settle();
+  override flushReceived(): void {
+    if (this.#inBody) super.flushReceived();
   }
 
   abort(): void {
@@ -86,25 +86,26 @@ export class Http2Upstream extends Stream<UpstreamListener> {
     // The response is still to come.
   }
 
-  protected onLoss(listener: UpstreamListener, loss: Loss): void {
-    const [failure, progress] = this.owner.diagnose(loss);
-    listener.onFailure(failure, this.#heard ? 'sent' : progress);
+  protected onFailed(listener: UpstreamListener, streamFailure: StreamFailure): void {
+    const [failure, progress] = this.owner.classifyFailure(streamFailure);
+    listener.onFailure(failure, this.#responseStarted ? 'sent' : progress);
   }
 }
 
-/** Gives the response, or what is wrong with it. */
-function readResponse(fields: HeaderList, method: string, last: boolean): Response | string {
-  if (fields.fault) return fields.fault.message;
-  if (fields.pseudoCount !== 1 || !STATUS.test(fields.status ?? '')) return "the pseudo-fields are not a response's";
-  const status = Number(fields.status);
+/** Returns the response, or an error message. */
+function readResponse(headerList: HeaderList, method: string, last: boolean): Response | string {
+  if (headerList.error) return headerList.error.message;
+  if (headerList.pseudoCount !== 1 || !STATUS.test(headerList.status ?? ''))
+    return 'the pseudo-headers are not valid for a response';
+  const status = Number(headerList.status);
   const bodyAllowed = allowsBody(method, status);
-  if (last && (status < 200 || (bodyAllowed && fields.length > 0))) return 'the stream ends too early';
+  if (last && (status < 200 || (bodyAllowed && headerList.length > 0))) return 'the stream ends too early';
   const hasBody = bodyAllowed && !last;
   return {
     status,
     phrase: undefined,
-    headers: fields.headers,
-    length: status < 200 || status === 204 ? UNKNOWN_LENGTH : fields.length,
+    headers: headerList.headers,
+    length: status < 200 || status === 204 ? UNKNOWN_LENGTH : headerList.length,
     hasBody,
     upgrade: undefined,
   };

@@ -1,6 +1,6 @@
 import type { Headers } from '../../../base/http/headers.ts';
 
-/** By their numbers. */
+/** Indexed by status code. */
 export const GRPC_STATUS_NAMES: readonly string[] = [
   'OK',
   'CANCELLED',
@@ -23,9 +23,9 @@ export const GRPC_STATUS_NAMES: readonly string[] = [
 
 const UNKNOWN = 2;
 
-/** The status in a response's trailers, or in the head of a trailers-only response. */
-export function grpcStatusOf(fields: Headers): number | undefined {
-  const text = fields.get('grpc-status');
+/** The status in a response's trailers, or in the headers of a trailers-only response. */
+export function grpcStatusOf(headers: Headers): number | undefined {
+  const text = headers.get('grpc-status');
   if (text === undefined) return undefined;
   const status = Number.parseInt(text, 10);
   return status >= 0 && status < GRPC_STATUS_NAMES.length ? status : UNKNOWN;

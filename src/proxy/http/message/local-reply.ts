@@ -5,12 +5,12 @@ import type { Request } from '../../../base/http/request.ts';
 import type { Cause } from '../../../table/failure.ts';
 import type { Downstream } from './peers.ts';
 
-/** An answer that the proxy makes itself. */
+/** A response that the proxy generates itself. */
 export interface LocalReply {
   status: number;
   headers?: Headers;
   body?: Buffer;
-  /** Set if the answer reports a fault, and absent if it is what a rule asked for. */
+  /** Set for an error, and absent for a reply that a rule asked for, such as a redirect. */
   cause?: Cause;
   /** For logs. */
   detail?: string;
@@ -32,13 +32,13 @@ const GRPC_STATUS: Readonly<Record<number, number>> = {
   504: 4,
 };
 
-/** A fault's reply. Its text says only what `explanation` does, which must hold no name from the cluster. */
+/** The client sees only the status and `explanation`, which must not name anything in the cluster. */
 export function errorReply(status: number, cause: Cause, detail: string, explanation?: string): LocalReply {
   const body = Buffer.from(`${status} ${STATUS_CODES[status]}${explanation ? `: ${explanation}` : ''}\n`);
   return { status, cause, detail, body, headers: Headers.of({ 'content-type': 'text/plain; charset=utf-8' }) };
 }
 
-/** A gRPC client gets a refusal as a status of its own, in a trailers-only response. */
+/** A gRPC client gets an error as a gRPC status, in a trailers-only response. */
 export function toResponse(reply: LocalReply, method: string, grpc: boolean): Response {
   const headers = reply.headers ?? new Headers();
   headers.append('proxy-status', `headgate; error=${reply.cause ?? 'proxy_internal_response'}`);
@@ -59,7 +59,7 @@ export function toResponse(reply: LocalReply, method: string, grpc: boolean): Re
   };
 }
 
-/** Counts down `Max-Forwards` (RFC 9110, 7.6.2), and answers at zero. A TRACE is not echoed, as it holds cookies. */
+/** Decrements `Max-Forwards` (RFC 9110, 7.6.2), and answers at zero. A TRACE is not echoed, as it holds cookies. */
 export function applyMaxForwards({ method, headers }: Request): LocalReply | undefined {
   if (method !== 'OPTIONS' && method !== 'TRACE') return undefined;
   const left = headers.get('max-forwards') ?? '';
@@ -69,7 +69,7 @@ export function applyMaxForwards({ method, headers }: Request): LocalReply | und
   return undefined;
 }
 
-/** Answers what could not be read as a request. */
+/** Responds to a request that could not be parsed. */
 export function sendProtocolError(downstream: Downstream, error: ProtocolError, method: string, date: string): void {
   const reply = errorReply(error.status, 'http_request_error', error.message, error.message);
   const response = toResponse(reply, method, false);

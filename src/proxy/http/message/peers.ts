@@ -1,4 +1,4 @@
-// All that an exchange knows of HTTP/1.1 and HTTP/2. After a 101, the tunnel's bytes flow as the two bodies.
+// The interfaces that hide HTTP/1.1 and HTTP/2 from an exchange. After a 101, tunnel bytes flow as the two bodies.
 
 import type { Headers } from '../../../base/http/headers.ts';
 import type { ProtocolError, Response } from '../../../base/http/message.ts';
@@ -7,9 +7,9 @@ import type { Failure } from '../../../table/failure.ts';
 
 /** How far a failed request got, which decides whether it is safe to send again. */
 export type Progress =
-  /** No connection came about. */
+  /** No connection was established. */
   | 'unsent'
-  /** An HTTP/2 backend said that it did not act on it, as one does while it goes away. */
+  /** An HTTP/2 backend refused the stream unprocessed, as it does after a GOAWAY. */
   | 'refused'
   /** A pooled connection closed as it was reused. Most likely the backend never read the request. */
   | 'stale'
@@ -17,21 +17,21 @@ export type Progress =
   | 'unanswered'
   | 'sent';
 
-/** Takes a body. It may keep each chunk, so the giver must not reuse one. */
+/** Receives a body. It may retain each chunk, so the caller must not reuse one. */
 export interface BodySink {
-  /** False asks the giver to pause until it is told of a drain. */
+  /** Backpressure: false asks the caller to pause until `onDrain`. */
   write(chunk: Buffer): boolean;
-  /** No more is at hand. Until then the sink may gather a head and chunks into one write. */
+  /** No more data is available for now. Until this call, the sink may combine headers and chunks into one write. */
   flush(): void;
   /** Ends every message, even one without a body, and flushes it. */
   end(trailers?: Headers): void;
 }
 
-/** One side of one exchange. A connection may stand for it, so it must not be touched once the exchange is over. */
+/** One side of one exchange. It may be a reusable connection, so it must not be used after the exchange ends. */
 export interface Peer extends BodySink {
   pause(): void;
   resume(): void;
-  /** Cuts the message short in a way that the peer cannot take for its end. Its listener hears no more. */
+  /** Aborts the message so that it cannot look complete. The listener gets no further calls. */
   abort(): void;
 }
 
@@ -44,18 +44,18 @@ export interface PeerListener {
 
 /** The client's side. */
 export interface Downstream extends Peer {
-  /** If not, it is done with each chunk when `write` returns, and the giver may reuse it. */
+  /** If false, it is done with each chunk when `write` returns, and the caller may reuse the chunk. */
   readonly keepsChunks: boolean;
   interim(response: Response): void;
   respond(response: Response): void;
 }
 
 export interface DownstreamListener extends PeerListener {
-  /** Called once the protocol is ready for an answer, which may come during the call. */
+  /** Called once the protocol is ready for a response, which may be sent during the call. */
   start(): void;
-  /** The client will send no more. It may be waiting for its answer, or gone. */
+  /** The client will send no more. It may be waiting for its response, or gone. */
   onHalfClose(): void;
-  /** The request's body broke its framing. */
+  /** The request body's framing is invalid. */
   onMalformed(detail: string): void;
   onClose(): void;
 }
@@ -63,13 +63,13 @@ export interface DownstreamListener extends PeerListener {
 /** Takes the requests of one client connection. */
 export interface RequestHandler {
   createExchange(request: Request, downstream: Downstream): DownstreamListener;
-  /** Hears of what could not be read as a request. The protocol answers it. */
+  /** Called for a request that could not be parsed. The protocol sends the error response. */
   onInvalidRequest(error: ProtocolError): void;
 }
 
-/** Hears from the backend's side, but never during the call that sent the request. */
+/** Receives the backend's response. It is never called synchronously from the call that sent the request. */
 export interface UpstreamListener extends PeerListener {
-  /** If not, it is done with each chunk when `onData` returns. */
+  /** If false, it is done with each chunk when `onData` returns. */
   readonly keepsChunks: boolean;
   onInterim(response: Response): void;
   onResponse(response: Response): void;

@@ -1,24 +1,24 @@
 import type { Headers } from '../../../base/http/headers.ts';
 import type { BodySink } from './peers.ts';
 
-/** Gets a copy of a body, and has no say in its pace. */
+/** Receives a copy of a body, and applies no backpressure. */
 export interface BodyTap extends BodySink {
   /** The body will not be completed. */
   abort(): void;
 }
 
-/** Each chunk that is kept pins its framing too, so a body in tiny chunks must not count by its bytes alone. */
-const MAX_KEPT_CHUNKS = 1024;
+/** Each buffered chunk has its own overhead, so the number of chunks is limited as well as their bytes. */
+const MAX_BUFFERED_CHUNKS = 1024;
 
-/** A request's body on its way to a backend. The start is kept, so that another attempt can have it too. */
+/** A request body on its way to a backend. Its start is buffered, so that a retry can replay it. */
 export class RequestBody {
   ended = false;
   bytes = 0;
-  /** False once a part has been passed on and forgotten. */
+  /** False once a part has been sent and dropped from the buffer. */
   replayable = true;
   /** Whether the client was asked to pause, because no backend has taken what it sent. */
   blocked = false;
-  #kept: Buffer[] | undefined;
+  #buffered: Buffer[] | undefined;
   #trailers: Headers | undefined;
   #sink: BodySink | undefined;
   #taps: BodyTap[] | undefined;
@@ -27,7 +27,7 @@ export class RequestBody {
 
   /** `source` is the client, or the transform that this body comes out of. */
   constructor(
-    readonly keepBytes: number,
+    readonly maxBufferBytes: number,
     private readonly source: { resume(): void },
   ) {}
 
@@ -52,10 +52,11 @@ export class RequestBody {
   /** False asks the client to pause: the sink is full, or there is none yet. */
   push(chunk: Buffer): boolean {
     this.bytes += chunk.length;
-    if (this.#sink && (this.bytes > this.keepBytes || (this.#kept?.length ?? 0) >= MAX_KEPT_CHUNKS)) this.forget();
+    if (this.#sink && (this.bytes > this.maxBufferBytes || (this.#buffered?.length ?? 0) >= MAX_BUFFERED_CHUNKS))
+      this.dropBuffer();
     if (this.replayable) {
-      this.#kept ??= [];
-      if (this.#kept.push(chunk) > MAX_KEPT_CHUNKS) this.#kept = [Buffer.concat(this.#kept)];
+      this.#buffered ??= [];
+      if (this.#buffered.push(chunk) > MAX_BUFFERED_CHUNKS) this.#buffered = [Buffer.concat(this.#buffered)];
     }
     if (this.#taps) for (const tap of this.#taps) tap.write(chunk);
     if (this.#readers) this.#serveReaders();
@@ -77,7 +78,7 @@ export class RequestBody {
     this.#sink?.end(trailers);
   }
 
-  /** Gives `sink` the body so far and from now on. */
+  /** Replays the buffered body to `sink`, and then streams the rest. */
   attach(sink: BodySink): void {
     this.#sink = sink;
     this.blocked = !this.#replay(sink);
@@ -92,10 +93,10 @@ export class RequestBody {
     this.#replay(tap);
   }
 
-  /** There will be no other attempt. */
-  forget(): void {
+  /** Drops the buffer, once no retry is possible. */
+  dropBuffer(): void {
     this.replayable = false;
-    this.#kept = undefined;
+    this.#buffered = undefined;
   }
 
   /** The exchange is over, whether or not the body is. */
@@ -106,19 +107,19 @@ export class RequestBody {
   }
 
   #serveReaders(): void {
-    const kept = this.#kept;
+    const buffered = this.#buffered;
     const unserved = this.#readers?.filter(({ bytes, resolve }) => {
       if (this.bytes < bytes && !this.ended) return true;
-      resolve(Buffer.concat(kept ?? [], Math.min(bytes, this.bytes)));
+      resolve(Buffer.concat(buffered ?? [], Math.min(bytes, this.bytes)));
       return false;
     });
     this.#readers = unserved?.length ? unserved : undefined;
   }
 
   #replay(sink: BodySink): boolean {
-    let room = true;
-    if (this.#kept) for (const chunk of this.#kept) room = sink.write(chunk);
+    let writable = true;
+    if (this.#buffered) for (const chunk of this.#buffered) writable = sink.write(chunk);
     if (this.ended) sink.end(this.#trailers);
-    return room;
+    return writable;
   }
 }

@@ -8,7 +8,7 @@ import { MonitoredUpstream, type MonitorScope } from './monitored-upstream.ts';
 import { WatchedName } from './watched-name.ts';
 
 export interface MonitorOptions {
-  /** The proxy. It must take changes in the order of the calls. */
+  /** The proxy. It must apply changes in the order of the calls. */
   apply(changes: TableChanges): Promise<void>;
   /** Whether endpoints may be loopback or link-local addresses. */
   allowLocal: boolean;
@@ -21,8 +21,8 @@ export interface MonitorOptions {
 const STAGGER_MS = 2;
 
 /**
- * Stands between the table and the proxy threads, once in a replica. It turns names into addresses, leaves out those
- * that are prohibited, and marks those that fail their checks. A slow name delays no upstream but its own.
+ * Sits between the table and the proxy threads, once for each replica. It resolves DNS names, drops prohibited
+ * addresses, and marks endpoints that fail their health checks. A slow name delays only its own upstream.
  */
 export class UpstreamMonitor {
   /** When an active check last ended. */
@@ -43,12 +43,12 @@ export class UpstreamMonitor {
       allowLocal: options.allowLocal,
       reserved: options.reserved,
       log: options.log,
-      hold: (name, user) => this.#hold(name, user),
+      acquire: (name, user) => this.#acquire(name, user),
       release: (name, user) => this.#release(name, user),
       stagger: (interval) => (this.#newProbes++ * STAGGER_MS) % interval,
       onChecked: (upstream, changed) => {
         this.lastCheckTime = new Date();
-        if (changed) this.#touch(upstream);
+        if (changed) this.#markDirty(upstream);
       },
     };
   }
@@ -118,32 +118,32 @@ export class UpstreamMonitor {
     return this.#sent;
   }
 
-  #touch(upstream: MonitoredUpstream): void {
+  #markDirty(upstream: MonitoredUpstream): void {
     if (this.#dirty.size === 0) {
       setImmediate(() => this.#flush().catch((err) => this.options.log.error({ err }, 'could not update endpoints')));
     }
     this.#dirty.add(upstream);
   }
 
-  #hold(host: string, user: MonitoredUpstream): WatchedName {
-    let held = this.#names.get(host);
-    if (!held) {
+  #acquire(host: string, user: MonitoredUpstream): WatchedName {
+    let entry = this.#names.get(host);
+    if (!entry) {
       const users = new Set<MonitoredUpstream>();
       const onChange = (): void => {
-        for (const upstream of users) this.#touch(upstream);
+        for (const upstream of users) this.#markDirty(upstream);
       };
-      held = { name: new WatchedName(host, this.#lookup, onChange, this.options.log), users };
-      this.#names.set(host, held);
+      entry = { name: new WatchedName(host, this.#lookup, onChange, this.options.log), users };
+      this.#names.set(host, entry);
     }
-    held.users.add(user);
-    return held.name;
+    entry.users.add(user);
+    return entry.name;
   }
 
   #release(host: string, user: MonitoredUpstream): void {
-    const held = this.#names.get(host);
-    held?.users.delete(user);
-    if (held?.users.size !== 0) return;
-    held.name.stop();
+    const entry = this.#names.get(host);
+    entry?.users.delete(user);
+    if (entry?.users.size !== 0) return;
+    entry.name.stop();
     this.#names.delete(host);
   }
 }

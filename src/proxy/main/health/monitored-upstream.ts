@@ -4,7 +4,7 @@ import { isLocalAddress } from '../../../base/addresses/local-addresses.ts';
 import type { Logger } from '../../../base/telemetry/logger.ts';
 import { addressOf, type Endpoint, settingsOf, type Upstream, type UpstreamFault } from '../../../table/upstream.ts';
 import type { ReservedSocket } from '../../settings/settings.ts';
-import { Check } from './check.ts';
+import { HealthChecker } from './checker.ts';
 import { Probe, type ProbeListener } from './probe.ts';
 import type { WatchedName } from './watched-name.ts';
 
@@ -13,7 +13,7 @@ export interface MonitorScope {
   readonly allowLocal: boolean;
   readonly reserved: ReservedSocket | undefined;
   readonly log: Logger;
-  hold(name: string, user: MonitoredUpstream): WatchedName;
+  acquire(name: string, user: MonitoredUpstream): WatchedName;
   release(name: string, user: MonitoredUpstream): void;
   /** How long a new probe should wait, so that many do not start at once. */
   stagger(interval: number): number;
@@ -27,7 +27,7 @@ export interface ServerReport {
   cause: string | undefined;
 }
 
-interface Located {
+interface Resolution {
   hosts: readonly string[];
   fault?: UpstreamFault;
   cause?: string;
@@ -40,9 +40,9 @@ export class MonitoredUpstream implements ProbeListener {
   #declared: Upstream = { endpoints: [] };
   #names = new Map<string, WatchedName>();
   #probes = new Map<string, Probe>();
-  #check: Check | undefined;
-  /** The check that the probes have. */
-  #checkInUse: Check | undefined;
+  #checker: HealthChecker | undefined;
+  /** The checker that the probes currently use. */
+  #checkerInUse: HealthChecker | undefined;
   #published: Upstream | undefined;
 
   constructor(
@@ -60,13 +60,13 @@ export class MonitoredUpstream implements ProbeListener {
     const { check, tls, protocol, endpoints, fault } = upstream;
     this.#declared = upstream;
     if (!isDeepStrictEqual([check, tls, protocol], [before.check, before.tls, before.protocol])) {
-      this.#check = check && new Check(check, tls, protocol, this.scope.reserved);
+      this.#checker = check && new HealthChecker(check, tls, protocol, this.scope.reserved);
     }
-    const held = this.#names;
+    const previousNames = this.#names;
     const names = fault ? [] : endpoints.filter(({ host }) => !isIP(host));
-    this.#names = new Map(names.map(({ host }) => [host, this.scope.hold(host, this)]));
-    for (const name of held.keys()) if (!this.#names.has(name)) this.scope.release(name, this);
-    return this.#unsettled().map(({ settled }) => settled);
+    this.#names = new Map(names.map(({ host }) => [host, this.scope.acquire(host, this)]));
+    for (const name of previousNames.keys()) if (!this.#names.has(name)) this.scope.release(name, this);
+    return this.#unresolvedNames().map(({ settled }) => settled);
   }
 
   stop(): void {
@@ -74,10 +74,10 @@ export class MonitoredUpstream implements ProbeListener {
     this.publish();
   }
 
-  /** Brings the probes up to date, and gives what the proxy should have, unless it has that already. */
+  /** Updates the probes. Returns the upstream to send to the proxy, or undefined if there is nothing new. */
   publish(): Upstream | undefined {
-    const waiting = this.#unsettled().length > 0;
-    // The old servers go on until the new ones are known.
+    const waiting = this.#unresolvedNames().length > 0;
+    // The old servers stay in use until the new names are resolved.
     if (waiting && this.#published?.endpoints.length) return undefined;
     const next: Upstream = waiting ? { endpoints: [], fault: 'resolving' } : this.#resolve();
     if (isDeepStrictEqual(next, this.#published)) return undefined;
@@ -88,7 +88,7 @@ export class MonitoredUpstream implements ProbeListener {
 
   report(): ServerReport[] {
     return this.#declared.endpoints.map((server) => {
-      const { hosts, cause } = this.#locate(server);
+      const { hosts, cause } = this.#resolveServer(server);
       const addresses = hosts.map((host) => {
         const address = addressOf({ host, port: server.port });
         const probe = this.#probes.get(address);
@@ -100,20 +100,20 @@ export class MonitoredUpstream implements ProbeListener {
 
   onChecked(probe: Probe, changed: boolean): void {
     const endpoint = addressOf({ host: probe.address, port: probe.server.port });
-    const subject = { upstream: this.key, endpoint };
+    const logFields = { upstream: this.key, endpoint };
     if (changed && probe.state === 'failing') {
-      this.scope.log.warn({ ...subject, cause: probe.cause }, 'an endpoint fails its checks');
+      this.scope.log.warn({ ...logFields, cause: probe.cause }, 'an endpoint fails its checks');
     } else if (changed && probe.cause) {
-      this.scope.log.info(subject, 'an endpoint passes its checks again');
+      this.scope.log.info(logFields, 'an endpoint passes its checks again');
     }
     this.scope.onChecked(this, changed);
   }
 
-  #unsettled(): WatchedName[] {
+  #unresolvedNames(): WatchedName[] {
     return [...this.#names.values()].filter(({ addresses }) => !addresses);
   }
 
-  #locate({ host }: Endpoint): Located {
+  #resolveServer({ host }: Endpoint): Resolution {
     const name = this.#names.get(host);
     const all = name ? (name.addresses ?? []) : [host];
     if (all.length === 0) return { hosts: [], fault: 'unresolved', cause: name?.cause };
@@ -130,9 +130,9 @@ export class MonitoredUpstream implements ProbeListener {
     let fault = declared.fault;
     this.#probes = new Map();
     for (const server of declared.endpoints) {
-      const located = this.#locate(server);
-      fault ??= located.fault;
-      for (const host of located.hosts) {
+      const resolution = this.#resolveServer(server);
+      fault ??= resolution.fault;
+      for (const host of resolution.hosts) {
         const address = addressOf({ host, port: server.port });
         const earlier = byAddress.get(address);
         const probe = earlier ? undefined : this.#probe(server, host, stale.get(address));
@@ -142,17 +142,17 @@ export class MonitoredUpstream implements ProbeListener {
       }
     }
     for (const [address, probe] of stale) if (!this.#probes.has(address)) probe.stop();
-    this.#checkInUse = this.#check;
+    this.#checkerInUse = this.#checker;
     const endpoints = [...byAddress.values()];
     return endpoints.length === 0 && fault ? { endpoints, fault } : { ...declared, endpoints };
   }
 
   #probe(server: Endpoint, host: string, existing: Probe | undefined): Probe | undefined {
-    const check = this.#check;
-    if (!check) return undefined;
-    if (!existing) return new Probe(server, host, check, this, this.scope.stagger(check.settings.interval));
+    const checker = this.#checker;
+    if (!checker) return undefined;
+    if (!existing) return new Probe(server, host, checker, this, this.scope.stagger(checker.settings.interval));
     existing.server = server;
-    if (check !== this.#checkInUse) existing.use(check, this.scope.stagger(check.settings.interval));
+    if (checker !== this.#checkerInUse) existing.setChecker(checker, this.scope.stagger(checker.settings.interval));
     return existing;
   }
 }

@@ -1,28 +1,28 @@
 import type { Endpoint } from '../../../table/upstream.ts';
-import type { Check } from './check.ts';
+import type { HealthChecker } from './checker.ts';
 
 /** How late a check may be before the checker counts as stalled. */
-const LATENESS_MS = 5_000;
+const STALL_THRESHOLD_MS = 5_000;
 
 export interface ProbeListener {
   /** A check has ended. `changed` says whether it moved the state. */
   onChecked(probe: Probe, changed: boolean): void;
 }
 
-/** Checks one address again and again, and keeps the state. */
+/** Health-checks one address at an interval, and tracks its state. */
 export class Probe {
   state: 'passing' | 'failing' | undefined;
-  /** Of the last check that failed. */
+  /** Why the last failed check failed. */
   cause: string | undefined;
-  /** How many checks in a row have gone against the state. */
-  #contraryResults = 0;
+  /** How many consecutive results have disagreed with `state`. */
+  #consecutiveResults = 0;
   #dueAt = 0;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
     public server: Endpoint,
     readonly address: string,
-    private check: Check,
+    private checker: HealthChecker,
     private readonly listener: ProbeListener,
     delay: number,
   ) {
@@ -30,13 +30,13 @@ export class Probe {
   }
 
   get overdue(): boolean {
-    return performance.now() > this.#dueAt + this.check.settings.timeout + LATENESS_MS;
+    return performance.now() > this.#dueAt + this.checker.settings.timeout + STALL_THRESHOLD_MS;
   }
 
-  /** The state stands until the new check has overturned it. */
-  use(check: Check, delay: number): void {
-    this.check = check;
-    this.#contraryResults = 0;
+  /** The state is kept until the new checker's results reach a threshold. */
+  setChecker(checker: HealthChecker, delay: number): void {
+    this.checker = checker;
+    this.#consecutiveResults = 0;
     this.#schedule(delay);
   }
 
@@ -54,23 +54,23 @@ export class Probe {
   async #run(): Promise<void> {
     const timer = this.#timer;
     const startedAt = performance.now();
-    const cause = await this.check.run(this.server, this.address);
-    // Stopped, or given another check, in the meantime.
+    const cause = await this.checker.run(this.server, this.address);
+    // Stopped, or given another checker, in the meantime.
     if (timer !== this.#timer) return;
-    this.#schedule(Math.max(0, startedAt + this.check.settings.interval - performance.now()));
+    this.#schedule(Math.max(0, startedAt + this.checker.settings.interval - performance.now()));
     this.listener.onChecked(this, this.#record(cause));
   }
 
   #record(cause: string | undefined): boolean {
-    const { healthyThreshold, unhealthyThreshold } = this.check.settings;
+    const { healthyThreshold, unhealthyThreshold } = this.checker.settings;
     const result = cause === undefined ? 'passing' : 'failing';
     this.cause = cause ?? this.cause;
-    this.#contraryResults = result === this.state ? 0 : this.#contraryResults + 1;
-    // A new server takes traffic already, so one pass only confirms that.
+    this.#consecutiveResults = result === this.state ? 0 : this.#consecutiveResults + 1;
+    // A new server already receives traffic, so one pass is enough to mark it as passing.
     const needed = result === 'failing' ? unhealthyThreshold : this.state ? healthyThreshold : 1;
-    if (this.#contraryResults < needed) return false;
+    if (this.#consecutiveResults < needed) return false;
     this.state = result;
-    this.#contraryResults = 0;
+    this.#consecutiveResults = 0;
     return true;
   }
 }

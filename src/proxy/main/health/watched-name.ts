@@ -1,7 +1,7 @@
 import type { Logger } from '../../../base/telemetry/logger.ts';
 import type { Lookup } from '../../network/dns.ts';
 
-/** How long a change waits for a new name. An answer that comes later still counts. */
+/** How long a table change waits for a new name's first lookup. A later answer is still applied. */
 const FIRST_ANSWER_MS = 3_000;
 const MIN_REFRESH_MS = 1_000;
 const MAX_REFRESH_MS = 3_600_000;
@@ -11,9 +11,9 @@ const MAX_RETRY_MS = 10_000;
 export class WatchedName {
   /** Sorted, as name servers shuffle them. Absent until the first lookup has ended, or taken too long. */
   addresses: readonly string[] | undefined;
-  /** Why there are none. */
+  /** Why `addresses` is empty. */
   cause: string | undefined;
-  /** Resolves once there is `addresses`. */
+  /** Resolves once `addresses` is set. */
   readonly settled: Promise<void>;
   #timer: NodeJS.Timeout | undefined;
   #failures = 0;

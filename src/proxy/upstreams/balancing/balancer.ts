@@ -14,11 +14,11 @@ function rankOf({ usable, backup }: Member): number {
   return (usable ? 0 : 2) + (backup ? 1 : 0);
 }
 
-/** Chooses among one upstream's endpoints. A first choice never walks them; only a change, or a failure, does. */
+/** Picks among one upstream's endpoints. A first pick never scans them; only a change or a failover does. */
 export class Balancer<T extends Member> {
   #members: readonly T[] = [];
   #leastRequest = true;
-  /** The members of the best rank that has any. Worked out on demand, so that a burst of changes costs one pass. */
+  /** The members of the best rank that has any. Computed lazily, so that a burst of changes costs one pass. */
   #serving: readonly T[] | undefined;
   readonly #roundRobin = new RoundRobin<T>();
   #rendezvous: Rendezvous<T> | undefined;
@@ -26,11 +26,11 @@ export class Balancer<T extends Member> {
   update(members: readonly T[], leastRequest: boolean): void {
     this.#members = members;
     this.#leastRequest = leastRequest;
-    this.reconsider();
+    this.invalidate();
   }
 
   /** A member's health has changed. */
-  reconsider(): void {
+  invalidate(): void {
     this.#serving = undefined;
     this.#rendezvous = undefined;
   }
@@ -42,14 +42,16 @@ export class Balancer<T extends Member> {
       this.#rendezvous ??= new Rendezvous(serving);
       return this.#rendezvous.find(key);
     }
-    // The one whose turn it is takes it unless a random rival is less busy. So idle members get their exact shares.
+    // Power of two choices, between the round-robin pick and a random member. Idle members get their exact weights.
     const next = this.#roundRobin.next();
     if (next.active === 0 || !this.#leastRequest) return next;
-    const drawn = serving[Math.floor(Math.random() * (serving.length - 1))] as T;
-    return lessBusy(next, drawn === next ? (serving[serving.length - 1] as T) : drawn);
+    const random = serving[Math.floor(Math.random() * (serving.length - 1))] as T;
+    return lessBusy(next, random === next ? (serving[serving.length - 1] as T) : random);
   }
 
-  /** The best that is left after `tried`. It takes nobody's turn, or a failing member would get every first try. */
+  /**
+   * The best member not in `tried`. It does not advance the round robin, or a failing member would get every first try.
+   */
   pickOther(key: string | undefined, tried: readonly T[]): T | undefined {
     const left = bestRanked(this.#members.filter((member) => !tried.includes(member)));
     if (left.length < 2) return left[0];
@@ -57,7 +59,7 @@ export class Balancer<T extends Member> {
     return lessBusy(drawByWeight(left), drawByWeight(left));
   }
 
-  /** Whether traffic that is tied to `member` may stay there. A weight of zero keeps only new traffic away. */
+  /** Whether traffic that is sticky to `member` may stay there. A weight of zero keeps only new traffic away. */
   admits(member: T): boolean {
     const [best] = this.#serving ?? this.#rank();
     return !best || rankOf(member) <= rankOf(best);
@@ -76,7 +78,7 @@ function bestRanked<T extends Member>(members: readonly T[]): T[] {
   return weighted.filter((member) => rankOf(member) === best);
 }
 
-/** By the load that each would have with one more, for its weight. A tie goes to the first. */
+/** Compares load divided by weight, counting the new request. A tie goes to the first. */
 function lessBusy<T extends Member>(first: T, second: T): T {
   return (second.active + 1) * first.weight < (first.active + 1) * second.weight ? second : first;
 }

@@ -4,13 +4,13 @@ export interface Addressed extends Weighted {
   readonly address: string;
 }
 
-/** Keys are hashed to slots, and slots to items, so that a choice can be remembered in bounded memory. */
+/** Keys are hashed to slots, and slots to items, so that a choice can be cached in bounded memory. */
 const SLOTS = 1 << 14;
 
 /**
- * Consistent hashing by weighted rendezvous: each item draws a score for a slot, and the best one has it. The draw
- * depends on nothing but the slot and the item's address, so replicas agree, and a key moves only to an item that
- * came or from one that went. A slot is drawn when it is first used, so there is no ring to build on a change.
+ * Weighted rendezvous hashing: each item gets a score for a slot, and the highest wins. A score depends only on the
+ * slot and the item's address, so replicas agree, and a key moves only to an added item or from a removed one. A slot's
+ * winner is computed on first use, so a change builds no ring.
  */
 export class Rendezvous<T extends Addressed> {
   readonly #seeds: number[];
@@ -24,16 +24,16 @@ export class Rendezvous<T extends Addressed> {
   find(key: string): T | undefined {
     const slot = hash(key) % SLOTS;
     this.#owners ??= new Uint32Array(SLOTS);
-    this.#owners[slot] ||= this.#draw(slot) + 1;
+    this.#owners[slot] ||= this.#highestScore(slot) + 1;
     return this.items[(this.#owners[slot] as number) - 1];
   }
 
-  /** The same answer, for a caller that asks only once. */
+  /** Like `find`, without allocating the cache. */
   findOnce(key: string): T | undefined {
-    return this.items[this.#draw(hash(key) % SLOTS)];
+    return this.items[this.#highestScore(hash(key) % SLOTS)];
   }
 
-  #draw(slot: number): number {
+  #highestScore(slot: number): number {
     const salt = mix(slot + 1);
     let winner = -1;
     let best = Number.NEGATIVE_INFINITY;

@@ -3,7 +3,7 @@ export interface Weighted {
   readonly weight: number;
 }
 
-interface Entry<T> {
+interface HeapEntry<T> {
   readonly item: T;
   readonly phase: number;
   turns: number;
@@ -11,16 +11,16 @@ interface Entry<T> {
 }
 
 /**
- * Smooth weighted round robin. In each round, an item of weight w is due at w evenly spaced moments, and the
- * soonest goes next. Items are out of phase with each other, so that the light ones do not come in a bunch.
+ * Smooth weighted round robin, by earliest deadline first. In each round, an item of weight w is due at w evenly spaced
+ * times. Each item has its own phase offset, so that low-weight items are not picked in a burst.
  */
 export class RoundRobin<T extends Weighted> {
-  /** In rounds. It outlasts a change of items, or frequent changes would favour the first of them. */
+  /** In rounds. It survives a change of items, or frequent changes would favour the first of them. */
   #clock = 0;
   #items: readonly T[] = [];
   #cursor = -1;
-  /** Soonest first. Equal weights, as every Service has, need none. */
-  #heap: Entry<T>[] | undefined;
+  /** A min-heap by `due`. Absent if all weights are equal, as they are for a Service. */
+  #heap: HeapEntry<T>[] | undefined;
 
   reset(items: readonly T[]): void {
     this.#items = items;
@@ -42,20 +42,19 @@ export class RoundRobin<T extends Weighted> {
       this.#cursor = (this.#cursor + 1) % this.#items.length;
       return this.#items[this.#cursor] as T;
     }
-    const entry = heap[0] as Entry<T>;
+    const entry = heap[0] as HeapEntry<T>;
     this.#clock = entry.due;
     entry.due = (++entry.turns + entry.phase) / entry.item.weight;
-    sink(heap, entry);
+    siftDown(heap, entry);
     return entry.item;
   }
 }
 
-/** Moves the entry at the top down to its place. */
-function sink<T>(heap: Entry<T>[], entry: Entry<T>): void {
+function siftDown<T>(heap: HeapEntry<T>[], entry: HeapEntry<T>): void {
   let at = 0;
   for (let child = 1; child < heap.length; child = 2 * at + 1) {
-    if (child + 1 < heap.length && (heap[child + 1] as Entry<T>).due < (heap[child] as Entry<T>).due) child++;
-    const sooner = heap[child] as Entry<T>;
+    if (child + 1 < heap.length && (heap[child + 1] as HeapEntry<T>).due < (heap[child] as HeapEntry<T>).due) child++;
+    const sooner = heap[child] as HeapEntry<T>;
     if (sooner.due >= entry.due) break;
     heap[at] = sooner;
     at = child;

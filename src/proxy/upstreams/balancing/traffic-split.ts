@@ -1,11 +1,11 @@
 /**
- * Deals turns in exact proportion to weights, evenly spread. Each turn goes to the entry whose next turn is due
- * soonest, among those that are not ahead. No entry is then ever a whole turn from its due, which smooth weighted
- * round robin does not promise for more than two.
+ * Splits traffic in exact proportion to weights, evenly spread. It picks the entry with the earliest deadline among
+ * those that are not ahead of their share. No entry is ever a whole pick away from its share, which smooth weighted
+ * round robin guarantees only for two entries.
  */
 export class TrafficSplit {
   readonly #total: number;
-  /** What each entry is owed, in units of 1/total of a turn. */
+  /** How far each entry is behind its share, in units of 1/total of a pick. */
   readonly #credits: number[];
 
   constructor(private readonly weights: readonly number[]) {
@@ -17,7 +17,7 @@ export class TrafficSplit {
     return weights.length === this.weights.length && weights.every((weight, i) => weight === this.weights[i]);
   }
 
-  /** The index whose turn it is, or -1 if nothing has weight. */
+  /** The next index, or -1 if nothing has weight. */
   next(): number {
     const { weights } = this;
     const credits = this.#credits;

@@ -41,7 +41,7 @@ test('a script reads the request', async () => {
   ]);
 });
 
-test('no spelling of a path slips past a check of ngx.var.uri', async () => {
+test('no encoding of a path bypasses a check of ngx.var.uri', async () => {
   const { run } = await start();
   for (const path of ['/%61dmin', '//admin', '/%2fadmin']) {
     expect((await run('ngx.print(ngx.var.uri)', path)).text).toBe('/admin');

@@ -53,7 +53,7 @@ test.each([
   expect((await proxy.request('/bad?calm')).text).toBe('calm\n');
 });
 
-test('a script that always runs away is paused, starves nobody, and runs again as soon as it is mended', async () => {
+test('a script that always exceeds its limits is paused, starves no other script, and runs again as soon as it is fixed', async () => {
   const proxy = await startProxy([gateway(), scripted('bad', 'while true do end'), scripted('good', 'ngx.say("ok")')]);
   const many = (path) => Promise.all(Array.from({ length: 50 }, () => proxy.request(path)));
   const [bad, good] = await Promise.all([many('/bad'), many('/good')]);
@@ -61,9 +61,9 @@ test('a script that always runs away is paused, starves nobody, and runs again a
   expect(new Set(good.map(({ text }) => text))).toEqual(new Set(['ok\n']));
   // Three, and one more for every five seconds that a slow machine takes over them.
   expect(stops(proxy).length).toBeLessThan(10);
-  expect(proxy.logs.map(({ msg }) => msg)).toContainEqual(expect.stringContaining('keeps running away'));
-  await proxy.apply(script('bad', 'ngx.say("mended")'));
-  expect((await proxy.request('/bad')).text).toBe('mended\n');
+  expect(proxy.logs.map(({ msg }) => msg)).toContainEqual(expect.stringContaining('keeps exceeding its limits'));
+  await proxy.apply(script('bad', 'ngx.say("fixed")'));
+  expect((await proxy.request('/bad')).text).toBe('fixed\n');
 });
 
 test('requests beyond the queue of a script get 503', async () => {

@@ -1,27 +1,27 @@
 -- What scripts see: a subset of OpenResty's ngx, and Slardar's slardar and errno. It runs once for each sandbox.
--- Nothing here needs guarding from a script. Every request starts from a copy, and invocation.ts checks all effects.
+-- A script may tamper with this: each request starts from a fresh copy, and invocation.ts validates all effects.
 local host = ...
 
 local MAX_ARGUMENTS = 1000
 
--- Raises a refusal at the line of the script that caused it.
+-- Raises an error at the script's line, not at a line of this file.
 local getinfo = debug.getinfo
-local function refuse(message)
+local function raise(message)
   local level = 1
   while getinfo(level, "S") and getinfo(level, "S").source == "=ngx" do level = level + 1 end
   error(message, level)
 end
 
-local function ask(operation, first, second)
-  local answer = host(operation, first, second)
-  if answer == "" then return nil end
-  if answer:sub(1, 1) == "!" then refuse(answer:sub(2)) end
-  return answer:sub(2)
+local function call_host(operation, first, second)
+  local result = host(operation, first, second)
+  if result == "" then return nil end
+  if result:sub(1, 1) == "!" then raise(result:sub(2)) end
+  return result:sub(2)
 end
 
-local function text(value, what)
+local function to_string(value, what)
   if type(value) ~= "string" and type(value) ~= "number" then
-    refuse(what .. " must be a string, not " .. type(value))
+    raise(what .. " must be a string, not " .. type(value))
   end
   return tostring(value)
 end
@@ -36,15 +36,15 @@ local function join(...)
   return table.concat(parts)
 end
 
--- One value stays as it is, and several become a list.
-local function gather(into, key, value)
-  local held = rawget(into, key)
-  if held == nil then
+-- A repeated key becomes a list of values.
+local function add_value(into, key, value)
+  local existing = rawget(into, key)
+  if existing == nil then
     into[key] = value
-  elseif type(held) == "table" then
-    held[#held + 1] = value
+  elseif type(existing) == "table" then
+    existing[#existing + 1] = value
   else
-    into[key] = { held, value }
+    into[key] = { existing, value }
   end
 end
 
@@ -63,7 +63,7 @@ io, os, debug, package, dofile, loadfile, warn, string.dump = nil
 local random, randomseed, seeded = math.random, math.randomseed, false
 function math.randomseed(seed, ...)
   seeded = true
-  return randomseed(seed or tonumber(ask("seed")), ...)
+  return randomseed(seed or tonumber(call_host("seed")), ...)
 end
 function math.random(...)
   if not seeded then math.randomseed() end
@@ -73,9 +73,9 @@ end
 local modules, loaded = {}, {}
 function require(name)
   if loaded[name] == nil then
-    local module = modules[text(name, "a module's name")]
-    if module == nil then refuse("module '" .. name .. "' not found: no Script in this namespace has it") end
-    if not module then refuse("module '" .. name .. "' does not compile: see its Script's status") end
+    local module = modules[to_string(name, "a module's name")]
+    if module == nil then raise("module '" .. name .. "' not found: no Script in this namespace has it") end
+    if not module then raise("module '" .. name .. "' does not compile: see its Script's status") end
     local value = module(name)
     loaded[name] = value == nil or value
   end
@@ -102,32 +102,32 @@ for name, status in pairs {
   ngx["HTTP_" .. name] = status
 end
 
-function ngx.now() return ask("now") + 0.0 end
+function ngx.now() return call_host("now") + 0.0 end
 function ngx.time() return math.floor(ngx.now()) end
-function ngx.md5(value) return ask("md5", text(value or "", "the argument")) end
-function ngx.encode_base64(value) return ask("encode_base64", text(value or "", "the argument")) end
+function ngx.md5(value) return call_host("md5", to_string(value or "", "the argument")) end
+function ngx.encode_base64(value) return call_host("encode_base64", to_string(value or "", "the argument")) end
 
 function ngx.decode_base64(value)
-  return text(value, "the argument"):find("^[%w+/]*=?=?$") and ask("decode_base64", value) or nil
+  return to_string(value, "the argument"):find("^[%w+/]*=?=?$") and call_host("decode_base64", value) or nil
 end
 
 function ngx.escape_uri(value)
-  return (text(value or "", "the argument"):gsub("[^%w%-._~]", function(c) return ("%%%02X"):format(c:byte()) end))
+  return (to_string(value or "", "the argument"):gsub("[^%w%-._~]", function(c) return ("%%%02X"):format(c:byte()) end))
 end
 
 function ngx.unescape_uri(value)
-  local spaced = text(value or "", "the argument"):gsub("%+", " ")
+  local spaced = to_string(value or "", "the argument"):gsub("%+", " ")
   return (spaced:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end))
 end
 
 -- Too many arguments are an error: to drop the rest would let a client hide one from the script.
 function ngx.decode_args(query)
   local arguments, count = {}, 0
-  for pair in text(query, "the query"):gmatch("[^&]+") do
+  for pair in to_string(query, "the query"):gmatch("[^&]+") do
     count = count + 1
-    if count > MAX_ARGUMENTS then refuse("the query has more than " .. MAX_ARGUMENTS .. " arguments") end
+    if count > MAX_ARGUMENTS then raise("the query has more than " .. MAX_ARGUMENTS .. " arguments") end
     local key, sign, value = pair:match("^([^=]*)(=?)(.*)$")
-    if key ~= "" then gather(arguments, ngx.unescape_uri(key), sign == "" or ngx.unescape_uri(value)) end
+    if key ~= "" then add_value(arguments, ngx.unescape_uri(key), sign == "" or ngx.unescape_uri(value)) end
   end
   return arguments
 end
@@ -144,47 +144,49 @@ function ngx.encode_args(arguments)
   return table.concat(parts, "&")
 end
 
-local function field_name(name)
-  return (text(name, "a header's name"):lower():gsub("_", "-"))
+local function header_name(name)
+  return (to_string(name, "a header's name"):lower():gsub("_", "-"))
 end
 
-local function set_field(side, name, values)
-  ask("clear_" .. side .. "_field", name)
-  for _, value in ipairs(list(values)) do ask("add_" .. side .. "_field", name, text(value, "a header's value")) end
+local function set_header(side, name, values)
+  call_host("clear_" .. side .. "_header", name)
+  for _, value in ipairs(list(values)) do
+    call_host("add_" .. side .. "_header", name, to_string(value, "a header's value"))
+  end
 end
 
-local ANY_SPELLING = {
-  __index = function(fields, name) return rawget(fields, field_name(name)) end,
+local NORMALIZED_LOOKUP = {
+  __index = function(headers, name) return rawget(headers, header_name(name)) end,
 }
 
 function ngx.req.get_headers()
-  local fields = {}
-  for name, value in ask("request_fields"):gmatch("([^:]*):([^\n]*)\n") do
+  local headers = {}
+  for name, value in call_host("request_headers"):gmatch("([^:]*):([^\n]*)\n") do
     -- As in nginx. A client's X_User would otherwise pass for the X-User that a trusted hop sets.
-    if not name:find("_", 1, true) then gather(fields, name, value) end
+    if not name:find("_", 1, true) then add_value(headers, name, value) end
   end
-  return setmetatable(fields, ANY_SPELLING)
+  return setmetatable(headers, NORMALIZED_LOOKUP)
 end
 
-function ngx.req.set_header(name, values) set_field("request", text(name, "a header's name"):lower(), values) end
+function ngx.req.set_header(name, values) set_header("request", to_string(name, "a header's name"):lower(), values) end
 function ngx.req.clear_header(name) ngx.req.set_header(name, nil) end
-function ngx.req.get_method() return ask("variable", "request_method") end
-function ngx.req.get_uri_args() return ngx.decode_args(ask("variable", "args") or "") end
+function ngx.req.get_method() return call_host("variable", "request_method") end
+function ngx.req.get_uri_args() return ngx.decode_args(call_host("variable", "args") or "") end
 
 function ngx.req.set_uri(path, jump)
-  if jump then refuse("a request is matched only once, so set_uri cannot jump") end
-  ask("set_path", text(path, "the path"))
+  if jump then raise("a request is matched only once, so set_uri cannot jump") end
+  call_host("set_path", to_string(path, "the path"))
 end
 
 function ngx.req.set_uri_args(arguments)
-  ask("set_query", type(arguments) == "table" and ngx.encode_args(arguments) or text(arguments, "the query"))
+  call_host("set_query", type(arguments) == "table" and ngx.encode_args(arguments) or to_string(arguments, "the query"))
 end
 
--- Slardar's own example spells it so.
+-- An alias that Slardar's own example uses.
 ngx.get_method = ngx.req.get_method
 
-local function request_field(name)
-  local values = ngx.req.get_headers()[field_name(name)]
+local function request_header(name)
+  local values = ngx.req.get_headers()[header_name(name)]
   return values and table.concat(list(values), name == "cookie" and "; " or ", ")
 end
 
@@ -197,15 +199,15 @@ end
 
 ngx.var = setmetatable({}, {
   __index = function(_, name)
-    name = text(name, "a variable's name"):lower()
+    name = to_string(name, "a variable's name"):lower()
     local family, member = name:match("^(%l+)_(.+)$")
-    if family == "http" then return request_field(member) end
-    if family == "arg" then return find_pair(ask("variable", "args"), "[^&]+", member) end
-    if family == "cookie" then return find_pair(request_field("cookie"), "[^; ][^;]*", member) end
-    return ask("variable", name)
+    if family == "http" then return request_header(member) end
+    if family == "arg" then return find_pair(call_host("variable", "args"), "[^&]+", member) end
+    if family == "cookie" then return find_pair(request_header("cookie"), "[^; ][^;]*", member) end
+    return call_host("variable", name)
   end,
   __newindex = function(_, name, value)
-    if name ~= "args" then refuse("ngx.var." .. tostring(name) .. " cannot be set") end
+    if name ~= "args" then raise("ngx.var." .. tostring(name) .. " cannot be set") end
     ngx.req.set_uri_args(value or "")
   end,
 })
@@ -213,45 +215,46 @@ ngx.var = setmetatable({}, {
 ngx.header = setmetatable({}, {
   __index = function(_, name)
     local found = {}
-    for value in (ask("response_field", field_name(name)) or ""):gmatch("[^\n]+") do gather(found, 1, value) end
+    local lines = call_host("response_header", header_name(name)) or ""
+    for value in lines:gmatch("[^\n]+") do add_value(found, 1, value) end
     return found[1]
   end,
-  __newindex = function(_, name, values) set_field("response", field_name(name), values) end,
+  __newindex = function(_, name, values) set_header("response", header_name(name), values) end,
 })
 
 function ngx.print(...)
-  ask("write", join(...))
+  call_host("write", join(...))
   return 1
 end
 
 function ngx.say(...) return ngx.print(join(...), "\n") end
 
 function ngx.exit(status)
-  if status == ngx.ERROR then refuse("it exited with ngx.ERROR") end
-  ask("exit", status)
+  if status == ngx.ERROR then raise("it exited with ngx.ERROR") end
+  call_host("exit", status)
 end
 
 local REDIRECTS = { [301] = true, [302] = true, [303] = true, [307] = true, [308] = true }
 
 function ngx.redirect(location, status)
   status = status or 302
-  if not REDIRECTS[status] then refuse("a redirect's status must be 301, 302, 303, 307 or 308") end
-  ngx.header.location = text(location, "the location")
+  if not REDIRECTS[status] then raise("a redirect's status must be 301, 302, 303, 307 or 308") end
+  ngx.header.location = to_string(location, "the location")
   ngx.status = status
   ngx.exit(status)
 end
 
 function ngx.log(level, ...)
-  if type(level) ~= "number" then refuse("ngx.log needs a level first, such as ngx.INFO") end
-  ask("log", level, join(...))
+  if type(level) ~= "number" then raise("ngx.log needs a level first, such as ngx.INFO") end
+  call_host("log", level, join(...))
 end
 
 function print(...) ngx.log(ngx.NOTICE, ...) end
 
 setmetatable(ngx, {
-  __index = function(_, name) return name == "status" and tonumber(ask("status")) or nil end,
+  __index = function(_, name) return name == "status" and tonumber(call_host("status")) or nil end,
   __newindex = function(_, name, value)
-    if name == "status" then ask("set_status", value) else rawset(ngx, name, value) end
+    if name == "status" then call_host("set_status", value) else rawset(ngx, name, value) end
   end,
 })
 
@@ -275,7 +278,7 @@ end
 -- The status is the first three digits of the code.
 local function exit(entry)
   local code = type(entry) == "table" and math.tointeger(entry.code)
-  if not code then refuse("slardar.exit needs an entry of errno, or a table with a code") end
+  if not code then raise("slardar.exit needs an entry of errno, or a table with a code") end
   local message = tostring(entry.msg or ""):gsub('[%c"\\]', function(c) return ("\\u%04x"):format(c:byte()) end)
   ngx.status = tostring(code):sub(1, 3)
   ngx.header.x_error_code = code

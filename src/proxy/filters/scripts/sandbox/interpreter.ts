@@ -2,7 +2,6 @@ import { readFileSync } from 'node:fs';
 import { type Image, LuaMachine, toBytes } from '../../../../base/lua/machine.ts';
 import type { Program, ScriptRequest, ScriptResult } from '../protocol.ts';
 import { Invocation, ScriptError } from './invocation.ts';
-import { luaLiteral } from './literal.ts';
 
 const CACHE_BYTES = 32 * 1024 * 1024;
 /** Where the two functions that api.lua returns stay on Lua's stack. */
@@ -10,21 +9,21 @@ const PREPARE = 1;
 const RUN = 2;
 const EXIT = Symbol('exit');
 
-/** A program, compiled and not yet begun; or the reason why it could not be. */
-export interface Loaded {
+/** The memory image of a compiled program that has not run yet, or its load error. */
+export interface LoadedProgram {
   version: number;
   image: Image | string;
 }
 
 /**
- * Runs programs, each call from a fresh copy of the program's image. So nothing outlives a call, and the memory that
- * a script can reach holds no other script.
+ * Runs each request from a fresh copy of the program's memory image. No state survives a request, and no other script
+ * is in the memory that a script can reach.
  */
 export class Interpreter {
   readonly #machine = new LuaMachine();
   readonly #blank: Image;
   /** By key, the least recently used first. */
-  readonly #cache = new Map<string, Loaded>();
+  readonly #cache = new Map<string, LoadedProgram>();
   #cachedBytes = 0;
   #invocation: Invocation | undefined;
 
@@ -32,12 +31,12 @@ export class Interpreter {
     const machine = this.#machine;
     machine.openLibraries();
     machine.load('ngx', readFileSync(new URL('./api.lua', import.meta.url), 'latin1'));
-    machine.pushFunction((operation, first, second) => this.#serve(operation, first, second));
+    machine.pushFunction((operation, first, second) => this.#handleHostCall(operation, first, second));
     machine.call(1, 2);
     this.#blank = machine.capture();
   }
 
-  find(key: string, version: number): Loaded | undefined {
+  find(key: string, version: number): LoadedProgram | undefined {
     const loaded = this.#cache.get(key);
     if (loaded?.version !== version) return undefined;
     this.#cache.delete(key);
@@ -56,16 +55,16 @@ export class Interpreter {
     this.#cache.set(program.key, loaded);
   }
 
-  run({ image }: Loaded, call: ScriptRequest): ScriptResult {
+  run({ image }: LoadedProgram, request: ScriptRequest): ScriptResult {
     if (typeof image === 'string') return { error: image };
-    const invocation = new Invocation(call);
+    const invocation = new Invocation(request);
     this.#invocation = invocation;
     this.#machine.restore(image);
     try {
       this.#machine.pushCopy(RUN);
       this.#machine.call(0, 0);
     } catch (thrown) {
-      // Even a trap or an overflow of the thread's stack harms nothing, as the next call starts from an image.
+      // Even a WebAssembly trap or a stack overflow is harmless, since the next request starts from an image.
       if (thrown !== EXIT) return invocation.failure(messageOf(thrown));
     }
     return invocation.finish();
@@ -89,8 +88,8 @@ export class Interpreter {
     }
   }
 
-  /** The first character of the answer tells api.lua a value from nil and from a refusal. */
-  #serve(operation: string, first: string, second: string): string {
+  /** Encodes the result for api.lua: `=` and a value, `!` and an error, or an empty string for nil. */
+  #handleHostCall(operation: string, first: string, second: string): string {
     let value: string | undefined;
     try {
       value = this.#invocation?.perform(operation, first, second);
@@ -109,10 +108,27 @@ export class Interpreter {
   }
 }
 
-function sizeOf({ image }: Loaded): number {
+function sizeOf({ image }: LoadedProgram): number {
   return typeof image === 'string' ? image.length : image.statics.length + image.heap.length;
 }
 
 function messageOf(thrown: unknown): string {
   return thrown instanceof Error ? thrown.message : String(thrown);
+}
+
+/** A JSON value as a Lua expression. */
+function luaLiteral(value: unknown): string {
+  if (value === null) return 'nil';
+  if (typeof value === 'string') return `"${toBytes(value).replace(/["\\\r\n]/g, decimalEscape)}"`;
+  // JSON may hold a number that is too large for a double.
+  if (typeof value !== 'object') return String(value).replace('Infinity', '1e999');
+  // Items without keys would each take up one of a function's 255 registers while the next is built.
+  const fields = Array.isArray(value)
+    ? value.map((item, index) => `[${index + 1}]=${luaLiteral(item)}`)
+    : Object.entries(value).map(([key, member]) => `[${luaLiteral(key)}]=${luaLiteral(member)}`);
+  return `{${fields.join(',')}}`;
+}
+
+function decimalEscape(character: string): string {
+  return `\\${String(character.charCodeAt(0)).padStart(3, '0')}`;
 }

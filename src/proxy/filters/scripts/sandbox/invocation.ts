@@ -2,26 +2,29 @@ import { createHash, randomInt } from 'node:crypto';
 import { resolveDotSegments } from '../../../../base/http/path.ts';
 import { isAuthority, isFramingHeader, isHeaderValue, isToken, trimHeaderValue } from '../../../../base/http/syntax.ts';
 import { fromBytes } from '../../../../base/lua/machine.ts';
-import type { FieldEdits, ScriptRequest, ScriptResult } from '../protocol.ts';
+import type { HeaderChanges, ScriptRequest, ScriptResult } from '../protocol.ts';
 
 const MAX_BODY_BYTES = 1024 * 1024;
 /** For all that a script writes to headers, the path and the query. */
-const MAX_HEAD_BYTES = 64 * 1024;
-const MAX_HEAD_WRITES = 256;
+const MAX_EDIT_BYTES = 64 * 1024;
+const MAX_EDITS = 256;
 const MAX_LOG_LINES = 100;
 const MAX_LOG_BYTES = 2048;
 const NGX_OK = 0;
 const NGX_WARN = 5;
 const NGX_DEBUG = 8;
 
-/** Becomes a Lua error at the script's line. It is no `Error`, as a script could loop on the cost of a stack trace. */
+/**
+ * Becomes a Lua error at the script's line. It does not extend `Error`, because a script could raise it in a loop and
+ * stack traces are slow.
+ */
 export class ScriptError {
   constructor(readonly message: string) {}
 }
 
 /**
- * One run of a script: all that Lua can ask for, and the record of what it did. A script can change anything inside
- * Lua, api.lua included, so every check is made here.
+ * One run of a script: the host operations that Lua can call, and the effects so far. A script can change anything
+ * inside Lua, including api.lua, so all validation happens here.
  */
 export class Invocation {
   exited = false;
@@ -29,25 +32,25 @@ export class Invocation {
   #status: number | undefined;
   #exitStatus: number | undefined;
   #body: string | undefined;
-  #headBytes = 0;
-  #headWrites = 0;
+  #editBytes = 0;
+  #editCount = 0;
 
-  constructor(private readonly call: ScriptRequest) {}
+  constructor(private readonly request: ScriptRequest) {}
 
   perform(operation: string, first: string, second: string): string | undefined {
     switch (operation) {
       case 'variable':
         return this.#variable(first);
-      case 'request_fields':
-        return this.#requestFields();
-      case 'response_field':
-        return this.#result.responseFields?.get(first)?.join('\n') || undefined;
-      case 'clear_request_field':
-      case 'add_request_field':
-        return this.#editRequest(first, operation === 'add_request_field' ? second : undefined);
-      case 'clear_response_field':
-      case 'add_response_field':
-        return this.#editResponse(first, operation === 'add_response_field' ? second : undefined);
+      case 'request_headers':
+        return this.#requestHeaders();
+      case 'response_header':
+        return this.#result.responseHeaders?.get(first)?.join('\n') || undefined;
+      case 'clear_request_header':
+      case 'add_request_header':
+        return this.#editRequest(first, operation === 'add_request_header' ? second : undefined);
+      case 'clear_response_header':
+      case 'add_response_header':
+        return this.#editResponse(first, operation === 'add_response_header' ? second : undefined);
       case 'set_path':
         return this.#setPath(first);
       case 'set_query':
@@ -84,35 +87,35 @@ export class Invocation {
   }
 
   #variable(name: string): string | undefined {
-    const { call } = this;
+    const { request } = this;
     switch (name) {
       case 'request_method':
-        return call.method;
+        return request.method;
       case 'scheme':
-        return call.scheme;
+        return request.scheme;
       case 'host':
-        return call.hostname;
+        return request.hostname;
       case 'server_port':
-        return String(call.port);
+        return String(request.port);
       case 'server_protocol':
-        return `HTTP/${call.version === '2' ? '2.0' : call.version}`;
+        return `HTTP/${request.version === '2' ? '2.0' : request.version}`;
       case 'remote_addr':
-        return call.clientAddress;
+        return request.clientAddress;
       case 'request_uri':
-        return call.originalPath + call.query;
+        return request.originalPath + request.query;
       case 'uri':
         return this.#decodedPath();
       case 'args':
       case 'query_string':
-        return (this.#result.query ?? call.query).slice(1) || undefined;
+        return (this.#result.query ?? request.query).slice(1) || undefined;
       default:
         return undefined;
     }
   }
 
-  /** As nginx's `$uri`: decoded and with single slashes, so that no spelling slips past a check. */
+  /** As nginx's `$uri`: decoded and with single slashes, so that no other encoding of a path bypasses a check. */
   #decodedPath(): string {
-    const path = (this.#result.path ?? this.call.path)
+    const path = (this.#result.path ?? this.request.path)
       .replace(/%([\da-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)))
       .replace(/\/{2,}/g, '/');
     // Backends disagree on where `/a/..%2Fb` leads, so any value could mislead a script that guards a path.
@@ -125,20 +128,20 @@ export class Invocation {
   }
 
   /** One line for each value. */
-  #requestFields(): string {
-    const { requestFields: edits, authority = this.call.authority } = this.#result;
+  #requestHeaders(): string {
+    const { requestHeaders: edits, authority = this.request.authority } = this.#result;
     let lines = `host:${authority}\n`;
-    for (const [name, value] of this.call.fields) if (!edits?.has(name)) lines += `${name}:${value}\n`;
+    for (const [name, value] of this.request.headers) if (!edits?.has(name)) lines += `${name}:${value}\n`;
     for (const [name, values] of edits ?? []) for (const value of values) lines += `${name}:${value}\n`;
     return lines;
   }
 
   #editRequest(name: string, value: string | undefined): undefined {
     if (name !== 'host') {
-      this.#result.requestFields ??= new Map();
-      this.#edit(this.#result.requestFields, name, value);
+      this.#result.requestHeaders ??= new Map();
+      this.#edit(this.#result.requestHeaders, name, value);
     } else if (value !== undefined) {
-      this.#spend(value);
+      this.#countWrite(value);
       if (!isAuthority(value)) throw new ScriptError('Host must be a host or host:port');
       this.#result.authority = value;
     }
@@ -147,13 +150,13 @@ export class Invocation {
   #editResponse(name: string, value: string | undefined): undefined {
     // Scripts for OpenResty often state the length of what they write. The proxy does that itself.
     if (name === 'content-length') return;
-    this.#result.responseFields ??= new Map();
-    this.#edit(this.#result.responseFields, name, value);
+    this.#result.responseHeaders ??= new Map();
+    this.#edit(this.#result.responseHeaders, name, value);
   }
 
   /** Messages never quote a value: it may be a credential. */
-  #edit(edits: FieldEdits, name: string, value: string | undefined): void {
-    this.#spend(name + (value ?? ''));
+  #edit(edits: HeaderChanges, name: string, value: string | undefined): void {
+    this.#countWrite(name + (value ?? ''));
     if (!isToken(name) || name !== name.toLowerCase()) throw new ScriptError('that is not a header name');
     if (value === undefined) {
       edits.set(name, []);
@@ -165,17 +168,17 @@ export class Invocation {
   }
 
   #setPath(path: string): undefined {
-    this.#spend(path);
+    this.#countWrite(path);
     if (!path.startsWith('/')) throw new ScriptError('a path must begin with /');
     if (!isHeaderValue(path)) throw new ScriptError('the path holds a line break or control character');
     const encoded = path.replace(/[^\w\-.~!$&'()*+,;=:@/]/g, percentEncode);
-    // Text from a client must not climb out of a prefix that the script put before it.
+    // Prevents path traversal out of a prefix that the script puts before client input.
     if (resolveDotSegments(encoded) !== encoded) throw new ScriptError('the path holds a . or .. segment');
     this.#result.path = encoded;
   }
 
   #setQuery(query: string): undefined {
-    this.#spend(query);
+    this.#countWrite(query);
     this.#result.query = query && `?${query.replace(/[^!"$-~]/g, percentEncode)}`;
   }
 
@@ -185,7 +188,7 @@ export class Invocation {
     this.#body = body;
   }
 
-  /** The level `error` is kept for the proxy's own faults. */
+  /** The level `error` is reserved for the proxy's own errors. */
   #log(level: number, text: string): undefined {
     this.#result.logs ??= [];
     if (this.#result.logs.length >= MAX_LOG_LINES) return;
@@ -193,12 +196,10 @@ export class Invocation {
     this.#result.logs.push([name, fromBytes(text.slice(0, MAX_LOG_BYTES))]);
   }
 
-  #spend(text: string): void {
-    this.#headBytes += text.length;
-    if (this.#headBytes > MAX_HEAD_BYTES || ++this.#headWrites > MAX_HEAD_WRITES) {
-      throw new ScriptError(
-        `headers, path and query take at most ${MAX_HEAD_WRITES} writes and ${MAX_HEAD_BYTES} bytes`,
-      );
+  #countWrite(text: string): void {
+    this.#editBytes += text.length;
+    if (this.#editBytes > MAX_EDIT_BYTES || ++this.#editCount > MAX_EDITS) {
+      throw new ScriptError(`headers, path and query take at most ${MAX_EDITS} writes and ${MAX_EDIT_BYTES} bytes`);
     }
   }
 }

@@ -4,19 +4,19 @@ import { ownThreadId } from '../../../../base/lua/thread-clock.ts';
 import { type Batch, type BatchResult, PHASE, PROGRESS } from '../protocol.ts';
 import { Interpreter } from './interpreter.ts';
 
-/** After this many milliseconds a batch's remaining calls go back, and another script has its turn. */
-const TURN = 5;
+/** After this many milliseconds, the rest of a batch is requeued so that another script can run. */
+const TIME_SLICE = 5;
 
 function serve(proxy: MessagePort, progress: Int32Array): void {
   const interpreter = new Interpreter();
   Atomics.store(progress, PROGRESS.threadId, ownThreadId());
 
-  function begin(call: number): void {
+  function begin(index: number): void {
     Atomics.add(progress, PROGRESS.step, 1);
-    Atomics.store(progress, PROGRESS.call, call);
+    Atomics.store(progress, PROGRESS.call, index);
   }
 
-  function run({ key, version, program, calls }: Batch): BatchResult {
+  function run({ key, version, program, requests }: Batch): BatchResult {
     if (program) {
       begin(PHASE.loading);
       interpreter.load(program);
@@ -24,10 +24,10 @@ function serve(proxy: MessagePort, progress: Int32Array): void {
     const loaded = interpreter.find(key, version);
     if (!loaded) return [];
     const results: BatchResult = [];
-    const end = performance.now() + TURN;
-    for (const call of calls) {
+    const end = performance.now() + TIME_SLICE;
+    for (const request of requests) {
       begin(results.length);
-      results.push(interpreter.run(loaded, call));
+      results.push(interpreter.run(loaded, request));
       if (performance.now() > end) break;
     }
     return results;

@@ -7,7 +7,7 @@ import type { ServerReport } from './monitored-upstream.ts';
 
 type State = Pick<EndpointHealth, 'state' | 'cause'>;
 
-/** Joins what the monitor knows with the ejections of each proxy thread. One thread's ejection is enough for `err`. */
+/** Combines active health checks with each thread's outlier ejections. An ejection on any thread means `err`. */
 export function createHealthView(
   monitor: UpstreamMonitor,
   queryEjections: () => Promise<(QueryResults['ejections'] | undefined)[]>,

@@ -12,15 +12,15 @@ export class ConnectionPool {
 
   constructor(readonly dialer: Dialer) {}
 
-  /** Sends the head; the caller goes on with the body, and ends it. `fresh` passes over pooled connections. */
-  send(request: Request, protocol: Target['protocol'], listener: UpstreamListener, fresh: boolean): Peer {
+  /** Sends the request headers; the caller writes and ends the body. `newConnection` bypasses pooled connections. */
+  send(request: Request, protocol: Target['protocol'], listener: UpstreamListener, newConnection: boolean): Peer {
     // Only HTTP/1.1 can switch protocols.
     if (protocol === 'http2' && request.upgrade === undefined) {
       this.#http2 ??= new Http2Pool(this.dialer);
-      return this.#http2.send(request, listener, fresh);
+      return this.#http2.send(request, listener, newConnection);
     }
     this.#http1 ??= new Http1Pool(this.dialer);
-    return this.#http1.send(request, listener, fresh);
+    return this.#http1.send(request, listener, newConnection);
   }
 
   retire(): void {

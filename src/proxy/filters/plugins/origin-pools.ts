@@ -4,16 +4,16 @@ import { isLocalAddress } from '../../../base/addresses/local-addresses.ts';
 import { Dialer } from '../../network/dialer.ts';
 import type { Lookup } from '../../network/dns.ts';
 import type { Network } from '../../network/network.ts';
-import { ConnectionPool } from '../../upstreams/pool.ts';
+import { ConnectionPool } from '../../upstreams/connection-pool.ts';
 
 const MIN_TTL = 1_000;
 const MAX_TTL = 60_000;
 
 /**
- * The connections to one scheme, host and port. They are made to the very addresses that were checked, so a name
- * that changes its answer cannot get past the check.
+ * The connection pools for one scheme, host and port. They connect to the same addresses that were checked, which
+ * prevents DNS rebinding.
  */
-export class Origin {
+export class OriginPools {
   readonly #host: string;
   readonly #port: number;
   readonly #tls: ConnectionOptions | undefined;
@@ -21,7 +21,7 @@ export class Origin {
   #refresh: Promise<void> | undefined;
   #expires = 0;
   #problem = '';
-  #turn = 0;
+  #next = 0;
 
   constructor(
     url: URL,
@@ -38,18 +38,18 @@ export class Origin {
       : undefined;
   }
 
-  /** One for each address, starting with the next in turn. Only the first call waits for DNS. */
+  /** One pool for each address, rotated round robin. Only the first call waits for DNS. */
   async pools(): Promise<ConnectionPool[]> {
     if (performance.now() >= this.#expires) this.#refresh = this.#resolve();
     if (this.#pools.size === 0) await this.#refresh;
     const pools = [...this.#pools.values()];
     if (pools.length === 0) throw new Error(this.#problem);
-    const first = this.#turn++ % pools.length;
+    const first = this.#next++ % pools.length;
     return [...pools.slice(first), ...pools.slice(0, first)];
   }
 
   close(): void {
-    this.#adopt([]);
+    this.#setAddresses([]);
   }
 
   async #resolve(): Promise<void> {
@@ -57,11 +57,11 @@ export class Origin {
     this.#expires = Number.POSITIVE_INFINITY;
     try {
       const { addresses, ttl } = isIP(host) ? { addresses: [host], ttl: MAX_TTL } : await this.lookup(host);
-      this.#adopt(
+      this.#setAddresses(
         this.network.settings.allowLocal ? addresses : addresses.filter((address) => !isLocalAddress(address)),
       );
       this.#problem = addresses[0]
-        ? `${addresses[0]} is a loopback or pool-local address, which needs --allow-local-upstreams`
+        ? `${addresses[0]} is a loopback or link-local address, which needs --allow-local-upstreams`
         : `${host} has no address`;
       this.#expires = performance.now() + Math.min(Math.max(ttl * 1000, MIN_TTL), MAX_TTL);
     } catch (error) {
@@ -71,7 +71,7 @@ export class Origin {
     }
   }
 
-  #adopt(addresses: readonly string[]): void {
+  #setAddresses(addresses: readonly string[]): void {
     const before = this.#pools;
     const dialer = (host: string) => new Dialer({ host, port: this.#port }, this.#tls, this.network);
     this.#pools = new Map(addresses.map((host) => [host, before.get(host) ?? new ConnectionPool(dialer(host))]));

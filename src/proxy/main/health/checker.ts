@@ -10,8 +10,8 @@ const USER_AGENT = 'headgate-health-check';
 
 type HttpCheck = NonNullable<HealthCheck['http']>;
 
-/** One upstream's way to check a server. It connects as requests do, but with no Gateway's client certificate. */
-export class Check {
+/** Runs one upstream's active health check. It connects as requests do, but without a Gateway's client certificate. */
+export class HealthChecker {
   #tlsOptions: ConnectionOptions | undefined;
 
   constructor(
@@ -21,7 +21,7 @@ export class Check {
     private readonly reserved: ReservedSocket | undefined,
   ) {}
 
-  /** Gives the cause of a failure. `address` is an IP address of `server`. */
+  /** Resolves to the cause of failure, or undefined if healthy. `address` is an IP address of `server`. */
   async run(server: Endpoint, address: string): Promise<string | undefined> {
     const { http, timeout } = this.settings;
     let socket: Duplex | undefined;
@@ -80,7 +80,7 @@ async function getOverHttp2(socket: Duplex, origin: string, path: string): Promi
     const session = connect(origin, { createConnection: () => socket }).on('error', reject);
     session
       .request({ ':path': path, 'user-agent': USER_AGENT })
-      .on('response', (fields) => resolve(fields[':status'] ?? 0))
+      .on('response', (headers) => resolve(headers[':status'] ?? 0))
       .on('error', reject)
       .on('close', () => reject(new Error('it closed the stream')));
   });

@@ -3,10 +3,10 @@ import type { Limits } from '../../settings/limits.ts';
 import type { ScriptQueue } from './queue.ts';
 import { SandboxThread } from './sandbox-thread.ts';
 
-/** One does the work. The second starts only to get round a slow script. */
+/** Normally one sandbox runs. A second starts only while a slow script blocks the first. */
 const MAX_SANDBOXES = 2;
 const BATCH_SIZE = 64;
-const INSPECTION_INTERVAL = 20;
+const CHECK_INTERVAL = 20;
 
 export interface PoolOptions {
   /** The built `sandbox/main.ts`. */
@@ -15,18 +15,17 @@ export interface PoolOptions {
   log: Logger;
 }
 
-/** TrafficSplit one proxy thread's sandboxes: namespaces take turns, and within each its scripts do. */
+/** Schedules one proxy thread's sandboxes: round robin over namespaces, and within each over its scripts. */
 export class SandboxPool {
   readonly #sandboxes = new Set<SandboxThread>();
-  /** By namespace. Maps and sets keep the order of insertion, which is the order of turns. */
+  /** By namespace. The insertion order of the map and the sets is the round-robin order. */
   readonly #waiting = new Map<string, Set<ScriptQueue>>();
-  #inspector: NodeJS.Timeout | undefined;
+  #checkTimer: NodeJS.Timeout | undefined;
   #closed = false;
 
   constructor(private readonly options: PoolOptions) {}
 
-  /** Gives the queue a turn, if it has jobs. */
-  offer(queue: ScriptQueue): void {
+  schedule(queue: ScriptQueue): void {
     if (!queue.running && queue.length > 0) {
       const { namespace } = queue.program;
       this.#waiting.set(namespace, (this.#waiting.get(namespace) ?? new Set<ScriptQueue>()).add(queue));
@@ -40,24 +39,24 @@ export class SandboxPool {
 
   async close(): Promise<void> {
     this.#closed = true;
-    clearInterval(this.#inspector);
+    clearInterval(this.#checkTimer);
     await Promise.all([...this.#sandboxes].map((sandbox) => sandbox.stop()));
   }
 
   #dispatch(): void {
     if (this.#closed || this.#waiting.size === 0) return;
-    if (this.#sandboxes.size === 0) this.#grow();
-    // The oldest first, so that a second one falls idle and stops.
+    if (this.#sandboxes.size === 0) this.#addSandbox();
+    // Prefer the oldest sandbox, so that a second one becomes idle and stops.
     for (const sandbox of this.#sandboxes) {
       while (!sandbox.busy) {
-        const queue = this.#nextLane();
+        const queue = this.#nextQueue();
         if (!queue) return;
         this.#run(sandbox, queue);
       }
     }
   }
 
-  #nextLane(): ScriptQueue | undefined {
+  #nextQueue(): ScriptQueue | undefined {
     for (const [namespace, queues] of this.#waiting) {
       for (const queue of queues) {
         queues.delete(queue);
@@ -74,30 +73,30 @@ export class SandboxPool {
     while (jobs.length === 0 && queue.length > 0) jobs = queue.take(BATCH_SIZE);
     if (jobs.length === 0) return;
     queue.running = true;
-    this.#inspector ??= setInterval(() => this.#inspect(), INSPECTION_INTERVAL);
-    const calls = jobs.map(({ call }) => call);
-    sandbox.run(queue.program, calls, (results, lost) => {
+    this.#checkTimer ??= setInterval(() => this.#checkProgress(), CHECK_INTERVAL);
+    const requests = jobs.map(({ request }) => request);
+    sandbox.run(queue.program, requests, (results, killed) => {
       queue.running = false;
       queue.settle(jobs, results);
-      if (lost) queue.charge();
-      this.offer(queue);
+      if (killed) queue.recordKill();
+      this.schedule(queue);
     });
   }
 
-  #inspect(): void {
+  #checkProgress(): void {
     const busy = [...this.#sandboxes].filter((sandbox) => sandbox.busy);
     if (busy.length === 0) {
-      clearInterval(this.#inspector);
-      this.#inspector = undefined;
+      clearInterval(this.#checkTimer);
+      this.#checkTimer = undefined;
       return;
     }
-    const stalled = busy.filter((sandbox) => sandbox.inspect() === 'stalled');
+    const stalled = busy.filter((sandbox) => sandbox.checkProgress() === 'stalled');
     if (this.#waiting.size === 0 || stalled.length < this.#sandboxes.size || stalled.length >= MAX_SANDBOXES) return;
-    this.#grow();
+    this.#addSandbox();
     this.#dispatch();
   }
 
-  #grow(): void {
+  #addSandbox(): void {
     const { entry, limits } = this.options;
     const sandbox: SandboxThread = new SandboxThread(entry, limits, () => this.#sandboxes.delete(sandbox));
     this.#sandboxes.add(sandbox);

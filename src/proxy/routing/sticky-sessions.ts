@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import type { Response } from '../../base/http/message.ts';
 import type { Request } from '../../base/http/request.ts';
-import type { Session } from '../../table/route.ts';
+import type { StickySession } from '../../table/route.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import type { LiveBackend, ResolvedBackend } from './live-rule.ts';
 
 const TOKEN = /^([\w-]{22})\.([0-9a-z]{1,10})\.([0-9a-z]{1,10})$/;
 
-/** Where a request's session is, and since when. */
+/** The endpoint that a request's session token names, and when the session started. */
 export interface StickyEndpoint {
   backend: ResolvedBackend;
   endpoint: LiveEndpoint;
@@ -15,18 +15,18 @@ export interface StickyEndpoint {
 }
 
 /**
- * Session persistence with no state: the token is a hash of the endpoint, with the times of the session's start
- * and last use. Every replica reads it alike. A forged one can choose only among the rule's own endpoints.
+ * Stateless session persistence: the token is a hash of the endpoint, plus the times of the session's start and last
+ * use. Every replica can read it. A forged token can choose only among the rule's own endpoints.
  */
-export class Sessions {
+export class StickySessions {
   readonly #byId = new WeakMap<readonly LiveEndpoint[], Map<string, LiveEndpoint>>();
 
   constructor(
-    private readonly session: Session,
+    private readonly session: StickySession,
     private readonly backends: readonly LiveBackend[],
   ) {}
 
-  /** A session outranks weights, and stays with a backend whose weight has gone to zero. */
+  /** A session overrides weights, and stays with a backend whose weight has gone to zero. */
   find(request: Request): StickyEndpoint | undefined {
     const { carrier, absoluteTimeout, idleTimeout } = this.session;
     const token = carrier.type === 'cookie' ? request.cookie(carrier.name) : request.header(carrier.name.toLowerCase());
@@ -44,13 +44,13 @@ export class Sessions {
     return undefined;
   }
 
-  /** Gives the client a token for the endpoint that answered, unless the one that it has still serves. */
-  stamp(response: Response, endpoint: LiveEndpoint, pin: StickyEndpoint | undefined, secure: boolean): void {
+  /** Gives the client a token for the endpoint that answered, unless its current token needs no update. */
+  setToken(response: Response, endpoint: LiveEndpoint, sticky: StickyEndpoint | undefined, secure: boolean): void {
     const { carrier, absoluteTimeout, idleTimeout } = this.session;
-    const kept = pin?.endpoint === endpoint;
+    const kept = sticky?.endpoint === endpoint;
     if (kept && !idleTimeout) return;
     const now = Date.now();
-    const started = kept ? pin.started : now;
+    const started = kept ? sticky.started : now;
     const token = `${this.#idOf(endpoint)}.${started.toString(36)}.${now.toString(36)}`;
     if (carrier.type === 'header') {
       response.headers.set(carrier.name.toLowerCase(), token);
