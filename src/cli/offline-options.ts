@@ -3,7 +3,7 @@
 import { type Command, Option } from 'commander';
 import type { CompileOptions } from '../inspect/load/offline.ts';
 
-export interface OfflineOptions extends CompileOptions {
+interface OfflineOptions extends CompileOptions {
   output: 'text' | 'json';
 }
 

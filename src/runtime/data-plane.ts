@@ -12,7 +12,7 @@ import type { TableChanges } from '../table/table.ts';
 /** At shutdown, how long a slow reader of the access log, or a slow collector, gets. */
 const FLUSH_TIMEOUT = 2_000;
 
-export interface DataPlaneOptions extends Pick<ProxyThreadsOptions, 'settings' | 'threads' | 'startThread' | 'log'> {
+interface DataPlaneOptions extends Pick<ProxyThreadsOptions, 'settings' | 'threads' | 'startThread' | 'log'> {
   accessLog?: boolean;
   otlpEndpoint?: string;
   /** Instead of the system's resolver. */

@@ -18,8 +18,7 @@ import { DEFAULT_METRICS_PORT, type RuntimeOptions } from './options.ts';
 import { limitHeapGrowth, onStopSignal } from './process.ts';
 
 /** What differs between `run` and `serve`, beyond their flags. */
-export interface RuntimeSettings
-  extends Pick<ControlPlaneSettings, 'exposure' | 'allowExternalName' | 'scriptNamespaces'> {
+interface RuntimeSettings extends Pick<ControlPlaneSettings, 'exposure' | 'allowExternalName' | 'scriptNamespaces'> {
   allowLocalUpstreams: boolean;
   /** Go on with a warning if the default metrics port is taken. One that the user chose is always required. */
   metricsOptional?: boolean;

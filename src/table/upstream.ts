@@ -1,5 +1,5 @@
 /** How an endpoint is treated. A Service's endpoints say nothing of it, and get `ENDPOINT_DEFAULTS`. */
-export interface EndpointSettings {
+interface EndpointSettings {
   weight: number;
   /** Outlier ejection: this many consecutive failures eject it for `failTimeout` ms. Zero in either disables it. */
   maxFails: number;
@@ -35,7 +35,7 @@ export type UpstreamTls =
   | { state: 'invalid' };
 
 /** A header's name is in lower case. */
-export type HashSource = { type: 'header' | 'cookie'; name: string } | { type: 'path' } | { type: 'client' };
+type HashSource = { type: 'header' | 'cookie'; name: string } | { type: 'path' } | { type: 'client' };
 
 export type Balancing = { type: 'least-request' | 'round-robin' } | { type: 'hash'; source: HashSource };
 

@@ -3,11 +3,7 @@ const STRIDE = 3;
 /** A message's headers, in order. Names are passed in lower case. Values are latin1: one character for each byte. */
 export class Headers {
   /** Triples of lower-case name, original name and value. One flat array is the cheapest to fill and to iterate. */
-  readonly #entries: string[];
-
-  constructor(entries: string[] = []) {
-    this.#entries = entries;
-  }
+  readonly #entries: string[] = [];
 
   static of(record: Record<string, string>): Headers {
     const headers = new Headers();
@@ -53,10 +49,6 @@ export class Headers {
   forEach(visit: (name: string, value: string) => void): void {
     const entries = this.#entries;
     for (let i = 0; i < entries.length; i += STRIDE) visit(entries[i] as string, entries[i + 2] as string);
-  }
-
-  clone(): Headers {
-    return new Headers(this.#entries.slice());
   }
 
   /** As HTTP/1.1 header lines. */

@@ -17,7 +17,7 @@ export type Framing = number;
 export const CHUNKED: Framing = -1;
 export const UNTIL_CLOSE: Framing = -2;
 
-export interface ParsedRequest {
+interface ParsedRequest {
   request: Request;
   framing: Framing;
   persistent: boolean;
@@ -55,7 +55,7 @@ export function parseRequest(text: string, maxHeaders: number): ParsedRequest {
   };
 }
 
-export interface ParsedResponse {
+interface ParsedResponse {
   response: Response;
   framing: Framing;
   persistent: boolean;

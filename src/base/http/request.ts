@@ -10,7 +10,7 @@ const AUTHORITY = /^(?:[\w.~-]{0,255}|\[[0-9a-f:.]{2,45}\])(?::\d{0,5})?$/i;
 const ORIGIN_FORM = /^\/[!"$-~]*$/;
 const GRPC_CONTENT_TYPE = /^application\/grpc(?:$|[+;])/i;
 
-export type HttpVersion = '1.0' | '1.1' | '2';
+type HttpVersion = '1.0' | '1.1' | '2';
 
 /** A request as rules match it, as filters change it, and as it is then sent. */
 export class Request implements Message {

@@ -7,7 +7,7 @@ import type * as Api from '../../plugins/api/index.ts';
 import type { LocalReply } from '../http/message/local-reply.ts';
 
 /** A request's `Host`, which is not among its headers. */
-export interface HostAccessor {
+interface HostAccessor {
   host(): string;
   setHost(value: string): void;
 }

@@ -104,7 +104,7 @@ export class Channel {
     return bytesRead + bytesWritten - writableLength;
   }
 
-  /** A client's bytes stop at once. A backend's may still include a read that was under way. */
+  /** A client's bytes stop at once. A backend's may still include a read that was in progress. */
   pause(): void {
     this.#paused = true;
     this.#socket.pause();

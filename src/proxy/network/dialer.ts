@@ -11,7 +11,7 @@ import type { Network } from './network.ts';
 const KEEP_ALIVE_DELAY = 60_000;
 
 /** Where to connect, and how. */
-export interface DialOptions {
+interface DialOptions {
   host: string;
   port: number;
   tls: ConnectionOptions | undefined;

@@ -4,7 +4,7 @@ import { isIP, isIPv4 } from 'node:net';
 import { networkInterfaces } from 'node:os';
 
 /** No addresses means that the name does not exist. `ttl` is in seconds. */
-export interface DnsAnswer {
+interface DnsAnswer {
   addresses: string[];
   ttl: number;
 }
@@ -12,7 +12,7 @@ export interface DnsAnswer {
 /** Rejects if the lookup fails, so that it is unknown whether the name exists. */
 export type Lookup = (name: string) => Promise<DnsAnswer>;
 
-export interface DnsSettings {
+interface DnsSettings {
   hostsFile?: string;
   resolvConf?: string;
   /** Instead of the system's name servers. */

@@ -7,7 +7,7 @@ const BACKEND_BUFFER_BYTES = 256 * 1024;
 /** Smaller, because one read may hold a great many requests, and because it counts against the retry buffer. */
 const CLIENT_BUFFER_BYTES = 64 * 1024;
 
-export type NetworkSettings = Pick<ProxySettings, 'limits' | 'allowLocal' | 'reserved'>;
+type NetworkSettings = Pick<ProxySettings, 'limits' | 'allowLocal' | 'reserved'>;
 
 /** What all connections of one thread share: their limits, their timer, their read buffers and their write batch. */
 export class Network {

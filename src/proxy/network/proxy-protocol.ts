@@ -2,7 +2,7 @@
 import { isIP } from 'node:net';
 import { canonicalAddress } from '../../base/addresses/address.ts';
 
-export type ProxyHeader =
+type ProxyHeader =
   | { state: 'incomplete' }
   | { state: 'invalid' }
   /** Without an address, the connection is the load balancer's own, such as a health check. */

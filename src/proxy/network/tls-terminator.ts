@@ -30,7 +30,7 @@ function connectionId({ remoteAddress, remotePort, localAddress, localPort }: So
 export class TlsTerminator {
   /** By the key pairs that they offer. Made on first use, as there may be thousands of listeners. */
   readonly #servers = new Map<string, Server>();
-  /** Handshakes under way, by `connectionId`. */
+  /** Handshakes in progress, by `connectionId`. */
   readonly #waiting = new Map<string, (secure: TLSSocket) => void>();
   #leaves: X509Certificate[] | undefined;
 

@@ -87,7 +87,7 @@ export class EndpointPicker {
     this.end();
   }
 
-  /** Ends the attempt, if one is under way. */
+  /** Ends the attempt, if there is one. */
   end(): void {
     if (this.#state !== 'idle' && this.endpoint) this.endpoint.active--;
     this.#state = 'idle';

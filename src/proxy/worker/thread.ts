@@ -6,13 +6,13 @@ import type { Command, Query, QueryName, QueryResults, ThreadData, ThreadReport 
 import { ProxyServer, type ProxyServerOptions } from './proxy-server.ts';
 
 /** A proxy thread's end of its message port. */
-export interface MainThreadPort {
+interface MainThreadPort {
   postMessage(report: ThreadReport): void;
   on(event: 'message', listener: (message: Command | Query) => void): unknown;
 }
 
 /** What cannot be sent to a thread, and so comes from its entry point. */
-export type ThreadResources = Pick<ProxyServerOptions, 'log' | 'plugins' | 'sandboxEntry'> & {
+type ThreadResources = Pick<ProxyServerOptions, 'log' | 'plugins' | 'sandboxEntry'> & {
   observers?: readonly ExchangeObserver[];
 };
 

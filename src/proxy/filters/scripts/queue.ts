@@ -9,7 +9,7 @@ const LOG_LINES_PER_SECOND = 20;
 const KILL_PENALTY = 5_000;
 const MAX_PENALTY = 2 * KILL_PENALTY;
 
-export interface Job {
+interface Job {
   request: ScriptRequest;
   /** Whether the request has ended meanwhile. */
   cancelled(): boolean;

@@ -43,7 +43,7 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
     this.#window = session.initialWindow;
   }
 
-  /** Whether its exchange is still under way. */
+  /** Whether its exchange is still in progress. */
   get inUse(): boolean {
     return this.listener !== undefined;
   }

@@ -7,7 +7,7 @@ import type { ReservedSocket } from '../../settings/settings.ts';
 import { MonitoredUpstream, type MonitorScope } from './monitored-upstream.ts';
 import { WatchedName } from './watched-name.ts';
 
-export interface MonitorOptions {
+interface MonitorOptions {
   /** The proxy. It must apply changes in the order of the calls. */
   apply(changes: TableChanges): Promise<void>;
   /** Whether endpoints may be loopback or link-local addresses. */

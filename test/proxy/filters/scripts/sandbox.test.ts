@@ -151,10 +151,10 @@ test('time spent waiting for a core is not held against a script', async () => {
   const entry = new URL(`data:text/javascript,${encodeURIComponent(starved)}`);
   const sandbox = new SandboxThread(entry, DEFAULT_LIMITS, () => {});
   onTestFinished(() => sandbox.stop());
-  const inspector = setInterval(() => sandbox.inspect(), 10);
-  const outcomes = await new Promise((resolve) => sandbox.run({}, [{}], resolve));
-  clearInterval(inspector);
-  expect(outcomes).toEqual([{ path: '/done' }]);
+  const timer = setInterval(() => sandbox.checkProgress(), 10);
+  const results = await new Promise((resolve) => sandbox.run({}, [{}], resolve));
+  clearInterval(timer);
+  expect(results).toEqual([{ path: '/done' }]);
 });
 
 test('the built command runs scripts, stops a runaway, and shows the line of a syntax error', async () => {

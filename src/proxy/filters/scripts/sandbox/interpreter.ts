@@ -10,7 +10,7 @@ const RUN = 2;
 const EXIT = Symbol('exit');
 
 /** The memory image of a compiled program that has not run yet, or its load error. */
-export interface LoadedProgram {
+interface LoadedProgram {
   version: number;
   image: Image | string;
 }
