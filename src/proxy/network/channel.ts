@@ -243,7 +243,8 @@ export class Channel {
   #listenTo(socket: Socket): void {
     socket.on('data', (bytes: Buffer) => this.listener.onBytes(bytes));
     socket.on('drain', () => this.listener.onWritable());
-    socket.on('end', () => this.listener.onInputEnd());
+    // An EOF during a backend's TLS handshake is a failure to connect, and Node follows it with an error.
+    socket.on('end', () => this.connected && this.listener.onInputEnd());
     socket.on('error', (error) => {
       // Some TLS errors leave the socket open.
       socket.destroy();

@@ -1,6 +1,6 @@
 import { createSecureServer } from 'node:http2';
 import { describe, expect, test } from 'vitest';
-import { echoBackend, listen } from '../../support/backends.ts';
+import { echoBackend, listen, rawBackend } from '../../support/backends.ts';
 import { createAuthority } from '../../support/certificates.ts';
 import { H2C } from '../../support/http2.ts';
 import { gateway, httpRoute, ref, service, singleRule, startProxy } from '../../support/proxy.ts';
@@ -33,6 +33,15 @@ describe.each([
 
   test("the policy's hostname is sent as SNI", async () => {
     expect(JSON.parse((await (await start(policy())).request()).text)).toEqual([version, 'app.internal', null]);
+  });
+
+  test('a POST fails over from an endpoint that closes during the handshake', async () => {
+    const closing = await rawBackend((wire) => wire.socket.end());
+    const healthy = await listen(createSecureServer({ ...pair, allowHTTP1: true }, (_, response) => response.end()));
+    const proxy = await start(policy());
+    await proxy.apply(service('app', [closing, healthy], port));
+    for (let i = 0; i < 2; i++) expect((await proxy.request('/', { method: 'POST' })).status).toBe(200);
+    expect(closing.accepted).toBeGreaterThan(0);
   });
 
   test('the certificate must have the hostname or, if there are any, one of the SANs', async () => {

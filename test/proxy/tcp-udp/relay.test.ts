@@ -147,6 +147,19 @@ describe('TLSRoute', async () => {
     expect(results.filter(({ status }) => status === 'rejected')).toHaveLength(2);
   });
 
+  test('a connection fails over from an endpoint that closes during the handshake', async () => {
+    const closing = await rawBackend((wire) => wire.socket.end());
+    const proxy = await start(
+      [terminate('*.site.test')],
+      tlsRoute('app'),
+      service('app', [closing, await secureEcho()]),
+      backendTlsPolicy({ hostname: 'in.site.test', caCertificateRefs: [caRef('ca')] }),
+      caBundle('ca', ca),
+    );
+    for (let i = 0; i < 2; i++) expect(await (await open(proxy, 'app')).send('ping').read(4)).toBe('ping');
+    expect(closing.accepted).toBeGreaterThan(0);
+  });
+
   test('half-close works through termination', async () => {
     const backend = await halfOpen(async (socket) => socket.end(`heard ${await new Wire(socket).closed}`));
     const wire = await open(await start([terminate('*.site.test')], tlsRoute('app'), service('app', [backend])), 'app');
