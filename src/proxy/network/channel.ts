@@ -214,8 +214,9 @@ export class Channel {
     this.#socket.destroy();
   }
 
-  /** Closes in a way that the peer cannot mistake for the end of a message. */
+  /** Flushes, and then closes in a way that the peer cannot mistake for the end of a message. */
   reset(): void {
+    this.flush();
     const socket = this.#socket;
     // A reset cannot be sent under TLS, before a connection is made, or once it is being shut down.
     if ('encrypted' in socket || socket.destroyed || socket.connecting || socket.writableEnded) socket.destroy();

@@ -150,7 +150,6 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
   abort(): void {
     this.#detachExchange();
     this.#input = 'discard';
-    this.#channel.flush();
     this.#channel.reset();
   }
 
