@@ -43,7 +43,7 @@ function events(reads: Buffer[]) {
       ['onReset', 'onSettings', 'onPing', 'onGoaway', 'onWindowUpdate', 'onIgnored'].map((name) => [name, note(name)]),
     ),
     onData: (id, bytes, start, end, ...rest) => seen.push(['data', id, bytes.toString('latin1', start, end), ...rest]),
-    onBlock(id, bytes, start, end) {
+    onHeaderBlock(id, bytes, start, end) {
       const fields = [];
       decoder.decode(bytes, start, end, { add: ({ name, value }) => fields.push([name, value]) });
       seen.push(['block', id, fields]);
@@ -107,7 +107,7 @@ describe('reading', () => {
   const bytewise = (bytes) => Array.from(bytes, (byte) => Buffer.of(byte));
 
   test(
-    "the fields that Node's client encodes come out the same, whole or split at every byte",
+    "the headers that Node's client encodes come out the same, whole or split at every byte",
     NO_TIME_LIMIT,
     async () => {
       const agrees = fc.asyncProperty(requests, async (sent) => {
