@@ -47,10 +47,10 @@ test('the examples give the same result as PowerShell would pipe them', async ()
   const files = [...readdirSync(EXAMPLES).filter((name) => name.endsWith('.yaml')), 'plugins/routes.yaml'];
   const text = files.map((name) => readFileSync(EXAMPLES + name, 'utf8')).join('---\n# only a comment\n---\n');
   const flags = ['-o', 'json', '--plugins', `${EXAMPLES}plugins`];
-  const verdict = ({ code, stdout }) => [code, JSON.parse(stdout).findings.map(({ reason }) => reason)];
+  const codeAndReasons = ({ code, stdout }) => [code, JSON.parse(stdout).findings.map(({ reason }) => reason)];
   const piped = Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`, 'utf16le');
-  const original = verdict(await headgate(['check', ...files.map((name) => EXAMPLES + name), ...flags]));
-  expect(verdict(await headgate(['check', '-', ...flags], {}, piped))).toEqual(original);
+  const original = codeAndReasons(await headgate(['check', ...files.map((name) => EXAMPLES + name), ...flags]));
+  expect(codeAndReasons(await headgate(['check', '-', ...flags], {}, piped))).toEqual(original);
   expect(original[1].filter((reason) => !['NotInManifests', 'LocalAddress'].includes(reason))).toEqual([
     'BackendNotFound',
   ]);

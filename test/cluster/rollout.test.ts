@@ -45,7 +45,7 @@ test("a backend's rolling update fails no request, and writes no status", async 
     await cluster.kubectl('rollout', 'status', 'deployment/store', scope, '--timeout=120s');
     await expect.poll(async () => (await backends()).filter((name) => old.includes(name))).toEqual([]);
   }
-  // This backend exits the moment it is told to, which is also the moment that its endpoint is withdrawn.
+  // This backend exits the moment it is told to, which is also the moment that its endpoint is removed.
   const containers = [{ name: 'echo', lifecycle: { preStop: { sleep: { seconds: 5 } } } }];
   await roll('patch', `--patch=${JSON.stringify({ spec: { replicas: 2, template: { spec: { containers } } } })}`);
   const versions = await resourceVersions();

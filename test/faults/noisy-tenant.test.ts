@@ -42,7 +42,7 @@ function patternRoute({ create, parentRefs }, name, count, patternOf) {
   return create('HTTPRoute', name, { parentRefs, hostnames: times(16, longName), rules });
 }
 
-const routeVerdict = async (noisy, name) => JSON.stringify((await noisy.parents(name)) ?? '');
+const routeStatus = async (noisy, name) => JSON.stringify((await noisy.parents(name)) ?? '');
 
 /** Each applies its objects, and resolves when the last of them has its status. */
 const NOISE = {
@@ -52,7 +52,7 @@ const NOISE = {
     await patternRoute(noisy, 'folds', 16, (i) => `(?i)${'[B-\\x{1e942}]'.repeat(4)}${i}`);
     for (let n = 0; n < 10; n++) await patternRoute(noisy, `many-${n}`, 16, (i) => `${i}.{480}`);
     for (const name of ['repeats', 'classes', 'folds', 'many-9']) {
-      await expect.poll(() => routeVerdict(noisy, name), { timeout: 120_000 }).toContain('too long to compile');
+      await expect.poll(() => routeStatus(noisy, name), { timeout: 120_000 }).toContain('too long to compile');
     }
   },
   async 'references to 8,192 missing Secrets, and 4,096 to one'(noisy) {
@@ -93,8 +93,8 @@ const NOISE = {
   async 'Scripts that are slow to compile'({ own }) {
     const source = `return a${' or a'.repeat(200_000)}`;
     for (let i = 0; i < 8; i++) await api.create(`${own}/scripts`, script(`slow-${i}`, `${source} -- ${i}`));
-    const verdict = async () => condition((await api.get(`${own}/scripts/slow-7`)).status, 'Accepted')?.message;
-    await expect.poll(verdict, { timeout: 600_000, interval: 1000 }).toContain('too long to compile');
+    const acceptedMessage = async () => condition((await api.get(`${own}/scripts/slow-7`)).status, 'Accepted')?.message;
+    await expect.poll(acceptedMessage, { timeout: 600_000, interval: 1000 }).toContain('too long to compile');
   },
 };
 

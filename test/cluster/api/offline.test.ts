@@ -91,15 +91,15 @@ test("explain reads the kubeconfig's cluster with whatever rights the user has, 
 
 test('check reads the output of helm template and of kustomize', () => {
   // The quickstart's canary is missing on purpose.
-  const verdict = (namespace) =>
+  const expectedOutput = (namespace) =>
     new RegExp(`Service ${namespace}/store-canary does not exist.*: 1 error\\.\nexit 1$`, 's');
   const chart = printed('helm', 'template', 'headgate', `${ROOT}charts/headgate`);
   const checked = headgate(['check', '-', QUICKSTART], chart);
   expect(checked).toContain('GatewayClass headgate  <stdin>');
-  expect(checked).toMatch(verdict('default'));
+  expect(checked).toMatch(expectedOutput('default'));
 
   const overlay = tempFolder({ 'kustomization.yaml': 'namespace: prod\nresources: [app.yaml]\n' });
   cpSync(QUICKSTART, `${overlay.path}/app.yaml`);
-  expect(headgate(['check', '-'], printed('kubectl', 'kustomize', overlay.path))).toMatch(verdict('prod'));
-  expect(headgate(['check', overlay.path])).toMatch(verdict('default'));
+  expect(headgate(['check', '-'], printed('kubectl', 'kustomize', overlay.path))).toMatch(expectedOutput('prod'));
+  expect(headgate(['check', overlay.path])).toMatch(expectedOutput('default'));
 });

@@ -124,16 +124,16 @@ describe('reading', () => {
   );
 
   test('damaged bytes are read or refused, and alike wherever they are split', NO_TIME_LIMIT, async () => {
-    const sound = await recorded([
+    const valid = await recorded([
       { accept: 'text/html', 'x-a': 'a value' },
       { 'x-a': 'a value', cookie: 'a=b' },
     ]);
-    const damage = fc.array(fc.tuple(fc.integer({ min: PREFACE.length, max: sound.length - 1 }), fc.nat(255)), {
+    const damage = fc.array(fc.tuple(fc.integer({ min: PREFACE.length, max: valid.length - 1 }), fc.nat(255)), {
       minLength: 1,
       maxLength: 4,
     });
     const alike = fc.property(damage, (edits) => {
-      const bytes = Buffer.from(sound);
+      const bytes = Buffer.from(valid);
       for (const [at, byte] of edits) bytes[at] = byte;
       expect(JSON.stringify(events(bytewise(bytes)))).toBe(JSON.stringify(events([bytes])));
     });

@@ -44,7 +44,7 @@ const hellos = fc
   });
 
 /** What the reader says of each prefix, from the empty one to the whole. */
-const verdicts = (bytes) =>
+const prefixResults = (bytes) =>
   Array.from({ length: bytes.length + 1 }, (_, end) => readClientHello(bytes.subarray(0, end)));
 
 test(
@@ -52,7 +52,7 @@ test(
   () => {
     fc.assert(
       fc.property(hellos, ({ bytes, serverName }) => {
-        const all = verdicts(bytes);
+        const all = prefixResults(bytes);
         expect(all.pop()).toEqual({ state: 'complete', serverName });
         expect(all.filter(({ state }) => state !== 'incomplete')).toEqual([]);
       }),
@@ -63,14 +63,14 @@ test(
 );
 
 test(
-  'a damaged hello never throws or gives a strange name, and its verdict does not depend on where reads end',
+  'a damaged hello never throws or gives a strange name, and its result does not depend on where reads end',
   () => {
     const damage = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 4 });
     fc.assert(
       fc.property(hellos, damage, fc.uint8Array(), (original, edits, more) => {
         const bytes = Buffer.concat([original.bytes, more]);
         for (const [at, value] of edits) bytes[at % bytes.length] = value;
-        const decided = verdicts(bytes).filter(({ state }) => state !== 'incomplete');
+        const decided = prefixResults(bytes).filter(({ state }) => state !== 'incomplete');
         expect(decided).toEqual(decided.map(() => readClientHello(bytes)));
         expect(decided[0]?.serverName ?? '').toMatch(/^[a-z0-9_.-]{0,255}$/);
       }),

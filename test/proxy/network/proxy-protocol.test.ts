@@ -57,9 +57,9 @@ test('a damaged header gets the same result wherever it is split, and never a fa
       const input = Buffer.concat([wire, after]);
       for (const [at, byte] of edits) input[at % wire.length] = byte;
       const whole = readProxyHeader(input);
-      const verdicts = Array.from(input, (_, cut) => readProxyHeader(input.subarray(0, cut + 1)));
-      const decided = verdicts.filter(({ state }) => state !== 'incomplete').map((verdict) => JSON.stringify(verdict));
-      expect(decided.filter((verdict) => verdict !== JSON.stringify(whole))).toEqual([]);
+      const results = Array.from(input, (_, cut) => readProxyHeader(input.subarray(0, cut + 1)));
+      const decided = results.filter(({ state }) => state !== 'incomplete').map((result) => JSON.stringify(result));
+      expect(decided.filter((result) => result !== JSON.stringify(whole))).toEqual([]);
       expect(whole.address === undefined || isIP(whole.address) > 0).toBe(true);
     }),
     settings,

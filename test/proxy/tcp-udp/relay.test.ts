@@ -41,11 +41,11 @@ describe('TCPRoute', () => {
 
   test('a backend that speaks first and ends its side still hears the client', async () => {
     const backend = await halfOpen((socket) => socket.end('greeting'));
-    const heard = once(backend.server, 'connection').then(([socket]) => new Wire(socket).closed);
+    const received = once(backend.server, 'connection').then(([socket]) => new Wire(socket).closed);
     const wire = await connectRaw((await start(backend)).port(), { allowHalfOpen: true });
     expect(await wire.closed).toBe('greeting');
     wire.socket.end('reply');
-    expect(await heard).toBe('reply');
+    expect(await received).toBe('reply');
   });
 
   test('32 MiB pass both ways unchanged', async () => {

@@ -23,12 +23,12 @@ async function udpSocket(port = 0) {
 /** Answers with its name, and with the port that the proxy sent from, which tells flows apart. */
 async function udpBackend(name = 'app') {
   const socket = await udpSocket();
-  const heard = [];
+  const received = [];
   socket.on('message', (datagram, { port, address }) => {
-    heard.push(String(datagram));
+    received.push(String(datagram));
     socket.send(JSON.stringify({ name, flow: port, size: datagram.length }), port, address);
   });
-  return { port: socket.address().port, heard };
+  return { port: socket.address().port, received };
 }
 
 async function udpClient(proxy, address = '127.0.0.1') {
@@ -68,11 +68,11 @@ test("exactly an invalid backend's share of flows is dropped, whole", async () =
     const client = await udpClient(proxy);
     for (let copy = 0; copy < 2; copy++) await client.send(`${i}`);
   }
-  await expect.poll(() => backend.heard.length).toBeGreaterThanOrEqual(32);
+  await expect.poll(() => backend.received.length).toBeGreaterThanOrEqual(32);
   // A later answer shows that the proxy has read all that came before.
   await proxy.apply(udpRoute(ref('last')), service('last', [last], UDP));
   await (await udpClient(proxy)).ask();
-  expect([backend.heard.length, new Set(backend.heard).size]).toEqual([32, 16]);
+  expect([backend.received.length, new Set(backend.received).size]).toEqual([32, 16]);
 });
 
 test('a flow survives an edit of its route, and moves when its endpoint goes', async () => {
