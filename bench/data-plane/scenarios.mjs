@@ -148,7 +148,7 @@ export async function againstBaseline(bench) {
     const [first, baseline, twin, baselineTwin] = Object.values(micros);
     const ratio = (baseline + baselineTwin) / (first + twin);
     const result = `${figure(ratio)} × the baseline`;
-    rows.push({ what, measured: list(micros, 'µs'), result, ...verdict(ratio, { atLeast: 1 }) });
+    rows.push({ what, measured: list(micros, 'µs'), result, ...againstTarget(ratio, { atLeast: 1 }) });
   }
   return rows;
 }
