@@ -1,4 +1,4 @@
-import type { Problem } from '../controller/sources/files/problem.ts';
+import type { ManifestProblem } from '../controller/sources/files/problem.ts';
 import { byPlace, type CheckedObject, checkModel } from '../inspect/check/check.ts';
 import type { Finding } from '../inspect/check/finding.ts';
 import { compileFiles } from '../inspect/load/from-files.ts';
@@ -7,7 +7,7 @@ import { type CheckOptions, EXIT_CANNOT_RUN } from './offline-options.ts';
 import { describeObject, formatConditions, formatFinding, type Paint, painterFor, printable } from './report.ts';
 import { formatFailing } from './rule-report.ts';
 
-const REASONS: Readonly<Record<Problem['type'], string>> = {
+const REASONS: Readonly<Record<ManifestProblem['type'], string>> = {
   unreadable: 'Unreadable',
   invalid: 'InvalidManifest',
   duplicate: 'Duplicate',
@@ -37,7 +37,7 @@ export async function check(paths: string[], options: CheckOptions): Promise<num
   return problems.some(({ type }) => type === 'unreadable') ? EXIT_CANNOT_RUN : Number(failed);
 }
 
-function asFinding({ type, ...problem }: Problem): Finding {
+function asFinding({ type, ...problem }: ManifestProblem): Finding {
   return { level: 'error', reason: REASONS[type], ...problem };
 }
 

@@ -5,7 +5,7 @@ import { objectKey } from '../controller/resources/object.ts';
 import { resolveParentRef } from '../controller/resources/parent-refs.ts';
 import type { ParentRef } from '../controller/resources/routes.ts';
 import { type Condition, type DesiredStatus, isHealthyCondition } from '../controller/resources/status.ts';
-import { formatProblem, type Problem } from '../controller/sources/files/problem.ts';
+import { formatProblem, type ManifestProblem } from '../controller/sources/files/problem.ts';
 import type { Finding } from '../inspect/check/finding.ts';
 
 export type Paint = (style: 'bold' | 'dim' | 'green' | 'red', text: string) => string;
@@ -61,7 +61,7 @@ export function formatStatus(status: DesiredStatus, place: string, paint: Paint)
   return lines;
 }
 
-export function formatError(problem: Problem, paint: Paint): string {
+export function formatError(problem: ManifestProblem, paint: Paint): string {
   return `${paint('red', 'error:')} ${printable(formatProblem(problem))}`;
 }
 

@@ -4,7 +4,7 @@ import { equal } from '../controller/engine/equal.ts';
 import { objectKey } from '../controller/resources/object.ts';
 import type { DesiredStatus } from '../controller/resources/status.ts';
 import type { FileSource } from '../controller/sources/files/file-source.ts';
-import type { Problem } from '../controller/sources/files/problem.ts';
+import type { ManifestProblem } from '../controller/sources/files/problem.ts';
 import type { ServeOptions } from '../runtime/options.ts';
 import { type ServeReporter, serve } from '../runtime/serve.ts';
 import { describeObject, formatError, formatStatus, type Paint, painterFor, printable } from './report.ts';
@@ -19,7 +19,7 @@ export function serveCommand(paths: string[], options: ServeOptions): Promise<vo
 class ServeOutput implements ServeReporter {
   readonly #paint: Paint;
   readonly #shown = new Map<string, DesiredStatus>();
-  #problems = new Map<string, Problem[]>();
+  #problems = new Map<string, ManifestProblem[]>();
 
   constructor(
     private readonly source: FileSource,
@@ -68,7 +68,7 @@ class ServeOutput implements ServeReporter {
     this.#write([`${this.#paint('bold', 'note:')} ${printable(text)}`]);
   }
 
-  #printProblems(file: string, problems: Problem[]): void {
+  #printProblems(file: string, problems: ManifestProblem[]): void {
     const shown = problems.slice(0, MAX_PROBLEMS_PER_FILE);
     const lines = shown.map((problem) => formatError(problem, this.#paint));
     if (problems.length > shown.length) lines.push(`  and ${problems.length - shown.length} more in this file`);

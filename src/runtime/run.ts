@@ -82,7 +82,7 @@ function statusWriteCounter(registry: Registry): (write: StatusWrite) => void {
     labelNames: ['kind', 'result'],
     registers: [registry],
   });
-  return ({ kind, outcome }) => writes.inc({ kind, result: outcome });
+  return ({ kind, result }) => writes.inc({ kind, result });
 }
 
 function addGauges(registry: Registry, cluster: Cluster, leadership: LeaderElection): void {

@@ -31,7 +31,7 @@ const PAGE_SIZE = 40;
 const MAX_ISSUES = 8;
 
 /** Every route under its Gateways, as of one moment. Searching it is cheap; making it costs a pass over all routes. */
-export class Catalogue {
+export class RouteCatalogue {
   readonly #rows: Row[] = [];
   readonly #totals = { gateways: 0, routes: 0, troubled: 0 };
 

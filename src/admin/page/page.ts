@@ -3,22 +3,12 @@ import { Refusal } from '../../controller/resources/editor.ts';
 import { explain } from '../../inspect/explain/explain.ts';
 import { type Question, QuestionError } from '../../inspect/explain/question.ts';
 import type { Model } from '../../inspect/model/model.ts';
-import type { EndpointHealth, HealthView, UpstreamHealth } from '../../table/data-plane.ts';
+import type { EndpointHealth, HealthView, TrafficCount, UpstreamHealth } from '../../table/data-plane.ts';
 import { anyHostKey } from '../../table/keys.ts';
 import { addressOf } from '../../table/upstream.ts';
 import { type AdminRequest, type AdminResponse, json } from '../router.ts';
-import { Catalogue } from './catalogue.ts';
+import { RouteCatalogue } from './catalogue.ts';
 import { type Count, countKey, type EndpointSummary, type PageData, type Topology } from './data.ts';
-
-export interface TrafficCount {
-  gateway: string;
-  /** `Kind/namespace/name`. With `rule`, absent for requests that matched none. */
-  route?: string;
-  rule?: number;
-  backend?: string;
-  total: number;
-  failed: number;
-}
 
 export interface PageSources {
   model: Model;
@@ -58,7 +48,7 @@ const KEEP_MS = 30_000;
 
 /** The server's half of the read-only page. */
 export class Page {
-  #cached: { version: number; catalogue: Catalogue } | undefined;
+  #cached: { version: number; catalogue: RouteCatalogue } | undefined;
   readonly #forget = setTimeout(() => {
     this.#cached = undefined;
   }, KEEP_MS).unref();
@@ -100,9 +90,10 @@ export class Page {
     }
   }
 
-  #catalogue(): Catalogue {
+  #catalogue(): RouteCatalogue {
     const version = this.sources.version();
-    if (this.#cached?.version !== version) this.#cached = { version, catalogue: new Catalogue(this.sources.model) };
+    if (this.#cached?.version !== version)
+      this.#cached = { version, catalogue: new RouteCatalogue(this.sources.model) };
     this.#forget.refresh();
     return this.#cached.catalogue;
   }

@@ -5,14 +5,14 @@ const DOT = 0x2e;
 const ZERO = 0x30;
 
 /** An address and the size of its network. A single address has no host bits. */
-export interface Network {
+export interface Subnet {
   family: 4 | 6;
   address: bigint;
   hostBits: bigint;
 }
 
 /** Parses an address, or a network such as `10.0.0.0/8`. An IPv6 zone is ignored. */
-export function parseNetwork(text: string): Network | undefined {
+export function parseSubnet(text: string): Subnet | undefined {
   const [, host = '', prefix] = /^([^/]+)\/(\d{1,3})$/.exec(text) ?? [undefined, text];
   const single = parseAddress(host);
   if (!single || prefix === undefined) return single;
@@ -21,7 +21,7 @@ export function parseNetwork(text: string): Network | undefined {
 }
 
 /** `isIP` decides what is valid, because ipaddr.js also accepts forms such as `010.1`. */
-function parseAddress(text: string): Network | undefined {
+function parseAddress(text: string): Subnet | undefined {
   const family = isIP(text);
   if (family === 0) return undefined;
   if (family === 4) return { family, address: BigInt(ipv4Number(text)), hostBits: 0n };
@@ -52,7 +52,7 @@ export class CidrSet {
   readonly #empty: boolean;
 
   /** Throws for a string that is not an address or a network, or that has a zone. */
-  constructor(ranges: readonly (string | Network)[] = []) {
+  constructor(ranges: readonly (string | Subnet)[] = []) {
     this.#empty = ranges.length === 0;
     for (const range of ranges) {
       const { family, address, hostBits } = typeof range === 'string' ? requireNetwork(range) : range;
@@ -68,14 +68,14 @@ export class CidrSet {
     return parsed !== undefined && this.hasParsed(parsed);
   }
 
-  hasParsed({ family, address }: Network): boolean {
+  hasParsed({ family, address }: Subnet): boolean {
     for (const [hostBits, numbers] of this.#networks[family]) if (numbers.has(address >> hostBits)) return true;
     return false;
   }
 }
 
-function requireNetwork(text: string): Network {
-  const network = text.includes('%') ? undefined : parseNetwork(text);
+function requireNetwork(text: string): Subnet {
+  const network = text.includes('%') ? undefined : parseSubnet(text);
   if (!network) throw new Error(`"${text}" is neither an IP address nor a network`);
   return network;
 }

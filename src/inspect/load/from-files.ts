@@ -1,5 +1,5 @@
 import { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
-import type { Problem } from '../../controller/sources/files/problem.ts';
+import type { ManifestProblem } from '../../controller/sources/files/problem.ts';
 import { readOnce } from '../../controller/sources/files/read-once.ts';
 import type { Finding } from '../check/finding.ts';
 import { addMissingParents, checkClasses } from '../check/parents.ts';
@@ -9,7 +9,7 @@ import { type CompileOptions, Offline } from './offline.ts';
 export interface FromFiles {
   model: Model;
   manifests: ManifestSet;
-  problems: Problem[];
+  problems: ManifestProblem[];
   /** What had to be assumed or left out. */
   findings: Finding[];
 }

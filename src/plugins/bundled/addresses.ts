@@ -1,11 +1,11 @@
 import type { Fault } from 'headgate/plugin';
-import { CidrSet, type Network, parseNetwork } from '../../base/addresses/cidr-set.ts';
+import { CidrSet, parseSubnet, type Subnet } from '../../base/addresses/cidr-set.ts';
 
 const IPV4_MAPPED_PREFIX = 0xffffn;
 
 /** Parses an address or a network, and treats `::ffff:1.2.3.4` and `::1.2.3.4` as the IPv4 address `1.2.3.4`. */
-export function parseUnmapped(text: string): Network | undefined {
-  const network = parseNetwork(text.replace(/^::(?=\d+\.)/, '::ffff:'));
+export function parseUnmapped(text: string): Subnet | undefined {
+  const network = parseSubnet(text.replace(/^::(?=\d+\.)/, '::ffff:'));
   if (!network || network.address >> 32n !== IPV4_MAPPED_PREFIX) return network;
   const { address, hostBits } = network;
   return hostBits > 32n ? undefined : { family: 4, address: BigInt.asUintN(32, address), hostBits };

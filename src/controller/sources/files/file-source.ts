@@ -5,7 +5,7 @@ import type { Resources } from '../../resources/kinds.ts';
 import type { Manifest } from './manifest.ts';
 import { ManifestReader, type ReadResult } from './manifest-reader.ts';
 import { ManifestSet } from './manifest-set.ts';
-import { type Problem, UnreadableError } from './problem.ts';
+import { type ManifestProblem, UnreadableError } from './problem.ts';
 import { type FileState, isManifestName, readText, type Scan, scan, stateOf } from './scan.ts';
 
 /** Debounce and polling delays, in milliseconds. A file must stay unchanged for its delay before it is read. */
@@ -40,8 +40,8 @@ export class FileSource {
   readonly #delays: FileDelays;
   readonly #stamps = new Map<string, string>();
   readonly #pending = new Map<string, { stamp: string | undefined; due: number }>();
-  readonly #broken = new Map<string, Problem[]>();
-  #pathProblems: Problem[] = [];
+  readonly #broken = new Map<string, ManifestProblem[]>();
+  #pathProblems: ManifestProblem[] = [];
   #watch: FolderWatch | undefined;
   #onChange = (): void => {};
   #timer: NodeJS.Timeout | undefined;
@@ -58,7 +58,7 @@ export class FileSource {
   }
 
   /** Everything that is wrong at present. */
-  get problems(): Problem[] {
+  get problems(): ManifestProblem[] {
     return [...this.#pathProblems, ...[...this.#broken.values()].flat(), ...this.manifests.duplicates()];
   }
 

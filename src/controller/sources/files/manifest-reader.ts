@@ -6,17 +6,17 @@ import { type FieldError, isMapping, type Mapping } from '../../schemas/fields.t
 import { type KindVersion, Validator } from '../../schemas/validator.ts';
 import { identify } from './identify.ts';
 import type { Document, Manifest } from './manifest.ts';
-import { type Problem, UnreadableError } from './problem.ts';
+import { type ManifestProblem, UnreadableError } from './problem.ts';
 import { coreErrors, storedForm } from './stored-form.ts';
 import { firstLine, locateFields, parseDocument, splitDocuments } from './yaml.ts';
 
 export interface ReadResult {
   /** The objects with nothing wrong, in the order written. */
   manifests: Manifest[];
-  problems: Problem[];
+  problems: ManifestProblem[];
 }
 
-type Report = (problem: Omit<Problem, 'file'>) => void;
+type Report = (problem: Omit<ManifestProblem, 'file'>) => void;
 
 /** Parses and validates manifests. Reuse an instance, because it compiles each schema once. */
 export class ManifestReader {

@@ -4,7 +4,7 @@ import type { Kind, Resources } from '../../resources/kinds.ts';
 import { CONTROLLER_NAME, DEFAULT_GATEWAY_CLASS } from '../../resources/names.ts';
 import type { ClusterObject } from '../../resources/object.ts';
 import { type Manifest, storeObject } from './manifest.ts';
-import type { Problem } from './problem.ts';
+import type { ManifestProblem } from './problem.ts';
 import { storedForm } from './stored-form.ts';
 
 function idOf({ kind, key }: Pick<Manifest, 'kind' | 'key'>): string {
@@ -82,7 +82,7 @@ export class ManifestSet {
     }
   }
 
-  duplicates(): Problem[] {
+  duplicates(): ManifestProblem[] {
     return [...this.#duplicated].sort().flatMap((object) => {
       const [first, ...others] = this.#definitions.get(object) ?? [];
       const message = `also defined at ${first?.file}:${first?.line}, which is the one in use; remove or rename one`;

@@ -1,4 +1,4 @@
-export interface Problem {
+export interface ManifestProblem {
   /** `unreadable`: the text could not be parsed. `invalid`: an API server would reject the object. */
   type: 'unreadable' | 'invalid' | 'duplicate';
   file: string;
@@ -21,6 +21,6 @@ export class UnreadableError extends Error {
 }
 
 /** One line, which starts with `file:line` as editors and CI systems expect. */
-export function formatProblem({ file, line, object, field, message }: Problem): string {
+export function formatProblem({ file, line, object, field, message }: ManifestProblem): string {
   return [line === undefined ? file : `${file}:${line}`, object, field, message].filter(Boolean).join(': ');
 }

@@ -1,13 +1,13 @@
 import type { Manifest } from './manifest.ts';
 import { ManifestReader } from './manifest-reader.ts';
-import { type Problem, UnreadableError } from './problem.ts';
+import { type ManifestProblem, UnreadableError } from './problem.ts';
 import { decodeText, MAX_FILE_BYTES, readText, scan } from './scan.ts';
 
 const STANDARD_INPUT = '<stdin>';
 
 export interface ReadOnceResult {
   files: Map<string, Manifest[]>;
-  problems: Problem[];
+  problems: ManifestProblem[];
 }
 
 /** Reads files, folders and, for the path `-`, `input`. An error drops only the object that it is in. */

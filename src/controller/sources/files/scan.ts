@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { type Problem, UnreadableError } from './problem.ts';
+import { type ManifestProblem, UnreadableError } from './problem.ts';
 
 export const MAX_FILE_BYTES = 64 * 2 ** 20;
 
@@ -15,9 +15,9 @@ export interface Scan {
   /** The folders to watch. */
   folders: Set<string>;
   /** Paths that were asked for and do not exist. */
-  missing: Problem[];
+  missing: ManifestProblem[];
   /** Paths that exist but could not be read. */
-  blocked: Problem[];
+  blocked: ManifestProblem[];
 }
 
 const CAUSES: Readonly<Record<string, string>> = {
@@ -75,7 +75,7 @@ export function scan(paths: readonly string[], state: readonly string[] = []): S
       seen.add(real);
       add(path, real, stats);
     } catch (error) {
-      const problem: Problem = { type: 'unreadable', file: path, message: causeOf(error) };
+      const problem: ManifestProblem = { type: 'unreadable', file: path, message: causeOf(error) };
       if (problem.message !== CAUSES.ENOENT) result.blocked.push(problem);
       else if (named) result.missing.push(problem);
     }

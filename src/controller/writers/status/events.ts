@@ -57,8 +57,8 @@ export class RouteEvents {
     });
   }
 
-  onWrite({ kind, key, uid, version, resourceVersion, outcome, before, after }: StatusWrite): void {
-    const content = outcome === 'stored' ? eventContentOf(before, after) : undefined;
+  onWrite({ kind, key, uid, version, resourceVersion, result, before, after }: StatusWrite): void {
+    const content = result === 'stored' ? eventContentOf(before, after) : undefined;
     if (!content || this.#pending.size >= MAX_PENDING) return;
     const { namespace, name } = splitKey(key);
     // The name is the same on every attempt, so a retry cannot create a second Event.

@@ -33,7 +33,7 @@ export interface StatusWrite {
   uid: string | undefined;
   version: string;
   resourceVersion: string;
-  outcome: 'stored' | 'unchanged' | 'conflict' | 'failed';
+  result: 'stored' | 'unchanged' | 'conflict' | 'failed';
   before: unknown;
   after: unknown;
 }
@@ -170,20 +170,20 @@ export class StatusWriter {
     if (waitMs > 0) return this.#queue.addAfter(id, waitMs);
 
     const write = { kind, key: observed.key, uid: observed.uid, version: served.version, resourceVersion };
-    const report = (outcome: StatusWrite['outcome']): void =>
-      this.options.onWrite?.({ ...write, outcome, before: change.before.status, after: change.after.status });
-    const outcome = await this.#write(observed, served.version, change).catch((error: unknown) => {
+    const report = (result: StatusWrite['result']): void =>
+      this.options.onWrite?.({ ...write, result, before: change.before.status, after: change.after.status });
+    const result = await this.#write(observed, served.version, change).catch((error: unknown) => {
       report('failed');
       throw error;
     });
-    report(outcome);
+    report(result);
     const newest = this.#observed.get(id);
     if (!newest) return;
     newest.lastWrite = {
       guard: resourceVersion,
       owned,
-      superseded: outcome !== 'unchanged',
-      repeats: repeats + Number(outcome === 'stored'),
+      superseded: result !== 'unchanged',
+      repeats: repeats + Number(result === 'stored'),
       at: performance.now(),
     };
   }
