@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { Catalogue } from '../../src/admin/page/catalogue.ts';
+import { RouteCatalogue } from '../../src/admin/page/catalogue.ts';
 import { gateway, HTTP, route, service } from '../controller/reconciler/builders.ts';
 import { manifest, World } from '../controller/reconciler/world.ts';
 
 function cards(...manifests) {
   const { store, reconciler } = new World().apply(...manifests);
-  const { gateways } = new Catalogue({ store, ...reconciler }).search({ text: '', troubledOnly: false, page: 0 });
+  const { gateways } = new RouteCatalogue({ store, ...reconciler }).search({ text: '', troubledOnly: false, page: 0 });
   return Object.fromEntries(gateways.map(({ key, routes }) => [key, routes[0]]));
 }
 

@@ -1,5 +1,5 @@
 // Each file in golden/ is one scenario: manifests, then the table and status that they give.
-// To add one, write the manifests, run `npx vitest run test/reconciler/golden -u`, and read what was appended.
+// To add one, write the manifests, run `npx vitest run test/controller/reconciler/golden -u`, and read what was appended.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { dump, load } from 'js-yaml';
