@@ -119,6 +119,10 @@ export function readQuestion({ url, method: given, headers = [] }: Question): As
 
 /** Reads the request with the proxy's own parser. The size limits are flags of a running proxy, so none applies. */
 function parse(method: string, target: string, headers: readonly Header[]): { request?: Request; refusal?: Refusal } {
+  // The parser would stop at a blank line, and so read a different request from the one that was asked about.
+  if ([method, ...headers.flat()].some((text) => /[\r\n]/.test(text))) {
+    return { refusal: new ProtocolError('the method or the host holds a line break') };
+  }
   const lines = headers.map(([name, value]) => `${name}: ${value}\r\n`);
   const bytes = Buffer.from(`${method} ${target} HTTP/1.1\r\n${lines.join('')}\r\n`);
   const scanner = new HeadScanner(bytes.length);

@@ -141,6 +141,13 @@ test('gRPC calls, TCP, UDP and Upstreams picked by host are explained too', asyn
   expect(ask('http://a.test', { method: 'get' }).answers[0].miss.answer).toBe('501');
 });
 
+test('a line break in the method or the host is refused, and does not end the request early', async () => {
+  const ask = await asker(gateway(), httpRoute('shop', [rule(prefix('/'))]));
+  const miss = { answer: '400', message: 'the method or the host holds a line break' };
+  expect(ask('http://a.test', { method: 'GET / HTTP/1.1\r\nhost: a.test\r\n\r\n' }).answers[0].miss).toEqual(miss);
+  expect(ask('http://a.test \r\n\r\n/').answers[0].miss).toEqual(miss);
+});
+
 test.each([
   [{ url: '/cart' }, 'the URL is not valid'],
   [{ url: 'ftp://a.test' }, 'the scheme ftp is not known'],
