@@ -14,9 +14,10 @@ export function namespacedKey({ namespace, name }: NamespacedName): string {
   return `${namespace}/${name}`;
 }
 
+/** The name may hold a slash, because a reference can name an object that could never exist. */
 export function parseNamespacedKey(key: string): NamespacedName {
-  const [namespace = '', name = ''] = key.split('/');
-  return { namespace, name };
+  const [namespace = '', ...rest] = key.split('/');
+  return { namespace, name: rest.join('/') };
 }
 
 export interface ListenerId {

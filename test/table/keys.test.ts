@@ -7,6 +7,7 @@ import {
   listenerKey,
   listenerLabel,
   parseListenerKey,
+  parseNamespacedKey,
   parseUpstreamKey,
   upstreamKey,
   upstreamKeyForHost,
@@ -34,4 +35,8 @@ test("a namespace's any-host key leads to the Upstream named after the host", ()
   const key = upstreamKeyForHost(anyHostKey('shop'), 'a.test');
   expect(parseUpstreamKey(key)).toEqual({ kind: 'Upstream', object: 'shop/a.test' });
   expect([anyHostKey('shop'), key].map(isAnyHostKey)).toEqual([true, false]);
+});
+
+test('a reference whose name holds a slash keeps its whole name', () => {
+  expect(parseNamespacedKey('web/shop/cart:80')).toEqual({ namespace: 'web', name: 'shop/cart:80' });
 });
