@@ -104,11 +104,11 @@ function protocolOf(appProtocol: string | undefined, tls: UpstreamTls | undefine
 
 const MIN_CHECK_MS = 100;
 
-export function compileServer({ host, port, weight, maxFails, failTimeout, backup }: UpstreamServer): Endpoint {
+function compileServer({ host, port, weight, maxFails, failTimeout, backup }: UpstreamServer): Endpoint {
   return { host, port, weight, maxFails, failTimeout: timer(failTimeout, 0), backup };
 }
 
-export function compileBalancing({ type, hashBy }: UpstreamBalancer): Balancing {
+function compileBalancing({ type, hashBy }: UpstreamBalancer): Balancing {
   if (type !== 'ConsistentHash' || !hashBy) {
     return { type: type === 'WeightedRoundRobin' ? 'round-robin' : 'least-request' };
   }
@@ -125,7 +125,7 @@ export function compileBalancing({ type, hashBy }: UpstreamBalancer): Balancing 
   }
 }
 
-export function compileCheck(spec: UpstreamHealthCheck): HealthCheck | undefined {
+function compileCheck(spec: UpstreamHealthCheck): HealthCheck | undefined {
   if (!spec.enabled) return undefined;
   const { unhealthyThreshold, healthyThreshold, path = '/', host, expectedStatuses: statuses } = spec;
   return {

@@ -64,7 +64,7 @@ import semver from 'semver';
 const SUPPORTED_RANGE = '1.2 - 1.7';
 const SUPPORTED_BUNDLES = 'v1.2 to v1.7';
 
-export function supportedVersion(definitions: readonly CustomResourceDefinition[]): DraftCondition {
+function supportedVersion(definitions: readonly CustomResourceDefinition[]): DraftCondition {
   const unsupported = definitions.flatMap(({ metadata }) => {
     const version = metadata.annotations?.[BUNDLE_VERSION_ANNOTATION];
     if (version === undefined) return [`${metadata.name} has no ${BUNDLE_VERSION_ANNOTATION} annotation`];
