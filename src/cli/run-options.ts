@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { CONTROLLER_NAME } from '../controller/resources/names.ts';
 import { addRuntimeOptions, parseAddressAndPort } from './options.ts';
 
 const DEFAULT_SELECTOR = 'app.kubernetes.io/name=headgate';
@@ -10,6 +11,20 @@ export function addRunOptions(command: Command): Command {
       '--namespace <name>',
       "where the Lease and generated Services live (default: the Pod's, the kubeconfig's, then default)",
       parseNamespace,
+    )
+    .option('--controller-name <name>', 'serve the GatewayClasses that name this controller', CONTROLLER_NAME)
+    .option('--watch-namespaces <name,...>', 'read only these namespaces and our own (default: all)', parseNamespaces)
+    .option('--gateway-defaults <json>', 'the spec of a GatewayParameters that goes under those of every class')
+    .option(
+      '--dedicated-proxies <address:port>',
+      "allow Gateways their own proxies, and serve those proxies' streams here (default: off)",
+      parseAddressAndPort,
+    )
+    .option(
+      '--proxy-service <name>',
+      'name of the Service by which dedicated proxies reach us, and of the Secret with its certificate',
+      parseNamespace,
+      'headgate-proxies',
     )
     .addOption(
       new Option('--expose <mode>', "make a Service for each Gateway, or open listeners' own ports on this host")

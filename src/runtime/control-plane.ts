@@ -14,7 +14,10 @@ import type { DataPlane } from '../table/data-plane.ts';
 import { SECTIONS, type TableChanges } from '../table/table.ts';
 
 export interface ControlPlaneSettings
-  extends Pick<ReconcilerOptions, 'exposure' | 'allowExternalName' | 'allowLocalUpstreams' | 'plugins'> {
+  extends Pick<
+    ReconcilerOptions,
+    'exposure' | 'controllerName' | 'gatewayDefaults' | 'allowExternalName' | 'allowLocalUpstreams' | 'plugins'
+  > {
   /** The namespaces that may use scripts. If absent, all may. */
   scriptNamespaces?: readonly string[];
   log: Logger;
@@ -58,6 +61,8 @@ export class ControlPlane {
     this.graph = new Graph((err, stage, key) => log.error({ err, stage, key }, 'could not compile an object'));
     this.reconciler = createReconciler(this.graph, store, {
       exposure,
+      controllerName: settings.controllerName,
+      gatewayDefaults: settings.gatewayDefaults,
       allowExternalName,
       allowLocalUpstreams,
       suppliedServers: this.suppliedServers,

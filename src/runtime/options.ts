@@ -40,6 +40,14 @@ export interface RuntimeOptions {
 export interface RunOptions extends RuntimeOptions {
   kubeconfig?: string;
   namespace?: string;
+  controllerName: string;
+  /** Absent for every namespace. */
+  watchNamespaces?: string[];
+  /** JSON, which has not been checked yet. */
+  gatewayDefaults?: string;
+  /** Where the proxies' streams are served. An absent host is that of `bind`. */
+  dedicatedProxies?: { host?: string; port: number };
+  proxyService: string;
   expose: 'service' | 'host';
   serviceType: DesiredService['type'];
   podSelector: Record<string, string>;

@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { Counter, Gauge, type Registry } from 'prom-client';
-import { Source } from '../controller/engine/collection.ts';
 import { KubeClient } from '../controller/kube/client.ts';
 import { Credentials } from '../controller/kube/credentials.ts';
 import { LeaderElection } from '../controller/kube/leader.ts';
@@ -9,12 +8,11 @@ import { KIND_NAMES } from '../controller/resources/kinds.ts';
 import { holdsScriptSettings } from '../controller/resources/script.ts';
 import { callerEditors } from '../controller/sources/cluster/caller-editor.ts';
 import { Cluster } from '../controller/sources/cluster/cluster.ts';
-import { Provisioner } from '../controller/writers/provision/provisioner.ts';
 import { RouteEvents } from '../controller/writers/status/events.ts';
 import { type StatusWrite, StatusWriter } from '../controller/writers/status/writer.ts';
-import { hostAddresses } from './addresses.ts';
 import { addAdminApi } from './admin.ts';
 import type { RunOptions } from './options.ts';
+import { Provisioning } from './provisioning.ts';
 import { Runtime } from './runtime.ts';
 
 const LEASE_NAME = 'headgate';
@@ -23,12 +21,10 @@ export async function run(options: RunOptions): Promise<void> {
   const credentials = await Credentials.load(options.kubeconfig);
   const namespace = options.namespace ?? credentials.namespace ?? 'default';
   const scriptNamespaces = options.scriptNamespaces?.includes('*') ? undefined : (options.scriptNamespaces ?? []);
-  const refusals = new Source<string>();
+  const provisioning = await Provisioning.prepare(options, namespace);
   const runtime = await Runtime.start(options, {
-    exposure:
-      options.expose === 'service'
-        ? { mode: 'service', namespace, serviceType: options.serviceType, refusals }
-        : { mode: 'host', addresses: hostAddresses(options.bind) },
+    ...provisioning.settings,
+    controllerName: options.controllerName,
     kubeConfig: credentials.kubeConfig,
     scriptNamespaces,
     allowExternalName: options.allowExternalName ?? false,
@@ -50,14 +46,7 @@ export async function run(options: RunOptions): Promise<void> {
     events.onWrite(write);
   };
   const statusWriter = new StatusWriter({ ...shared, store, statuses: reconciler.statuses, onWrite });
-  const writers: { stop(): Promise<void> }[] = [statusWriter];
-  if (options.expose === 'service') {
-    const { services } = reconciler;
-    const ownPorts = [options.metrics, options.webhook, runtime.admin.socket].flatMap((it) => it?.port ?? []);
-    writers.push(
-      new Provisioner({ ...shared, services, refusals, namespace, selector: options.podSelector, ownPorts }),
-    );
-  }
+  const writers = [statusWriter, ...provisioning.start(runtime, shared)];
   addGauges(runtime.registry, cluster, leadership);
   const editorFor = callerEditors(client, cluster, store);
   addAdminApi(runtime, { confHash: options.confHash, editorFor, scriptNamespaces });

@@ -20,7 +20,11 @@ import { StandardStreams } from './standard-streams.ts';
 import { resolveTracing } from './tracing-settings.ts';
 
 /** What differs between `run` and `serve`, beyond their flags. */
-interface RuntimeSettings extends Pick<ControlPlaneSettings, 'exposure' | 'allowExternalName' | 'scriptNamespaces'> {
+interface RuntimeSettings
+  extends Pick<
+    ControlPlaneSettings,
+    'exposure' | 'controllerName' | 'gatewayDefaults' | 'allowExternalName' | 'scriptNamespaces'
+  > {
   allowLocalUpstreams: boolean;
   /** Go on with a warning if the default metrics port is taken. One that the user chose is always required. */
   metricsOptional?: boolean;

@@ -1,4 +1,5 @@
 import type { Filter } from './filter.ts';
+import type { ListenerSettings } from './listener-settings.ts';
 
 /** PEM text. The key is a secret: never log or dump it. */
 export interface KeyPair {
@@ -40,6 +41,8 @@ export interface Listener {
   filters?: Filter[];
   /** The Gateway's certificate towards TLS backends. If it is invalid, connections to those backends fail. */
   backendIdentity?: KeyPair | 'invalid';
+  /** The same for every listener of a Gateway. */
+  settings?: ListenerSettings;
 }
 
 /** Names a socket, such as `tcp/8080`. */

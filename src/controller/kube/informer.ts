@@ -17,6 +17,7 @@ export interface Mirror<T extends ApiObject = ApiObject> {
 export interface InformerOptions {
   metadataOnly?: boolean;
   fieldSelector?: string;
+  labelSelector?: string;
   /** The API server is asked to end a watch after one to one and a half times this. */
   watchSeconds?: number;
 }
@@ -104,11 +105,11 @@ export class Informer {
 
   /** Pages are delivered as they come, so that a large cluster is never in memory untrimmed. */
   async #list(target: Target, signal: AbortSignal): Promise<string> {
-    const { metadataOnly, fieldSelector } = this.options;
+    const { metadataOnly, fieldSelector, labelSelector } = this.options;
     const unseen = new Set(this.#uids.keys());
     let page: Page | undefined;
     do {
-      const query = { limit: PAGE_SIZE, continue: page?.metadata.continue, fieldSelector };
+      const query = { limit: PAGE_SIZE, continue: page?.metadata.continue, fieldSelector, labelSelector };
       page = await this.client.call<Page>('list', target, { query, metadataOnly, signal });
       signal.throwIfAborted();
       for (const object of page.items ?? []) unseen.delete(this.#put(object));
@@ -124,9 +125,15 @@ export class Informer {
    * dead.
    */
   #open(target: Target, resourceVersion: string, signal: AbortSignal): Promise<AsyncIterable<WatchEvent>> {
-    const { metadataOnly, fieldSelector, watchSeconds = 20 } = this.options;
+    const { metadataOnly, fieldSelector, labelSelector, watchSeconds = 20 } = this.options;
     const seconds = Math.round(watchSeconds * (1 + Math.random() / 2));
-    const query = { resourceVersion, fieldSelector, allowWatchBookmarks: 'true', timeoutSeconds: String(seconds) };
+    const query = {
+      resourceVersion,
+      fieldSelector,
+      labelSelector,
+      allowWatchBookmarks: 'true',
+      timeoutSeconds: String(seconds),
+    };
     return this.client.watch(target, { query, metadataOnly, signal, idleMs: seconds * 1250 });
   }
 

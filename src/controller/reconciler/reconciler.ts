@@ -1,6 +1,7 @@
 import type { Section, Sections } from '../../table/table.ts';
-import { type Collection, Merged, type Sources } from '../engine/collection.ts';
+import { Collection, Merged, type Sources } from '../engine/collection.ts';
 import type { Graph } from '../engine/graph.ts';
+import type { DedicatedGateway } from '../resources/dedicated-proxy.ts';
 import type { ServiceIntent } from '../resources/gateway-service.ts';
 import type { Resources } from '../resources/kinds.ts';
 import type { DesiredStatus } from '../resources/status.ts';
@@ -35,6 +36,8 @@ export interface Reconciler {
   statuses: Collection<DesiredStatus>;
   /** By name. Empty unless Gateways are exposed through Services. */
   services: Collection<ServiceIntent>;
+  /** By the Gateway's key. */
+  dedicated: Collection<DedicatedGateway>;
 }
 
 /** Adds the stages that turn resources into a route table, status and Services. Each reads only those above it. */
@@ -58,10 +61,10 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
   const tlsPolicies = deriveTlsPolicies(graph, inputs);
   const tlsPolicyStates = deriveTlsPolicyStates(graph, inputs, tlsPolicies);
 
-  const classes = deriveClasses(graph, store);
+  const classes = deriveClasses(graph, store, options);
   const { gateways, owners } = deriveOwners(graph, store, classes);
   const plans = derivePlans(graph, { ...inputs, tlsPolicyStates }, gateways, owners);
-  const { placements, services } = expose(graph, store, plans, options);
+  const { placements, services, dedicated = new Collection<DedicatedGateway>() } = expose(graph, store, plans, options);
   const results = deriveOwnerResults(graph, plans, placements, options.unavailableSockets);
 
   // Routes see listeners only through `parents`, so no certificate, address or count ever recompiles one.
@@ -88,6 +91,7 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
       deriveTlsPolicyStatuses(graph, inputs, withListenerUses(listeners, routes.backendUses), tlsPolicies),
     ]),
     services,
+    dedicated,
   };
 }
 

@@ -9,6 +9,7 @@ import type {
 } from './core.ts';
 import type { FilterObject } from './filter.ts';
 import type { BackendTLSPolicy, Gateway, GatewayClass, ListenerSet, ReferenceGrant } from './gateway.ts';
+import type { GatewayParameters } from './gateway-parameters.ts';
 import { GATEWAY_GROUP, HEADGATE_GROUP } from './names.ts';
 import type { GRPCRouteRule, HTTPRouteRule, RouteObject } from './routes.ts';
 import type { ScriptObject } from './script.ts';
@@ -29,6 +30,7 @@ export interface Resources {
   Upstream: UpstreamObject;
   Script: ScriptObject;
   Filter: FilterObject;
+  GatewayParameters: GatewayParameters;
   Service: Service;
   EndpointSlice: EndpointSlice;
   Secret: Secret;
@@ -76,6 +78,7 @@ export const KINDS: Readonly<Record<Kind, KindInfo>> = {
   Upstream: optional(HEADGATE_GROUP, 'upstreams', 'v1alpha1'),
   Script: optional(HEADGATE_GROUP, 'scripts', 'v1alpha1'),
   Filter: optional(HEADGATE_GROUP, 'filters', 'v1alpha1'),
+  GatewayParameters: optional(HEADGATE_GROUP, 'gatewayparameters', 'v1alpha1'),
   Service: required('', 'services', 'v1'),
   EndpointSlice: required('discovery.k8s.io', 'endpointslices', 'v1'),
   Secret: required('', 'secrets', 'v1'),

@@ -8,6 +8,7 @@ import { BUNDLE_VERSION_ANNOTATION, CONTROLLER_NAME, GATEWAY_GROUP } from '../..
 import type { LocalReference, Metadata } from '../../resources/object.ts';
 import { joinCapped, kindName, type Problem, quote } from '../../resources/problem.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
+import type { ReconcilerOptions } from '../inputs/options.ts';
 import {
   conditionFor,
   type DraftCondition,
@@ -23,9 +24,13 @@ export interface OwnClass {
   rejection?: Problem;
 }
 
-export function deriveClasses(graph: Graph, store: Sources<Resources>): Collection<OwnClass> {
+export function deriveClasses(
+  graph: Graph,
+  store: Sources<Resources>,
+  { controllerName = CONTROLLER_NAME }: ReconcilerOptions,
+): Collection<OwnClass> {
   return graph.derive('classes', store.GatewayClass, ({ metadata, spec }): OwnClass | undefined => {
-    if (spec.controllerName !== CONTROLLER_NAME) return undefined;
+    if (spec.controllerName !== controllerName) return undefined;
     return { metadata, rejection: parametersProblem(['parametersRef'], spec.parametersRef) };
   });
 }

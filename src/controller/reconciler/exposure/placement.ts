@@ -1,4 +1,5 @@
 import type { Collection } from '../../engine/collection.ts';
+import type { DedicatedGateway } from '../../resources/dedicated-proxy.ts';
 import type { ServiceIntent } from '../../resources/gateway-service.ts';
 import type { Assignment } from './addresses.ts';
 
@@ -20,4 +21,5 @@ export interface Exposed {
   /** By the Gateway's key. */
   placements: Collection<Placement>;
   services: Collection<ServiceIntent>;
+  dedicated?: Collection<DedicatedGateway>;
 }

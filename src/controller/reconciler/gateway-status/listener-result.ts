@@ -1,4 +1,3 @@
-import { closedListenerKey } from '../../../table/keys.ts';
 import { type Listener, socketKey } from '../../../table/listener.ts';
 import type { RouteKind } from '../../../table/route.ts';
 import type { Problem } from '../../resources/problem.ts';
@@ -14,6 +13,7 @@ import {
   warningCondition,
   withReason,
 } from '../status/conditions.ts';
+import { type GatewayFields, type TableEntry, tableEntry } from './table-entry.ts';
 
 /** A listener's table entry and status, except for the number of its routes. */
 export interface ListenerResult {
@@ -25,13 +25,11 @@ export interface ListenerResult {
   resolved: boolean;
   conditions: DraftCondition[];
   /** Its key and value in the table, if it has a socket. */
-  entry?: [key: string, listener: Listener];
+  entry?: TableEntry;
 }
 
 /** What a listener takes from its Gateway. */
-export interface GatewayContext {
-  gateway: string;
-  backendIdentity: Listener['backendIdentity'];
+export interface GatewayContext extends GatewayFields {
   bindings: Record<string, Binding>;
   /** Why the proxy could not open a socket. */
   socketFailure(key: string): string | undefined;
@@ -77,16 +75,6 @@ export function listenerResult(listener: PlannedListener, context: GatewayContex
     ],
     entry,
   };
-}
-
-/** An invalid listener keeps its hostname, so that its clients never reach a wider listener's routes. */
-function tableEntry(listener: PlannedListener, bindPort: number, context: GatewayContext): ListenerResult['entry'] {
-  const { key, name, protocol, port, hostname, tls, filters } = listener;
-  if (!protocol) return undefined;
-  const base = { gateway: context.gateway, name, protocol: protocol.name, port, bindPort, hostname };
-  if (isServable(listener)) return [key, { ...base, tls, filters, backendIdentity: context.backendIdentity }];
-  if (protocol.firstBytes === 'handshake') return [key, { ...base, tls: { mode: 'refuse' } }];
-  return protocol.firstBytes === 'request' ? [closedListenerKey(key), base] : undefined;
 }
 
 function portProblemOf(

@@ -1,6 +1,7 @@
 import type { FilterChecker } from '../../../plugins/api/checked.ts';
 import type { ScriptSettings } from '../../../table/script.ts';
 import type { Collection } from '../../engine/collection.ts';
+import type { ParametersSpec } from '../../resources/gateway-parameters.ts';
 import type { DesiredService } from '../../resources/gateway-service.ts';
 import type { Problem } from '../../resources/problem.ts';
 import type { UpstreamServer } from '../../resources/upstream.ts';
@@ -30,6 +31,10 @@ export type TrustUnseen = (kind: 'Secret' | 'ConfigMap' | 'ClusterTrustBundle', 
 
 export interface ReconcilerOptions {
   exposure: ServiceExposure | HostExposure | AssumedExposure;
+  /** The `controllerName` of our GatewayClasses, if it is not the default. */
+  controllerName?: string;
+  /** Under the parameters of every class and Gateway. */
+  gatewayDefaults?: ParametersSpec;
   /** Only for a table that is never served, since such an object's content is left empty. */
   trustUnseen?: TrustUnseen;
   /** Whether backends may be DNS names, which can lead anywhere that the proxy can reach. */

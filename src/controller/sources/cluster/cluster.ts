@@ -1,7 +1,7 @@
 import type { Logger } from '../../../base/telemetry/logger.ts';
 import type { Sources } from '../../engine/collection.ts';
 import type { Graph } from '../../engine/graph.ts';
-import { type ApiObject, crdName, resourceOf } from '../../kube/api.ts';
+import { type ApiObject, type ApiResource, crdName, resourceOf } from '../../kube/api.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { backoffMs, InterruptibleSleep } from '../../kube/delays.ts';
 import { messageOf, retryAfterMs } from '../../kube/errors.ts';
@@ -66,6 +66,17 @@ export class Cluster {
   start(onSynced: () => void): void {
     this.#onSynced = onSynced;
     this.#follow(CRD, { version: 'v1', definition: undefined });
+  }
+
+  /** Follows the objects with these labels, of a namespaced resource that is not in the store. */
+  watch<T extends ApiObject>(
+    resource: ApiResource,
+    labelSelector: string,
+    mirror: Mirror<T>,
+  ): Pick<Informer, 'synced' | 'healthy'> {
+    const informer = new Informer(this.client, mirror, this.log, { labelSelector });
+    informer.follow(resource);
+    return informer;
   }
 
   served(kind: Kind): Served | undefined {
