@@ -1,6 +1,7 @@
 // Generates the schemas that manifests on disk are checked against, from the Gateway API's experimental CRDs and ours.
+// It also copies our CRDs into the chart, because tools that install from Git drop symbolic links.
 // Usage: npm run schemas
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
@@ -81,4 +82,7 @@ export function generateSchemas(upstream) {
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   writeFileSync(SCHEMA_FILE, generateSchemas(gatewayApiCrds({ channel: 'experimental' })));
+  const copy = join(root, 'charts/headgate/definitions');
+  rmSync(copy, { recursive: true, force: true });
+  cpSync(join(root, 'crds'), copy, { recursive: true });
 }

@@ -26,9 +26,25 @@ crds:
   # Install and upgrade Headgate's own CRDs. Uninstalling keeps them and their objects.
   install: true
 
+# A second release in the cluster needs its own controllerName, gatewayClass.name and namespace.
+controllerName: headgate.dev/gateway-controller
+# Serve only these namespaces, with a Role in each in place of cluster-wide rights. Empty means all.
+watchNamespaces: []
+
 gatewayClass:
   create: true
   name: headgate
+  # The class's GatewayParameters, such as {name: public}. `namespace` defaults to the release's.
+  parametersRef: {}
+
+# The spec of a GatewayParameters, which goes under those of every class and Gateway.
+gatewayDefaults: {}
+
+dedicatedProxies:
+  # Allows `proxy.mode: Dedicated`. Headgate may then create workloads in every namespace that it watches.
+  enabled: false
+  # Where the proxies get their configuration from Headgate's Pods.
+  port: 9444
 
 # The type of the Service that each Gateway gets: LoadBalancer, NodePort or ClusterIP.
 serviceType: LoadBalancer
@@ -80,8 +96,13 @@ metrics:
   service:
     create: true
     annotations: {}
-  # These two need the Prometheus Operator's CRDs. Give them the labels that your Prometheus selects by.
+  # These three need the Prometheus Operator's CRDs. Give them the labels that your Prometheus selects by.
   serviceMonitor:
+    create: false
+    interval: 30s
+    labels: {}
+  # For dedicated proxies.
+  podMonitor:
     create: false
     interval: 30s
     labels: {}
@@ -111,6 +132,14 @@ resources:
 podDisruptionBudget:
   create: true
   maxUnavailable: 1
+
+# Limits the connections into Headgate's own Pods.
+networkPolicy:
+  create: false
+  # The peers that may reach metrics.port. Empty means any.
+  metricsFrom: []
+  # More ingress rules, such as one for an admin API that is not on loopback.
+  extraIngress: []
 
 serviceAccount:
   annotations: {}

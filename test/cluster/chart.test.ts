@@ -1,24 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { load, loadAll } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
-import { run } from '../../scripts/cluster/command.mjs';
 import { CHART } from '../../scripts/cluster/install.mjs';
-import { GATEWAY_API_VERSION, installTools } from '../../scripts/tools.mjs';
+import { GATEWAY_API_VERSION } from '../../scripts/tools.mjs';
 import { KINDS } from '../../src/controller/resources/kinds.ts';
-
-const env = { ...installTools('helm').env, KUBECONFIG: '/dev/null' };
-
-const template = (values = {}, release = 'headgate') =>
-  run(['helm', 'template', release, CHART, '--namespace=edge', '--values=-'], { env, input: JSON.stringify(values) });
-
-async function render(values, release) {
-  const objects = loadAll(await template(values, release));
-  return Object.fromEntries(objects.map((object) => [object.kind, object]));
-}
+import { grantsOf, helm, render, template } from './support/chart.ts';
 
 describe('the chart', () => {
   test('passes helm lint', async () => {
-    expect(await run(['helm', 'lint', '--strict', CHART], { env })).toContain('0 chart(s) failed');
+    expect(await helm(['lint', '--strict', CHART])).toContain('0 chart(s) failed');
   });
 
   test('renders the same output twice', async () => {
@@ -38,14 +28,10 @@ describe('the chart', () => {
   });
 
   test('lets Headgate watch exactly the kinds that it reads, and write only status and Events, across the cluster', async () => {
-    const grants = (await render()).ClusterRole.rules.flatMap(({ apiGroups, resources, verbs }) =>
-      resources.flatMap((resource) => verbs.map((verb) => ({ verb, name: `${apiGroups}/${resource}` }))),
-    );
-    const watched = grants.filter(({ verb }) => verb === 'watch').map(({ name }) => name);
-    const read = Object.values(KINDS).map(({ group, plural }) => `${group}/${plural}`);
-    expect(watched.sort()).toEqual(read.sort());
-    const writes = grants.filter(({ verb }) => !['get', 'list', 'watch'].includes(verb));
-    expect(writes.filter(({ name }) => !name.endsWith('/status'))).toEqual([{ verb: 'create', name: '/events' }]);
+    const grants = grantsOf([(await render()).ClusterRole]);
+    const read = Object.values(KINDS).map(({ group, plural }) => `watch ${group}/${plural}`);
+    expect(grants.filter((grant) => grant.startsWith('watch '))).toEqual(read.sort());
+    expect(grants.filter((grant) => !/^(get|list|watch) |\/status$/.test(grant))).toEqual(['create /events']);
   });
 
   test('trusts X-Forwarded-Host only when asked, and only with trusted proxies', async () => {
@@ -149,6 +135,15 @@ describe('the chart', () => {
     ['a misspelt value', { replicaCount: 3 }, 'replicaCount'],
     ['an unknown Service type', { serviceType: 'External' }, 'serviceType'],
     ['a metrics port that a listener might take', { metrics: { port: 15000 } }, 'metrics/port'],
+    ['a controller name with no domain', { controllerName: 'internal' }, 'controllerName'],
+    ['a wildcard among the watched namespaces', { watchNamespaces: ['*'] }, 'watchNamespaces/0'],
+    ['a misspelt section of the defaults', { gatewayDefaults: { proxies: {} } }, 'proxies'],
+    ['a mode that is not allowed', { gatewayDefaults: { proxy: { mode: 'Dedicated' } } }, 'dedicatedProxies.enabled'],
+    ['a stream port that is taken', { dedicatedProxies: { enabled: true, port: 9090 } }, 'dedicatedProxies.port'],
+    ['a PodMonitor with no proxies', { metrics: { podMonitor: { create: true } } }, 'dedicatedProxies.enabled'],
+    ['parameters with no name', { gatewayClass: { parametersRef: { namespace: 'a' } } }, 'parametersRef'],
+    ['a tag that has lost its zeros', { image: { tag: 1.1 } }, 'image/tag'],
+    ['a tag that has lost its digits', { image: { tag: 2 ** 60 } }, 'put it in quotes'],
   ])('refuses %s, and names it', async (_, values, name) => {
     await expect(template(values)).rejects.toThrow(name);
   });

@@ -25,6 +25,7 @@ describe('the comparison', () => {
     ['minItems', 1, undefined],
     ['enum', ['a'], ['a', 'b']],
     ['enum', ['a'], undefined],
+    ['type', 'string', ['string', 'integer']],
     ['required', ['a', 'b'], ['a']],
     ['rules', ['a'], undefined],
     ['pattern', '^a', undefined],

@@ -27,6 +27,8 @@ const RULES: Record<string, Rule> = {
   ...each(['pattern', 'format', 'anyOf', 'oneOf', 'dependencies', 'propertyNames', 'closed'], mayBeLifted),
   ...each(['short', 'env', 'shownDefault'], mayBeAdded),
   enum: optional(mayGrow),
+  // Only a schema lists several types, and a schema describes input.
+  type: (released, current) => mayGrow([released].flat(), [current].flat()),
 };
 
 function each(attributes: string[], rule: Rule) {

@@ -48,6 +48,19 @@ spec:
             - --log-level={{ .Values.logLevel }}
             - --drain-delay={{ .Values.shutdown.drainDelaySeconds }}s
             - --drain-timeout={{ .Values.shutdown.drainTimeoutSeconds }}s
+            {{- if include "headgate.controllerHash" . }}
+            - {{ printf "--controller-name=%s" .Values.controllerName | quote }}
+            {{- end }}
+            {{- with .Values.watchNamespaces }}
+            - --watch-namespaces={{ uniq . | join "," }}
+            {{- end }}
+            {{- with include "headgate.gatewayDefaults" . }}
+            - {{ printf "--gateway-defaults=%s" . | quote }}
+            {{- end }}
+            {{- if (.Values.dedicatedProxies).enabled }}
+            - --dedicated-proxies=:{{ include "headgate.streamPort" . }}
+            - --proxy-service={{ include "headgate.streamName" . }}
+            {{- end }}
             {{- if .Values.accessLog }}
             - --access-log
             {{- end }}
@@ -85,9 +98,9 @@ spec:
             {{- end }}
             {{- if .Values.webhook.enabled }}
             - --webhook=:{{ .Values.webhook.port }}
-            - --webhook-name={{ include "headgate.name" . }}-webhook
+            - --webhook-name={{ include "headgate.webhookName" . }}
             {{- if .Values.webhook.certManagerIssuer }}
-            - --webhook-secret={{ include "headgate.name" . }}-webhook-tls
+            - --webhook-secret={{ include "headgate.webhookName" . }}-tls
             {{- end }}
             {{- end }}
             {{- range .Values.extraArgs }}
@@ -104,6 +117,10 @@ spec:
             {{- if .Values.webhook.enabled }}
             - name: webhook
               containerPort: {{ .Values.webhook.port }}
+            {{- end }}
+            {{- if (.Values.dedicatedProxies).enabled }}
+            - name: proxies
+              containerPort: {{ include "headgate.streamPort" . }}
             {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}

@@ -9,5 +9,16 @@ metadata:
   labels:
     {{- include "headgate.labels" . | nindent 4 }}
 spec:
-  controllerName: headgate.dev/gateway-controller
+  controllerName: {{ include "headgate.controllerName" . | quote }}
+  {{- with .Values.gatewayClass.parametersRef }}
+  {{- $namespace := .namespace | default $.Release.Namespace }}
+  {{- if and $.Values.watchNamespaces (not (has $namespace $.Values.watchNamespaces)) }}
+  {{- fail (printf "gatewayClass.parametersRef is in the namespace %s, which watchNamespaces does not list" $namespace) }}
+  {{- end }}
+  parametersRef:
+    group: headgate.dev
+    kind: GatewayParameters
+    name: {{ quote .name }}
+    namespace: {{ quote $namespace }}
+  {{- end }}
 {{- end }}

@@ -24,6 +24,36 @@ spec:
       honorLabels: true
 {{- end }}
 {{- end }}
+{{- with .Values.metrics.podMonitor }}
+{{- if .create }}
+{{- if not ($.Values.dedicatedProxies).enabled }}
+{{- fail "metrics.podMonitor.create is for dedicated proxies, and needs dedicatedProxies.enabled" }}
+{{- end }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ include "headgate.streamName" $ }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- merge (dict) $common (.labels | default dict) | toYaml | nindent 4 }}
+spec:
+  namespaceSelector:
+    {{- with $.Values.watchNamespaces }}
+    matchNames: {{ uniq . | toJson }}
+    {{- else }}
+    any: true
+    {{- end }}
+  selector:
+    matchLabels:
+      {{- include "headgate.proxySelector" $ | nindent 6 }}
+  podTargetLabels: [gateway.networking.k8s.io/gateway-name]
+  podMetricsEndpoints:
+    - port: metrics
+      interval: {{ .interval | default "30s" }}
+      honorLabels: true
+{{- end }}
+{{- end }}
 {{- with .Values.metrics.alerts }}
 {{- if .create }}
 ---

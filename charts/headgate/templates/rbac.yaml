@@ -1,98 +1,105 @@
-{{- $name := include "headgate.name" . }}
-{{- $own := list "upstreams" "scripts" "filters" }}
-{{- $withStatus := list "gatewayclasses" "gateways" "listenersets" "httproutes" "grpcroutes" "tlsroutes" "tcproutes" "udproutes" "backendtlspolicies" -}}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "headgate.labels" . | nindent 4 }}
-rules:
-  - apiGroups: [gateway.networking.k8s.io]
-    resources:
-      {{- range $withStatus }}
-      - {{ . }}
-      {{- end }}
-      - referencegrants
-    verbs: [list, watch]
-  - apiGroups: [headgate.dev]
-    resources:
-      {{- range $own }}
-      - {{ . }}
-      {{- end }}
-    verbs: [list, watch]
-  # Events and status are the only writes outside Headgate's own namespace.
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create]
-  - apiGroups: [gateway.networking.k8s.io]
-    resources:
-      {{- range $withStatus }}
-      - {{ . }}/status
-      {{- end }}
-    verbs: [patch]
-  - apiGroups: [headgate.dev]
-    resources:
-      {{- range $own }}
-      - {{ . }}/status
-      {{- end }}
-    verbs: [patch]
-  # Backends, and the namespace labels that listeners select routes by.
-  - apiGroups: [""]
-    resources: [services, namespaces]
-    verbs: [list, watch]
-  - apiGroups: [discovery.k8s.io]
-    resources: [endpointslices]
-    verbs: [list, watch]
-  # Certificates and CA bundles, which a Gateway or a policy may keep in any namespace.
-  - apiGroups: [""]
-    resources: [secrets, configmaps]
-    verbs: [get, list, watch]
-  - apiGroups: [certificates.k8s.io]
-    resources: [clustertrustbundles]
-    verbs: [list, watch]
-  # Which Gateway API kinds, versions and status fields the cluster has.
-  - apiGroups: [apiextensions.k8s.io]
-    resources: [customresourcedefinitions]
-    verbs: [get, list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: {{ $name }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "headgate.labels" . | nindent 4 }}
-rules:
-  # Leader election. RBAC cannot limit `create` by name.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [headgate]
-    verbs: [get, list, watch, update]
-  # One Service for each Gateway.
-  - apiGroups: [""]
-    resources: [services]
-    verbs: [create, patch, delete]
-{{- range $kind := list "ClusterRole" "Role" }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}Binding
-metadata:
-  name: {{ $name }}
-  {{- if eq $kind "Role" }}
-  namespace: {{ $.Release.Namespace | quote }}
-  {{- end }}
-  labels:
-    {{- include "headgate.labels" $ | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: {{ $kind }}
-  name: {{ $name }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ $name }}
-    namespace: {{ $.Release.Namespace | quote }}
+{{- /* What Headgate needs across the cluster, whatever it watches. */}}
+{{- define "headgate.clusterRules" }}
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gatewayclasses]
+  verbs: [list, watch]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gatewayclasses/status]
+  verbs: [patch]
+# The labels that listeners select routes by.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
+- apiGroups: [certificates.k8s.io]
+  resources: [clustertrustbundles]
+  verbs: [list, watch]
+# Which Gateway API kinds, versions and status fields the cluster has.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list, watch]
+# To find another release with the same controller name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [list]
+{{- if (.Values.dedicatedProxies).enabled }}
+# To learn which Gateway a proxy belongs to.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
 {{- end }}
+{{- end }}
+
+{{- /* What it needs in each namespace that it watches. */}}
+{{- define "headgate.watchRules" }}
+{{- $standard := list "gateways" "listenersets" "httproutes" "grpcroutes" "tlsroutes" "tcproutes" "udproutes" "backendtlspolicies" }}
+{{- $own := list "upstreams" "scripts" "filters" }}
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [{{ join ", " $standard }}, referencegrants]
+  verbs: [list, watch]
+- apiGroups: [headgate.dev]
+  resources: [{{ join ", " $own }}, gatewayparameters]
+  verbs: [list, watch]
+# To confirm that a Gateway is gone before its address is released.
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gateways]
+  verbs: [get]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [{{ join "/status, " $standard }}/status]
+  verbs: [patch]
+- apiGroups: [headgate.dev]
+  resources: [{{ join "/status, " $own }}/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+# Backends.
+- apiGroups: [""]
+  resources: [services]
+  verbs: [list, watch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list, watch]
+# Certificates and CA bundles.
+- apiGroups: [""]
+  resources: [secrets, configmaps]
+  verbs: [get, list, watch]
+{{- if (.Values.dedicatedProxies).enabled }}
+# A proxy's report of its ports is stored on its Pod.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch, patch]
+# The objects of a Gateway's own proxies.
+{{- range $group, $resources := dict "" "services, serviceaccounts, configmaps" "apps" "deployments, daemonsets" "autoscaling" "horizontalpodautoscalers" "policy" "poddisruptionbudgets" }}
+- apiGroups: [{{ quote $group }}]
+  resources: [{{ $resources }}]
+  verbs: [get, list, watch, create, patch, delete]
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- /* What it needs in its own namespace. */}}
+{{- define "headgate.ownRules" }}
+# Leader election. RBAC cannot limit `create` by name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "headgate.leaseName" . }}]
+  verbs: [get, list, watch, update]
+# One Service for each Gateway that the embedded proxy serves.
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get, list, watch, create, patch, delete]
+{{- end }}
+
+{{- $name := include "headgate.uniqueName" . }}
+{{- $clusterRules := include "headgate.clusterRules" . }}
+{{- $watchRules := include "headgate.watchRules" . }}
+{{- range .Values.watchNamespaces | default list | uniq }}
+{{- include "headgate.role" (list $ (printf "%s-watch" $name) . $watchRules) }}
+{{- else }}
+{{- $clusterRules = print $clusterRules $watchRules }}
+{{- end }}
+{{- include "headgate.role" (list . $name "" $clusterRules) }}
+{{- include "headgate.role" (list . (include "headgate.name" .) .Release.Namespace (include "headgate.ownRules" .)) }}

@@ -1,5 +1,5 @@
 {{- if .Values.webhook.enabled }}
-{{- $name := printf "%s-webhook" (include "headgate.name" .) }}
+{{- $name := include "headgate.webhookName" . }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -40,6 +40,10 @@ webhooks:
         name: {{ $name }}
         namespace: {{ $.Release.Namespace | quote }}
         path: /{{ $step }}
+    {{- if $.Values.watchNamespaces }}
+    namespaceSelector:
+      {{- include "headgate.namespaceSelector" $ | nindent 6 }}
+    {{- end }}
     rules:
       # "*" does not match subresources, so a status write never waits for the webhook.
       - apiGroups: [gateway.networking.k8s.io, headgate.dev]
