@@ -7,11 +7,14 @@ import { createLayeredSources } from '../controller/engine/layered.ts';
 import type { ReconcilerOptions } from '../controller/reconciler/inputs/options.ts';
 import { createReconciler, type Reconciler } from '../controller/reconciler/reconciler.ts';
 import { followScriptSettings } from '../controller/reconciler/scripts/settings.ts';
+import { AnnouncedSlices } from '../controller/reconciler/slices/announced-slices.ts';
+import { embeddedFeed } from '../controller/reconciler/slices/embedded.ts';
 import { KIND_NAMES, type Resources } from '../controller/resources/kinds.ts';
 import type { UpstreamServer } from '../controller/resources/upstream.ts';
 import { Suspensions } from '../plugins/manager/suspensions.ts';
 import type { DataPlane } from '../table/data-plane.ts';
-import { SECTIONS, type TableChanges } from '../table/table.ts';
+import type { Slices } from '../table/slice.ts';
+import type { TableChanges } from '../table/table.ts';
 
 export interface ControlPlaneSettings
   extends Pick<
@@ -36,6 +39,8 @@ export class ControlPlane {
   readonly suppliedServers = new Source<UpstreamServer[]>();
   readonly graph: Graph;
   readonly reconciler: Reconciler;
+  /** What each dedicated Gateway's proxies serve. `dataPlane` gets the rest. */
+  readonly slices: Slices;
   readonly #liveListeners: (() => void)[] = [];
   readonly #applying = new Set<Promise<void>>();
   readonly #awaitingFlush: (() => void)[] = [];
@@ -71,9 +76,13 @@ export class ControlPlane {
       suspendedFilters,
       scripts: { namespaces: scriptNamespaces, settings: followScriptSettings(store.ConfigMap, scriptNamespaces, log) },
     });
-    const feeds = SECTIONS.map((section) => [section, this.reconciler.table[section].feed()] as const);
+    const { table, division, dedicated } = this.reconciler;
+    const embeddedChanges = embeddedFeed(table, division.embedded);
+    const slices = new AnnouncedSlices(dedicated, division.entries);
+    this.slices = slices;
     this.graph.onSettled(() => {
-      this.#apply(Object.fromEntries(feeds.map(([section, feed]) => [section, feed()]))).catch(settings.onFailure);
+      this.#apply(embeddedChanges()).catch(settings.onFailure);
+      slices.announce();
       for (const resolve of this.#awaitingFlush.splice(0)) resolve();
     });
   }

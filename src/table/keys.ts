@@ -43,6 +43,11 @@ export function parseListenerKey(key: string): ListenerId {
   };
 }
 
+/** Whether a listener key is one of `gateway`'s. Unlike parsing, it allocates nothing. */
+export function isListenerOf(key: string, gateway: string): boolean {
+  return key[gateway.length] === '/' && key.startsWith(gateway);
+}
+
 /** The key of an invalid HTTP listener. No route attaches to it, so it keeps its hostname and answers 404. */
 export function closedListenerKey(key: string): string {
   return key + CLOSED_SUFFIX;
@@ -84,6 +89,10 @@ export function parseUpstreamKey(key: string): UpstreamId {
   const object = `${namespace}/${name}`;
   if (kind === 'Upstream') return { kind, object, transport: rest[0] };
   return { kind: 'Service', object, port: Number(rest[0]), transport: rest[1] };
+}
+
+export function upstreamNamespace(key: string): string {
+  return parseNamespacedKey(parseUpstreamKey(key).object).namespace;
 }
 
 /** The key of a namespace's Upstream `*`, which stands for the Upstream named after the request's host. */

@@ -7,6 +7,9 @@ export interface Slices {
   gatewayOf(serviceAccount: string): string | undefined;
   /** Every entry of the slice, as of the last change that was announced. */
   snapshot(gateway: string): TableChanges;
-  /** Called only for a Gateway whose slice has changed. `undefined` means that it no longer has its own proxies. */
+  /**
+   * Called only for a Gateway whose slice has changed. Its first call has the whole slice, and `undefined` means that it
+   * no longer has its own proxies.
+   */
   onChange(listener: (gateway: string, changes: TableChanges | undefined) => void): void;
 }

@@ -1,4 +1,3 @@
-import type { Section, Sections } from '../../table/table.ts';
 import { Collection, Merged, type Sources } from '../engine/collection.ts';
 import type { Graph } from '../engine/graph.ts';
 import type { DedicatedGateway } from '../resources/dedicated-proxy.ts';
@@ -9,7 +8,7 @@ import { indexPolicyTargets } from './backends/policy-targets.ts';
 import { deriveTlsPolicies } from './backends/tls-policies.ts';
 import { deriveTlsPolicyStates } from './backends/tls-policy-states.ts';
 import { deriveTlsPolicyStatuses } from './backends/tls-policy-status.ts';
-import { deriveUpstreamStatuses, projectUpstreamStates } from './backends/upstream-backend.ts';
+import { deriveUpstreamStatuses, indexUpstreamKeys, projectUpstreamStates } from './backends/upstream-backend.ts';
 import { deriveUpstreams } from './backends/upstreams.ts';
 import { deriveClasses, deriveClassStatuses } from './classes/gateway-classes.ts';
 import { assumeExposed } from './exposure/assumed.ts';
@@ -27,11 +26,16 @@ import { indexGrants } from './references/grants.ts';
 import { deriveParents } from './routes/parents.ts';
 import { deriveRoutes } from './routes/routes.ts';
 import { deriveScripts } from './scripts/scripts.ts';
+import type { Table } from './slices/entry.ts';
+import { type Division, deriveSlices } from './slices/slices.ts';
 
 export type { ReconcilerOptions };
 
 export interface Reconciler {
-  table: { [S in Section]: Collection<Sections[S]> };
+  /** Complete: it has the entries of every Gateway. */
+  table: Table;
+  /** Which data plane gets what of `table`. */
+  division: Division;
   /** By `statusKey`. */
   statuses: Collection<DesiredStatus>;
   /** By name. Empty unless Gateways are exposed through Services. */
@@ -53,6 +57,7 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
     grants: indexGrants(store.ReferenceGrant),
     tlsPoliciesByTarget: indexPolicyTargets(graph, store),
     upstreamStates: projectUpstreamStates(store.Upstream, options.allowLocalUpstreams ?? false),
+    upstreamKeysByNamespace: indexUpstreamKeys(store.Upstream),
     suppliedServers: options.suppliedServers,
     allowExternalName: options.allowExternalName,
     trustUnseen: options.trustUnseen,
@@ -68,19 +73,21 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
   const results = deriveOwnerResults(graph, plans, placements, options.unavailableSockets);
 
   // Routes see listeners only through `parents`, so no certificate, address or count ever recompiles one.
-  const routes = deriveRoutes(graph, { ...inputs, tlsPolicyStates }, deriveParents(graph, owners));
+  const routes = deriveRoutes(graph, { ...inputs, tlsPolicyStates }, deriveParents(graph, owners, dedicated));
   const listeners = deriveTableListeners(graph, results);
   const upstreamsInUse = withListenerUpstreams(listeners, routes.upstreamsInUse);
+  const table: Table = {
+    listeners,
+    filters: filters.table,
+    scripts: scripts.table,
+    scriptSettings: scripts.settings,
+    routes: routes.table,
+    upstreams: deriveUpstreams(graph, inputs, upstreamsInUse, tlsPolicies),
+  };
 
   return {
-    table: {
-      listeners,
-      filters: filters.table,
-      scripts: scripts.table,
-      scriptSettings: scripts.settings,
-      routes: routes.table,
-      upstreams: deriveUpstreams(graph, inputs, upstreamsInUse, tlsPolicies),
-    },
+    table,
+    division: deriveSlices(graph, { ...inputs, tlsPolicyStates }, table, routes, dedicated),
     statuses: new Merged([
       routes.statuses,
       filters.statuses,

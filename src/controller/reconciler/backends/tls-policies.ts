@@ -16,6 +16,8 @@ export interface TlsPolicy {
   rejections: Problem[];
   unresolved: Problem[];
   ignoredOptions: Problem[];
+  /** Whether `tls` may hold a CA certificate from a Secret. */
+  readsSecret: boolean;
 }
 
 export function deriveTlsPolicies(graph: Graph, inputs: Inputs): Collection<TlsPolicy> {
@@ -37,7 +39,8 @@ function resolvePolicy(referrer: Referrer, { validation, options }: BackendTLSPo
     authorities && rejections.length === 0
       ? { state: 'valid', hostname: validation.hostname, authorities, subjectAltNames: names.values }
       : { state: 'invalid' };
-  return { tls, rejections, unresolved: bundles.problems, ignoredOptions: checked.ignored };
+  const readsSecret = validation.caCertificateRefs?.some(({ kind }) => kind === 'Secret') ?? false;
+  return { tls, rejections, unresolved: bundles.problems, ignoredOptions: checked.ignored, readsSecret };
 }
 
 function authoritiesOf(validation: Validation, bundles: string[]): Result<string[] | 'system'> {

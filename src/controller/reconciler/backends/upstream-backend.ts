@@ -1,7 +1,8 @@
 import { isLocalAddress } from '../../../base/addresses/local-addresses.ts';
-import { anyHostKey, upstreamKey } from '../../../table/keys.ts';
+import { anyHostKey, upstreamKey, upstreamNamespace } from '../../../table/keys.ts';
 import type { Target } from '../../../table/route.ts';
 import { type Collection, Projected } from '../../engine/collection.ts';
+import { Index } from '../../engine/collection-index.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { objectKey, type Reference } from '../../resources/object.ts';
 import { at, failure, type Problem, type Result } from '../../resources/problem.ts';
@@ -29,6 +30,13 @@ export function projectUpstreamStates(
       }),
     }),
   );
+}
+
+export function indexUpstreamKeys(upstreams: Collection<UpstreamObject>): Index<string> {
+  const keys = new Projected(upstreams, ({ metadata }) =>
+    upstreamKey({ kind: 'Upstream', object: objectKey(metadata) }),
+  );
+  return new Index(keys, (key) => [upstreamNamespace(key)]);
 }
 
 export function resolveUpstream(

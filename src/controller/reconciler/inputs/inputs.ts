@@ -18,6 +18,8 @@ export interface Inputs {
   /** By policy target. Only listeners and routes have it, because it is derived from the other inputs. */
   tlsPolicyStates?: Collection<TlsPolicyState>;
   upstreamStates: Collection<UpstreamState>;
+  /** The table's key of each Upstream resource: what the Upstream `*` may lead to. */
+  upstreamKeysByNamespace: Index<string>;
   suppliedServers: ReconcilerOptions['suppliedServers'];
   filters: Collection<FilterState>;
   scripts: Collection<ScriptState>;
@@ -45,6 +47,8 @@ export interface PolicyTargets extends NamespacedObject {
 /** Of the BackendTLSPolicy that applies to a target. */
 export interface TlsPolicyState {
   problem: Problem | undefined;
+  /** The policy's key, if it takes a CA certificate from a Secret. */
+  withSecret?: string;
 }
 
 export interface UpstreamState {
@@ -56,6 +60,7 @@ export interface UpstreamState {
 
 export interface FilterState {
   problems: Problem[];
+  hasSecrets: boolean;
 }
 
 export interface ScriptState {

@@ -59,7 +59,10 @@ export function deriveFilters(graph: Graph, store: Sources<Resources>, options: 
 
   return {
     table: new Projected(results, ({ entry }) => entry),
-    states: new Projected(results, ({ problems }) => ({ problems })),
+    states: new Projected(results, ({ entry, problems }) => ({
+      problems,
+      hasSecrets: Object.keys(entry?.secrets ?? {}).length > 0,
+    })),
     statuses: graph.deriveMany('filter statuses', results, ({ status }, _fetch, key) => [
       [statusKey('Filter', key), status],
     ]),

@@ -16,6 +16,8 @@ export interface ParentLink {
   gateway: string;
   listeners: ParentListener[];
   rejection?: Problem;
+  /** The route does not name this parent, and has it from `useDefaultGateways`. */
+  byDefault?: boolean;
 }
 
 /** Empty for a route that names none of our Gateways. */
@@ -27,6 +29,7 @@ export function linkRoute(referrer: Referrer, { spec }: RouteObject, parents: Pa
     const parent = id && fetch.get(parents.byKey, statusKey(id.kind, id.key));
     if (parent) found.push([ref, parent]);
   }
+  const namedCount = found.length;
   if (spec.useDefaultGateways) {
     for (const parent of fetch.lookup(parents.byDefaultScope, spec.useDefaultGateways)) {
       // An explicit reference may name one listener, and the default must not widen it to all of them.
@@ -34,9 +37,9 @@ export function linkRoute(referrer: Referrer, { spec }: RouteObject, parents: Pa
       found.push([{ group: GATEWAY_GROUP, kind: parent.kind, namespace: parent.namespace, name: parent.name }, parent]);
     }
   }
-  return found.map(([parentRef, parent]) => {
+  return found.map(([parentRef, parent], index) => {
     const { value: listeners = [], problem } = selectListeners(referrer, parentRef, parent, spec.hostnames ?? []);
-    return { parentRef, gateway: parent.gateway, listeners, rejection: problem };
+    return { parentRef, gateway: parent.gateway, listeners, rejection: problem, byDefault: index >= namedCount };
   });
 }
 

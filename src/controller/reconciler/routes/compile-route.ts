@@ -1,12 +1,13 @@
 import { type Payload, routeKey } from '../../../table/keys.ts';
 import type { Route, RouteKind, Rule } from '../../../table/route.ts';
-import { internalError } from '../../resources/problem.ts';
+import { internalError, type Problem } from '../../resources/problem.ts';
 import type { RouteObject, RouteRule } from '../../resources/routes.ts';
 import type { DesiredStatus } from '../../resources/status.ts';
 import type { Referrer } from '../inputs/inputs.ts';
 import { type CompiledRule, compileFailingRule, compileRule, type RouteDescriptor } from '../rules/compile-rule.ts';
 import { conditionFor, desiredStatus, falseCondition, resolvedRefs, warningCondition } from '../status/conditions.ts';
 import { attachmentsOf, hostnamesOf, linkRoute, orElse, type ParentLink, possibleLinks } from './attachment.ts';
+import { secretProblems, unchosenGateways } from './default-secrets.ts';
 import type { Parents } from './parents.ts';
 
 const MAX_STATUS_PARENTS = 32;
@@ -19,6 +20,8 @@ export interface CompiledRoute {
   /** The Gateways that carry its traffic, which a BackendTLSPolicy's status names. */
   senders: { gateway: string; payload: Payload }[];
   status: DesiredStatus;
+  /** See `unchosenGateways`. Absent if there are none. */
+  unchosen?: string[];
 }
 
 /** Gives nothing for a route that names none of our Gateways. */
@@ -49,16 +52,19 @@ export function compileRoute<R extends RouteRule>(
     ),
   );
   const accepted = rules.length === 0 || rules.some(({ rejections }) => rejections.length === 0);
+  const served = rules.flatMap(({ rule }) => rule ?? []);
+  const unchosen = spec.useDefaultGateways ? unchosenGateways(metadata.namespace, links) : [];
+  const withheld = ({ gateway, byDefault }: ParentLink): Problem[] =>
+    byDefault && unchosen.includes(gateway) && referrer.fetch.get(parents.refusingSecrets, gateway)
+      ? secretProblems(referrer, served, gateway, descriptor.consequence)
+      : [];
+  const statuses = parentStatuses(links, rules, accepted, withheld);
   return {
-    entry: tableEntry(
-      kind,
-      route,
-      links,
-      rules.flatMap(({ rule }) => rule ?? []),
-    ),
+    entry: tableEntry(kind, route, links, served),
     accepted,
     senders,
-    status: desiredStatus(kind, metadata, { shape: 'parents', parents: parentStatuses(links, rules, accepted) }),
+    status: desiredStatus(kind, metadata, { shape: 'parents', parents: statuses }),
+    unchosen: unchosen.length > 0 ? unchosen : undefined,
   };
 }
 
@@ -114,11 +120,19 @@ function tableEntry(
   return { kind, namespace, name, createdAt, attachments, rules };
 }
 
-function parentStatuses(links: ParentLink[], rules: CompiledRule[], accepted: boolean) {
+/** `withheld` gives the references that fail on one parent alone. */
+function parentStatuses(
+  links: ParentLink[],
+  rules: CompiledRule[],
+  accepted: boolean,
+  withheld: (link: ParentLink) => Problem[],
+) {
   const rejections = rules.flatMap((rule) => rule.rejections);
   const ignored = rules.flatMap((rule) => rule.ignored);
-  const resolved = resolvedRefs(rules.flatMap(({ unresolved }) => unresolved));
-  return links.slice(0, MAX_STATUS_PARENTS).map(({ parentRef, rejection }) => {
+  const unresolved = rules.flatMap((rule) => rule.unresolved);
+  return links.slice(0, MAX_STATUS_PARENTS).map((link) => {
+    const { parentRef, rejection } = link;
+    const resolved = resolvedRefs([...unresolved, ...withheld(link)]);
     const problems = rejection ? [rejection] : accepted ? [] : rejections;
     const conditions = [conditionFor('Accepted', problems, 'The route is accepted'), resolved];
     const [first] = rejections;

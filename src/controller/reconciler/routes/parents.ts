@@ -1,8 +1,9 @@
 import type { Payload } from '../../../table/keys.ts';
 import type { RouteKind } from '../../../table/route.ts';
-import type { Collection } from '../../engine/collection.ts';
+import { type Collection, Projected } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
 import type { Graph } from '../../engine/graph.ts';
+import type { DedicatedGateway } from '../../resources/dedicated-proxy.ts';
 import { listenerKeyOf, type Owner } from '../gateways/owners.ts';
 import { hostnameOf, routeKindsOf } from '../listeners/protocols.ts';
 import type { NamespacePolicy } from '../references/namespaces.ts';
@@ -34,14 +35,21 @@ export interface Parents {
   byDefaultScope: Index<Parent>;
   /** All of them, under the empty key. */
   all: Index<Parent>;
+  /** Has the key of each Gateway whose proxies get no Secret for a route that did not choose it. */
+  refusingSecrets: Collection<true>;
 }
 
-export function deriveParents(graph: Graph, owners: Collection<Owner>): Parents {
+export function deriveParents(
+  graph: Graph,
+  owners: Collection<Owner>,
+  dedicated: Collection<DedicatedGateway>,
+): Parents {
   const byKey = graph.derive('parents', owners, parentOf);
   return {
     byKey,
     byDefaultScope: new Index(byKey, ({ defaultScope }) => (defaultScope === 'All' ? ['All'] : [])),
     all: new Index(byKey, () => ['']),
+    refusingSecrets: new Projected(dedicated, (it) => (it.allowDefaultRouteSecrets ? undefined : true)),
   };
 }
 

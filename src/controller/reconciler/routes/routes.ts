@@ -8,15 +8,18 @@ import type { RouteObject, RouteRule } from '../../resources/routes.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
 import type { Inputs } from '../inputs/inputs.ts';
 import type { RouteDescriptor } from '../rules/compile-rule.ts';
-import { filterUpstreams } from '../rules/filters.ts';
 import { type CompiledRoute, compileFailedRoute, compileRoute } from './compile-route.ts';
 import type { Parents } from './parents.ts';
+import { extensionKeys, filtersOf, upstreamsOf } from './references.ts';
 import { GRPC_ROUTE, HTTP_ROUTE, TCP_ROUTE, TLS_ROUTE, UDP_ROUTE } from './route-kinds.ts';
 
 export interface Routes {
+  compiled: Collection<CompiledRoute>;
   table: Collection<Route>;
   statuses: Collection<DesiredStatus>;
   acceptedByListener: Index<CompiledRoute>;
+  byUpstream: Index<CompiledRoute>;
+  byFilter: Index<CompiledRoute>;
   /** Upstream keys. They change only when an upstream gains its first route or loses its last. */
   upstreamsInUse: Collection<string>;
   /** A `backendUse` for each upstream and each Gateway that sends traffic to it. */
@@ -47,26 +50,29 @@ export function deriveRoutes(graph: Graph, inputs: Inputs, parents: Parents): Ro
     compileAll(TCP_ROUTE, store.TCPRoute),
     compileAll(UDP_ROUTE, store.UDPRoute),
   ]);
+  const byUpstream = new Index(compiled, ({ entry }) => upstreamsOfRoute(entry));
   return {
+    compiled,
     table: new Projected(compiled, ({ entry }) => entry),
     statuses: new Projected(compiled, ({ status }) => status),
     acceptedByListener: new Index(compiled, ({ entry, accepted }) =>
       entry && accepted ? entry.attachments.map(({ listener }) => listener) : [],
     ),
-    upstreamsInUse: new Index(compiled, upstreamsOf).keys,
+    byUpstream,
+    byFilter: new Index(compiled, ({ entry }) => pluginFiltersOfRoute(entry)),
+    upstreamsInUse: byUpstream.keys,
     backendUses: new Index(compiled, (route) =>
-      upstreamsOf(route).flatMap((upstream) =>
+      upstreamsOfRoute(route.entry).flatMap((upstream) =>
         route.senders.map(({ gateway, payload }) => backendUse(upstream, gateway, payload)),
       ),
     ).keys,
   };
 }
 
-function upstreamsOf({ entry }: CompiledRoute): string[] {
-  return (entry?.rules ?? []).flatMap(({ filters, backends }) => [
-    ...filterUpstreams(filters),
-    ...backends.flatMap((backend) =>
-      backend.state === 'resolved' ? [backend.target.upstream, ...filterUpstreams(backend.filters)] : [],
-    ),
-  ]);
+export function upstreamsOfRoute(route: Route | undefined): string[] {
+  return route?.rules.flatMap(upstreamsOf) ?? [];
+}
+
+export function pluginFiltersOfRoute(route: Route | undefined): string[] {
+  return extensionKeys('plugin', route?.rules.flatMap(filtersOf));
 }

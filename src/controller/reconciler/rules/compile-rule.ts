@@ -75,7 +75,7 @@ function ruleScope(referrer: Referrer, traffic: Traffic, identity: RuleIdentity,
   });
 }
 
-function invalidRule({ index, name }: RuleIdentity, matches: Match[], reason: string): Rule {
+export function invalidRule({ index, name }: Pick<Rule, 'index' | 'name'>, matches: Match[], reason: string): Rule {
   return { index, name, matches, filters: [{ type: 'invalid', reason }], backends: [] };
 }
 

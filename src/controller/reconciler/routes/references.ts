@@ -1,0 +1,19 @@
+// What a compiled rule names in the table's other sections.
+import type { Filter } from '../../../table/filter.ts';
+import type { Rule } from '../../../table/route.ts';
+import { filterUpstreams } from '../rules/filters.ts';
+
+/** The rule's own, and those of its backends. */
+export function filtersOf({ filters, backends }: Rule): Filter[] {
+  return [...filters, ...backends.flatMap((backend) => (backend.state === 'resolved' ? backend.filters : []))];
+}
+
+export function upstreamsOf(rule: Rule): string[] {
+  const targets = rule.backends.flatMap((backend) => (backend.state === 'resolved' ? [backend.target.upstream] : []));
+  return [...targets, ...filterUpstreams(filtersOf(rule))];
+}
+
+/** The keys of the Filter or Script resources among `filters`. */
+export function extensionKeys(type: 'plugin' | 'script', filters: readonly Filter[] = []): string[] {
+  return filters.flatMap((filter) => ('key' in filter && filter.type === type ? [filter.key] : []));
+}
