@@ -2,6 +2,7 @@
 
 import { type Command, Option } from 'commander';
 import type { CompileOptions } from '../inspect/load/offline.ts';
+import { controllerNameOption } from './controller-name-option.ts';
 
 interface OfflineOptions extends CompileOptions {
   output: 'text' | 'json';
@@ -72,6 +73,7 @@ function addSharedOptions(command: Command): Command {
   return command
     .addOption(new Option('-o, --output <format>', 'output format').choices(['text', 'json']).default('text'))
     .option('--class <name>', 'another GatewayClass that Headgate serves; may be repeated', collect)
+    .addOption(controllerNameOption('the controller name that Headgate runs with'))
     .option('--plugins <dir>', 'the folder of plugins that Headgate runs with')
     .option('--allow-external-name', 'assume that Headgate runs with this flag')
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT_CANNOT_RUN));

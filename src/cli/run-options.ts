@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { CONTROLLER_NAME } from '../controller/resources/names.ts';
+import { controllerNameOption } from './controller-name-option.ts';
 import { addRuntimeOptions, parseAddressAndPort } from './options.ts';
 
 const DEFAULT_SELECTOR = 'app.kubernetes.io/name=headgate';
@@ -12,8 +12,8 @@ export function addRunOptions(command: Command): Command {
       "where the Lease and generated Services live (default: the Pod's, the kubeconfig's, then default)",
       parseNamespace,
     )
-    .option('--controller-name <name>', 'serve the GatewayClasses that name this controller', CONTROLLER_NAME)
-    .option('--watch-namespaces <name,...>', 'read only these namespaces and our own (default: all)', parseNamespaces)
+    .addOption(controllerNameOption('serve the GatewayClasses that name this controller'))
+    .option('--watch-namespaces <name,...>', 'serve only these namespaces (default: all)', parseWatched)
     .option('--gateway-defaults <json>', 'the spec of a GatewayParameters that goes under those of every class')
     .option(
       '--dedicated-proxies <address:port>',
@@ -67,6 +67,12 @@ function parseNamespace(text: string): string {
 function parseNamespaces(text: string): string[] {
   const names = text.split(',').map((name) => name.trim());
   return names.filter(Boolean).map((name) => (name === '*' ? name : parseNamespace(name)));
+}
+
+function parseWatched(text: string): string[] {
+  const names = parseNamespaces(text);
+  if (names.length > 0 && !names.includes('*')) return names;
+  throw new InvalidArgumentError('Name at least one namespace, or leave the flag out to watch all.');
 }
 
 function parseSelector(text: string): Record<string, string> {

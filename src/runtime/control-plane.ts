@@ -21,6 +21,7 @@ export interface ControlPlaneSettings
     ReconcilerOptions,
     'exposure' | 'controllerName' | 'gatewayDefaults' | 'allowExternalName' | 'allowLocalUpstreams' | 'plugins'
   > {
+  watchNamespaces?: ReconcilerOptions['watchNamespaces'];
   /** The namespaces that may use scripts. If absent, all may. */
   scriptNamespaces?: readonly string[];
   log: Logger;
@@ -67,6 +68,7 @@ export class ControlPlane {
     this.reconciler = createReconciler(this.graph, store, {
       exposure,
       controllerName: settings.controllerName,
+      watchNamespaces: settings.watchNamespaces,
       gatewayDefaults: settings.gatewayDefaults,
       allowExternalName,
       allowLocalUpstreams,

@@ -3,7 +3,9 @@ import { hostname } from 'node:os';
 import { Counter, Gauge, type Registry } from 'prom-client';
 import { KubeClient } from '../controller/kube/client.ts';
 import { Credentials } from '../controller/kube/credentials.ts';
+import { InstallGuard } from '../controller/kube/install-guard.ts';
 import { LeaderElection } from '../controller/kube/leader.ts';
+import { leaseName } from '../controller/kube/lease.ts';
 import { KIND_NAMES } from '../controller/resources/kinds.ts';
 import { holdsScriptSettings } from '../controller/resources/script.ts';
 import { callerEditors } from '../controller/sources/cluster/caller-editor.ts';
@@ -15,16 +17,16 @@ import type { RunOptions } from './options.ts';
 import { Provisioning } from './provisioning.ts';
 import { Runtime } from './runtime.ts';
 
-const LEASE_NAME = 'headgate';
-
 export async function run(options: RunOptions): Promise<void> {
+  const { controllerName, watchNamespaces } = options;
   const credentials = await Credentials.load(options.kubeconfig);
   const namespace = options.namespace ?? credentials.namespace ?? 'default';
   const scriptNamespaces = options.scriptNamespaces?.includes('*') ? undefined : (options.scriptNamespaces ?? []);
   const provisioning = await Provisioning.prepare(options, namespace);
   const runtime = await Runtime.start(options, {
     ...provisioning.settings,
-    controllerName: options.controllerName,
+    controllerName,
+    watchNamespaces,
     kubeConfig: credentials.kubeConfig,
     scriptNamespaces,
     allowExternalName: options.allowExternalName ?? false,
@@ -36,16 +38,26 @@ export async function run(options: RunOptions): Promise<void> {
   log.info({ server: credentials.server.origin, namespace, identity }, 'connecting to the API server');
 
   const client = new KubeClient(credentials);
-  const cluster = new Cluster(client, graph, store, log, (metadata) => holdsScriptSettings(metadata, scriptNamespaces));
-  const leadership = new LeaderElection(client, { namespace, name: LEASE_NAME, identity }, log);
+  const accountUid = await credentials.serviceAccountUid();
+  const guard = new InstallGuard(client, { namespace, controllerName, accountUid }, log);
+  // Nothing above this line may write to the API server.
+  if (!(await guardInstall(runtime, guard))) return;
+
+  const cluster = new Cluster(client, graph, store, log, {
+    namespace,
+    watchNamespaces,
+    keepsConfigMap: (metadata) => holdsScriptSettings(metadata, scriptNamespaces),
+  });
+  const lease = { namespace, name: leaseName(controllerName), annotations: guard.annotations };
+  const leadership = new LeaderElection(client, { ...lease, identity }, log);
   const shared = { client, cluster, leadership, graph, log };
-  const events = new RouteEvents(client, identity, log);
+  const events = new RouteEvents(client, identity, controllerName, log);
   const countWrite = statusWriteCounter(runtime.registry);
   const onWrite = (write: StatusWrite): void => {
     countWrite(write);
     events.onWrite(write);
   };
-  const statusWriter = new StatusWriter({ ...shared, store, statuses: reconciler.statuses, onWrite });
+  const statusWriter = new StatusWriter({ ...shared, controllerName, store, statuses: reconciler.statuses, onWrite });
   const writers = [statusWriter, ...provisioning.start(runtime, shared)];
   addGauges(runtime.registry, cluster, leadership);
   const editorFor = callerEditors(client, cluster, store);
@@ -62,6 +74,23 @@ export async function run(options: RunOptions): Promise<void> {
     await Promise.all([leadership.stop(), events.stop()]);
   });
   cluster.start(() => control.start());
+}
+
+/** Rejects if an earlier install has our controller name. Resolves to false if shutdown began meanwhile. */
+async function guardInstall(runtime: Runtime, guard: InstallGuard): Promise<boolean> {
+  let stopping = false;
+  runtime.onShutdown(() => {
+    stopping = true;
+    guard.stop();
+  });
+  await guard.admit();
+  void guard.monitor().then((conflict) => {
+    if (!conflict || stopping) return;
+    runtime.log.error(conflict);
+    // The usual shutdown drains connections and releases the Lease. The next start is then refused.
+    process.kill(process.pid, 'SIGTERM');
+  });
+  return !stopping;
 }
 
 function statusWriteCounter(registry: Registry): (write: StatusWrite) => void {

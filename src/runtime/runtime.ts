@@ -25,6 +25,7 @@ interface RuntimeSettings
     ControlPlaneSettings,
     'exposure' | 'controllerName' | 'gatewayDefaults' | 'allowExternalName' | 'scriptNamespaces'
   > {
+  watchNamespaces?: ControlPlaneSettings['watchNamespaces'];
   allowLocalUpstreams: boolean;
   /** Go on with a warning if the default metrics port is taken. One that the user chose is always required. */
   metricsOptional?: boolean;

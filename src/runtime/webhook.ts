@@ -14,9 +14,10 @@ export async function startWebhook(
   { client, namespace }: { client: KubeClient; namespace: string },
 ): Promise<void> {
   const { log, plugins, control } = runtime;
-  const { webhookName: name, webhookSecret } = options;
+  const { webhookName: name, webhookSecret, controllerName, watchNamespaces } = options;
   const { host = await resolveBind(options.bind), port = 0 } = options.webhook ?? {};
-  const server = new WebhookServer(new AdmissionSteps(plugins, control.store), log);
+  const install = { store: control.store, controllerName, watchNamespaces };
+  const server = new WebhookServer(new AdmissionSteps(plugins, install), log);
   const opened = await server.listen(host, port).catch((error) => {
     const problem = `cannot serve the webhook on ${formatAddress(host, port)}: ${listenCause(error)}`;
     throw new Error(`${problem}; choose another with --webhook`);

@@ -68,6 +68,16 @@ export class Credentials {
     return options;
   }
 
+  /** The uid of the ServiceAccount whose token we use, if we use one. */
+  serviceAccountUid(): Promise<string | undefined> {
+    return this.own()
+      .then(({ headers }) => {
+        const [, claims = ''] = (headers as { Authorization?: string }).Authorization?.split('.') ?? [];
+        return JSON.parse(Buffer.from(claims, 'base64url').toString())['kubernetes.io'].serviceaccount.uid;
+      })
+      .catch(() => undefined);
+  }
+
   /** Settings for a call with another user's token. They include none of our certificates, tokens or impersonation. */
   async bearer(token: string): Promise<RequestOptions> {
     return { ...(await optionsOf(() => this.#anonymous)), headers: { Authorization: `Bearer ${token}` } };

@@ -1,19 +1,10 @@
 import type { Logger } from '../../base/telemetry/logger.ts';
-import type { ApiObject, Target } from './api.ts';
+import type { Target } from './api.ts';
 import type { KubeClient } from './client.ts';
 import { InterruptibleSleep } from './delays.ts';
 import { hasCode, messageOf, retryAfterMs } from './errors.ts';
 import { Informer } from './informer.ts';
-
-interface Lease extends ApiObject {
-  spec?: {
-    holderIdentity?: string;
-    leaseDurationSeconds?: number;
-    acquireTime?: string;
-    renewTime?: string;
-    leaseTransitions?: number;
-  };
-}
+import { LEASES, type Lease } from './lease.ts';
 
 /** What a writer needs to know of the election. */
 export interface Leadership {
@@ -27,6 +18,8 @@ export interface ElectionOptions {
   namespace: string;
   name: string;
   identity: string;
+  /** Set on the Lease while we hold it. */
+  annotations?: Readonly<Record<string, string>>;
   /** How long the others wait for a holder that has stopped renewing. */
   leaseSeconds?: number;
 }
@@ -50,7 +43,7 @@ export class LeaderElection implements Leadership {
     private readonly options: ElectionOptions,
     private readonly log: Logger,
   ) {
-    this.#leases = { group: 'coordination.k8s.io', version: 'v1', plural: 'leases', namespace: options.namespace };
+    this.#leases = { ...LEASES, namespace: options.namespace };
     this.#leaseSeconds = options.leaseSeconds ?? 15;
     this.#roundMs = (this.#leaseSeconds * 1000) / 7.5;
     // The watch only starts the next round early when the holder releases the Lease. Correctness does not depend on it.
@@ -147,7 +140,11 @@ export class LeaderElection implements Leadership {
       leaseTransitions: (lease?.spec?.leaseTransitions ?? -1) + 1,
     };
     const term = { holderIdentity: identity, leaseDurationSeconds: this.#leaseSeconds, renewTime: now };
-    const body = { metadata: lease?.metadata ?? { name }, spec: { ...lease?.spec, ...takeOver, ...term } };
+    const annotations = { ...lease?.metadata.annotations, ...this.options.annotations };
+    const body = {
+      metadata: { ...lease?.metadata, name, annotations },
+      spec: { ...lease?.spec, ...takeOver, ...term },
+    };
     try {
       this.#see(await this.#call(lease ? 'update' : 'create', body));
     } catch (error) {

@@ -60,6 +60,7 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
     upstreamKeysByNamespace: indexUpstreamKeys(store.Upstream),
     suppliedServers: options.suppliedServers,
     allowExternalName: options.allowExternalName,
+    watchNamespaces: options.watchNamespaces,
     trustUnseen: options.trustUnseen,
   };
 

@@ -4,7 +4,7 @@ import type { PluginManager } from '../../plugins/manager/manager.ts';
 import { equal } from '../engine/equal.ts';
 import { createObjectCheck, type ObjectCheck } from './object-check.ts';
 import type { AdmissionResult, Write } from './review.ts';
-import type { GatewayStore } from './route-claim.ts';
+import type { Install } from './route-claim.ts';
 
 const MAX_FAULTS_SHOWN = 10;
 
@@ -14,13 +14,13 @@ export class AdmissionSteps {
 
   constructor(
     private readonly plugins: PluginManager,
-    store: GatewayStore,
+    private readonly install: Install,
   ) {
-    this.#check = createObjectCheck(plugins, store);
+    this.#check = createObjectCheck(plugins, install);
   }
 
   async mutate(write: Write): Promise<AdmissionResult> {
-    if (isExempt(write)) return { allowed: true };
+    if (!this.#watches(write) || isExempt(write)) return { allowed: true };
     try {
       const edited = await this.plugins.mutate(write.object, write.admission);
       // Through JSON, as a plugin may have left a Date or an `undefined` that a patch cannot hold.
@@ -31,12 +31,17 @@ export class AdmissionSteps {
   }
 
   async validate(write: Write): Promise<AdmissionResult> {
-    if (isExempt(write)) return { allowed: true };
+    if (!this.#watches(write) || isExempt(write)) return { allowed: true };
     const { faults = [], warnings } = this.#check(write);
     const all = [...faults, ...(await this.plugins.validate(write.object, write.admission))];
     if (all.length === 0) return { allowed: true, warnings };
     const more = all.length > MAX_FAULTS_SHOWN ? [`And ${all.length - MAX_FAULTS_SHOWN} more`] : [];
     return { allowed: false, code: 400, message: [...all.slice(0, MAX_FAULTS_SHOWN), ...more].join('. ') };
+  }
+
+  /** Objects in other namespaces may be another install's, whose plugins differ from ours. */
+  #watches({ object }: Write): boolean {
+    return this.install.watchNamespaces?.includes(object.metadata.namespace ?? '') ?? true;
   }
 }
 

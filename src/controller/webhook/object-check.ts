@@ -9,7 +9,7 @@ import { GATEWAY_GROUP, HEADGATE_GROUP } from '../resources/names.ts';
 import { at, describeProblem, describeProblems } from '../resources/problem.ts';
 import type { RouteObject, RouteRule } from '../resources/routes.ts';
 import type { Write } from './review.ts';
-import { claimOn, type GatewayStore } from './route-claim.ts';
+import { claimOn, type Install } from './route-claim.ts';
 
 export interface Findings {
   /** Any one refuses the object. */
@@ -20,7 +20,7 @@ export interface Findings {
 export type ObjectCheck = (write: Write) => Findings;
 
 /** The API server validates an object against its CRD's schema before it calls us, so the casts are safe. */
-export function createObjectCheck(plugins: FilterChecker, store: GatewayStore): ObjectCheck {
+export function createObjectCheck(plugins: FilterChecker, install: Install): ObjectCheck {
   const checkLua = createLuaCheck();
   return (write) => {
     const { apiVersion, kind, spec } = write.object;
@@ -32,9 +32,9 @@ export function createObjectCheck(plugins: FilterChecker, store: GatewayStore): 
       case `${HEADGATE_GROUP}/Script`:
         return checkScript(checkLua, write);
       case `${GATEWAY_GROUP}/HTTPRoute`:
-        return checkRoute(store, object as RouteObject, compileHttpMatches);
+        return checkRoute(install, object as RouteObject, compileHttpMatches);
       case `${GATEWAY_GROUP}/GRPCRoute`:
-        return checkRoute(store, object as RouteObject, compileGrpcMatches);
+        return checkRoute(install, object as RouteObject, compileGrpcMatches);
       default:
         return {};
     }
@@ -64,11 +64,11 @@ function checkScript(checkLua: CheckLua, { object, admission }: Write): Findings
 
 /** Each controller has its own dialect of regular expressions, so only a route that is known to be ours is refused. */
 function checkRoute<M>(
-  store: GatewayStore,
+  install: Install,
   route: RouteObject<RouteRule & { matches?: M[] }>,
   compile: (scope: RuleScope<RuleProblems>, matches?: M[]) => unknown,
 ): Findings {
-  const claim = claimOn(route, store);
+  const claim = claimOn(route, install);
   if (claim === 'foreign') return {};
   const patterns = { cost: 0 };
   const faults = (route.spec.rules ?? []).flatMap(({ matches }, index) => {

@@ -3,7 +3,7 @@ import type { Sources } from '../../controller/engine/collection.ts';
 import type { FieldPath } from '../../controller/resources/field-path.ts';
 import type { ListenerSpec } from '../../controller/resources/gateway.ts';
 import type { Kind, Resources } from '../../controller/resources/kinds.ts';
-import { CONTROLLER_NAME, DEFAULT_GATEWAY_CLASS, GATEWAY_GROUP } from '../../controller/resources/names.ts';
+import { GATEWAY_GROUP } from '../../controller/resources/names.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import { type ParentId, resolveParentRef } from '../../controller/resources/parent-refs.ts';
 import type { ParentRef } from '../../controller/resources/routes.ts';
@@ -25,6 +25,9 @@ interface MissingParent {
 /** Enough to suggest a name with two letters swapped, even a short one. */
 const MAX_EDITS = 2;
 
+/** The class of placeholders. No object's name has a colon, so no manifest can give it to another controller. */
+export const PLACEHOLDER_CLASS = 'for:placeholders';
+
 const PROTOCOLS: Partial<Record<Kind, Pick<ListenerSpec, 'protocol' | 'tls'>>> = {
   HTTPRoute: { protocol: 'HTTP' },
   GRPCRoute: { protocol: 'HTTP' },
@@ -33,9 +36,9 @@ const PROTOCOLS: Partial<Record<Kind, Pick<ListenerSpec, 'protocol' | 'tls'>>> =
   UDPRoute: { protocol: 'UDP' },
 };
 
-export function checkClasses(store: Store, manifests: ManifestSet): Finding[] {
+export function checkClasses(store: Store, manifests: ManifestSet, controllerName: string): Finding[] {
   const classes = [...store.GatewayClass.entries()];
-  const ours = classes.filter(([, { spec }]) => spec.controllerName === CONTROLLER_NAME).map(([name]) => name);
+  const ours = classes.filter(([, { spec }]) => spec.controllerName === controllerName).map(([name]) => name);
   const foreign = [...store.Gateway.entries()].filter(([, { spec }]) => !ours.includes(spec.gatewayClassName));
   return foreign.flatMap(([key, { spec }]): Finding | [] => {
     const manifest = manifests.find('Gateway', key);
@@ -130,7 +133,7 @@ function addPlaceholders(store: Store, missing: readonly MissingParent[]): void 
     const gateway = { namespace, name: kind === 'Gateway' ? name : `for:${name}` };
     const allowedListeners = { namespaces: { from: 'All' } };
     const spec = {
-      gatewayClassName: DEFAULT_GATEWAY_CLASS,
+      gatewayClassName: PLACEHOLDER_CLASS,
       allowedListeners,
       listeners: kind === 'Gateway' ? listeners : [],
     };

@@ -2,7 +2,7 @@ import { KubeClient } from '../../controller/kube/client.ts';
 import { Credentials } from '../../controller/kube/credentials.ts';
 import { messageOf } from '../../controller/kube/errors.ts';
 import { KINDS, type Kind } from '../../controller/resources/kinds.ts';
-import { CONTROLLER_NAME, DEFAULT_GATEWAY_CLASS } from '../../controller/resources/names.ts';
+import { DEFAULT_GATEWAY_CLASS } from '../../controller/resources/names.ts';
 import {
   type Condition,
   isHealthyCondition,
@@ -66,7 +66,7 @@ export async function explainCluster(question: Question, options: ClusterOptions
   for (const key of new Set(keys)) {
     const expected = new Set(problemsOf(model.statuses.peek(key)).map(({ condition }) => condition.reason));
     const { conditions = [], parents = [] } = written(key);
-    const ours = parents.filter(({ controllerName }) => controllerName === CONTROLLER_NAME);
+    const ours = parents.filter(({ controllerName }) => controllerName === options.controllerName);
     const unexpected = [...conditions, ...ours.flatMap((parent) => parent.conditions ?? [])].find(
       (it) =>
         OWNED_CONDITION_TYPES.has(it.type) &&

@@ -1,8 +1,9 @@
+import { DEFAULT_GATEWAY_CLASS } from '../../controller/resources/names.ts';
 import { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
 import type { ManifestProblem } from '../../controller/sources/files/problem.ts';
 import { readOnce } from '../../controller/sources/files/read-once.ts';
 import type { Finding } from '../check/finding.ts';
-import { addMissingParents, checkClasses } from '../check/parents.ts';
+import { addMissingParents, checkClasses, PLACEHOLDER_CLASS } from '../check/parents.ts';
 import type { Model } from '../model/model.ts';
 import { type CompileOptions, Offline } from './offline.ts';
 
@@ -21,11 +22,13 @@ export async function compileFiles(paths: string[], options: CompileOptions, add
   const manifests = new ManifestSet(store);
   const { files, problems } = await readOnce(paths, process.stdin);
   manifests.update(files);
-  offline.assumeClasses(options.class ?? []);
+  const implied = manifests.find('GatewayClass', DEFAULT_GATEWAY_CLASS) ? [] : [DEFAULT_GATEWAY_CLASS];
+  offline.assumeClasses([...implied, ...(options.class ?? [])]);
   offline.assumeEndpoints();
 
-  const findings = checkClasses(store, manifests);
+  const findings = checkClasses(store, manifests, options.controllerName);
   const refused = new Set(problems.flatMap(({ object }) => object ?? []));
+  if (addParents) offline.assumeClasses([PLACEHOLDER_CLASS]);
   const missing = addParents ? addMissingParents(store, manifests, refused) : [];
   const unseen = new Set<string>();
   const model = await offline.compile((kind, key) => {

@@ -5,7 +5,6 @@ import type { TrustUnseen } from '../../controller/reconciler/inputs/options.ts'
 import { createReconciler } from '../../controller/reconciler/reconciler.ts';
 import { followScriptSettings } from '../../controller/reconciler/scripts/settings.ts';
 import { KIND_NAMES, type Resources } from '../../controller/resources/kinds.ts';
-import { CONTROLLER_NAME } from '../../controller/resources/names.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import type { PluginManager } from '../../plugins/manager/manager.ts';
 import { openPlugins } from '../../plugins/manager/open-plugins.ts';
@@ -14,6 +13,7 @@ import { ASSUMED_HOST, type Model } from '../model/model.ts';
 const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 
 export interface CompileOptions {
+  controllerName: string;
   /** GatewayClasses to treat as Headgate's. */
   class?: string[];
   /** The plugins folder. */
@@ -29,9 +29,8 @@ export class Offline {
   constructor(private readonly options: CompileOptions) {}
 
   assumeClasses(names: readonly string[]): void {
-    for (const name of names) {
-      this.store.GatewayClass.set(name, { metadata: { name }, spec: { controllerName: CONTROLLER_NAME } });
-    }
+    const { controllerName } = this.options;
+    for (const name of names) this.store.GatewayClass.set(name, { metadata: { name }, spec: { controllerName } });
   }
 
   /** Gives each Service that has no EndpointSlice a ready endpoint. */
@@ -61,6 +60,7 @@ export class Offline {
     });
     const { table, statuses } = createReconciler(graph, store, {
       exposure: { mode: 'assumed' },
+      controllerName: options.controllerName,
       allowExternalName: options.allowExternalName ?? false,
       unavailableSockets: new Collection(),
       allowLocalUpstreams: true,

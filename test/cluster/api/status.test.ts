@@ -175,7 +175,7 @@ test.each([
     .toSatisfy((down) => down.every((line) => line.includes('EndpointSlice')));
   expect(await replica.ready()).toBe(false);
   await expect(statusCode(port)).rejects.toThrow();
-  expect(replica.relay.urls().filter((url) => /leases|status/.test(url))).toEqual([]);
+  expect(replica.relay.urls().filter((url) => /namespaces.*leases|status/.test(url))).toEqual([]);
   release();
   await expect.poll(replica.ready).toBe(true);
   expect(await statusCode(port)).toBe(302);

@@ -55,6 +55,8 @@ export async function createScene(api) {
     api.create(`${root}/${KINDS[kind].plural}`, { apiVersion: `${GATEWAY_GROUP}/v1`, kind, metadata: { name }, spec });
   // Every replica serves all namespaces, so these would be work for the next test's.
   onTestFinished(() => Promise.allSettled(['gateways', 'httproutes'].map((plural) => api.delete(`${root}/${plural}`))));
+  // The next test's replicas would wait to see whether this is a live install with their controller name.
+  onTestFinished(() => api.delete(`/apis/coordination.k8s.io/v1/namespaces/${namespace}/leases`).catch(() => {}));
   return {
     namespace,
     root,
@@ -75,7 +77,11 @@ export async function createScene(api) {
 }
 
 /** Goes through a relay of its own, unless `direct`. With `pod`, a launcher that gives it credentials, it has no kubeconfig. */
-async function startRun(api, namespace, { expose = 'host', flags = [], direct = false, prepare, pod } = {}) {
+async function startRun(
+  api,
+  namespace,
+  { expose = 'host', flags = [], direct = false, prepare, pod, token = api.token } = {},
+) {
   const relay = direct ? undefined : await startRelay(api);
   prepare?.(relay);
   const cluster = relay
@@ -83,7 +89,7 @@ async function startRun(api, namespace, { expose = 'host', flags = [], direct = 
     : { server: api.url, 'certificate-authority-data': Buffer.from(api.ca).toString('base64') };
   const config = JSON.stringify({
     clusters: [{ name: 'test', cluster }],
-    users: [{ name: 'test', user: { token: api.token } }],
+    users: [{ name: 'test', user: { token } }],
     contexts: [{ name: 'test', context: { cluster: 'test', user: 'test', namespace } }],
     'current-context': 'test',
   });

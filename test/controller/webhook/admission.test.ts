@@ -33,7 +33,7 @@ const reviewOf = (request) => JSON.stringify({ apiVersion: 'admission.k8s.io/v1'
 
 let stamp;
 
-async function startWebhook(files = undefined) {
+async function startWebhook(files = undefined, install = {}) {
   stamp ??= managerOf();
   const plugins = await (files ? managerOf(files) : stamp);
   const store = createSources(KIND_NAMES);
@@ -44,7 +44,10 @@ async function startWebhook(files = undefined) {
     const parentRef = { group: GATEWAY_GROUP, kind: 'Gateway', name };
     store.ListenerSet.set(`shop/${name}`, { metadata, spec: { parentRef } });
   }
-  const server = new WebhookServer(new AdmissionSteps(plugins, store), log);
+  const server = new WebhookServer(
+    new AdmissionSteps(plugins, { store, controllerName: CONTROLLER_NAME, ...install }),
+    log,
+  );
   server.present(pair);
   const port = await server.listen('127.0.0.1', 0);
   onTestFinished(() => server.close());

@@ -26,6 +26,7 @@ export interface Inputs {
   /** A cache: checking a key pair takes milliseconds, and one Gateway may name a Secret thousands of times. */
   keyPairs: WeakMap<Resources['Secret'], CheckedKeyPair>;
   allowExternalName: boolean;
+  watchNamespaces?: readonly string[];
   trustUnseen?: TrustUnseen;
 }
 

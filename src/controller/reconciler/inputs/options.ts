@@ -33,6 +33,8 @@ export interface ReconcilerOptions {
   exposure: ServiceExposure | HostExposure | AssumedExposure;
   /** The `controllerName` of our GatewayClasses, if it is not the default. */
   controllerName?: string;
+  /** The only namespaces whose objects are in the store. Absent for all. */
+  watchNamespaces?: readonly string[];
   /** Under the parameters of every class and Gateway. */
   gatewayDefaults?: ParametersSpec;
   /** Only for a table that is never served, since such an object's content is left empty. */

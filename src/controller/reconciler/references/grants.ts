@@ -29,6 +29,10 @@ export function permittedKey({ kind, namespace, inputs, fetch }: Referrer, ref: 
         spec.to.some((to) => to.group === ref.group && to.kind === ref.kind && (!to.name || to.name === ref.name)),
       );
   if (permitted) return { value: key };
+  if (inputs.watchNamespaces?.includes(target) === false) {
+    const cause = `${ref.kind} ${key} is in a namespace that Headgate does not watch; ask the operator to add "${target}" to --watch-namespaces`;
+    return failure('RefNotPermitted', cause);
+  }
   return failure(
     'RefNotPermitted',
     `${ref.kind} ${key} is in another namespace and no ReferenceGrant in "${target}" allows ${kind}s from "${namespace}"; ask its owner for one`,

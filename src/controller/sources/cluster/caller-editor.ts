@@ -22,7 +22,7 @@ type Stored<K extends EditableKind> = ApiObject & { metadata: { finalizers?: str
 
 interface Context {
   client: KubeClient;
-  cluster: Pick<Cluster, 'served'>;
+  cluster: Pick<Cluster, 'served' | 'watches'>;
   writes: WriteTracker;
 }
 
@@ -86,6 +86,9 @@ class CallerEditor implements Editor {
     write: (target: Target, current: Stored<K> | undefined) => Promise<T>,
   ): Promise<T> {
     const { client, cluster } = this.context;
+    if (!cluster.watches(id.namespace)) {
+      throw new Refusal(403, `Headgate does not watch namespace ${id.namespace}; add it to --watch-namespaces`);
+    }
     const served = cluster.served(id.kind);
     if (!served) throw new Refusal(503, `the cluster lacks the CRD ${crdName(id.kind)}; install it`);
     const target = { ...resourceOf(id.kind, served.version), namespace: id.namespace, name: id.name };

@@ -6,11 +6,13 @@ import type { KubeClient } from '../../kube/client.ts';
 import { backoffMs, InterruptibleSleep } from '../../kube/delays.ts';
 import { messageOf, retryAfterMs } from '../../kube/errors.ts';
 import { Informer, type Mirror } from '../../kube/informer.ts';
+import { CLUSTER_WIDE, InformerSet } from '../../kube/informer-set.ts';
 import { KIND_NAMES, KINDS, type Kind, type Resources } from '../../resources/kinds.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
 import type { Metadata } from '../../resources/object.ts';
 import { discover } from './discovery.ts';
 import { LoadGate } from './load-gate.ts';
+import { NamespaceScope } from './namespace-scope.ts';
 import { OnDemand } from './on-demand.ts';
 import { trim } from './trim.ts';
 
@@ -18,6 +20,15 @@ import { trim } from './trim.ts';
 export interface Served {
   readonly version: string;
   readonly definition: string | undefined;
+}
+
+export interface ClusterOptions {
+  /** Headgate's own. Its Services are read even if it is not watched, because those of Gateways are there. */
+  namespace: string;
+  /** Absent for every namespace. */
+  watchNamespaces?: readonly string[];
+  /** The ConfigMaps to load even though nothing names them. */
+  keepsConfigMap?: (metadata: Metadata) => boolean;
 }
 
 const CRD = 'CustomResourceDefinition';
@@ -31,7 +42,8 @@ const MAX_DISCOVERY_BACKOFF_MS = 10_000;
 /** Fills the store from the API server, with an informer for each kind that is served. */
 export class Cluster {
   readonly #mirrors = new Map<Kind, Mirror[]>();
-  readonly #informers = new Map<Kind, Informer>();
+  readonly #informers = new Map<Kind, InformerSet>();
+  readonly #scope: NamespaceScope;
   readonly #served = new Map<Kind, Served>();
   /** The uid and generation of each kind's CRD. */
   readonly #definitions = new Map<Kind, string>();
@@ -44,17 +56,23 @@ export class Cluster {
     graph: Graph,
     private readonly store: Sources<Resources>,
     private readonly log: Logger,
-    /** The ConfigMaps to load even though nothing names them. */
-    keepsConfigMap?: (metadata: Metadata) => boolean,
+    { namespace, watchNamespaces, keepsConfigMap }: ClusterOptions,
   ) {
-    const context = { client, graph, gate: new LoadGate(graph), log };
+    this.#scope = new NamespaceScope(watchNamespaces, log);
+    const context = { client, graph, gate: new LoadGate(graph), log, watchNamespaces };
     this.mirror('Secret', new OnDemand('Secret', store.Secret, context));
     this.mirror('ConfigMap', new OnDemand('ConfigMap', store.ConfigMap, context, keepsConfigMap));
     this.mirror(CRD, this.#definitionMirror());
     for (const kind of KIND_NAMES) {
       if (!this.#mirrors.has(kind)) this.mirror(kind, this.#storeMirror(kind));
-      this.#informers.set(kind, this.#informerOf(kind));
+      const informers = new InformerSet(() => this.#informerOf(kind));
+      this.#informers.set(kind, informers);
+      if (KINDS[kind].namespaced) this.#scope.add(informers, kind === 'Service' ? [namespace] : []);
+      else informers.cover([CLUSTER_WIDE]);
     }
+    this.mirror('Namespace', this.#scope);
+    // The deleted namespace may have been the last one that was not listed yet.
+    this.mirror('Namespace', { put() {}, remove: () => queueMicrotask(() => this.#checkSynced()) });
   }
 
   /** Passes a kind's untrimmed objects to `mirror`, each after it is stored. Call it before `start`. */
@@ -68,15 +86,29 @@ export class Cluster {
     this.#follow(CRD, { version: 'v1', definition: undefined });
   }
 
-  /** Follows the objects with these labels, of a namespaced resource that is not in the store. */
+  /** Follows the objects with these labels in the watched namespaces, of a namespaced resource that is not in the store. */
   watch<T extends ApiObject>(
     resource: ApiResource,
     labelSelector: string,
     mirror: Mirror<T>,
   ): Pick<Informer, 'synced' | 'healthy'> {
-    const informer = new Informer(this.client, mirror, this.log, { labelSelector });
-    informer.follow(resource);
-    return informer;
+    const listed = (): void => {
+      if (informers.synced) mirror.listed?.();
+    };
+    const each: Mirror<T> = {
+      put: (key, object) => mirror.put(key, object),
+      remove: (key) => mirror.remove(key),
+      listed,
+    };
+    const informers = new InformerSet(() => new Informer(this.client, each, this.log, { labelSelector }));
+    this.#scope.add(informers);
+    informers.follow(resource);
+    return informers;
+  }
+
+  /** Whether the namespace's objects are read. In any other, an object that is not in the store may well exist. */
+  watches(namespace: string): boolean {
+    return this.#scope.includes(namespace);
   }
 
   served(kind: Kind): Served | undefined {

@@ -18,6 +18,15 @@ interface Wanted {
   deleted?: boolean;
 }
 
+interface Context {
+  client: KubeClient;
+  graph: Graph;
+  gate: LoadGate;
+  log: Logger;
+  /** Objects in any other namespace count as missing. */
+  watchNamespaces?: readonly string[];
+}
+
 /** A reference can be any text. One that is not a valid object name is treated as missing, and never put in a URL. */
 export const POSSIBLE_KEY = /^[a-z0-9][a-z0-9-]*\/[a-z0-9][a-z0-9.-]*$/;
 
@@ -36,7 +45,7 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
   constructor(
     private readonly kind: K,
     private readonly source: Source<Resources[K]>,
-    private readonly context: { client: KubeClient; graph: Graph; gate: LoadGate; log: Logger },
+    private readonly context: Context,
     private readonly keeps?: (metadata: Metadata) => boolean,
   ) {
     this.#queue = new WorkQueue({
@@ -92,11 +101,12 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
   #want(key: string, reason: Set<string>): void {
     reason.add(key);
     this.#released.delete(key);
-    if (!POSSIBLE_KEY.test(key)) return;
+    const { namespace = '' } = splitKey(key);
+    if (!POSSIBLE_KEY.test(key) || this.context.watchNamespaces?.includes(namespace) === false) return;
     const wanted = this.#wanted.get(key) ?? {};
     this.#wanted.set(key, wanted);
     if (this.source.peek(key)) return;
-    this.context.gate.begin(wanted, splitKey(key).namespace ?? '');
+    this.context.gate.begin(wanted, namespace);
     this.#queue.add(key);
   }
 

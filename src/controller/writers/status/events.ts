@@ -4,7 +4,6 @@ import type { KubeClient } from '../../kube/client.ts';
 import { hasCode, messageOf } from '../../kube/errors.ts';
 import { WorkQueue } from '../../kube/work-queue.ts';
 import { KINDS } from '../../resources/kinds.ts';
-import { CONTROLLER_NAME } from '../../resources/names.ts';
 import { splitKey } from '../../resources/object.ts';
 import { type Condition, isRouteFault } from '../../resources/status.ts';
 import type { StatusWrite } from './writer.ts';
@@ -33,6 +32,7 @@ export class RouteEvents {
   constructor(
     client: KubeClient,
     private readonly identity: string,
+    private readonly controllerName: string,
     log: Logger,
   ) {
     let lastCause: string | undefined;
@@ -58,7 +58,7 @@ export class RouteEvents {
   }
 
   onWrite({ kind, key, uid, version, resourceVersion, result, before, after }: StatusWrite): void {
-    const content = result === 'stored' ? eventContentOf(before, after) : undefined;
+    const content = result === 'stored' ? eventContentOf(before, after, this.controllerName) : undefined;
     if (!content || this.#pending.size >= MAX_PENDING) return;
     const { namespace, name } = splitKey(key);
     // The name is the same on every attempt, so a retry cannot create a second Event.
@@ -70,7 +70,7 @@ export class RouteEvents {
       involvedObject: { apiVersion: `${KINDS[kind].group}/${version}`, kind, namespace, name, uid },
       ...content,
       source: { component: 'headgate' },
-      reportingComponent: CONTROLLER_NAME,
+      reportingComponent: this.controllerName,
       reportingInstance: this.identity,
       firstTimestamp: now,
       lastTimestamp: now,
@@ -85,9 +85,9 @@ export class RouteEvents {
   }
 }
 
-function eventContentOf(before: unknown, after: unknown): EventContent | undefined {
-  const wasBad = ourConditions(before).some(isRouteFault);
-  const conditions = ourConditions(after);
+function eventContentOf(before: unknown, after: unknown, controllerName: string): EventContent | undefined {
+  const wasBad = ourConditions(before, controllerName).some(isRouteFault);
+  const conditions = ourConditions(after, controllerName);
   const fault = conditions.find(isRouteFault);
   if (fault)
     return wasBad ? undefined : { type: 'Warning', reason: fault.reason, message: fault.message.slice(0, MAX_MESSAGE) };
@@ -100,7 +100,7 @@ function eventContentOf(before: unknown, after: unknown): EventContent | undefin
   };
 }
 
-function ourConditions(status: unknown): Condition[] {
+function ourConditions(status: unknown, controllerName: string): Condition[] {
   const { parents } = (status ?? {}) as { parents?: { controllerName?: string; conditions?: Condition[] }[] };
-  return (parents ?? []).flatMap((parent) => (parent.controllerName === CONTROLLER_NAME && parent.conditions) || []);
+  return (parents ?? []).flatMap((parent) => (parent.controllerName === controllerName && parent.conditions) || []);
 }

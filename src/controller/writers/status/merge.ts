@@ -1,5 +1,4 @@
 // Merges our part into an object's status. Pure: the time is passed in.
-import { CONTROLLER_NAME } from '../../resources/names.ts';
 import type { ParentRef } from '../../resources/routes.ts';
 import { type Condition, OWNED_CONDITION_TYPES, type OwnedStatus } from '../../resources/status.ts';
 
@@ -35,13 +34,20 @@ interface ListRule<Stored, Desired> {
 
 type DesiredEntry = Omit<Entry, 'conditions'> & { conditions: Condition[] };
 
+export interface Author {
+  controllerName: string;
+  /** Goes before our condition types, on a kind whose plain ones are another install's. */
+  prefix?: string;
+}
+
 /** A field of ours that is to be removed comes back as `undefined`. */
-export function mergeStatus(stored: StoredStatus, owned: OwnedStatus, now: string): StoredStatus {
+export function mergeStatus(stored: StoredStatus, owned: OwnedStatus, now: string, author: Author): StoredStatus {
+  const { controllerName, prefix } = author;
   switch (owned.shape) {
     case 'conditions':
       return {
         ...stored,
-        conditions: mergeConditions(stored.conditions, owned.conditions, now),
+        conditions: mergeConditions(stored.conditions, owned.conditions, now, prefix),
         supportedFeatures: listOrAbsent(owned.supportedFeatures, stored.supportedFeatures),
       };
     case 'listeners':
@@ -53,9 +59,9 @@ export function mergeStatus(stored: StoredStatus, owned: OwnedStatus, now: strin
         attachedListenerSets: owned.attachedListenerSets,
       };
     case 'parents':
-      return { ...stored, parents: mergeEntries(stored.parents, owned.parents, 32, now) };
+      return { ...stored, parents: mergeEntries(stored.parents, owned.parents, 32, now, controllerName) };
     case 'ancestors':
-      return { ...stored, ancestors: mergeEntries(stored.ancestors, owned.ancestors, 16, now) };
+      return { ...stored, ancestors: mergeEntries(stored.ancestors, owned.ancestors, 16, now, controllerName) };
   }
 }
 
@@ -73,10 +79,17 @@ function mergeList<S, D>(stored: readonly S[] | undefined, desired: readonly D[]
   return merged;
 }
 
-function mergeConditions(stored: StoredCondition[] | undefined, desired: Condition[], now: string): StoredCondition[] {
+function mergeConditions(
+  stored: StoredCondition[] | undefined,
+  desired: Condition[],
+  now: string,
+  prefix = '',
+): StoredCondition[] {
+  const isOwned = (type: string): boolean =>
+    type.startsWith(prefix) && OWNED_CONDITION_TYPES.has(type.slice(prefix.length));
   return mergeList<StoredCondition, Condition>(stored, desired, {
     keyOf: ({ type }) => type,
-    ours: ({ type }) => OWNED_CONDITION_TYPES.has(type) || desired.some((condition) => condition.type === type),
+    ours: ({ type }) => isOwned(type) || desired.some((condition) => condition.type === type),
     merge: (condition, before) => ({
       ...condition,
       lastTransitionTime: before?.status === condition.status ? before.lastTransitionTime : now,
@@ -103,12 +116,13 @@ function mergeEntries(
   desired: DesiredEntry[],
   max: number,
   now: string,
+  controllerName: string,
 ): Entry[] | undefined {
   const { merge } = listenerRule(now);
   const merged = mergeList<Entry, DesiredEntry>(stored, desired, {
     keyOf: ({ parentRef, ancestorRef }) => referenceKey(parentRef ?? ancestorRef),
-    ours: ({ controllerName }) => controllerName === CONTROLLER_NAME,
-    merge: (entry, before) => ({ ...merge(entry, before), controllerName: CONTROLLER_NAME }),
+    ours: (entry) => entry.controllerName === controllerName,
+    merge: (entry, before) => ({ ...merge(entry, before), controllerName }),
     max,
   });
   // The field is required, so a list that we emptied stays.

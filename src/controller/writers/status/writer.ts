@@ -12,12 +12,15 @@ import type { Kind, Resources } from '../../resources/kinds.ts';
 import { splitKey } from '../../resources/object.ts';
 import { type DesiredStatus, type OwnedStatus, parseStatusKey, statusKey } from '../../resources/status.ts';
 import type { Cluster } from '../../sources/cluster/cluster.ts';
-import { mergeStatus, type StoredStatus } from './merge.ts';
+import { attribute, conditionPrefix, isSignedBy } from './attribution.ts';
+import { type Author, mergeStatus, type StoredStatus } from './merge.ts';
+import { orphanStatus } from './orphaned-listener-set.ts';
 import { prune, type Schema, StatusSchemas } from './schema.ts';
 
 export interface StatusWriterOptions {
   client: KubeClient;
-  cluster: Pick<Cluster, 'mirror' | 'served'>;
+  cluster: Pick<Cluster, 'mirror' | 'served' | 'watches'>;
+  controllerName: string;
   leadership: Leadership;
   graph: Graph;
   store: Sources<Resources>;
@@ -148,7 +151,7 @@ export class StatusWriter {
   }
 
   async #sync(id: string): Promise<void> {
-    const { cluster, leadership } = this.options;
+    const { cluster, leadership, controllerName } = this.options;
     const kind = this.#observed.get(id)?.kind;
     const served = kind && cluster.served(kind);
     if (!kind || !served) return;
@@ -157,7 +160,8 @@ export class StatusWriter {
     const observed = this.#observed.get(id);
     const owned = observed && this.#ownedStatusOf(id, observed);
     if (!observed || !owned || !leadership.held()) return;
-    const change = changeOf(observed.status, owned, schema);
+    const author = { controllerName, prefix: conditionPrefix(kind, controllerName) };
+    const change = changeOf(observed.status, attribute(kind, owned, controllerName), schema, author);
     if (!change) return;
 
     const { lastWrite, resourceVersion } = observed;
@@ -195,8 +199,15 @@ export class StatusWriter {
   #ownedStatusOf(id: string, observed: Observed): OwnedStatus | undefined {
     if (this.#uncompiled.has(id)) return undefined;
     const desired = this.#desired.get(id);
-    if (!desired) return STATUS_KINDS.get(observed.kind);
+    if (!desired)
+      return observed.kind === 'ListenerSet' ? this.#orphanStatusOf(observed) : STATUS_KINDS.get(observed.kind);
     return desired.uid === observed.uid && desired.generation === observed.generation ? desired.owned : undefined;
+  }
+
+  #orphanStatusOf({ key, status }: Observed): OwnedStatus | undefined {
+    const { store, cluster, controllerName } = this.options;
+    if (!isSignedBy(JSON.parse(status) ?? {}, controllerName)) return undefined;
+    return orphanStatus(key, store, (namespace) => cluster.watches(namespace));
   }
 
   /** After a conflict, the watch brings the newer object, and that wakes us to merge again. */
@@ -220,10 +231,10 @@ interface Change {
   after: { status: unknown };
 }
 
-function changeOf(json: string, owned: OwnedStatus, schema: Schema): Change | undefined {
+function changeOf(json: string, owned: OwnedStatus, schema: Schema, author: Author): Change | undefined {
   const stored: StoredStatus | null = JSON.parse(json);
   const now = new Date().toISOString().replace(/\.\d+/, '');
-  const status = prune(mergeStatus(stored ?? {}, owned, now), schema);
+  const status = prune(mergeStatus(stored ?? {}, owned, now, author), schema);
   return equal(stored ?? {}, status) ? undefined : { before: stored ? { status: stored } : {}, after: { status } };
 }
 

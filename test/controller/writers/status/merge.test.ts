@@ -1,9 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { CONTROLLER_NAME } from '../../../../src/controller/resources/names.ts';
-import { mergeStatus } from '../../../../src/controller/writers/status/merge.ts';
+import { mergeStatus as mergeAs } from '../../../../src/controller/writers/status/merge.ts';
 import { prune } from '../../../../src/controller/writers/status/schema.ts';
 
 const THEN = '2026-01-01T00:00:00Z';
+const mergeStatus = (stored, owned, now) => mergeAs(stored, owned, now, { controllerName: CONTROLLER_NAME });
 const NOW = '2026-02-02T00:00:00Z';
 
 const condition = (type, status = 'True', observedGeneration = 1) => ({

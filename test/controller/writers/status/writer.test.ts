@@ -14,7 +14,7 @@ const accepted = (message) => [
 const stored = (call) => call.reply({ metadata: { resourceVersion: 'newer' } });
 const nameOf = (call) => call.path.split('/').at(-2);
 
-async function start() {
+async function start(controllerName = CONTROLLER_NAME) {
   const api = await fakeApi();
   const graph = new Graph((error) => expect.unreachable(String(error)));
   const store = createSources(KIND_NAMES);
@@ -23,7 +23,16 @@ async function start() {
   const cluster = { mirror: (kind, mirror) => Object.assign(mirrors, { [kind]: mirror }), served: () => SERVED };
   const lease = { held: true };
   const leadership = { held: () => lease.held, onAcquired: (acquire) => Object.assign(lease, { acquire }) };
-  const writer = new StatusWriter({ client: api.client, cluster, leadership, graph, store, statuses, log: api.log });
+  const writer = new StatusWriter({
+    client: api.client,
+    controllerName,
+    cluster,
+    leadership,
+    graph,
+    store,
+    statuses,
+    log: api.log,
+  });
   onTestFinished(() => void writer.stop());
   return {
     api,
