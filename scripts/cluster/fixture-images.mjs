@@ -1,6 +1,6 @@
 // Images that would otherwise be pulled, assembled from this machine's programs. Each is `{ name, archive }`.
 import { createHash } from 'node:crypto';
-import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, normalize } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { go, installTools } from '../tools.mjs';
@@ -56,7 +56,8 @@ export function pluginImage(files) {
 
 async function copyProgram(program, root, relocate = (file) => file) {
   const libraries = (await run(['ldd', program])).match(/\/\S+/g).map(normalize);
-  for (const file of [program, ...libraries]) cpSync(file, join(root, relocate(file)), { dereference: true });
+  // With `dereference`, Node 24 takes a link to a file for a directory.
+  for (const file of [program, ...libraries]) cpSync(realpathSync(file), join(root, relocate(file)));
 }
 
 /** Makes an image of one layer, from the files that `fill` puts in a folder. */
