@@ -23,7 +23,8 @@ const MAY_IMPORT = {
     'inspect/explain',
     'inspect/model',
   ],
-  runtime: ['base', 'table', 'plugins', 'proxy', 'controller', 'admin'],
+  stream: ['base', 'table', 'controller/resources'],
+  runtime: ['base', 'table', 'plugins', 'proxy', 'controller', 'admin', 'stream'],
   cli: ['base', 'plugins/manager', 'proxy/settings', 'controller', 'inspect', 'runtime'],
 };
 
@@ -134,9 +135,9 @@ test('the reconciler imports no source, writer or API client', () => {
   expect(wrong.map(describeEdge)).toEqual([]);
 });
 
-test('only proxy/network/ names a socket, and only one of its files uses a private member', () => {
+test('only proxy/network/ and the stream name a socket, and only one file uses a private member', () => {
   const matching = (pattern) => [...texts].filter(([, text]) => pattern.test(text)).map(([file]) => file);
-  const sockets = matching(/\b(TLS)?Socket\b/);
+  const sockets = matching(/\b(TLS)?Socket\b/).filter((file) => !isIn(file, 'stream'));
   expect(new Set(sockets.map((file) => posix.dirname(file)))).toEqual(new Set(['proxy/network']));
   expect(matching(/\._[a-z]/)).toEqual(['proxy/network/undocumented.ts']);
 });
@@ -162,6 +163,12 @@ test.each([
     entries: ['cli/main.ts', 'runtime/run.ts'],
     needs: 'prom-client',
     never: /^ajv|^controller\/(sources\/files|schemas)\//,
+  },
+  {
+    name: 'proxy',
+    entries: ['cli/main.ts', 'runtime/proxy.ts', 'stream/client/plugin-download.ts'],
+    needs: 'stream/client/client.ts',
+    never: /^@kubernetes|^ajv|^controller\/(?!resources\/)|^stream\/server\/|^inspect\/|^admin\/(?!metrics-server)/,
   },
   {
     name: 'a proxy thread',

@@ -1,7 +1,7 @@
 // `--limit NAME=VALUE`, which sets one of the proxy's limits.
 import { InvalidArgumentError } from 'commander';
 import { isDuration, parseDuration } from '../base/duration.ts';
-import { DEFAULT_LIMITS, type Limits } from '../proxy/settings/limits.ts';
+import { DEFAULT_LIMITS, isTimeLimit, type Limits } from '../proxy/settings/limits.ts';
 
 const SIZE_UNITS: Readonly<Record<string, number>> = { '': 1, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30 };
 const MAX_NUMBER = 2 ** 30;
@@ -25,7 +25,7 @@ export function parseLimit(text: string, earlier: Partial<Limits> = {}): Partial
       `Give NAME=VALUE, with one of these names: ${Object.keys(DEFAULT_LIMITS).join(', ')}.`,
     );
   }
-  const amount = /Time(out)?$/.test(name) ? parseDurationFlag(value) : parseNumber(value, name);
+  const amount = isTimeLimit(name) ? parseDurationFlag(value) : parseNumber(value, name);
   if (amount < 1) throw new InvalidArgumentError(`Give ${name} a value above zero.`);
   return { ...earlier, [name]: amount };
 }

@@ -1,11 +1,12 @@
 #!/usr/bin/env node
 // Each command's code is imported when it runs, to keep start-up fast: `serve` never loads the Kubernetes
-// client, nor `run` the schemas.
+// client, `run` never the schemas, and `proxy` neither.
 import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { exitOnEarlySignal } from '../runtime/process.ts';
 import { addOfflineCommands } from './offline-options.ts';
 import { addRuntimeOptions } from './options.ts';
+import { addProxyOptions } from './proxy-options.ts';
 import { addRunOptions } from './run-options.ts';
 
 if (process.pid === 1) exitOnEarlySignal();
@@ -51,6 +52,19 @@ Examples:
   headgate serve manifests/ --bind 0.0.0.0     Accept clients from other machines`,
   )
   .action(async (paths, options) => (await import('./serve.ts')).serveCommand(paths, options));
+
+addProxyOptions(program.command('proxy'))
+  .summary('serve one Gateway, with the table from a controller')
+  .description(
+    "Serve one Gateway, with no access to the cluster. The controller starts this in that Gateway's own Pods.",
+  )
+  .addHelpText(
+    'after',
+    `
+Examples:
+  headgate proxy --controller 10.96.0.20:9444 --controller-hostname headgate-proxies.headgate.svc`,
+  )
+  .action(async (options) => (await import('../runtime/proxy.ts')).proxy(options));
 
 program
   .command('plugins')

@@ -1,4 +1,4 @@
-// The flags that `run` and `serve` share.
+// The flags that `run`, `serve` and `proxy` share.
 import { isIP } from 'node:net';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { CidrSet } from '../base/addresses/cidr-set.ts';
@@ -14,12 +14,28 @@ import { parseDurationFlag, parseLimit } from './limit-option.ts';
 
 const MAX_THREADS = 256;
 
-export function addRuntimeOptions(command: Command, defaults: { bind?: string; drainDelay: string }): Command {
+interface Defaults {
+  bind?: string;
+  drainDelay: string;
+}
+
+/** For the commands that have a control plane. */
+export function addRuntimeOptions(command: Command, defaults: Defaults): Command {
+  return addServingOptions(command, defaults)
+    .option('--plugins <dir>', 'folder of plugin packages, in addition to the bundled ones')
+    .option(
+      '--admin <address:port>',
+      `where to serve the admin API, or "off" (default: 127.0.0.1:${DEFAULT_ADMIN_PORT})`,
+      (text) => (text === 'off' ? text : parseAddressAndPort(text)),
+    )
+    .option('--conf-hash <label>', "a label for this configuration, reported by the admin API's /status");
+}
+
+export function addServingOptions(command: Command, defaults: Defaults): Command {
   const bindHelp = `IP address that listeners open on${defaults.bind ? '' : ' (default: every interface)'}`;
   return command
     .option('--bind <address>', bindHelp, parseAddress, defaults.bind)
     .option('--threads <n>', 'proxy threads; more than one needs Node 22.12', parseThreads, 1)
-    .option('--plugins <dir>', 'folder of plugin packages, in addition to the bundled ones')
     .option('--access-log', 'write a JSON line for each request to standard output')
     .option(
       '--otlp-endpoint <url>',
@@ -36,17 +52,11 @@ export function addRuntimeOptions(command: Command, defaults: { bind?: string; d
       `where to serve /metrics, /healthz and /readyz (default: port ${DEFAULT_METRICS_PORT} of the --bind address)`,
       parseAddressAndPort,
     )
-    .option(
-      '--admin <address:port>',
-      `where to serve the admin API, or "off" (default: 127.0.0.1:${DEFAULT_ADMIN_PORT})`,
-      (text) => (text === 'off' ? text : parseAddressAndPort(text)),
-    )
     .option('--trusted-proxies <networks>', 'trust X-Forwarded-For from these networks', parseRanges)
     .option('--trust-forwarded-host', 'also keep the X-Forwarded-Host of the trusted proxies')
     .hook('preAction', requireTrustedProxies)
     .option('--proxy-protocol <networks>', 'require a PROXY protocol header from these networks', parseRanges)
     .option('--limit <name=value>', "change one of the proxy's limits, such as headBytes=256Ki; repeatable", parseLimit)
-    .option('--conf-hash <label>', "a label for this configuration, reported by the admin API's /status")
     .addOption(new Option('--log-level <level>', 'least severe level to log').choices(LOG_LEVELS).default('info'))
     .addOption(duration('--drain-delay', 'on SIGTERM, how long to keep accepting while unready', defaults.drainDelay))
     .addOption(duration('--drain-timeout', 'after the drain delay, how long to wait for open requests', '20s'));

@@ -44,7 +44,10 @@ export function addAdminApi(
   runtime: Runtime,
   settings: Pick<SlardarContext, 'confHash' | 'editorFor' | 'scriptNamespaces'>,
 ) {
-  const edits = new LiveEdits((namespace) => runtime.control.caughtUp(namespace));
+  const edits = new LiveEdits(async (namespace) => {
+    await runtime.control.caughtUp(namespace);
+    await runtime.proxiesLive?.();
+  });
   const context: SlardarContext = {
     ...settings,
     store: runtime.control.store,

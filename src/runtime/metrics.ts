@@ -1,4 +1,4 @@
-// The metrics that `run` and `serve` share.
+// The metrics that `run`, `serve` and `proxy` share.
 
 import { X509Certificate } from 'node:crypto';
 import { Counter, collectDefaultMetrics, Histogram, type Registry } from 'prom-client';
@@ -44,7 +44,7 @@ export function addControlPlaneMetrics(metrics: Metrics, { graph, reconciler }: 
 
   addCount(registry, 'reconcile_transforms', 'Steps of compiling that have run.', () => graph.transforms);
   const expiries = new WeakMap<KeyPair, number>();
-  metrics.collect(() => [certificates(reconciler.table.listeners, expiries), routeFaults(reconciler.statuses)]);
+  metrics.collect(() => [certificateExpiries(reconciler.table.listeners, expiries), routeFaults(reconciler.statuses)]);
 }
 
 export function addDataPlaneMetrics(metrics: Metrics, { threads, health, outputs }: LocalDataPlane): void {
@@ -60,7 +60,7 @@ export function addDataPlaneMetrics(metrics: Metrics, { threads, health, outputs
   );
 }
 
-function addCount(registry: Registry, name: string, help: string, read: () => number | undefined): void {
+export function addCount(registry: Registry, name: string, help: string, read: () => number | undefined): void {
   new Counter({
     name: `headgate_${name}_total`,
     help,
@@ -89,7 +89,10 @@ async function endpoints(health: HealthView): Promise<Family[]> {
   return [family];
 }
 
-function certificates(listeners: Collection<Listener>, known: WeakMap<KeyPair, number>): Family {
+export function certificateExpiries(
+  listeners: { entries(): Iterable<[string, Listener]> },
+  known: WeakMap<KeyPair, number>,
+): Family {
   const help = "When the first of a listener's certificates expires, in Unix time.";
   const family = new Family('headgate_certificate_expiry_timestamp_seconds', 'gauge', help);
   const expiryOf = (pair: KeyPair): number => {

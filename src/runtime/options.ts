@@ -1,4 +1,4 @@
-// What the flags of `run` and `serve` set.
+// What the flags of `run`, `serve` and `proxy` set.
 import type { LogLevel } from '../base/telemetry/logger.ts';
 import type { DesiredService } from '../controller/resources/gateway-service.ts';
 import type { Limits } from '../proxy/settings/limits.ts';
@@ -14,19 +14,15 @@ export function parseTraceRatio(text: string): number | undefined {
   return text.trim() !== '' && Number(text) >= 0 && Number(text) <= 1 ? Number(text) : undefined;
 }
 
-export interface RuntimeOptions {
+export interface ServingOptions {
   /** Absent for every interface. */
   bind?: string;
   threads: number;
   accessLog?: boolean;
   otlpEndpoint?: string;
   traceRatio?: number;
-  plugins?: string;
   /** An absent host is that of `bind`. */
   metrics?: { host?: string; port: number };
-  /** An absent host is loopback. */
-  admin?: { host?: string; port: number } | 'off';
-  confHash?: string;
   trustedProxies?: string[];
   trustForwardedHost?: boolean;
   proxyProtocol?: string[];
@@ -35,6 +31,23 @@ export interface RuntimeOptions {
   /** Both in milliseconds. */
   drainDelay: number;
   drainTimeout: number;
+}
+
+export interface ProxyOptions extends ServingOptions {
+  controller: { host: string; port: number };
+  controllerHostname: string;
+  credentials: string;
+  gateway?: string;
+  pluginsDigest?: string;
+  scratch: string;
+  allowLocalUpstreams?: boolean;
+}
+
+export interface RuntimeOptions extends ServingOptions {
+  plugins?: string;
+  /** An absent host is loopback. */
+  admin?: { host?: string; port: number } | 'off';
+  confHash?: string;
 }
 
 export interface RunOptions extends RuntimeOptions {

@@ -63,6 +63,10 @@ export async function run(options: RunOptions): Promise<void> {
   const editorFor = callerEditors(client, cluster, store);
   addAdminApi(runtime, { confHash: options.confHash, editorFor, scriptNamespaces });
   if (options.webhook) await (await import('./webhook.ts')).startWebhook(runtime, options, { client, namespace });
+  if (options.dedicatedProxies) {
+    const { startProxyStream } = await import('./proxy-stream.ts');
+    await startProxyStream(runtime, options, { client, namespace, launch: provisioning.launch });
+  }
 
   // A replica that has no table yet must not keep the Lease from one that has.
   control.onLive(() => leadership.start());

@@ -123,14 +123,15 @@ export class KubeClient {
   }
 }
 
-function headersOf(verb: Verb, { metadataOnly }: CallOptions, payload: string): http.OutgoingHttpHeaders {
+function headersOf(verb: Verb, { metadataOnly, body }: CallOptions, payload: string): http.OutgoingHttpHeaders {
+  const patchType = Array.isArray(body) ? 'application/json-patch+json' : 'application/merge-patch+json';
   const partial = verb === 'list' ? 'PartialObjectMetadataList' : 'PartialObjectMetadata';
   return {
     // The API server also takes this as the name of our field manager.
     'User-Agent': 'headgate',
     Accept: metadataOnly ? `application/json;as=${partial};g=meta.k8s.io;v=v1,application/json` : 'application/json',
     ...(payload && {
-      'Content-Type': verb === 'patch' ? 'application/json-patch+json' : 'application/json',
+      'Content-Type': verb === 'patch' ? patchType : 'application/json',
       'Content-Length': Buffer.byteLength(payload),
     }),
   };

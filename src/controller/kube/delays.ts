@@ -1,3 +1,5 @@
+export { backoffMs } from '../../base/backoff.ts';
+
 /** A sleep that can be cut short. An interrupt that arrives between sleeps ends the next one, so none is lost. */
 export class InterruptibleSleep {
   #interrupted = false;
@@ -21,12 +23,4 @@ export class InterruptibleSleep {
     this.#interrupted = true;
     this.#wake?.();
   }
-}
-
-const FIRST_DELAY_MS = 200;
-
-/** Exponential backoff after `failures` consecutive failures, with jitter so that replicas do not retry together. */
-export function backoffMs(failures: number, maxMs: number): number {
-  const ceiling = Math.min(FIRST_DELAY_MS * 2 ** (failures - 1), maxMs);
-  return ceiling * (0.5 + Math.random() / 2);
 }

@@ -6,10 +6,10 @@ import { nextSecretData } from './renewal.ts';
 import { followObject, type SecretObject, type SecretSettings, secretTarget } from './secret-follower.ts';
 
 export interface KeeperSettings extends SecretSettings {
-  /** The name of both webhook configurations. */
-  configuration: string;
+  /** The name of both webhook configurations. Without it, clients get the bundle in some other way. */
+  configuration?: string;
   lifetimeMs?: number;
-  /** How long every API server is given to notice a new bundle. */
+  /** How long every client is given to notice a new bundle. */
   settleMs?: number;
 }
 
@@ -23,29 +23,30 @@ const PLURALS = ['mutatingwebhookconfigurations', 'validatingwebhookconfiguratio
 const KEY = 'certificate';
 
 /**
- * Maintains a certificate in the Secret, and its CA bundle in the webhook configurations. Every replica runs this,
- * because the webhook must not wait for a leader. Each write has a resourceVersion precondition, so the loser of a race
+ * Maintains a certificate in the Secret, and its CA bundle in any webhook configurations. Every replica runs this,
+ * because no server may wait for a leader. Each write has a resourceVersion precondition, so the loser of a race
  * retries.
  */
 export class CertificateKeeper {
   readonly #configurations = new Map<Target, Configuration | undefined>();
   readonly #informers: Informer[];
   readonly #queue: WorkQueue;
-  /** Since when both configurations have been seen to hold this bundle. */
+  /** Since when the Secret and any configurations have been seen to hold this bundle. */
   #published: { bundle: string; since: number } | undefined;
 
   constructor(private readonly settings: KeeperSettings) {
+    const { configuration, user = 'the webhook' } = settings;
     this.#queue = new WorkQueue({
       concurrency: 1,
       work: () => this.#reconcile(),
       failed: (_key, error) => {
         if (hasCode(error, 409)) return;
         const hint = hasCode(error, 404) ? '; helm upgrade makes it again' : '';
-        settings.log.warn({ cause: messageOf(error) + hint }, "cannot keep the webhook's certificate; retrying");
+        settings.log.warn({ cause: messageOf(error) + hint }, `cannot keep ${user}'s certificate; retrying`);
       },
     });
-    this.#informers = PLURALS.map((plural) => {
-      const target = { group: 'admissionregistration.k8s.io', version: 'v1', plural, name: settings.configuration };
+    this.#informers = (configuration ? PLURALS : []).map((plural) => {
+      const target = { group: 'admissionregistration.k8s.io', version: 'v1', plural, name: configuration };
       this.#configurations.set(target, undefined);
       return followObject<Configuration>(settings, target, (object) => {
         this.#configurations.set(target, object);

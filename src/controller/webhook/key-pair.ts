@@ -13,7 +13,7 @@ export interface StoredPair extends KeyPair {
 /** A Secret's `data`. */
 export type SecretData = Record<string, string>;
 
-/** `tls` is served. `next` waits until the API server trusts it. */
+/** `tls` is served. `next` waits until clients trust it. */
 type Slot = 'tls' | 'next';
 
 export const encode = (text: string): string => Buffer.from(text).toString('base64');

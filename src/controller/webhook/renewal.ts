@@ -7,7 +7,7 @@ export interface RenewalOptions {
 
 /**
  * What the Secret should hold next, or `undefined` if it is right. A renewal takes two steps, so that no replica ever
- * presents a certificate that the API server does not trust. `ca.crt` first gains the new certificate. Only once that
+ * presents a certificate that its clients do not trust. `ca.crt` first gains the new certificate. Only once that
  * bundle is `trusted` does the new one take the old one's place. The old one stays in the bundle for slower replicas.
  */
 export async function nextSecretData(

@@ -3,7 +3,7 @@ import type { ApiObject, Target } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { messageOf } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
-import { type KeyPair, readPair, type SecretData } from './key-pair.ts';
+import { decode, type KeyPair, readPair, type SecretData } from './key-pair.ts';
 
 export interface SecretObject extends ApiObject {
   data?: SecretData;
@@ -14,8 +14,10 @@ export interface SecretSettings {
   log: Logger;
   namespace: string;
   secret: string;
-  /** The name that the API server dials. */
+  /** The name that clients dial. */
   host: string;
+  /** For the log: what presents the certificate, if not the webhook. */
+  user?: string;
 }
 
 export function secretTarget({ namespace, secret }: SecretSettings): Target {
@@ -43,20 +45,29 @@ export function followObject<T extends ApiObject>(
   return informer;
 }
 
-/** Presents each usable certificate that the Secret holds, whoever wrote it. An unusable one leaves the last in place. */
-export function followCertificate(settings: SecretSettings, present: (pair: KeyPair) => void): Informer {
-  const { log, secret, host } = settings;
+/**
+ * Presents each usable certificate that the Secret holds, whoever wrote it. An unusable one leaves the last in place.
+ * `trust` gets the CA bundle that comes with a usable one, before that is presented.
+ */
+export function followCertificate(
+  settings: SecretSettings,
+  present: (pair: KeyPair) => void,
+  trust?: (bundle: string) => void,
+): Informer {
+  const { log, secret, host, user = 'the webhook' } = settings;
   let presented: string | undefined;
-  const warn = (cause?: string) => log.warn({ secret, cause }, "waiting for a certificate in the webhook's Secret");
+  const warn = (cause?: string) => log.warn({ secret, cause }, `waiting for a certificate in ${user}'s Secret`);
   return followObject<SecretObject>(settings, secretTarget(settings), (object) => {
     if (!object) return warn('it does not exist');
     const { pair, problem } = readPair(object.data ?? {}, 'tls', host);
     if (!pair) return warn(problem);
+    const bundle = decode(object.data?.['ca.crt']);
+    if (bundle) trust?.(bundle);
     if (pair.cert === presented) return;
     try {
       present(pair);
       presented = pair.cert;
-      log.info({ secret, expires: new Date(pair.expiresAt) }, 'the webhook has a new certificate');
+      log.info({ secret, expires: new Date(pair.expiresAt) }, `${user} has a new certificate`);
     } catch (error) {
       warn(messageOf(error));
     }

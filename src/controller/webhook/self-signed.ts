@@ -15,7 +15,7 @@ export async function selfSigned(host: string, lifetimeMs: number): Promise<KeyP
     {
       serialNumber,
       // Two are trusted at once around a renewal, and verifiers look anchors up by name.
-      name: `CN=Headgate webhook ${serialNumber}`,
+      name: `CN=Headgate ${serialNumber}`,
       notBefore: new Date(Date.now() - BACKDATE_MS),
       notAfter: new Date(Date.now() + lifetimeMs),
       keys,

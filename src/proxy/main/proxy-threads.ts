@@ -79,6 +79,11 @@ export class ProxyThreads {
     return this.options.settings.limits.memoryBytes;
   }
 
+  /** As `socketKey`s. */
+  get openPorts(): string[] {
+    return [...this.#ownedPorts];
+  }
+
   get restarts(): number {
     return this.#threads.reduce((sum, thread) => sum + thread.restarts, 0);
   }

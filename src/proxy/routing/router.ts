@@ -5,13 +5,13 @@ import type { GuardLookup } from '../../table/guard-bypass.ts';
 import { routeKey } from '../../table/keys.ts';
 import type { Attachment, Route, Rule } from '../../table/route.ts';
 import { RouteIndex } from '../../table/route-index.ts';
+import { widenMatch } from '../../table/widen-match.ts';
 import type { LiveFilter } from '../filters/filter.ts';
 import type { MemoryBudget } from '../memory/budget.ts';
 import type { Upstreams } from '../upstreams/upstreams.ts';
 import { compileFilters, type RouteScope } from './compile-filters.ts';
 import { LiveRule } from './live-rule.ts';
 import { RegexBudget } from './regex-budget.ts';
-import { widenMatch } from './widen-match.ts';
 
 const FAILING_FILTERS: Filter[] = [{ type: 'invalid', reason: INTERNAL_ERROR_REASON }];
 

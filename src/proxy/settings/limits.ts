@@ -67,6 +67,10 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   scriptIdleTimeout: 60_000,
 };
 
+export function isTimeLimit(name: string): boolean {
+  return /Time(out)?$/.test(name);
+}
+
 /** Set aside for the process and its route table. */
 const PROCESS_BYTES = 256 * MIB;
 /** V8 lets about this much of a thread's dead buffers wait for a collection. */

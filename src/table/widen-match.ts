@@ -1,4 +1,4 @@
-import type { Match, PathMatch, Route, TextMatch } from '../../table/route.ts';
+import type { Match, PathMatch, Route, TextMatch } from './route.ts';
 
 /** The plain text at a pattern's start, without a last character that a quantifier makes optional. */
 const LITERAL_START = /^\^?((?:[\w/-](?![?*{]))*)/;
