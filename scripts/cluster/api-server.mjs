@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process';
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdtempSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { selfSigned } from '../demo/certificate.mjs';
@@ -54,7 +54,7 @@ export async function startApiServer({ launcher = [] } = {}) {
   }
   process.once('exit', abandon);
 
-  const killEtcd = launch('etcd', {
+  const etcdFlags = {
     'data-dir': join(folder, 'etcd'),
     'listen-client-urls': `http://127.0.0.1:${etcdPort}`,
     'advertise-client-urls': `http://127.0.0.1:${etcdPort}`,
@@ -63,7 +63,8 @@ export async function startApiServer({ launcher = [] } = {}) {
     'initial-cluster': `default=http://127.0.0.1:${peerPort}`,
     'unsafe-no-fsync': true,
     'log-level': 'error',
-  });
+  };
+  let killEtcd = launch('etcd', etcdFlags);
   const flags = {
     'etcd-servers': `http://127.0.0.1:${etcdPort}`,
     'bind-address': '127.0.0.1',
@@ -114,6 +115,18 @@ export async function startApiServer({ launcher = [] } = {}) {
           cause,
         });
       });
+    },
+    /** Copies etcd's data. The result puts the copy back, with its old revision, and restarts both programs. */
+    async backUp() {
+      const [data, backup] = [etcdFlags['data-dir'], mkdtempSync(join(folder, 'backup-'))];
+      cpSync(data, backup, { recursive: true });
+      return async () => {
+        await Promise.all([killApiServer(), killEtcd()]);
+        rmSync(data, { recursive: true });
+        cpSync(backup, data, { recursive: true });
+        killEtcd = launch('etcd', etcdFlags);
+        await api.resume();
+      };
     },
     async stop() {
       await Promise.all([killApiServer(), killEtcd()]);

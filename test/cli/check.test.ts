@@ -27,6 +27,26 @@ async function findings(objects, ...flags) {
 const like = (...patterns) => patterns.map((pattern) => expect.stringMatching(pattern));
 const toApp = [{ backendRefs: [ref('app')] }];
 
+test('--controller-name decides which classes are checked', async () => {
+  const named = ['--controller-name', 'example.com/internal'];
+  const gatewayClass = `apiVersion: gateway.networking.k8s.io/v1
+kind: GatewayClass
+metadata: { name: headgate }
+spec: { controllerName: example.com/internal }
+`;
+  const files = { ...GOOD, 'class.yaml': gatewayClass };
+  const [other, own, implied, routesOnly] = await Promise.all([
+    headgate(['check', '.'], files),
+    headgate(['check', '.', ...named], files),
+    headgate(['explain', 'http://localhost/cart', '-f', '.', ...named], GOOD),
+    headgate(['check', 'route.yaml', ...named], GOOD),
+  ]);
+  expect(other.stdout).toContain("class headgate is not Headgate's");
+  expect(own.stdout).toContain('Checked 3 objects: no errors.');
+  expect(implied.stdout).toContain('HTTPRoute default/cart');
+  expect(routesOnly.stdout).toContain('Service default/cart does not exist');
+});
+
 test('correct manifests pass, and fail naming the Service once its document is removed', async () => {
   const passed = await headgate(['check', '.'], GOOD);
   expect(passed).toMatchObject({ code: 0, stderr: '' });

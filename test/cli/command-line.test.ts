@@ -36,6 +36,16 @@ test.each([
 });
 
 test.each([
+  [['--controller-name', 'internal'], 'a lower-case domain and a path'],
+  [['--controller-name', `example.com/${'a'.repeat(242)}`], 'up to 253 characters'],
+  [['--watch-namespaces', ''], 'at least one namespace'],
+  [['--watch-namespaces', 'shop,*'], 'leave the flag out'],
+])('run with a bad %j is refused', async (args, cause) => {
+  const refusal = { code: 1, stderr: expect.stringContaining(cause) };
+  expect(await headgate('run', '--kubeconfig', 'missing', ...args)).toMatchObject(refusal);
+});
+
+test.each([
   [[], "missing required argument 'path'"],
   [['nowhere'], 'nowhere: no such file or folder'],
   [['-'], 'cannot read standard input'],

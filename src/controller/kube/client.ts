@@ -92,6 +92,8 @@ export class KubeClient {
         headers: { ...identity.headers, ...headersOf(verb, options, payload) },
         timeout: idleMs,
       });
+      // A reused socket would keep the shorter timeout that a proxy's Keep-Alive header gave it in the pool.
+      request.setTimeout(idleMs);
       const fail = (reason: string): void => void (response ?? request).destroy(new Error(reason));
       // The `signal` option is not used: it stays on the socket, and would abort the next call that reuses it.
       const abort = (): void => fail('cancelled');

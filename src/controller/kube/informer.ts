@@ -10,8 +10,8 @@ import { ApiError, type ApiStatus, ConnectionError, hasCode, messageOf, retryAft
 export interface Mirror<T extends ApiObject = ApiObject> {
   put(key: string, object: T): void;
   remove(key: string): void;
-  /** Called after a complete list. */
-  listed?(): void;
+  /** Called after a complete list, with its namespace if it was of only one. */
+  listed?(namespace?: string): void;
 }
 
 export interface InformerOptions {
@@ -34,6 +34,8 @@ const PAGE_SIZE = '500';
 const MAX_BACKOFF_MS = 10_000;
 /** A watch that lasted this long was a success, however it ended. */
 const MIN_HEALTHY_WATCH_MS = 1000;
+/** The API server starts a watch's timeout a little before we see it open. */
+const TIMEOUT_SLACK_MS = 500;
 
 /** Lists a resource and then watches it, retrying after any failure until it is stopped. */
 export class Informer {
@@ -73,23 +75,33 @@ export class Informer {
     const cursor = { resourceVersion: '' };
     const resource = target.plural;
     let failures = 0;
+    let interrupted = false;
     let reported: string | undefined;
     while (!signal.aborted) {
       let openedAt = Number.POSITIVE_INFINITY;
       try {
+        if (interrupted && cursor.resourceVersion && (await this.#isAhead(target, cursor.resourceVersion, signal))) {
+          cursor.resourceVersion = '';
+          this.log.warn({ resource }, 'the API server has gone back in time, as when etcd is restored; listing again');
+        }
         cursor.resourceVersion ||= await this.#list(target, signal);
-        const events = await this.#open(target, cursor.resourceVersion, signal);
+        interrupted = true;
+        const seconds = Math.round((this.options.watchSeconds ?? 20) * (1 + Math.random() / 2));
+        const events = await this.#open(target, cursor.resourceVersion, seconds, signal);
         openedAt = performance.now();
         this.healthy = !signal.aborted;
         if (reported) this.log.info({ resource }, 'watching again');
         reported = undefined;
         await this.#consume(events, target, cursor, signal);
         if (performance.now() - openedAt < MIN_HEALTHY_WATCH_MS) throw new ConnectionError('the watch ended at once');
+        interrupted = performance.now() - openedAt < seconds * 1000 - TIMEOUT_SLACK_MS;
         failures = 0;
       } catch (error) {
         if (signal.aborted) return;
         this.healthy = false;
         failures = performance.now() - openedAt < MIN_HEALTHY_WATCH_MS ? failures + 1 : 1;
+        // The API server was away. If etcd was restored, new writes may hide that by overtaking our resourceVersion.
+        if (openedAt === Number.POSITIVE_INFINITY && isUnreachable(error)) cursor.resourceVersion = '';
         if (needsRelist(error)) {
           cursor.resourceVersion = '';
           this.log.info({ resource }, 'the API server no longer has the history to resume from; listing again');
@@ -116,17 +128,31 @@ export class Informer {
     } while (page.metadata.continue);
     for (const key of unseen) this.#remove(key);
     this.synced = true;
-    this.mirror.listed?.();
+    this.mirror.listed?.(target.namespace || undefined);
     return page.metadata.resourceVersion;
+  }
+
+  /**
+   * The API server answers a watch from the future with silence. A restore of etcd ends every watch early, so only then
+   * is it worth a list of one object. The field selector stays for RBAC's sake; a label selector would cost a scan.
+   */
+  async #isAhead(target: Target, resourceVersion: string, signal: AbortSignal): Promise<boolean> {
+    const query = { limit: '1', fieldSelector: this.options.fieldSelector };
+    const { metadata } = await this.client.call<Page>('list', target, { query, metadataOnly: true, signal });
+    return Number(resourceVersion) > Number(metadata.resourceVersion);
   }
 
   /**
    * An idle watch is indistinguishable from a dead one, so each gets a timeout. A watch that stays silent past it is
    * dead.
    */
-  #open(target: Target, resourceVersion: string, signal: AbortSignal): Promise<AsyncIterable<WatchEvent>> {
-    const { metadataOnly, fieldSelector, labelSelector, watchSeconds = 20 } = this.options;
-    const seconds = Math.round(watchSeconds * (1 + Math.random() / 2));
+  #open(
+    target: Target,
+    resourceVersion: string,
+    seconds: number,
+    signal: AbortSignal,
+  ): Promise<AsyncIterable<WatchEvent>> {
+    const { metadataOnly, fieldSelector, labelSelector } = this.options;
     const query = {
       resourceVersion,
       fieldSelector,
@@ -166,7 +192,12 @@ export class Informer {
   }
 }
 
-/** Our resourceVersion was compacted away, or is in the future because etcd was restored from a backup. */
+/** A load balancer answers for an API server that is down. */
+function isUnreachable(error: unknown): boolean {
+  return error instanceof ConnectionError || hasCode(error, 502, 503);
+}
+
+/** Our resourceVersion was compacted away, or the API server says that it is in the future. */
 function needsRelist(error: unknown): boolean {
   if (!hasCode(error, 410, 504)) return false;
   const causes = error.status.details?.causes ?? [];

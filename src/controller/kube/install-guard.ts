@@ -33,6 +33,7 @@ export class InstallGuard {
   readonly #graceMs: number;
   readonly #pollMs: number;
   #done = false;
+  #mayList = false;
 
   constructor(
     private readonly client: KubeClient,
@@ -119,10 +120,13 @@ export class InstallGuard {
     const query = { fieldSelector: `metadata.name=${leaseName(this.options.controllerName)}` };
     for (let failures = 1; !this.#done; failures++) {
       try {
-        return (await this.client.call<{ items: Lease[] | null }>('list', LEASES, { query })).items ?? [];
+        const { items } = await this.client.call<{ items: Lease[] | null }>('list', LEASES, { query });
+        this.#mayList = true;
+        return items ?? [];
       } catch (error) {
         const cause = messageOf(error);
-        if (hasCode(error, 403)) {
+        // A later 403 is retried, as an API server that is starting refuses everything for a moment.
+        if (hasCode(error, 403) && !this.#mayList) {
           this.log.warn({ cause }, 'cannot look for another install with our controller name; going on');
           this.#done = true;
           break;

@@ -1,4 +1,5 @@
 import type { Logger } from '../../base/telemetry/logger.ts';
+import { equal } from '../engine/equal.ts';
 import type { Target } from './api.ts';
 import type { KubeClient } from './client.ts';
 import { InterruptibleSleep } from './delays.ts';
@@ -76,14 +77,21 @@ export class LeaderElection implements Leadership {
     this.#informer.stop();
     this.#pause.interrupt();
     await this.#running;
-    const lease = this.#seen?.lease;
-    if (lease?.spec?.holderIdentity !== this.options.identity) return;
     try {
-      await this.#call('update', { ...lease, spec: { ...lease.spec, holderIdentity: undefined } });
-      this.log.info('released the Lease');
+      await this.#release(this.#seen?.lease).catch(async (error) => {
+        // It was edited, or the reply to our last renewal was lost.
+        if (!hasCode(error, 409)) throw error;
+        await this.#release(await this.#read());
+      });
     } catch (error) {
       this.log.warn({ cause: messageOf(error) }, 'cannot release the Lease; it will run out');
     }
+  }
+
+  async #release(lease: Lease | undefined): Promise<void> {
+    if (lease?.spec?.holderIdentity !== this.options.identity) return;
+    await this.#call('update', { ...lease, spec: { ...lease.spec, holderIdentity: undefined } });
+    this.log.info('released the Lease');
   }
 
   async #run(): Promise<void> {
@@ -108,18 +116,23 @@ export class LeaderElection implements Leadership {
   /** Resolves to the time until the next round. */
   async #round(): Promise<number> {
     if (this.held() && (await this.#claim(this.#seen?.lease))) return this.#roundMs;
+    const lease = await this.#read();
+    const waitMs = this.#othersTermMs();
+    if (waitMs > 0) return Math.min(waitMs, this.#roundMs);
+    // The loser of a race must learn the winner's term now, or a deletion of the Lease would let both lead.
+    if (!(await this.#claim(lease))) await this.#read();
+    return this.#roundMs;
+  }
+
+  /** Steps down if another holds the Lease. */
+  async #read(): Promise<Lease | undefined> {
     const lease = await this.#call('get').catch((error) => {
       if (!hasCode(error, 404)) throw error;
       return undefined;
     });
     if (lease) this.#see(lease);
-    const waitMs = this.#othersTermMs();
-    if (waitMs > 0) {
-      this.#heldUntil = 0;
-      return Math.min(waitMs, this.#roundMs);
-    }
-    await this.#claim(lease);
-    return this.#roundMs;
+    if (this.#othersTermMs() > 0) this.#heldUntil = 0;
+    return lease;
   }
 
   /** What is left of another holder's term. Deleting the Lease does not end it, as its holder may not know yet. */
@@ -161,8 +174,9 @@ export class LeaderElection implements Leadership {
     return true;
   }
 
+  /** The whole Lease is compared, because a restored etcd reuses resourceVersions. */
   #see(lease: Lease): void {
-    if (lease.metadata.resourceVersion === this.#seen?.lease.metadata.resourceVersion) return;
+    if (equal(lease, this.#seen?.lease)) return;
     this.#seen = { lease, at: performance.now() };
   }
 

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { createAuthority, secretData } from '../../support/certificates.ts';
 import { startApiServer } from '../support/api-server.ts';
-import { createClass, createScene, grantRights, RBAC, REDIRECT, RULES, statusCode } from '../support/run.ts';
+import { condition, createClass, createScene, grantRights, RBAC, REDIRECT, RULES, statusCode } from '../support/run.ts';
 
 let api;
 
@@ -90,8 +91,42 @@ test('it serves while the API server is away, and then catches up though its his
 
   await api.resume();
   release();
-  await replica.logged(/"httproutes".*listing again/);
+  await replica.logged(/"httproutes".*watching again/);
   await expect.poll(codes).toEqual([302, 404, 404, 302]);
   await expect.poll(() => scene.parents('replaced')).toHaveLength(1);
   expect(replica.relay.writes().filter((write) => write.includes('/kept/'))).toHaveLength(1);
+});
+
+test('after etcd is restored, it serves what the backup holds and what is written since', async () => {
+  const scene = await createScene(api);
+  const at = (value) => ({ ...REDIRECT, matches: [{ path: { value } }] });
+  const port = await scene.gateway('edge');
+  await scene.route('restored', 'edge', at('/restored'));
+  await scene.gateway('secure', { protocol: 'HTTPS', tls: { certificateRefs: [{ name: 'tls' }] } });
+  await api.create(`${scene.core}/secrets`, { metadata: { name: 'tls' }, stringData: { 'tls.crt': 'broken' } });
+  const restore = await api.backUp();
+
+  const replica = await scene.start();
+  await replica.leading();
+  // Enough writes that the restored API server's own do not catch up with them.
+  for (let i = 0; i < 200; i++) await api.patch(scene.core, { metadata: { labels: { round: String(i) } } });
+  const data = secretData(await (await createAuthority()).issue({ hosts: ['edge.test'] }));
+  await api.patch(`${scene.core}/secrets/tls`, { data });
+  await api.delete(`${scene.root}/httproutes/restored`);
+  await scene.route('lost', 'edge', at('/lost'));
+  const codes = () => Promise.all(['/restored', '/lost', '/new'].map((path) => statusCode(port, path)));
+  const certificate = async () =>
+    condition((await scene.status('gateways/secure')).listeners?.[0], 'ResolvedRefs')?.status;
+  await expect.poll(codes).toEqual([404, 302, 404]);
+  await expect.poll(certificate).toBe('True');
+
+  // The replica never finds the API server away, so only its resourceVersions can tell.
+  const release = replica.relay.throttle(1);
+  await restore();
+  release();
+  await scene.route('new', 'edge', at('/new'));
+  await expect.poll(() => replica.printed.stderr).toMatch(/"httproutes".*gone back in time/);
+  await expect.poll(codes).toEqual([302, 404, 302]);
+  for (const name of ['restored', 'new']) await expect.poll(() => scene.parents(name)).toHaveLength(1);
+  await expect.poll(certificate).toBe('False');
 });

@@ -57,6 +57,15 @@ test('a server that never answers fails the call', async () => {
   await expect(api.client.call('list', SECRETS, { idleMs: 50 })).rejects.toThrow(ConnectionError);
 });
 
+test("a proxy's Keep-Alive timeout does not cut a slow call on a reused connection", async () => {
+  const api = await fakeApi();
+  // Node takes a second off.
+  api.answer = (call) => call.reply({}, 200, { Connection: 'keep-alive', 'Keep-Alive': 'timeout=2' });
+  await api.client.call('list', SECRETS);
+  api.answer = (call) => setTimeout(() => call.reply({ slow: true }), 1200);
+  expect(await api.client.call('list', SECRETS)).toEqual({ slow: true });
+});
+
 test('a 403 that is not from RBAC suggests no rule', async () => {
   const api = await fakeApi();
   api.answer = (call) => call.reply({ message: 'exceeded quota' }, 403);

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { resourceOf } from '../../../src/controller/kube/api.ts';
 import { Informer } from '../../../src/controller/kube/informer.ts';
@@ -48,8 +49,41 @@ test('a cut watch resumes from its bookmark, with no list', async () => {
   const { api, seen, watch } = await watching([]);
   watch.emit('BOOKMARK', { metadata: { resourceVersion: '77' } });
   watch.response.end('{"type":"ADDED","obj');
+  const probe = await api.next();
+  expect(probe.query).toEqual({ limit: '1' });
+  probe.reply(page('77', [object('a')], 'more'));
   expect((await api.next()).query).toMatchObject({ watch: 'true', resourceVersion: '77' });
   expect(seen).toEqual([]);
+});
+
+test('a watch that lasts until its timeout is renewed with no other call', async () => {
+  const { api, watch } = await watching([], { watchSeconds: 1 });
+  // Between the timeout and the limit on silence there is too little room for a busy machine.
+  const bookmarks = setInterval(() => watch.emit('BOOKMARK', { metadata: { resourceVersion: '5' } }), 100);
+  await sleep(watch.query.timeoutSeconds * 1000 + 500);
+  clearInterval(bookmarks);
+  watch.response.end();
+  expect((await api.next()).query).toMatchObject({ watch: 'true' });
+});
+
+test('when etcd has gone back behind its resourceVersion, it lists again', async () => {
+  const { api, seen, watch } = await watching([object('lost')]);
+  watch.emit('BOOKMARK', { metadata: { resourceVersion: '100' } });
+  watch.response.end();
+  (await api.next()).reply(page('99', []));
+  (await api.next()).reply(page('99', [object('restored')]));
+  expect((await api.next()).query).toMatchObject({ watch: 'true', resourceVersion: '99' });
+  expect(seen).toEqual(['+lost', '+restored', '-lost']);
+});
+
+test.each([
+  [503, '500'],
+  [429, '1'],
+])('after a %i, it lists with a limit of %s, since only an absence can hide a restore', async (code, limit) => {
+  const { api, watch } = await watching([]);
+  watch.response.end();
+  (await api.next()).reply({}, code);
+  expect((await api.next()).query).toEqual({ limit });
 });
 
 test.each([{ code: 410 }, { code: 504, details: { causes: [{ reason: 'ResourceVersionTooLarge' }] } }])(
@@ -78,7 +112,8 @@ test('a silent connection is noticed and replaced', async () => {
   const again = await api.next();
   expect(informer.healthy).toBe(false);
   expect(api.logs.at(-1).cause).toContain('silent');
-  again.response.flushHeaders();
+  again.reply(page('5', []));
+  (await api.next()).response.flushHeaders();
   await expect.poll(() => informer.healthy).toBe(true);
 });
 

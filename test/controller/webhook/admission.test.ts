@@ -78,6 +78,18 @@ async function startWebhook(files = undefined, install = {}) {
   return { server, open, send, ask, admit };
 }
 
+test("an install refuses only its own controller name's routes, and nothing in a namespace it does not watch", async () => {
+  const other = await startWebhook(undefined, { controllerName: 'example.com/other' });
+  expect(await other.admit(route(under('theirs')))).toHaveProperty('refusal');
+  expect(await other.admit(route(under('ours')))).toMatchObject({ warnings: [] });
+
+  const confined = await startWebhook(undefined, { watchNamespaces: ['blog'] });
+  expect(await confined.admit(filter({}))).toEqual({ stored: filter({}), warnings: [] });
+  expect(await confined.admit(script({ source: 'if' }))).toHaveProperty('stored');
+  const watched = { ...script({ source: 'if' }), metadata: { namespace: 'blog', name: 'it' } };
+  expect(await confined.admit(watched)).toHaveProperty('refusal');
+});
+
 const admit = async (...objects) => (await startWebhook()).admit(...objects);
 
 describe('a Filter', () => {

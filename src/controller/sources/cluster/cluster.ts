@@ -125,8 +125,8 @@ export class Cluster {
     const all: Mirror = {
       put: (key, object) => each((mirror) => mirror.put(key, object)),
       remove: (key) => each((mirror) => mirror.remove(key)),
-      listed: () => {
-        each((mirror) => mirror.listed?.());
+      listed: (namespace) => {
+        each((mirror) => mirror.listed?.(namespace));
         this.#checkSynced();
       },
     };

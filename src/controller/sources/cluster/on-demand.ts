@@ -84,10 +84,14 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
     this.#queue.add(key);
   }
 
-  /** An object created and deleted while the watch was down is in no event and no list, but we may have read it. */
-  listed(): void {
-    for (const [key, wanted] of this.#wanted)
-      if (wanted.resourceVersion && wanted.deleted !== false) this.#queue.add(key);
+  /**
+   * A list cannot vouch for what we have read. An object created and deleted while the watch was down is not in it, and
+   * after a restore of etcd, a resourceVersion can come again with other content.
+   */
+  listed(namespace?: string): void {
+    for (const [key, { resourceVersion }] of this.#wanted) {
+      if (resourceVersion && (!namespace || splitKey(key).namespace === namespace)) this.#queue.add(key);
+    }
   }
 
   stop(): void {

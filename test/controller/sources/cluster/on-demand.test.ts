@@ -77,6 +77,14 @@ test('a Secret created and deleted while the watch was down is dropped at the ne
   await expect.poll(() => results).toEqual(['A', 'missing']);
 });
 
+test('a list of its namespace has a Secret read again, as a restored etcd reuses resourceVersions', async () => {
+  const { api, loader, results } = await loaded();
+  loader.put('web/a', secret(''));
+  loader.listed('web');
+  (await api.next()).reply(secret('restored'));
+  await expect.poll(() => results).toEqual(['A', 'restored']);
+});
+
 test('an unrelated Secret and an impossible name cause no call', async () => {
   const { api, listeners, loader, results } = await loaded();
   loader.put('web/unrelated', secret(''));

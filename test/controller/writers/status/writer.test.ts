@@ -14,7 +14,7 @@ const accepted = (message) => [
 const stored = (call) => call.reply({ metadata: { resourceVersion: 'newer' } });
 const nameOf = (call) => call.path.split('/').at(-2);
 
-async function start(controllerName = CONTROLLER_NAME) {
+async function start() {
   const api = await fakeApi();
   const graph = new Graph((error) => expect.unreachable(String(error)));
   const store = createSources(KIND_NAMES);
@@ -25,13 +25,14 @@ async function start(controllerName = CONTROLLER_NAME) {
   const leadership = { held: () => lease.held, onAcquired: (acquire) => Object.assign(lease, { acquire }) };
   const writer = new StatusWriter({
     client: api.client,
-    controllerName,
+    controllerName: CONTROLLER_NAME,
     cluster,
     leadership,
     graph,
     store,
     statuses,
     log: api.log,
+    onWrite: () => (api.writes = (api.writes ?? 0) + 1),
   });
   onTestFinished(() => void writer.stop());
   return {
@@ -81,6 +82,17 @@ test('after a conflict it waits for the newer object, and writes only the newest
     { value: '2' },
     { value: { parents: [{ conditions: accepted('third') }] } },
   ]);
+});
+
+test('an object that a restore of etcd takes back to before our write is written again', async () => {
+  const { api, graph, event, desire } = await start();
+  event('a', '7');
+  desire('a');
+  graph.flush();
+  stored(await api.next());
+  await expect.poll(() => api.writes).toBe(1);
+  event('a', '7');
+  expect((await api.next()).body[0].value).toBe('7');
 });
 
 test('a part from an older generation is not written', async () => {
