@@ -1,6 +1,6 @@
 // What the flags of `run`, `serve` and `proxy` set.
 import type { LogLevel } from '../base/telemetry/logger.ts';
-import type { DesiredService } from '../controller/resources/gateway-service.ts';
+import type { ServiceType } from '../controller/resources/gateway-parameters.ts';
 import type { Limits } from '../proxy/settings/limits.ts';
 
 export const DEFAULT_METRICS_PORT = 9090;
@@ -62,7 +62,7 @@ export interface RunOptions extends RuntimeOptions {
   dedicatedProxies?: { host?: string; port: number };
   proxyService: string;
   expose: 'service' | 'host';
-  serviceType: DesiredService['type'];
+  serviceType: ServiceType;
   podSelector: Record<string, string>;
   allowExternalName?: boolean;
   scriptNamespaces?: string[];

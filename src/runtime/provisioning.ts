@@ -1,41 +1,77 @@
 import { Source } from '../controller/engine/collection.ts';
-import type { ProxyLaunch } from '../controller/resources/dedicated-proxy.ts';
-import { Provisioner, type ProvisionerOptions } from '../controller/writers/provision/provisioner.ts';
+import type { ReconcilerOptions } from '../controller/reconciler/inputs/options.ts';
+import type { ProxyLaunch, ProxyPod } from '../controller/resources/dedicated-proxy.ts';
+import { followProxyPods } from '../controller/sources/cluster/proxy-pods.ts';
+import { ProxyProvisioner } from '../controller/writers/provision/proxy-provisioner.ts';
+import { ServiceProvisioner } from '../controller/writers/provision/service-provisioner.ts';
+import type { WriterContext } from '../controller/writers/provision/writing.ts';
 import { hostAddresses } from './addresses.ts';
-import type { ControlPlaneSettings } from './control-plane.ts';
 import type { RunOptions } from './options.ts';
 import type { Runtime } from './runtime.ts';
 
-type Shared = Pick<ProvisionerOptions, 'client' | 'cluster' | 'leadership' | 'graph' | 'log'>;
+/** Between the end of a proxy's drain and the kubelet's SIGKILL. */
+const EXIT_SECONDS = 5;
 
-/** Connects the reconciler with the writer of what it asks for, and with what that writer learns. */
+/** Connects the reconciler with the writers of what it asks for, and with what they learn. */
 export class Provisioning {
   /** The stream server fills it. */
   readonly launch = new Source<ProxyLaunch>();
-  readonly #refusals = new Source<string>();
+  readonly settings: Pick<ReconcilerOptions, 'exposure' | 'gatewayDefaults'>;
+  readonly #serviceRefusals = new Source<string>();
+  readonly #proxyRefusals = new Source<string>();
+  readonly #pods = new Source<ProxyPod>();
 
   static async prepare(options: RunOptions, namespace: string): Promise<Provisioning> {
-    return new Provisioning(options, namespace);
+    if (options.dedicatedProxies && options.expose === 'host') {
+      throw new Error('--dedicated-proxies needs a Service for each Gateway; leave out --expose host');
+    }
+    const provisioning = new Provisioning(options, namespace);
+    const { settings } = provisioning;
+    if (options.gatewayDefaults !== undefined) {
+      const { parseGatewayDefaults } = await import('./gateway-defaults.ts');
+      settings.gatewayDefaults = parseGatewayDefaults(options.gatewayDefaults, settings.exposure);
+    }
+    return provisioning;
   }
 
   private constructor(
     private readonly options: RunOptions,
     private readonly namespace: string,
-  ) {}
-
-  get settings(): Pick<ControlPlaneSettings, 'exposure' | 'gatewayDefaults'> {
-    const { options, namespace } = this;
-    if (options.expose === 'host') return { exposure: { mode: 'host', addresses: hostAddresses(options.bind) } };
-    return { exposure: { mode: 'service', namespace, serviceType: options.serviceType, refusals: this.#refusals } };
+  ) {
+    const { serviceType, drainDelay, drainTimeout } = options;
+    const graceSeconds = Math.ceil((drainDelay + drainTimeout) / 1000) + EXIT_SECONDS;
+    const dedicated = options.dedicatedProxies && {
+      launch: this.launch,
+      graceSeconds,
+      pods: this.#pods,
+      refusals: this.#proxyRefusals,
+    };
+    this.settings = {
+      exposure:
+        options.expose === 'host'
+          ? { mode: 'host', addresses: hostAddresses(options.bind) }
+          : { mode: 'service', namespace, serviceType, refusals: this.#serviceRefusals, dedicated },
+    };
   }
 
-  start(runtime: Runtime, shared: Shared): Provisioner[] {
+  start(runtime: Runtime, shared: Omit<WriterContext, 'controllerName'>): { stop(): Promise<void> }[] {
     const { options, namespace } = this;
     if (options.expose === 'host') return [];
-    const { services } = runtime.control.reconciler;
-    const sockets = [options.metrics, options.webhook, options.dedicatedProxies, runtime.admin.socket];
-    const ownPorts = sockets.flatMap((it) => it?.port ?? []);
-    const selector = options.podSelector;
-    return [new Provisioner({ ...shared, services, refusals: this.#refusals, namespace, selector, ownPorts })];
+    const { controllerName, dedicatedProxies } = options;
+    const { services, proxies } = runtime.control.reconciler;
+    const context = { ...shared, controllerName };
+    const sockets = [options.metrics, options.webhook, dedicatedProxies, runtime.admin.socket];
+    const serviceProvisioner = new ServiceProvisioner({
+      ...context,
+      services,
+      refusals: this.#serviceRefusals,
+      namespace,
+      selector: options.podSelector,
+      ownPorts: sockets.flatMap((it) => it?.port ?? []),
+      dedicated: dedicatedProxies !== undefined,
+    });
+    if (!dedicatedProxies) return [serviceProvisioner];
+    followProxyPods(shared.cluster, shared.graph, this.#pods, controllerName);
+    return [serviceProvisioner, new ProxyProvisioner({ ...context, proxies, refusals: this.#proxyRefusals })];
   }
 }

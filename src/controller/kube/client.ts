@@ -11,6 +11,8 @@ export interface CallOptions {
   body?: unknown;
   /** Asks for objects with nothing but their metadata. */
   metadataOnly?: boolean;
+  /** Of a patch. By default a list is a JSON patch, and an object a merge patch. */
+  contentType?: string;
   /** Authenticates with this token instead of our own credentials. */
   bearerToken?: string;
   /** The connection's idle timeout. */
@@ -51,6 +53,12 @@ export class KubeClient {
     // A `test` operation would fail with 422, like an invalid object. This fails as a conflict.
     const guard = { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion };
     return this.call('patch', target, { body: [guard, ...jsonPatch.compare(before, after)], metadataOnly: true });
+  }
+
+  /** Server-side apply: creates the object or makes its fields ours, and removes those that we no longer set. */
+  apply<T>(target: Target, manifest: object): Promise<T> {
+    const query = { fieldManager: 'headgate', force: 'true' };
+    return this.call('patch', target, { body: manifest, query, contentType: 'application/apply-patch+yaml' });
   }
 
   /** Resolves once the watch is open, to its events. */
@@ -125,7 +133,11 @@ export class KubeClient {
   }
 }
 
-function headersOf(verb: Verb, { metadataOnly, body }: CallOptions, payload: string): http.OutgoingHttpHeaders {
+function headersOf(
+  verb: Verb,
+  { metadataOnly, body, contentType }: CallOptions,
+  payload: string,
+): http.OutgoingHttpHeaders {
   const patchType = Array.isArray(body) ? 'application/json-patch+json' : 'application/merge-patch+json';
   const partial = verb === 'list' ? 'PartialObjectMetadataList' : 'PartialObjectMetadata';
   return {
@@ -133,7 +145,7 @@ function headersOf(verb: Verb, { metadataOnly, body }: CallOptions, payload: str
     'User-Agent': 'headgate',
     Accept: metadataOnly ? `application/json;as=${partial};g=meta.k8s.io;v=v1,application/json` : 'application/json',
     ...(payload && {
-      'Content-Type': verb === 'patch' ? patchType : 'application/json',
+      'Content-Type': verb === 'patch' ? (contentType ?? patchType) : 'application/json',
       'Content-Length': Buffer.byteLength(payload),
     }),
   };

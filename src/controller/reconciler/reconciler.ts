@@ -1,8 +1,9 @@
-import { Collection, Merged, type Sources } from '../engine/collection.ts';
+import { Collection, Merged, Projected, type Sources } from '../engine/collection.ts';
 import type { Graph } from '../engine/graph.ts';
-import type { DedicatedGateway } from '../resources/dedicated-proxy.ts';
+import type { DedicatedGateway, ProxyIntent } from '../resources/dedicated-proxy.ts';
 import type { ServiceIntent } from '../resources/gateway-service.ts';
 import type { Resources } from '../resources/kinds.ts';
+import { CONTROLLER_NAME } from '../resources/names.ts';
 import type { DesiredStatus } from '../resources/status.ts';
 import { indexPolicyTargets } from './backends/policy-targets.ts';
 import { deriveTlsPolicies } from './backends/tls-policies.ts';
@@ -12,10 +13,12 @@ import { deriveUpstreamStatuses, indexUpstreamKeys, projectUpstreamStates } from
 import { deriveUpstreams } from './backends/upstreams.ts';
 import { deriveClasses, deriveClassStatuses } from './classes/gateway-classes.ts';
 import { assumeExposed } from './exposure/assumed.ts';
+import { GeneratedServices } from './exposure/generated-services.ts';
 import { exposeOnHost } from './exposure/on-host.ts';
 import type { Exposed } from './exposure/placement.ts';
 import { exposeThroughServices } from './exposure/through-services.ts';
 import { deriveOwnerResults, deriveOwnerStatuses, deriveTableListeners } from './gateway-status/owner-status.ts';
+import { deriveOwnGateways, type RunningSettings } from './gateways/own-gateways.ts';
 import { deriveOwners } from './gateways/owners.ts';
 import { derivePlans, type Plan } from './gateways/plans.ts';
 import type { Inputs } from './inputs/inputs.ts';
@@ -38,9 +41,10 @@ export interface Reconciler {
   division: Division;
   /** By `statusKey`. */
   statuses: Collection<DesiredStatus>;
-  /** By name. Empty unless Gateways are exposed through Services. */
+  /** By their keys. Empty unless Gateways are exposed through Services. */
   services: Collection<ServiceIntent>;
-  /** By the Gateway's key. */
+  /** These two are by the Gateway's key. */
+  proxies: Collection<ProxyIntent>;
   dedicated: Collection<DedicatedGateway>;
 }
 
@@ -68,10 +72,13 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
   const tlsPolicyStates = deriveTlsPolicyStates(graph, inputs, tlsPolicies);
 
   const classes = deriveClasses(graph, store, options);
-  const { gateways, owners } = deriveOwners(graph, store, classes);
+  const { running, expose } = exposureOf(graph, store, options);
+  const gateways = deriveOwnGateways(graph, store, classes, options, running);
+  const owners = deriveOwners(graph, store, gateways);
   const plans = derivePlans(graph, { ...inputs, tlsPolicyStates }, gateways, owners);
-  const { placements, services, dedicated = new Collection<DedicatedGateway>() } = expose(graph, store, plans, options);
-  const results = deriveOwnerResults(graph, plans, placements, options.unavailableSockets);
+  const { placements, services = new Collection(), proxies = new Collection() } = expose(plans);
+  const dedicated = new Projected(placements, (placement) => placement.dedicated);
+  const results = deriveOwnerResults(graph, plans, placements);
 
   // Routes see listeners only through `parents`, so no certificate, address or count ever recompiles one.
   const routes = deriveRoutes(graph, { ...inputs, tlsPolicyStates }, deriveParents(graph, owners, dedicated));
@@ -93,28 +100,32 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
       routes.statuses,
       filters.statuses,
       scripts.statuses,
-      deriveClassStatuses(graph, store, classes),
+      deriveClassStatuses(graph, store, classes, options),
       deriveOwnerStatuses(graph, owners, results, routes.acceptedByListener),
       deriveUpstreamStatuses(graph, inputs),
       deriveTlsPolicyStatuses(graph, inputs, withListenerUses(listeners, routes.backendUses), tlsPolicies),
     ]),
     services,
+    proxies,
     dedicated,
   };
 }
 
-function expose(
+function exposureOf(
   graph: Graph,
   store: Sources<Resources>,
-  plans: Collection<Plan>,
-  { exposure }: ReconcilerOptions,
-): Exposed {
+  { exposure, controllerName = CONTROLLER_NAME, unavailableSockets }: ReconcilerOptions,
+): { expose(plans: Collection<Plan>): Exposed; running?: RunningSettings } {
   switch (exposure.mode) {
     case 'host':
-      return exposeOnHost(graph, plans, exposure);
-    case 'service':
-      return exposeThroughServices(graph, store, plans, exposure);
+      return { expose: (plans) => exposeOnHost(graph, plans, exposure, unavailableSockets) };
+    case 'service': {
+      const generated = new GeneratedServices(store.Service, exposure, controllerName);
+      const expose = (plans: Collection<Plan>) =>
+        exposeThroughServices(graph, store, plans, generated, unavailableSockets);
+      return { expose, running: generated.running };
+    }
     case 'assumed':
-      return assumeExposed(graph, plans);
+      return { expose: (plans) => assumeExposed(graph, plans) };
   }
 }

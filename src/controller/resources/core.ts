@@ -15,8 +15,15 @@ export interface Service extends NamespacedObject {
     clusterIPs?: string[];
     ipFamilies?: string[];
     externalName?: string;
+    loadBalancerClass?: string;
   };
-  status?: { loadBalancer?: { ingress?: { ip?: string; hostname?: string }[] } };
+  status?: { loadBalancer?: { ingress?: LoadBalancerIngress[] } };
+}
+
+interface LoadBalancerIngress {
+  ip?: string;
+  hostname?: string;
+  ports?: { port: number; protocol: string; error?: string }[];
 }
 
 export interface SliceEndpoint {

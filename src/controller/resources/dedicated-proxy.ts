@@ -1,8 +1,10 @@
 // What the reconciler, the provisioner and the stream server agree on about a Gateway's own proxies.
+import type { OwnerReference } from './generated.ts';
 
-/** Every proxy Pod has this label. */
+/** Every proxy Pod has this label, as has every object that is generated beside it. */
 export const PROXY_NAME_LABEL = 'app.kubernetes.io/name';
 export const PROXY_NAME = 'headgate-proxy';
+export const PROXY_SELECTOR = `${PROXY_NAME_LABEL}=${PROXY_NAME}`;
 
 /** For probes and metrics. Listeners bind their own ports in these Pods, so none can have this one. */
 export const PROXY_METRICS_PORT = 19_090;
@@ -42,4 +44,49 @@ export interface DedicatedGateway {
   allowDefaultRouteSecrets: boolean;
   /** While it changes mode, the embedded proxy serves it too, and binds these ports. By `portKey`. */
   sharedPorts: Record<string, number>;
+}
+
+export type WorkloadKind = 'Deployment' | 'DaemonSet';
+
+/** In the order in which they are written: a Pod must never run as a ServiceAccount that is not ours. */
+export const PROXY_KINDS = [
+  'ServiceAccount',
+  'ConfigMap',
+  'Deployment',
+  'DaemonSet',
+  'HorizontalPodAutoscaler',
+  'PodDisruptionBudget',
+] as const;
+
+export type ProxyKind = (typeof PROXY_KINDS)[number];
+
+/** A manifest without its `apiVersion` and `kind`. */
+export interface ProxyObject {
+  metadata: {
+    namespace: string;
+    name: string;
+    labels: Record<string, string>;
+    annotations: Record<string, string>;
+    ownerReferences?: OwnerReference[];
+  };
+  spec?: Record<string, unknown>;
+  data?: Record<string, string>;
+  automountServiceAccountToken?: false;
+}
+
+/** By the Gateway's key. An object that is `retained` stays as it is, and one with no entry is deleted. */
+export type ProxyIntent = { [K in ProxyKind]?: ProxyObject | 'retained' };
+
+/** What status needs to know of a proxy's Pod. */
+export interface ProxyPod {
+  name: string;
+  /** The key of its Gateway. */
+  gateway: string;
+  workload: WorkloadKind;
+  ready: boolean;
+  /** Why it is not ready, if Kubernetes says. */
+  cause?: string;
+  /** Its node's addresses, if it has host ports. */
+  hostAddresses: string[];
+  ports?: PortReport;
 }

@@ -3,6 +3,7 @@ import type { NamespacedObject } from './object.ts';
 /** Part of a Pod, in Kubernetes' own terms. Headgate passes it on, and the API server checks it. */
 export type PodFragment = Record<string, unknown>;
 
+export type ProxyMode = 'Shared' | 'Dedicated';
 export type ServiceType = 'LoadBalancer' | 'NodePort' | 'ClusterIP';
 export type IpFamily = 'IPv4' | 'IPv6';
 
@@ -22,7 +23,7 @@ export interface ClassProxyParameters {
 }
 
 export interface ProxyParameters extends ClassProxyParameters {
-  mode?: 'Shared' | 'Dedicated';
+  mode?: ProxyMode;
   addressOverlap?: string;
   replicas?: number;
   autoscaling?: { minReplicas?: number; maxReplicas: number; targetCPUUtilizationPercentage?: number };

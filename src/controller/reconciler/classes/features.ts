@@ -1,4 +1,4 @@
-/** The Gateway API's features that Headgate implements, in the ascending order that status requires. */
+/** The Gateway API's features that Headgate implements in both modes. */
 export const SUPPORTED_FEATURES: readonly string[] = [
   'BackendTLSPolicy',
   'BackendTLSPolicySANValidation',
@@ -54,3 +54,11 @@ export const SUPPORTED_FEATURES: readonly string[] = [
   'TLSRouteModeTerminate',
   'UDPRoute',
 ];
+
+/** It promises Pods in the Gateway's own namespace. */
+const DEDICATED_FEATURE = 'GatewayInfrastructure';
+
+/** In the ascending order that status requires. */
+export function supportedFeatures(dedicated: boolean): { name: string }[] {
+  return [...SUPPORTED_FEATURES, ...(dedicated ? [DEDICATED_FEATURE] : [])].sort().map((name) => ({ name }));
+}

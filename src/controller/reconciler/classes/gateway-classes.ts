@@ -1,14 +1,16 @@
+import semver from 'semver';
 import type { Collection, Sources } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
 import type { Graph } from '../../engine/graph.ts';
 import type { CustomResourceDefinition } from '../../resources/core.ts';
-import type { FieldPath } from '../../resources/field-path.ts';
+import type { ParametersSpec } from '../../resources/gateway-parameters.ts';
 import type { Resources } from '../../resources/kinds.ts';
 import { BUNDLE_VERSION_ANNOTATION, CONTROLLER_NAME, GATEWAY_GROUP } from '../../resources/names.ts';
-import type { LocalReference, Metadata } from '../../resources/object.ts';
-import { joinCapped, kindName, type Problem, quote } from '../../resources/problem.ts';
+import type { Metadata } from '../../resources/object.ts';
+import { at, joinCapped, quote, type Result } from '../../resources/problem.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
 import type { ReconcilerOptions } from '../inputs/options.ts';
+import { resolveParameters } from '../parameters/resolve.ts';
 import {
   conditionFor,
   type DraftCondition,
@@ -16,22 +18,24 @@ import {
   falseCondition,
   trueCondition,
 } from '../status/conditions.ts';
-import { SUPPORTED_FEATURES } from './features.ts';
+import { supportedFeatures } from './features.ts';
 
 /** A GatewayClass that names our controller. */
 export interface OwnClass {
   metadata: Metadata;
-  rejection?: Problem;
+  /** Merged over the install's defaults. */
+  parameters: Result<ParametersSpec>;
 }
 
 export function deriveClasses(
   graph: Graph,
   store: Sources<Resources>,
-  { controllerName = CONTROLLER_NAME }: ReconcilerOptions,
+  { controllerName = CONTROLLER_NAME, gatewayDefaults = {}, exposure }: ReconcilerOptions,
 ): Collection<OwnClass> {
-  return graph.derive('classes', store.GatewayClass, ({ metadata, spec }): OwnClass | undefined => {
+  return graph.derive('classes', store.GatewayClass, ({ metadata, spec }, fetch): OwnClass | undefined => {
     if (spec.controllerName !== controllerName) return undefined;
-    return { metadata, rejection: parametersProblem(['parametersRef'], spec.parametersRef) };
+    const context = { objects: store.GatewayParameters, exposure, fetch };
+    return { metadata, parameters: resolveParameters(context, 'GatewayClass', spec.parametersRef, gatewayDefaults) };
   });
 }
 
@@ -39,32 +43,27 @@ export function deriveClassStatuses(
   graph: Graph,
   store: Sources<Resources>,
   classes: Collection<OwnClass>,
+  { exposure }: ReconcilerOptions,
 ): Collection<DesiredStatus> {
+  const canDedicate = exposure.mode === 'service' && exposure.dedicated !== undefined;
   const definitionsByGroup = new Index(store.CustomResourceDefinition, ({ metadata: { name } }) => [
     name.slice(name.indexOf('.') + 1),
   ]);
-  return graph.deriveMany('class statuses', classes, ({ metadata, rejection }, fetch, key) => {
+  return graph.deriveMany('class statuses', classes, ({ metadata, parameters }, fetch, key) => {
+    const problems = parameters.problem ? [at(['parametersRef'], parameters.problem)] : [];
     const conditions = [
-      conditionFor('Accepted', rejection ? [rejection] : [], 'Headgate serves the Gateways of this class'),
+      conditionFor('Accepted', problems, 'Headgate serves the Gateways of this class'),
       supportedVersion(fetch.lookup(definitionsByGroup, GATEWAY_GROUP)),
     ];
-    const supportedFeatures = SUPPORTED_FEATURES.map((name) => ({ name }));
-    const status = desiredStatus('GatewayClass', metadata, { shape: 'conditions', conditions, supportedFeatures });
+    const features = supportedFeatures(canDedicate && parameters.value?.proxy?.mode === 'Dedicated');
+    const status = desiredStatus('GatewayClass', metadata, {
+      shape: 'conditions',
+      conditions,
+      supportedFeatures: features,
+    });
     return [[statusKey('GatewayClass', key), status]];
   });
 }
-
-/** Headgate defines no kind of parameters, so any reference is rejected. */
-export function parametersProblem(field: FieldPath, ref: LocalReference | undefined): Problem | undefined {
-  if (!ref) return undefined;
-  return {
-    reason: 'InvalidParameters',
-    field,
-    cause: `kind ${kindName(ref)} is not supported, as Headgate takes no parameters; remove the field`,
-  };
-}
-
-import semver from 'semver';
 
 const SUPPORTED_RANGE = '1.2 - 1.7';
 const SUPPORTED_BUNDLES = 'v1.2 to v1.7';

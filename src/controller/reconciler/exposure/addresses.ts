@@ -23,7 +23,7 @@ export interface Assignment {
   addresses: StatusAddress[];
   /** One for each request that is not met, or for the lack of any address. The reasons are those of `Programmed`. */
   unmet: Problem[];
-  /** False if addresses were requested and none was given: GEP-5093 forbids serving on others in their place. */
+  /** False if addresses were requested and none was given. */
   servable: boolean;
 }
 
@@ -34,6 +34,11 @@ export function statusAddress(value: string, routability = ''): StatusAddress {
 /** Whether a request can be met by the kind of address that a Gateway gets when it asks for none. */
 export function takesUsualAddress({ routability }: AddressRequest): boolean {
   return !routability || routability === SENTINEL_SCOPE;
+}
+
+/** False if addresses were requested and each has a routability that we lack: GEP-5093 forbids serving on others. */
+export function hasSupportedRoutability(requests: readonly AddressRequest[]): boolean {
+  return requests.length === 0 || requests.some((it) => takesUsualAddress(it) || it.routability === CLUSTER_SCOPE);
 }
 
 /** Gives each request an address of its own. */

@@ -1,4 +1,4 @@
-import { Collection } from '../../engine/collection.ts';
+import type { Collection } from '../../engine/collection.ts';
 import type { Graph } from '../../engine/graph.ts';
 import type { Plan } from '../gateways/plans.ts';
 import { type AddressRequest, assignAddresses, CLUSTER_SCOPE, statusAddress } from './addresses.ts';
@@ -20,7 +20,7 @@ export function assumeExposed(graph: Graph, plans: Collection<Plan>): Exposed {
     }
     return { assignment, bindings };
   });
-  return { placements, services: new Collection() };
+  return { placements };
 }
 
 /** Made-up values come from the ranges that RFC 2606 and RFC 5737 reserve. */

@@ -1,91 +1,95 @@
 import { isIP } from 'node:net';
-import { shortHash } from '../../../base/short-hash.ts';
 import type { Service } from '../../resources/core.ts';
-import {
-  type DesiredService,
-  GATEWAY_ANNOTATION,
-  MANAGED_BY,
-  MANAGED_BY_LABEL,
-} from '../../resources/gateway-service.ts';
-import { GATEWAY_GROUP } from '../../resources/names.ts';
-import { objectKey } from '../../resources/object.ts';
+import { PROXY_METRICS_PORT } from '../../resources/dedicated-proxy.ts';
+import type { ParametersSpec, ServiceType } from '../../resources/gateway-parameters.ts';
+import type { DesiredPort, DesiredService } from '../../resources/gateway-service.ts';
+import { ANNOTATIONS } from '../../resources/generated.ts';
+import { splitKey } from '../../resources/object.ts';
+import type { Problem } from '../../resources/problem.ts';
 import type { Plan } from '../gateways/plans.ts';
-import { type AddressRequest, CLUSTER_SCOPE, takesUsualAddress } from './addresses.ts';
+import { type AddressRequest, CLUSTER_SCOPE, hasSupportedRoutability, takesUsualAddress } from './addresses.ts';
+import { dedicatedMarks, generatedMarks, ownedBy, proxySelector } from './generated-metadata.ts';
+import { cannotChange, optionalFields } from './service-fields.ts';
 
-const GATEWAY_NAME_LABEL = `${GATEWAY_GROUP}/gateway-name`;
-/** The limit of both a Service's name and a label's value. */
-const MAX_NAME_LENGTH = 63;
-
-/** Always hashed: `a-b/c` and `a/b-c` would otherwise give the same name. */
-export function serviceName(gatewayKey: string): string {
-  return truncateWithHash(`headgate-${gatewayKey.replace(/[^a-z0-9]/g, '-')}`, gatewayKey);
+export interface ServiceContext {
+  /** The Service's `objectKey`. */
+  key: string;
+  existing: Service | undefined;
+  /** If the parameters name no type. */
+  usualType: ServiceType;
+  controllerName: string;
 }
 
-/** A Gateway that asks only for cluster addresses must not be exposed outside the cluster. */
-export function serviceTypeFor(
-  requests: readonly AddressRequest[],
-  usualType: DesiredService['type'],
-): DesiredService['type'] {
-  return wantsUsual(requests) ? usualType : 'ClusterIP';
+/** A dedicated proxy serves its metrics on this port, which must not be opened to clients. */
+export function isMetricsPort(protocol: string, port: number): boolean {
+  return protocol === 'TCP' && port === PROXY_METRICS_PORT;
 }
 
 /**
  * A Gateway that cannot be served gets no Service, but keeps the one that it has, so that a temporary mistake does not
- * release its load balancer's address.
+ * release its load balancer's address. The problems are changes that the Service cannot take.
  */
 export function desiredService(
   { gateway, ports }: Plan,
-  usualType: DesiredService['type'],
-  existing: Service | undefined,
-): DesiredService | undefined {
-  const { metadata, spec, gatewayClass, rejections } = gateway;
-  const requests = spec.addresses ?? [];
-  const wantsCluster = requests.some(({ routability }) => routability === CLUSTER_SCOPE);
-  if (!existing && (rejections.length > 0 || ports.length === 0 || !(wantsUsual(requests) || wantsCluster)))
-    return undefined;
+  parameters: ParametersSpec,
+  { key, existing, usualType, controllerName }: ServiceContext,
+): { service: DesiredService; problems: Problem[] } | undefined {
+  const { service: wanted = {}, clients, tls, accessLog } = parameters;
+  const dedicated = parameters.proxy?.mode === 'Dedicated';
+  const requests = gateway.spec.addresses ?? [];
+  const listening = ports
+    .map(({ transport, port }) => ({ protocol: transport, port }))
+    .filter(({ protocol, port }) => !(dedicated && isMetricsPort(protocol, port)));
+  const servable = gateway.rejections.length === 0 && listening.length > 0 && hasSupportedRoutability(requests);
+  if (!existing && !servable) return undefined;
 
-  const key = objectKey(metadata);
-  const type = serviceTypeFor(requests, usualType);
+  // A Gateway that asks only for cluster addresses must not be exposed outside the cluster.
+  const wantsUsual = requests.length === 0 || requests.some(takesUsualAddress);
+  const type = wantsUsual ? (wanted.type ?? usualType) : 'ClusterIP';
   const balanced = type === 'LoadBalancer';
-  const wantedPorts = ports.map(({ transport, port }) => ({ protocol: transport, port }));
-  return {
-    name: serviceName(key),
+  const { fields, problems } = optionalFields(wanted, type, requests, existing);
+
+  const clusterIP = firstIp(
+    requests.filter((request) => request.routability === CLUSTER_SCOPE || (!balanced && takesUsualAddress(request))),
+  );
+  const current = existing?.spec.clusterIPs?.[0];
+  const pinned = balanced && existing?.spec.type === 'LoadBalancer';
+  if (pinned && clusterIP && clusterIP !== current)
+    problems.push(cannotChange(existing, 'clusterIP', current, clusterIP));
+
+  const { labels, annotations } = (dedicated ? dedicatedMarks : generatedMarks)(gateway, controllerName, wanted);
+  if (gateway.settings) annotations[ANNOTATIONS.listenerParameters] = JSON.stringify({ clients, tls, accessLog });
+  const { namespace = '', name } = splitKey(key);
+  const service: DesiredService = {
+    namespace,
+    name,
     type,
-    labels: {
-      ...spec.infrastructure?.labels,
-      [MANAGED_BY_LABEL]: MANAGED_BY,
-      [GATEWAY_NAME_LABEL]: labelValue(metadata.name),
-    },
-    annotations: { ...spec.infrastructure?.annotations, [GATEWAY_ANNOTATION]: key },
-    ports: (wantedPorts.length > 0 ? wantedPorts : (existing?.spec.ports ?? []))
-      .map(servicePort)
+    labels,
+    annotations,
+    ports: (listening.length > 0 ? listening : (existing?.spec.ports ?? []))
+      .map((port) => servicePort(port, type === 'ClusterIP' ? [] : wanted.ports))
       .sort((a, b) => a.port - b.port || a.protocol.localeCompare(b.protocol)),
+    optional: fields,
     loadBalancerIP: balanced ? firstIp(requests.filter(takesUsualAddress)) : undefined,
-    clusterIP: firstIp(
-      requests.filter((request) => request.routability === CLUSTER_SCOPE || (!balanced && takesUsualAddress(request))),
-    ),
-    gatewayClass,
+    clusterIP: pinned ? undefined : clusterIP,
+    dedicated: dedicated ? { selector: proxySelector(gateway), owner: ownedBy(gateway) } : undefined,
   };
+  return { service, problems };
 }
 
-function wantsUsual(requests: readonly AddressRequest[]): boolean {
-  return requests.length === 0 || requests.some(takesUsualAddress);
-}
-
-function servicePort({ protocol, port }: { protocol: string; port: number }): DesiredService['ports'][number] {
-  return { name: `${protocol.toLowerCase()}-${port}`, port, protocol: protocol === 'UDP' ? 'UDP' : 'TCP' };
+function servicePort(
+  { protocol, port }: { protocol: string; port: number },
+  fixed: NonNullable<ParametersSpec['service']>['ports'] = [],
+): DesiredPort {
+  return {
+    name: `${protocol.toLowerCase()}-${port}`,
+    port,
+    protocol: protocol === 'UDP' ? 'UDP' : 'TCP',
+    nodePort: fixed.find((each) => each.port === port && (each.protocol ?? 'TCP') === protocol)?.nodePort,
+  };
 }
 
 /** A Service can ask for one address of each kind. */
 function firstIp(requests: readonly AddressRequest[]): string | undefined {
   return requests.find(({ type, value = '' }) => type === 'IPAddress' && isIP(value))?.value;
-}
-
-function labelValue(name: string): string {
-  return name.length > MAX_NAME_LENGTH ? truncateWithHash(name, name) : name;
-}
-
-function truncateWithHash(readable: string, identity: string): string {
-  const suffix = `-${shortHash(identity)}`;
-  return readable.slice(0, MAX_NAME_LENGTH - suffix.length) + suffix;
 }

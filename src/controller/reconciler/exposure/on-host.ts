@@ -1,14 +1,19 @@
-import { Collection } from '../../engine/collection.ts';
+import type { Collection } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { compareAge } from '../../resources/object.ts';
 import type { Plan } from '../gateways/plans.ts';
 import type { HostExposure } from '../inputs/options.ts';
 import { type AvailableAddresses, assignAddresses, statusAddress } from './addresses.ts';
-import type { Binding, Exposed } from './placement.ts';
+import { type Binding, type Exposed, embeddedBinding } from './placement.ts';
 
 /** Listeners bind their own ports. A port goes to the Gateway of the oldest object that asks for it. */
-export function exposeOnHost(graph: Graph, plans: Collection<Plan>, { addresses }: HostExposure): Exposed {
+export function exposeOnHost(
+  graph: Graph,
+  plans: Collection<Plan>,
+  { addresses }: HostExposure,
+  unavailableSockets: Collection<string>,
+): Exposed {
   const available: AvailableAddresses = {
     usual: addresses.map((address) => statusAddress(address)),
     cluster: [],
@@ -33,10 +38,13 @@ export function exposeOnHost(graph: Graph, plans: Collection<Plan>, { addresses 
     for (const { key, transport, port } of ports) {
       const holder = fetch.get(holders, key);
       const cause = `Gateway ${holder} was first to ask for ${transport} port ${port} on this host; choose another port, or join that Gateway with a ListenerSet`;
-      bindings[key] = holder === gateway ? { state: 'bound', bindPort: port } : { state: 'unavailable', cause };
+      bindings[key] =
+        holder === gateway
+          ? embeddedBinding(transport, port, unavailableSockets, fetch)
+          : { state: 'unavailable', cause };
     }
     return { assignment, bindings };
   });
 
-  return { placements, services: new Collection() };
+  return { placements };
 }

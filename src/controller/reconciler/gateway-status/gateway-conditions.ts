@@ -1,5 +1,6 @@
 import { joinCapped, type Problem } from '../../resources/problem.ts';
 import type { Assignment } from '../exposure/addresses.ts';
+import type { Placement } from '../exposure/placement.ts';
 import { allowsUnverifiedClients } from '../gateways/gateway-tls.ts';
 import type { Plan } from '../gateways/plans.ts';
 import {
@@ -22,25 +23,21 @@ const INSECURE = warningCondition('InsecureFrontendValidationMode', {
 });
 
 /** `all` includes the listeners of ListenerSets. They can keep a Gateway in service, but their problems never show on it. */
-export function gatewayConditions(
-  plan: Plan,
-  assignment: Assignment,
-  own: Listeners,
-  all: Listeners,
-): DraftCondition[] {
-  const { rejections } = plan.gateway;
+export function gatewayConditions(plan: Plan, placement: Placement, own: Listeners, all: Listeners): DraftCondition[] {
+  const { parametersProblem } = plan.gateway;
+  const rejections = [...(parametersProblem ? [parametersProblem] : []), ...plan.gateway.rejections];
   const { backendProblem } = plan.tls;
   const usable = all.some(({ accepted }) => accepted);
   const unresolved = own.filter(({ resolved }) => !resolved);
   const accepted = 'The Gateway is accepted';
   return [
     rejections.length > 0 ? conditionFor('Accepted', rejections, accepted) : acceptedCondition(own, usable, accepted),
-    conditionFor('Programmed', programmingProblems(plan, assignment, own, all), 'The Gateway is being served'),
+    conditionFor('Programmed', programmingProblems(plan, placement, own, all), 'The Gateway is being served'),
     resolvedRefs([
       ...(backendProblem ? [backendProblem] : []),
       ...(unresolved.length > 0 ? [summaryOf(unresolved, 'ListenersNotResolved', 'have unresolved references')] : []),
     ]),
-    addressesAssigned(assignment),
+    addressesAssigned(placement.assignment),
     ...(allowsUnverifiedClients(plan.tls) ? [INSECURE] : []),
   ];
 }
@@ -71,12 +68,14 @@ function acceptedCondition(listeners: Listeners, usable: boolean, text: string):
   return { ...falseCondition('Accepted', listenersNotValid(listeners)), status: usable ? 'True' : 'False' };
 }
 
-function programmingProblems(plan: Plan, { addresses, unmet }: Assignment, own: Listeners, all: Listeners): Problem[] {
+function programmingProblems(plan: Plan, placement: Placement, own: Listeners, all: Listeners): Problem[] {
+  const { addresses, unmet } = placement.assignment;
   if (plan.gateway.rejections.length > 0) return withReason('Invalid', plan.gateway.rejections);
   if (all.every(isInvalid)) return withReason('Invalid', [listenersNotValid(own)]);
   const unusable = unmet.filter(({ reason }) => reason === 'AddressNotUsable');
-  if (unusable.length > 0) return unusable;
-  return addresses.length === 0 ? unmet : listenersPending(own);
+  const missing = unusable.length > 0 || addresses.length > 0 ? unusable : unmet;
+  const problems = [...missing, ...(placement.problems ?? [])];
+  return problems.length > 0 ? problems : listenersPending(own);
 }
 
 function addressesAssigned({ addresses, unmet }: Assignment): DraftCondition {

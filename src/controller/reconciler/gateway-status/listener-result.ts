@@ -1,4 +1,3 @@
-import { type Listener, socketKey } from '../../../table/listener.ts';
 import type { RouteKind } from '../../../table/route.ts';
 import type { Problem } from '../../resources/problem.ts';
 import type { Binding } from '../exposure/placement.ts';
@@ -31,8 +30,6 @@ export interface ListenerResult {
 /** What a listener takes from its Gateway. */
 export interface GatewayContext extends GatewayFields {
   bindings: Record<string, Binding>;
-  /** Why the proxy could not open a socket. */
-  socketFailure(key: string): string | undefined;
 }
 
 const NO_CONFLICTS: DraftCondition = {
@@ -51,9 +48,8 @@ const OVERLAP = warningCondition('OverlappingTLSConfig', {
 export function listenerResult(listener: PlannedListener, context: GatewayContext): ListenerResult {
   const { key, name, kinds, protocol, port, conflict, unresolved } = listener;
   const binding = protocol && listener.needsSocket ? context.bindings[portKey(protocol.transport, port)] : undefined;
-  // A socket that failed to open stays in the table, so that the proxy keeps retrying it.
-  const entry = binding?.state === 'bound' ? tableEntry(listener, binding.bindPort, context) : undefined;
-  const portProblem = portProblemOf(binding, entry?.[1], context);
+  const entry = binding?.bindPort ? tableEntry(listener, binding.bindPort, context) : undefined;
+  const portProblem = portProblemOf(binding);
   const rejections = portProblem ? [...listener.rejections, portProblem] : listener.rejections;
   const blocking = conflict ?? portProblem;
   const invalid = blocking ? [blocking] : invalidProblems(listener);
@@ -77,16 +73,10 @@ export function listenerResult(listener: PlannedListener, context: GatewayContex
   };
 }
 
-function portProblemOf(
-  binding: Binding | undefined,
-  entry: Listener | undefined,
-  context: GatewayContext,
-): Problem | undefined {
-  const problem = (cause: string): Problem => ({ reason: 'PortUnavailable', field: ['port'], cause });
-  if (binding?.state === 'unavailable') return problem(binding.cause);
-  const error = entry && context.socketFailure(socketKey(entry));
-  if (!entry || error === undefined) return undefined;
-  return problem(`cannot open ${socketKey(entry)} (${error}); free it or choose another port`);
+function portProblemOf(binding: Binding | undefined): Problem | undefined {
+  return binding?.state === 'unavailable'
+    ? { reason: 'PortUnavailable', field: ['port'], cause: binding.cause }
+    : undefined;
 }
 
 function invalidProblems(listener: PlannedListener): Problem[] {

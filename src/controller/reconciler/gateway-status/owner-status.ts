@@ -25,7 +25,6 @@ export function deriveOwnerResults(
   graph: Graph,
   plans: Collection<Plan>,
   placements: Collection<Placement>,
-  unavailableSockets: Collection<string>,
 ): Collection<OwnerResult> {
   return graph.deriveMany('owner results', plans, (plan, fetch, gateway) => {
     const placement = fetch.get(placements, gateway);
@@ -34,7 +33,7 @@ export function deriveOwnerResults(
       gateway,
       backendIdentity: plan.tls.backendIdentity,
       bindings: placement.bindings,
-      socketFailure: (key) => fetch.get(unavailableSockets, key),
+      settings: plan.gateway.settings,
     });
   });
 }
@@ -45,7 +44,8 @@ export function deriveTableListeners(graph: Graph, results: Collection<OwnerResu
   );
 }
 
-function* resultsOf(plan: Plan, { assignment }: Placement, context: GatewayContext): Iterable<[string, OwnerResult]> {
+function* resultsOf(plan: Plan, placement: Placement, context: GatewayContext): Iterable<[string, OwnerResult]> {
+  const { assignment } = placement;
   const groups = plan.groups.map(({ key, listeners }) => ({
     key,
     listeners: listeners.map((listener) => listenerResult(listener, context)),
@@ -61,7 +61,7 @@ function* resultsOf(plan: Plan, { assignment }: Placement, context: GatewayConte
   }
 
   const all = groups.flatMap(({ listeners }) => listeners);
-  const conditions = gatewayConditions(plan, assignment, own.listeners, all);
+  const conditions = gatewayConditions(plan, placement, own.listeners, all);
   yield [own.key, { conditions, listeners: own.listeners, addresses: assignment.addresses, attachedListenerSets }];
 }
 

@@ -2,21 +2,13 @@ import { listenerKey } from '../../../table/keys.ts';
 import { type Collection, Merged, type Sources } from '../../engine/collection.ts';
 import type { Transform } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
-import type { Gateway, ListenerSet, ListenerSpec } from '../../resources/gateway.ts';
+import type { ListenerSet, ListenerSpec } from '../../resources/gateway.ts';
 import type { Resources } from '../../resources/kinds.ts';
 import { type NamespacedObject, objectKey } from '../../resources/object.ts';
 import { gatewayKeyOf } from '../../resources/parent-refs.ts';
-import { type Problem, quote } from '../../resources/problem.ts';
 import { statusKey } from '../../resources/status.ts';
-import { type OwnClass, parametersProblem } from '../classes/gateway-classes.ts';
 import { allowsNamespace } from '../references/namespaces.ts';
-
-/** A Gateway of one of our classes. */
-export interface OwnGateway extends Gateway {
-  gatewayClass: { name: string; uid?: string };
-  /** Why the whole Gateway cannot be served, regardless of its listeners. */
-  rejections: Problem[];
-}
+import type { OwnGateway } from './own-gateways.ts';
 
 /** What Gateways and ListenerSets have in common: they declare listeners, and routes name them as parents. */
 export interface Owner extends NamespacedObject {
@@ -31,19 +23,12 @@ export interface Owner extends NamespacedObject {
   failed?: true;
 }
 
-/** Gateways are keyed as in the store, and owners by `statusKey`. */
+/** By `statusKey`. */
 export function deriveOwners(
   graph: Graph,
   store: Sources<Resources>,
-  classes: Collection<OwnClass>,
-): { gateways: Collection<OwnGateway>; owners: Collection<Owner> } {
-  const gateways = graph.derive('gateways', store.Gateway, (gateway, fetch): OwnGateway | undefined => {
-    const ownClass = fetch.get(classes, gateway.spec.gatewayClassName);
-    if (!ownClass) return undefined;
-    const { name, uid } = ownClass.metadata;
-    return { ...gateway, gatewayClass: { name, uid }, rejections: rejectionsOf(gateway, ownClass) };
-  });
-
+  gateways: Collection<OwnGateway>,
+): Collection<Owner> {
   const gatewayOwners = graph.deriveMany<OwnGateway, Owner>('gateway owners', gateways, (gateway, _fetch, key) => {
     const { listeners, defaultScope } = gateway.spec;
     const { metadata } = gateway;
@@ -67,23 +52,9 @@ export function deriveOwners(
     };
   const listenerSets = graph.deriveMany('listener sets', store.ListenerSet, admit(), { fallback: admit(true) });
 
-  return { gateways, owners: new Merged([gatewayOwners, listenerSets]) };
+  return new Merged([gatewayOwners, listenerSets]);
 }
 
 export function listenerKeyOf({ kind, gateway, metadata }: Owner, name: string): string {
   return listenerKey({ gateway, listenerSet: kind === 'ListenerSet' ? objectKey(metadata) : undefined, name });
-}
-
-function rejectionsOf({ spec }: Gateway, ownClass: OwnClass): Problem[] {
-  if (ownClass.rejection) {
-    const cause = `GatewayClass ${ownClass.metadata.name} is not accepted; fix what its status names`;
-    return [{ reason: ownClass.rejection.reason, cause }];
-  }
-  const parameters = parametersProblem(['infrastructure', 'parametersRef'], spec.infrastructure?.parametersRef);
-  if (parameters) return [parameters];
-  return (spec.addresses ?? []).flatMap(({ type }, index) => {
-    if (type === 'IPAddress' || type === 'Hostname') return [];
-    const cause = `${quote(type)} is not supported; use IPAddress or Hostname`;
-    return [{ reason: 'UnsupportedAddress', field: ['addresses', index, 'type'], cause }];
-  });
 }

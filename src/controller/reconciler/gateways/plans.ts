@@ -9,7 +9,8 @@ import { findConflicts, portKey } from '../listeners/conflicts.ts';
 import { overlappingHostnames } from '../listeners/hostnames.ts';
 import { type DraftListener, draftListener, failedListener } from '../listeners/listener.ts';
 import { type GatewayTls, resolveGatewayTls, withClientValidation } from './gateway-tls.ts';
-import { listenerKeyOf, type Owner, type OwnGateway } from './owners.ts';
+import type { OwnGateway } from './own-gateways.ts';
+import { listenerKeyOf, type Owner } from './owners.ts';
 
 export interface PlannedListener extends DraftListener {
   conflict?: Problem;

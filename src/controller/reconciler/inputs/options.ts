@@ -1,18 +1,30 @@
 import type { FilterChecker } from '../../../plugins/api/checked.ts';
 import type { ScriptSettings } from '../../../table/script.ts';
 import type { Collection } from '../../engine/collection.ts';
-import type { ParametersSpec } from '../../resources/gateway-parameters.ts';
-import type { DesiredService } from '../../resources/gateway-service.ts';
+import type { ProxyLaunch, ProxyPod } from '../../resources/dedicated-proxy.ts';
+import type { ParametersSpec, ServiceType } from '../../resources/gateway-parameters.ts';
 import type { Problem } from '../../resources/problem.ts';
 import type { UpstreamServer } from '../../resources/upstream.ts';
 
-/** Each Gateway gets a Service in `namespace`, which says where its listeners bind. */
+/** Each Gateway gets a Service: in `namespace`, where it says which ports to bind, or beside its own proxies. */
 export interface ServiceExposure {
   mode: 'service';
   namespace: string;
-  serviceType: DesiredService['type'];
-  /** Why a Service cannot be written, by its name. Only the leader knows, and only its status is written. */
+  serviceType: ServiceType;
+  /** Why a Service cannot be written, by its key. Only the leader knows, and only its status is written. */
   refusals?: Collection<string>;
+  /** Absent if no Gateway may have its own proxies. */
+  dedicated?: DedicatedExposure;
+}
+
+export interface DedicatedExposure {
+  /** Under `LAUNCH_KEY`. */
+  launch: Collection<ProxyLaunch>;
+  /** How long a proxy's Pod gets to stop. */
+  graceSeconds: number;
+  pods: Collection<ProxyPod>;
+  /** Why a Gateway's proxies cannot be written or started, by its key. */
+  refusals: Collection<string>;
 }
 
 /** Listeners bind their own ports, and all Gateways share `addresses`. */

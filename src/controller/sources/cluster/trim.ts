@@ -16,8 +16,8 @@ export function trim<K extends Kind>(kind: K, object: ApiObject): Resources[K] {
 }
 
 const CUTS: { [K in Kind]?: (object: Resources[K]) => object } = {
-  Service: ({ spec: { type, ports, clusterIPs, ipFamilies, externalName }, status }: Service) => ({
-    spec: { type, ports, clusterIPs, ipFamilies, externalName },
+  Service: ({ spec: { type, ports, clusterIPs, ipFamilies, externalName, loadBalancerClass }, status }: Service) => ({
+    spec: { type, ports, clusterIPs, ipFamilies, externalName, loadBalancerClass },
     status: status?.loadBalancer?.ingress && { loadBalancer: status.loadBalancer },
   }),
   EndpointSlice: ({ metadata, addressType, endpoints, ports }: EndpointSlice) => ({
@@ -32,6 +32,7 @@ const CUTS: { [K in Kind]?: (object: Resources[K]) => object } = {
     })),
   }),
   Filter: ({ spec }) => ({ spec: { ...spec, config: limitConfigDepth(spec.config) } }),
+  GatewayParameters: ({ spec }) => ({ spec: { ...spec, proxy: limitConfigDepth(spec.proxy) } }),
   Secret: ({ metadata, type, data }: Secret) => ({ metadata: identityOf(metadata), type, data }),
   ConfigMap: ({ metadata, data }: ConfigMap) => ({ metadata: identityOf(metadata), data }),
   Namespace: ({ metadata }) => ({ metadata: identityOf(metadata) }),

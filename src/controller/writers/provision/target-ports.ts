@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { DesiredService } from '../../resources/gateway-service.ts';
-import { compareAge } from '../../resources/object.ts';
+import { compareAge, objectKey } from '../../resources/object.ts';
 import { type LiveService, samePort } from './service.ts';
 
 export interface PortRange {
@@ -18,7 +18,7 @@ const RESERVATION_MS = 10 * 60_000;
 export class TargetPorts {
   readonly #holders = new Map<number, Map<string, LiveService>>();
   /** Ports that a Service has just freed, or is about to hold. */
-  readonly #reserved = new Map<number, { name: string; until: number }>();
+  readonly #reserved = new Map<number, { key: string; until: number }>();
 
   constructor(
     /** The process's own ports. */
@@ -27,19 +27,19 @@ export class TargetPorts {
     private readonly now = () => performance.now(),
   ) {}
 
-  /** Notes a change to a generated Service. Returns the names of all Services that now share a port with it. */
-  update(name: string, before: LiveService | undefined, after: LiveService | undefined): string[] {
+  /** Notes a change to a generated Service. Returns the keys of all Services that now share a port with it. */
+  update(key: string, before: LiveService | undefined, after: LiveService | undefined): string[] {
     for (const port of portsOf(before)) {
       const holders = this.#holders.get(port);
-      holders?.delete(name);
+      holders?.delete(key);
       if (holders?.size === 0) this.#holders.delete(port);
-      this.#reserve(port, name);
+      this.#reserve(port, key);
     }
     if (!after) return [];
     return portsOf(after).flatMap((port) => {
       const holders = this.#holders.get(port) ?? new Map<string, LiveService>();
-      this.#holders.set(port, holders.set(name, after));
-      return [...holders.keys()].filter((holder) => holder !== name);
+      this.#holders.set(port, holders.set(key, after));
+      return [...holders.keys()].filter((holder) => holder !== key);
     });
   }
 
@@ -49,7 +49,7 @@ export class TargetPorts {
     for (const port of desired.ports) {
       const current = live?.spec.ports?.find((candidate) => samePort(candidate, port))?.targetPort;
       const keep = live && typeof current === 'number' && !assigned.includes(current) && this.#mayKeep(current, live);
-      assigned.push(keep ? current : this.#allocate(desired.name, `${port.protocol}/${port.port}`, assigned));
+      assigned.push(keep ? current : this.#allocate(objectKey(desired), `${port.protocol}/${port.port}`, assigned));
     }
     return assigned;
   }
@@ -60,16 +60,16 @@ export class TargetPorts {
   }
 
   /** The search starts at a hash, so that even after a restart a new Gateway is unlikely to get a port just freed. */
-  #allocate(name: string, listener: string, taken: readonly number[]): number {
+  #allocate(key: string, listener: string, taken: readonly number[]): number {
     const { first, last } = this.range;
     const size = last - first + 1;
-    const start = createHash('sha256').update(`${name}/${listener}`).digest().readUInt32BE();
+    const start = createHash('sha256').update(`${key}/${listener}`).digest().readUInt32BE();
     for (let step = 0; step < size; step++) {
       const port = first + ((start + step) % size);
       if (!this.#usable(port) || this.#holders.has(port) || taken.includes(port)) continue;
       const reservation = this.#reserved.get(port);
-      if (reservation && reservation.name !== name && reservation.until > this.now()) continue;
-      this.#reserve(port, name);
+      if (reservation && reservation.key !== key && reservation.until > this.now()) continue;
+      this.#reserve(port, key);
       return port;
     }
     throw new Error(`no target port is free in ${first}-${last}`);
@@ -79,8 +79,8 @@ export class TargetPorts {
     return port >= this.range.first && port <= this.range.last && !this.excluded.includes(port);
   }
 
-  #reserve(port: number, name: string): void {
-    this.#reserved.set(port, { name, until: this.now() + RESERVATION_MS });
+  #reserve(port: number, key: string): void {
+    this.#reserved.set(port, { key, until: this.now() + RESERVATION_MS });
   }
 }
 
