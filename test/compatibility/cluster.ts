@@ -25,7 +25,8 @@ export async function startRun(checkout: string, objects: Record<string, object[
     if (query.watch) response.flushHeaders();
     else if (method === 'POST' || method === 'PUT') reply(stored(body));
     else if (method !== 'GET') reply({ metadata: { name: last, resourceVersion: '2' } });
-    else if (query.limit || query.fieldSelector) reply({ metadata: { resourceVersion: '1' }, items: lists[last] ?? [] });
+    else if (query.limit || query.fieldSelector)
+      reply({ metadata: { resourceVersion: '1' }, items: lists[last] ?? [] });
     else if (/^v\d/.test(last)) reply({ resources: Object.keys(lists).map((name) => ({ name })) });
     else if (last.includes('.')) reply({ spec: { versions: [] } });
     else reply({ code: 404, reason: 'NotFound' }, 404);

@@ -44,7 +44,7 @@ describe.each(recordedVersions())('data from %s', (version) => {
     }
   });
 
-  test('a generated Service gives its Gateway an address and is not written to, unless its Gateway is gone', async () => {
+  test('a generated Service gives its Gateway an address and only loses its class as owner, unless its Gateway is gone', async () => {
     const services = recorded('services.json').map((service, i) => ({
       ...stored(service, 'headgate'),
       status: { loadBalancer: { ingress: [{ ip: `192.0.2.${i + 1}` }] } },
@@ -58,11 +58,17 @@ describe.each(recordedVersions())('data from %s', (version) => {
       const patches = () => JSON.stringify(writesTo(`gateways/${gateway.metadata.name}`).map(({ body }) => body));
       await expect.poll(patches).toContain(serviceOf(gateway).status.loadBalancer.ingress[0].ip);
     }
-    await expect.poll(() => writesTo('services')).not.toEqual([]);
+    const owned = gateways.map(serviceOf).filter(({ metadata }) => metadata.ownerReferences);
+    await expect.poll(() => writesTo('services')).toHaveLength(owned.length + 1);
     // Shutdown waits for the writes that are under way.
     expect(await stop()).toBe(0);
-    expect(writesTo('services').map(({ method, path }) => `${method} ${path}`)).toEqual([
-      `DELETE /api/v1/namespaces/headgate/services/${serviceOf(retired).metadata.name}`,
+    const pathOf = ({ metadata }) => `/api/v1/namespaces/headgate/services/${metadata.name}`;
+    const changesOf = ({ method, body }) =>
+      method === 'PATCH' ? body.slice(1).map(({ op, path }) => `${op} ${path}`) : [];
+    const writes = writesTo('services').map((write) => [write.method, write.path, ...changesOf(write)].join(' '));
+    expect(writes.sort()).toEqual([
+      `DELETE ${pathOf(serviceOf(retired))}`,
+      ...owned.map((service) => `PATCH ${pathOf(service)} remove /metadata/ownerReferences`).sort(),
     ]);
   });
 });

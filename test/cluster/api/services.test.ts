@@ -3,13 +3,12 @@ import { startApiServer } from '../support/api-server.ts';
 import { condition, createClass, createScene, grantRights, statusCode } from '../support/run.ts';
 
 let api;
-let gatewayClass;
 
 beforeAll(async () => {
   api = await startApiServer();
   await api.installCrds({}, ['gatewayclasses', 'gateways', 'httproutes']);
   await grantRights(api);
-  gatewayClass = await createClass(api);
+  await createClass(api);
 });
 afterAll(() => api?.stop());
 
@@ -37,7 +36,7 @@ test("a Gateway gets a Service that leads to its listener, and that Service's ad
   await Promise.all([scene.gateway('edge', { port: 80 }), scene.route('web', 'edge')]);
   const first = await scene.start('--pod-selector', 'app=edge,tier=front');
   const { metadata, spec, path } = await scene.service('edge');
-  expect(metadata.ownerReferences).toMatchObject([{ kind: 'GatewayClass', uid: gatewayClass.metadata.uid }]);
+  expect(metadata.ownerReferences).toBeUndefined();
   expect(spec).toMatchObject({ type: 'LoadBalancer', selector: { app: 'edge', tier: 'front' }, ports: [{ port: 80 }] });
   await expect.poll(() => statusCode(spec.ports[0].targetPort)).toBe(302);
   await api.patch(`${path}/status`, { status: { loadBalancer: { ingress: [{ ip: '192.0.2.1' }] } } });

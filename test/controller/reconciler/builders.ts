@@ -1,3 +1,5 @@
+import { CONTROLLER_NAME } from '../../../src/controller/resources/names.ts';
+import { mergeService } from '../../../src/controller/writers/provision/service.ts';
 import { secretData } from '../../support/certificates.ts';
 import { manifest } from './world.ts';
 
@@ -35,14 +37,33 @@ export function grant(key, fromKind, fromNamespace, toKind) {
   return manifest('ReferenceGrant', key, { spec: { from, to: [{ group: '', kind: toKind }] } });
 }
 
+export function parameters(key, spec) {
+  return manifest('GatewayParameters', key, { spec });
+}
+
+/** For the spec of a Gateway. */
+export function withParameters(name, infrastructure = {}) {
+  return {
+    infrastructure: { ...infrastructure, parametersRef: { group: 'headgate.dev', kind: 'GatewayParameters', name } },
+  };
+}
+
+/** The class `headgate`, naming the parameters at `key`. */
+export function classWithParameters(key) {
+  const [name, namespace] = key.split('/').reverse();
+  const parametersRef = { group: 'headgate.dev', kind: 'GatewayParameters', namespace, name };
+  return manifest('GatewayClass', 'headgate', { spec: { controllerName: CONTROLLER_NAME, parametersRef } });
+}
+
 /** The Service as the provisioner and a load balancer would leave it. */
 export function provisioned(desired, firstTargetPort, ip, metadata = {}) {
-  const { name, type, labels, annotations } = desired;
-  const ports = desired.ports.map((port, index) => ({ ...port, targetPort: firstTargetPort + index }));
+  const targetPorts = desired.ports.map(({ port }, index) => (desired.dedicated ? port : firstTargetPort + index));
+  const written = mergeService(undefined, desired, {}, targetPorts);
+  const { namespace, name } = desired;
   const object = {
-    metadata: { namespace: 'headgate', name, labels, annotations, ...metadata },
-    spec: { type, ports, clusterIPs: ['10.96.0.10'] },
+    metadata: { ...written.metadata, namespace, name, ...metadata },
+    spec: { ipFamilies: ['IPv4'], ...written.spec, clusterIPs: ['10.96.0.10'] },
     status: { loadBalancer: { ingress: ip ? [{ ip }] : [] } },
   };
-  return { kind: 'Service', key: `headgate/${name}`, object };
+  return { kind: 'Service', key: `${namespace}/${name}`, object };
 }

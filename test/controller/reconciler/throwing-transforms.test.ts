@@ -163,14 +163,14 @@ describe("a Gateway's Service", () => {
   const services = (world) => Object.values(world.result().services);
   const [desired] = services(new World({ exposure: SERVICE_EXPOSURE }).apply(gateway('web/edge')));
   const existing = provisioned(desired, 10_000, '203.0.113.7');
-  const retained = { name: desired.name, retained: true };
+  const retained = { retained: true };
 
   describe.each([
     ['gateways', ({ spec }) => spec, 'infrastructure', retained],
     ['gateway owners', ({ spec }) => spec, 'defaultScope', retained],
     ['gateway TLS', ({ spec }) => spec, 'tls', retained],
     ['listener drafts', ({ spec }) => spec.listeners[0], 'filters', desired],
-    ['services', ({ spec }) => spec.infrastructure, 'labels', retained],
+    ['service plans', ({ spec }) => spec.infrastructure, 'labels', retained],
   ])('when the stage "%s" throws', (stage, pick, field, atStart) => {
     const broken = () =>
       throwingAt(gateway('web/edge', [HTTP], { infrastructure: {} }, { labels: { edited: 'yes' } }), pick, field);

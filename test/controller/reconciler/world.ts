@@ -89,3 +89,7 @@ export function conditionOf({ conditions }, type) {
   const condition = conditions.find((each) => each.type === type);
   return condition && `${condition.status} ${condition.reason}`;
 }
+
+export function messageOf({ conditions }, type) {
+  return conditions.find((each) => each.type === type)?.message;
+}

@@ -62,14 +62,14 @@ statuses:
   Gateway/web/tuned:
     conditions:
       - ResolvedRefs AddressesAssigned
-      - 'Accepted=False InvalidParameters: infrastructure.parametersRef: kind Tuning.example.com is not supported, as Headgate takes no parameters; remove the field'
-      - 'Programmed=False Invalid: infrastructure.parametersRef: kind Tuning.example.com is not supported, as Headgate takes no parameters; remove the field'
+      - 'Accepted=False InvalidParameters: infrastructure.parametersRef: kind Tuning.example.com is not supported; name a GatewayParameters of group headgate.dev'
+      - 'Programmed=False Invalid: infrastructure.parametersRef: kind Tuning.example.com is not supported; name a GatewayParameters of group headgate.dev'
     addresses: [IPAddress 192.0.2.1]
     http (HTTPRoute GRPCRoute) x0: [Accepted ResolvedRefs, "Programmed=False Pending: The Gateway is not being served; fix what the Gateway's conditions name"]
   GatewayClass/tuned:
     conditions:
       - SupportedVersion
-      - 'Accepted=False InvalidParameters: parametersRef: kind ConfigMap is not supported, as Headgate takes no parameters; remove the field'
+      - 'Accepted=False InvalidParameters: parametersRef: kind ConfigMap is not supported; name a GatewayParameters of group headgate.dev'
   ListenerSet/web/extra:
     conditions:
       - 'Accepted=False ParentNotAccepted: The Gateway is not accepted; fix what its status names'

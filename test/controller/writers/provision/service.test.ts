@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { isGenerated, mergeService } from '../../../../src/controller/writers/provision/service.ts';
+import { mergeService } from '../../../../src/controller/writers/provision/service.ts';
 import { TargetPorts } from '../../../../src/controller/writers/provision/target-ports.ts';
 
 const SELECTOR = { app: 'headgate' };
@@ -12,7 +12,6 @@ function desired(name, { labels, annotations, ...rest } = {}) {
     labels: { 'app.kubernetes.io/managed-by': 'headgate', ...labels },
     annotations: { 'headgate.dev/gateway': `web/${name}`, ...annotations },
     ports: [tcp(80)],
-    gatewayClass: { name: 'headgate', uid: 'class-1' },
     ...rest,
   };
 }
@@ -22,10 +21,9 @@ function live(name, targetPort, creationTimestamp = '2026-01-01T00:00:00Z') {
 }
 
 describe('a generated Service', () => {
-  test('is recognised as ours, is owned by its class, and needs no second write', () => {
+  test('has no owner that could take it along, and needs no second write', () => {
     const service = mergeService(undefined, desired('a'), SELECTOR, [10_000]);
-    expect(isGenerated(service)).toBe(true);
-    expect(service.metadata.ownerReferences).toMatchObject([{ kind: 'GatewayClass', uid: 'class-1' }]);
+    expect(service.metadata.ownerReferences).toBeUndefined();
     expect(service.spec).toEqual({
       type: 'LoadBalancer',
       selector: SELECTOR,
@@ -54,12 +52,24 @@ describe('a generated Service', () => {
     expect(nodePorts({ type: 'ClusterIP' })).toEqual([undefined]);
   });
 
-  test('passes to a class that was made again, and keeps its other owners', () => {
+  test('loses a GatewayClass as its owner, and keeps its other owners', () => {
     const service = mergeService(undefined, desired('a'), SELECTOR, [10_000]);
-    service.metadata.ownerReferences.push({ kind: 'ConfigMap', uid: 'theirs' });
-    const next = desired('a', { gatewayClass: { name: 'headgate', uid: 'class-2' } });
-    const owners = mergeService(service, next, SELECTOR, [10_000]).metadata.ownerReferences;
-    expect(owners.map(({ uid }) => uid)).toEqual(['theirs', 'class-2']);
+    service.metadata.ownerReferences = [
+      { kind: 'GatewayClass', uid: 'class' },
+      { kind: 'ConfigMap', uid: 'theirs' },
+    ];
+    const owners = mergeService(service, desired('a'), SELECTOR, [10_000]).metadata.ownerReferences;
+    expect(owners.map(({ uid }) => uid)).toEqual(['theirs']);
+  });
+
+  test('loses the optional fields that we no longer want, and keeps those that another tool set', () => {
+    const first = desired('a', { optional: { loadBalancerSourceRanges: ['10.0.0.0/8'] } });
+    const service = mergeService(undefined, first, SELECTOR, [10_000]);
+    service.spec.externalTrafficPolicy = 'Local';
+    expect(mergeService(service, first, SELECTOR, [10_000])).toEqual(service);
+    const { spec, metadata } = mergeService(service, desired('a'), SELECTOR, [10_000]);
+    expect([spec.loadBalancerSourceRanges, spec.externalTrafficPolicy]).toEqual([undefined, 'Local']);
+    expect(metadata.annotations).not.toHaveProperty(['headgate.dev/managed-fields']);
   });
 });
 
