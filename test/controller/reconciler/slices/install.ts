@@ -37,6 +37,7 @@ export class Install {
   embedded = tableOf({});
   received = new Map();
   #heard = {};
+  #writeDedicated;
 
   constructor() {
     const apply = async (changes) => {
@@ -56,6 +57,9 @@ export class Install {
         onFailure: fail,
       },
     );
+    const { dedicated } = this.control.reconciler;
+    this.#writeDedicated = dedicated.write.bind(dedicated);
+    dedicated.write = () => {};
     this.control.slices.onChange((key, changes) => {
       if (changes) this.received.set(key, tableOf(changes, this.received.get(key)));
       else this.received.delete(key);
@@ -85,10 +89,10 @@ export class Install {
     return this.flush();
   }
 
-  /** On the host no stage writes `dedicated`, so a test can choose each step of a change of mode. */
+  /** The test writes `dedicated` in place of the reconciler, so that it can choose each step of a change of mode. */
   setMode(key, fields) {
     const defaults = { serviceAccount: `${key}-headgate`, allowDefaultRouteSecrets: false, sharedPorts: {} };
-    this.control.reconciler.dedicated.write(key, fields && { ...defaults, ...fields });
+    this.#writeDedicated(key, fields && { ...defaults, ...fields });
   }
 
   flush() {
