@@ -34,6 +34,20 @@ groups:
         annotations:
           summary: "A certificate of listener {{ $labels.listener }} of {{ $labels.gateway }} expires within a week."
           description: Put a new certificate in its Secret. No restart is needed.
+      - alert: HeadgateCertificateSecretInvalid
+        expr: max by (gateway, listener, secret) (headgate_certificate_secret_invalid{serving="last_good"}) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Listener {{ $labels.listener }} of {{ $labels.gateway }} serves the last good certificate of Secret {{ $labels.secret }}."
+          description: The Secret holds no usable key pair, so a proxy that starts now has none. The listener's ResolvedRefs condition gives the fix.
+      - alert: HeadgateCertificateUnavailable
+        expr: max by (gateway, listener, secret) (headgate_certificate_secret_invalid{serving="none"}) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "A proxy of {{ $labels.gateway }} has no certificate from Secret {{ $labels.secret }} for listener {{ $labels.listener }}."
+          description: It started after the Secret turned invalid, or the last good certificate has expired. The listener's ResolvedRefs condition gives the fix.
       - alert: HeadgateWatchDown
         expr: min by (job, instance) (headgate_watch_healthy) == 0
         for: 5m

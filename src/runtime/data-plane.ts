@@ -1,8 +1,10 @@
+import type { Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LineOutput } from '../base/telemetry/line-output.ts';
 import type { SpanExporter } from '../base/telemetry/span-exporter.ts';
 import { createHealthView } from '../proxy/main/health/health-view.ts';
 import { UpstreamMonitor } from '../proxy/main/health/monitor.ts';
+import { LastGoodPairs } from '../proxy/main/last-good-pairs.ts';
 import { ProxyThreads, type ProxyThreadsOptions } from '../proxy/main/proxy-threads.ts';
 import type { Lookup } from '../proxy/network/dns.ts';
 import { testSocketLayer } from '../proxy/network/self-test.ts';
@@ -13,7 +15,10 @@ import type { TableChanges } from '../table/table.ts';
 const FLUSH_TIMEOUT = 2_000;
 
 interface DataPlaneOptions extends Pick<ProxyThreadsOptions, 'settings' | 'threads' | 'startThread' | 'log'> {
+  /** For the Gateways whose own settings do not say. */
   accessLog?: boolean;
+  /** Instead of standard output. */
+  accessLogStream?: Writable;
   /** Where spans are posted. */
   tracesUrl?: string;
   /** Takes the lines that the proxy threads log. */
@@ -25,7 +30,7 @@ interface DataPlaneOptions extends Pick<ProxyThreadsOptions, 'settings' | 'threa
 /** Where the proxy threads' log, access log lines and spans go. */
 interface Outputs {
   log: LineOutput | undefined;
-  lines: LineOutput | undefined;
+  lines: LineOutput;
   spans: SpanExporter | undefined;
 }
 
@@ -33,14 +38,15 @@ interface Outputs {
 export class LocalDataPlane implements DataPlane {
   readonly threads: ProxyThreads;
   readonly health: HealthView;
+  readonly lastGoodPairs: LastGoodPairs;
   readonly #monitor: UpstreamMonitor;
   readonly #reportListeners: ((report: DataPlaneReport) => void)[] = [];
 
   static async start(options: DataPlaneOptions): Promise<LocalDataPlane> {
-    const { accessLog, tracesUrl: url, logOutput, log } = options;
+    const { accessLogStream = process.stdout, tracesUrl: url, logOutput, log } = options;
     await testSocketLayer(log);
-    const lines = accessLog ? new LineOutput(process.stdout, 'latin1') : undefined;
-    lines?.reportDrops((dropped) => {
+    const lines = new LineOutput(accessLogStream, 'latin1');
+    lines.reportDrops((dropped) => {
       log.warn({ lines: dropped }, 'standard output is not being read fast enough; dropped access log lines');
       return true;
     });
@@ -52,20 +58,22 @@ export class LocalDataPlane implements DataPlane {
   }
 
   private constructor(
-    { settings, threads, startThread, log, lookup }: DataPlaneOptions,
+    { settings: given, accessLog = given.accessLog, threads, startThread, log, lookup }: DataPlaneOptions,
     readonly outputs: Outputs,
   ) {
     const onReport = (report: DataPlaneReport): void => {
       for (const listener of this.#reportListeners) listener(report);
     };
+    const settings = { ...given, accessLog };
     this.threads = new ProxyThreads({ settings, threads, startThread, log, outputs, onReport });
     const { allowLocal, reserved } = settings;
     this.#monitor = new UpstreamMonitor({ apply: (it) => this.threads.apply(it), allowLocal, reserved, log, lookup });
+    this.lastGoodPairs = new LastGoodPairs(log, (changes) => void this.threads.apply(changes));
     this.health = createHealthView(this.#monitor, () => this.threads.query('ejections'));
   }
 
   apply(changes: TableChanges): Promise<void> {
-    return this.#monitor.apply(changes);
+    return this.#monitor.apply(this.lastGoodPairs.substitute(changes));
   }
 
   onReport(listener: (report: DataPlaneReport) => void): void {
@@ -85,7 +93,10 @@ export class LocalDataPlane implements DataPlane {
   async close(graceMs: number): Promise<void> {
     const { lines, spans } = this.outputs;
     this.#monitor.stop();
+    this.lastGoodPairs.stop();
     await this.threads.close(graceMs);
-    await Promise.race([Promise.all([lines?.flush(), spans?.flush()]), sleep(FLUSH_TIMEOUT)]);
+    // Standard output may be stalled by other text, which is no reason to wait here.
+    const logged = lines.backlog.waiting > 0 ? lines.flush() : undefined;
+    await Promise.race([Promise.all([logged, spans?.flush()]), sleep(FLUSH_TIMEOUT)]);
   }
 }

@@ -6,6 +6,7 @@ import { Family, LabelSet } from '../base/telemetry/family.ts';
 import type { Metrics } from '../base/telemetry/metrics.ts';
 import type { Collection } from '../controller/engine/collection.ts';
 import { type DesiredStatus, isRouteFault } from '../controller/resources/status.ts';
+import { invalidSecretFamilies } from '../proxy/main/invalid-secret-metrics.ts';
 import { memoryFamilies } from '../proxy/main/memory-metrics.ts';
 import { trafficFamilies } from '../proxy/main/traffic-metrics.ts';
 import type { HealthView } from '../table/data-plane.ts';
@@ -47,16 +48,20 @@ export function addControlPlaneMetrics(metrics: Metrics, { graph, reconciler }: 
   metrics.collect(() => [certificateExpiries(reconciler.table.listeners, expiries), routeFaults(reconciler.statuses)]);
 }
 
-export function addDataPlaneMetrics(metrics: Metrics, { threads, health, outputs }: LocalDataPlane): void {
+export function addDataPlaneMetrics(
+  metrics: Metrics,
+  { threads, health, outputs, lastGoodPairs }: LocalDataPlane,
+): void {
   const { registry } = metrics;
   const { lines, spans } = outputs;
   addCount(registry, 'proxy_thread_restarts', 'Proxy threads that were replaced.', () => threads.restarts);
-  addCount(registry, 'access_log_dropped_lines', 'Access log lines that nobody read.', () => lines?.backlog.dropped);
+  addCount(registry, 'access_log_dropped_lines', 'Access log lines that nobody read.', () => lines.backlog.dropped);
   addCount(registry, 'dropped_spans', 'Spans that could not be exported.', () => spans?.backlog.dropped);
   metrics.collect(
     () => trafficFamilies(threads.totals),
     () => endpoints(health),
     () => memoryFamilies(threads.memoryBudget, threads.memoryUsage),
+    () => invalidSecretFamilies(lastGoodPairs.invalidSecrets()),
   );
 }
 

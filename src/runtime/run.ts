@@ -10,7 +10,7 @@ import { KIND_NAMES } from '../controller/resources/kinds.ts';
 import { holdsScriptSettings } from '../controller/resources/script.ts';
 import { callerEditors } from '../controller/sources/cluster/caller-editor.ts';
 import { Cluster } from '../controller/sources/cluster/cluster.ts';
-import { RouteEvents } from '../controller/writers/status/events.ts';
+import { StatusEvents } from '../controller/writers/status/events.ts';
 import { type StatusWrite, StatusWriter } from '../controller/writers/status/writer.ts';
 import { addAdminApi } from './admin.ts';
 import type { RunOptions } from './options.ts';
@@ -51,7 +51,7 @@ export async function run(options: RunOptions): Promise<void> {
   const lease = { namespace, name: leaseName(controllerName), annotations: guard.annotations };
   const leadership = new LeaderElection(client, { ...lease, identity }, log);
   const shared = { client, cluster, leadership, graph, log };
-  const events = new RouteEvents(client, identity, controllerName, log);
+  const events = new StatusEvents(client, identity, controllerName, log);
   const countWrite = statusWriteCounter(runtime.registry);
   const onWrite = (write: StatusWrite): void => {
     countWrite(write);

@@ -14,11 +14,36 @@ export interface ClientValidation {
   required: boolean;
 }
 
+/** The Secret that a listener's certificate comes from. */
+export interface SecretId {
+  /** `namespace/name`. */
+  secret: string;
+  /** Tells it from a deleted Secret of the same name. Manifests in files have none. */
+  uid?: string;
+}
+
+/** A Secret that exists and may be used, but holds no usable pair. */
+export interface InvalidSecret extends SecretId {
+  /** Its place among the listener's key pairs and invalid Secrets, whose order decides which certificate is offered. */
+  index: number;
+}
+
+export interface Termination {
+  mode: 'terminate';
+  keyPairs: (KeyPair & SecretId)[];
+  /** A data plane that has the last good pair of one of these adds it to `keyPairs`. */
+  invalidSecrets?: InvalidSecret[];
+  clientValidation?: ClientValidation;
+}
+
 export type ListenerTls =
-  | { mode: 'terminate'; keyPairs: KeyPair[]; clientValidation?: ClientValidation }
+  | Termination
   | { mode: 'passthrough' }
-  /** An invalid listener keeps its hostname and refuses handshakes, so its clients never reach a wider listener. */
-  | { mode: 'refuse' };
+  /**
+   * An invalid listener keeps its hostname and refuses handshakes, so its clients never reach a wider listener. If all
+   * that it lacks is a key pair, `withLastGood` is how a data plane that has a last good one terminates TLS.
+   */
+  | { mode: 'refuse'; withLastGood?: Termination };
 
 /**
  * Listeners that share a transport and `bindPort` belong to one Gateway, have distinct hostnames, and are all HTTP,

@@ -1,5 +1,6 @@
 // The control plane and the data plane that ship, in the test's own process, fed from manifests by the real loader.
 import { EventEmitter } from 'node:events';
+import { Writable } from 'node:stream';
 import { pino } from 'pino';
 import { expect, onTestFinished } from 'vitest';
 import { storeObject } from '../../src/controller/sources/files/manifest.ts';
@@ -26,6 +27,7 @@ export interface ProxySettings {
   bind?: string;
   limits?: Partial<Limits>;
   trust?: { proxies?: string[]; forwardedHost?: boolean; proxyProtocol?: string[] };
+  accessLog?: boolean;
   /** Skips the CRDs' validation, for what only another version of them admits. */
   lenient?: boolean;
   allowExternalName?: boolean;
@@ -44,6 +46,13 @@ export interface ProxySettings {
 export async function startProxy(manifests: unknown[] = [], settings: ProxySettings = {}) {
   const logs = [];
   const exchanges = [];
+  const accessLines: string[] = [];
+  const accessLogStream = new Writable({
+    write(chunk, _encoding, done) {
+      accessLines.push(...chunk.toString('latin1').split('\n').slice(0, -1));
+      done();
+    },
+  });
   const log = pino({ level: 'debug' }, { write: (line) => logs.push(JSON.parse(line)) });
   const { allowLocalUpstreams = true, allowExternalName = false, scriptNamespaces, lookup, trust } = settings;
   const observers = [{ finished: (exchange) => exchanges.push(exchange) }, ...(settings.observers ?? [])];
@@ -59,6 +68,8 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
       traceRatio: 1,
       logLevel: 'debug',
     },
+    accessLog: settings.accessLog,
+    accessLogStream,
     threads: 1,
     startThread: (data) => serveOnThisThread(data, { log, observers, sandboxEntry: SANDBOX_ENTRY }),
     log,
@@ -108,6 +119,8 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
     /** Log entries, and the exchanges that have finished. */
     logs,
     exchanges,
+    /** They arrive in batches, a little after their requests. */
+    accessLines,
     port,
     /** Creates or replaces objects, and resolves when the change is live. */
     apply: (...documents) => edit(documents, (manifest) => storeObject(store, manifest)),

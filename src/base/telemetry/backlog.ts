@@ -12,6 +12,10 @@ export class Backlog {
     this.#counts = new BigInt64Array(memory);
   }
 
+  get waiting(): number {
+    return Number(Atomics.load(this.#counts, WAITING));
+  }
+
   get dropped(): number {
     return Number(Atomics.load(this.#counts, DROPPED));
   }

@@ -15,12 +15,14 @@ import { type Placed, whyAhead } from '../model/ranking.ts';
 import { type Arrival, hostScriptsIn, viewRules } from '../model/rule-view.ts';
 import type { Answer, Explanation, Hit, RuleView } from '../model/views.ts';
 import { describeFilter, describeMatch } from '../model/wording.ts';
+import { assumeClient, describeClient } from './assumed-client.ts';
 import { nearMisses, unattachedRoutes } from './near-misses.ts';
-import { ASSUMED_CLIENT, type AskedRequest, type Question, QuestionError, readQuestion } from './question.ts';
+import { type AskedRequest, type Question, QuestionError, readQuestion } from './question.ts';
 
 const MAX_LOSERS = 20;
 const MAX_ANSWERS = 8;
 const MAX_PORTS_LISTED = 12;
+const MAX_NETWORKS_LISTED = 4;
 
 /** Throws `QuestionError`. */
 export function explain(model: Model, question: Question): Explanation {
@@ -30,23 +32,37 @@ export function explain(model: Model, question: Question): Explanation {
   const onPort = gatewayPorts.filter(
     (gatewayPort) => gatewayPort.port === port && gatewayPort.udp === (protocol === 'UDP'),
   );
-  const all = onPort.map((gatewayPort) => answerAt(model, gatewayPort, request));
+  const all = onPort.map((gatewayPort) => {
+    const settings = gatewayPort.all[0]?.settings;
+    const client = assumeClient(settings, question.trustForwardedHost);
+    return { answer: answerAt(model, gatewayPort, readQuestion(question, client)), client, settings };
+  });
   // A Gateway that has nothing for the request is of interest only if none has.
-  const best = [all.filter(({ hit }) => hit), all.filter(({ listener }) => listener), all].find((it) => it.length > 0);
+  const tiers = [all.filter(({ answer }) => answer.hit), all.filter(({ answer }) => answer.listener), all];
+  const best = tiers.find((it) => it.length > 0);
+  const shown = best?.slice(0, MAX_ANSWERS) ?? [];
   const notes = best ? [] : [noListener(gatewayPorts, request)];
   if (best && best.length > 1) {
     notes.push(`${best.length} Gateways could get this request; the address that the client connects to decides`);
   }
-  if (best?.some(({ listener }) => listener?.filters.length)) {
+  if (best?.some(({ answer }) => answer.listener?.filters.length)) {
     notes.push("a listener's filters are not run here; they may answer or change the request before rules are tried");
   }
-  if (request.forwarded) {
-    const sender = question.trustForwardedHost ? 'a trusted proxy' : 'an untrusted client';
-    notes.push(`the proxy replaces forwarding headers; this assumes ${sender} at ${ASSUMED_CLIENT}`);
+  const senders = new Set(request.forwarded ? shown.map(({ client }) => describeClient(client)) : []);
+  if (senders.size > 0) {
+    const assumed = [...senders].join(' or, by Gateway, ');
+    notes.push(`the proxy replaces forwarding headers; this assumes ${assumed}`);
+  }
+  for (const { answer, settings } of protocol === 'UDP' ? [] : shown) {
+    const networks = settings?.clients?.proxyProtocol ?? [];
+    if (networks.length === 0) continue;
+    const listed =
+      networks.slice(0, MAX_NETWORKS_LISTED).join(', ') + (networks.length > MAX_NETWORKS_LISTED ? ', ...' : '');
+    notes.push(`${answer.gateway} closes a connection from ${listed} unless it begins with a PROXY protocol header`);
   }
   return {
     request: { method, hostname, port, path, query, protocol },
-    answers: best?.slice(0, MAX_ANSWERS) ?? [],
+    answers: shown.map(({ answer }) => answer),
     unattached: protocol.startsWith('HTTP') ? unattachedRoutes(model, request) : [],
     notes,
   };

@@ -1,6 +1,5 @@
 // From a URL and curl's flags to the request that the proxy would see.
 import { domainToASCII } from 'node:url';
-import { CidrSet } from '../../base/addresses/cidr-set.ts';
 import { HeadScanner } from '../../base/http/head-scanner.ts';
 import { parseRequest } from '../../base/http/http1-messages.ts';
 import { ProtocolError } from '../../base/http/message.ts';
@@ -11,9 +10,7 @@ import type { RequestFacts } from '../../table/candidate.ts';
 import { CAUSE_STATUS } from '../../table/failure.ts';
 import { FORWARDING_LOOP, isReservedHeader, type Sender, setForwardedHeaders } from '../../table/forwarded.ts';
 import type { Listener } from '../../table/listener.ts';
-
-/** The client that is assumed, since a question names none. */
-export const ASSUMED_CLIENT = '127.0.0.1';
+import { assumeClient } from './assumed-client.ts';
 
 export interface Question {
   url: string;
@@ -22,7 +19,7 @@ export interface Question {
   headers?: readonly string[];
   /** `namespace/name`, or a name. */
   gateway?: string;
-  /** Takes the client for a trusted proxy whose `X-Forwarded-Host` is kept. */
+  /** Takes the client for a trusted proxy whose `X-Forwarded-Host` is kept, unless the Gateway's settings differ. */
   trustForwardedHost?: boolean;
 }
 
@@ -77,7 +74,10 @@ const URL_PARTS =
   /^(?:([a-z][a-z0-9+.-]*):\/\/)?(?:[^/?#]*@)?(\[[^\]/?#]*\]|[^:/?#]*)(?::(\d*))?([/?][^#]*)?(?:#.*)?$/is;
 const HEADER_LINE = new RegExp(`^(${TOKEN_CHARACTER}+)(?::([^\\0\\r\\n]*)|(;))$`);
 
-export function readQuestion({ url, method: given, headers = [], trustForwardedHost = false }: Question): AskedRequest {
+export function readQuestion(
+  { url, method: given, headers = [] }: Question,
+  client = assumeClient(undefined),
+): AskedRequest {
   const [, name = 'http', host, portText, rest = ''] = URL_PARTS.exec(url.trim()) ?? [];
   if (!host) throw new QuestionError('the URL is not valid; give one such as https://shop.example.com/cart');
   const scheme = SCHEMES.get(name.toLowerCase());
@@ -95,12 +95,7 @@ export function readQuestion({ url, method: given, headers = [], trustForwardedH
   const mark = target.includes('?') ? target.indexOf('?') : target.length;
 
   const { request, refusal } = parse(method, target, sent);
-  const sender: Sender = {
-    clientAddress: ASSUMED_CLIENT,
-    scheme: scheme.protocol === 'HTTPS' ? 'https' : 'http',
-    trustedProxies: trustForwardedHost ? new CidrSet([ASSUMED_CLIENT]) : undefined,
-    trustForwardedHost,
-  };
+  const sender: Sender = { ...client, scheme: scheme.protocol === 'HTTPS' ? 'https' : 'http' };
   const forwarded = request && setForwardedHeaders(request, sender, String(port));
   const { cause, detail } = FORWARDING_LOOP;
   return {

@@ -14,7 +14,7 @@ import { type Account, Charge } from '../memory/account.ts';
 import { bytesOfHeaders, REQUEST_BYTES } from '../memory/costs.ts';
 import type { Network } from '../network/network.ts';
 import { NOT_GRPC } from '../observation/counters.ts';
-import type { ExchangeObserver, ExchangeRecord, Trace } from '../observation/observer.ts';
+import type { ExchangeObserver, ExchangeProbe, ExchangeRecord, Trace } from '../observation/observer.ts';
 import type { ListenerGroup } from '../routing/listener-group.ts';
 import { type LiveBackend, type LiveRule, responseFilters } from '../routing/live-rule.ts';
 import { RegexBudgetError } from '../routing/regex-budget.ts';
@@ -27,9 +27,7 @@ import { ExchangeTimers } from './timers.ts';
 /** nginx's status for a client that closed before its response. It is logged and never sent. */
 const CLIENT_CLOSED_REQUEST = 499;
 
-export interface ExchangeContext extends Pick<Network, 'limits' | 'watchdog' | 'memory' | 'log'> {
-  readonly observers: readonly ExchangeObserver[];
-}
+export type ExchangeContext = Pick<Network, 'limits' | 'watchdog' | 'memory' | 'log'>;
 
 /** One request and its response, in any protocol. After its `RequestPhases` come response filters, stream, finish. */
 export class Exchange implements DownstreamListener, FilterExchange, ExchangeRecord {
@@ -49,6 +47,7 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   responseBytes = 0;
   requestId: string | undefined = undefined;
   trace: Trace | undefined = undefined;
+  probe: ExchangeProbe | undefined = undefined;
   cause: Cause | undefined = undefined;
   detail: string | undefined = undefined;
   readonly timers: ExchangeTimers;
@@ -63,6 +62,8 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   #hooks: ResponseHook[] | undefined;
   #held: HeldResponse | undefined;
   readonly #charge: Charge;
+  /** Those that saw it start also see it finish, even if the Gateway's settings change in between. */
+  readonly #observers: readonly ExchangeObserver[];
 
   constructor(
     readonly request: Request,
@@ -75,6 +76,7 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   ) {
     this.body = new RequestBody(context.limits.retryBufferBytes, downstream, this);
     this.#clientBody = this.body;
+    this.#observers = group.settings.observers;
     this.clientAddress = client.clientAddress;
     this.matchedPath = request.path;
     this.timers = new ExchangeTimers(this, context);
@@ -121,7 +123,7 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   start(): void {
     this.timers.start();
     try {
-      for (const observer of this.context.observers) observer.started?.(this);
+      for (const observer of this.#observers) observer.started?.(this);
       this.#phases.start();
     } catch (error) {
       this.failWithException(error);
@@ -247,6 +249,7 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     if (response.status === 101) this.timers.onTunnel();
     this.status = loggedStatus;
     if (!response.hasBody) this.#recordGrpcStatus(response.headers);
+    this.probe?.onResponse(response);
     this.resetIdleTimer();
     this.downstream.respond(response);
   }
@@ -333,6 +336,6 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     this.#held?.close();
     if (this.#hooks) for (const hook of this.#hooks) hook.close();
     const duration = performance.now() - this.startedAt;
-    for (const observer of this.context.observers) observer.finished(this, duration);
+    for (const observer of this.#observers) observer.finished(this, duration);
   }
 }

@@ -91,6 +91,7 @@ export class Forwarding implements UpstreamListener {
       exchange.fail(pool);
       return;
     }
+    exchange.probe?.onAttempt();
     this.#sharedPool = pool;
     this.#signIn = exchange.signIns.forAttempt(this.#signIn, exchange.request, this.#picker, pool);
     this.#peer = (this.#signIn?.pool ?? pool).sendUnchecked(
@@ -134,6 +135,7 @@ export class Forwarding implements UpstreamListener {
   onResponse(response: Response): void {
     const { retry } = this.rule;
     this.#picker.answered();
+    this.exchange.probe?.onBackendResponse();
     if (retry?.codes.includes(response.status) && this.#mayRetry(retry)) {
       this.#abortAttempt();
       this.#retryAfterBackoff(retry);

@@ -1,4 +1,3 @@
-import { CidrSet } from '../../base/addresses/cidr-set.ts';
 import { Exchange, type ExchangeContext } from '../exchange/exchange.ts';
 import { Http1Downstream } from '../http/http1/downstream.ts';
 import { DownstreamSession } from '../http/http2/downstream-session.ts';
@@ -10,7 +9,6 @@ import { readProxyHeader } from '../network/proxy-protocol.ts';
 import type { HandshakeResult } from '../network/tls-terminator.ts';
 import type { Meters } from '../observation/meters.ts';
 import type { ListenerGroup } from '../routing/listener-group.ts';
-import type { ProxySettings } from '../settings/settings.ts';
 import { relay } from '../tcp-udp/relay.ts';
 import { SignIns } from '../upstreams/sign-ins.ts';
 
@@ -21,22 +19,13 @@ const UNRECOGNIZED_NAME = Buffer.from([21, 3, 3, 0, 2, 2, 112]);
 
 /** Identifies a new connection's client and protocol, and hands the connection to that protocol's handler. */
 export class Dispatcher {
-  readonly #trustedProxies: CidrSet;
-  readonly #trustForwardedHost: boolean;
-  readonly #proxyProtocol: CidrSet;
-
   constructor(
-    settings: ProxySettings,
     private readonly meters: Meters,
     private readonly context: ExchangeContext,
-  ) {
-    this.#trustedProxies = new CidrSet(settings.trustedProxies);
-    this.#trustForwardedHost = settings.trustForwardedHost ?? false;
-    this.#proxyProtocol = new CidrSet(settings.proxyProtocol);
-  }
+  ) {}
 
   dispatch(connection: ClientConnection, group: ListenerGroup): void {
-    if (!this.#proxyProtocol.has(connection.clientAddress)) this.#open(connection, group);
+    if (!group.settings.proxyProtocol.has(connection.clientAddress)) this.#open(connection, group);
     else peek(connection, (bytes) => this.#openProxied(bytes, connection, group));
   }
 
@@ -50,15 +39,14 @@ export class Dispatcher {
       channel.destroy();
       return true;
     }
-    connection.clientAddress = header.address ?? connection.clientAddress;
+    if (header.address !== undefined) connection.setProxiedAddress(header.address);
     channel.putBack(bytes.subarray(header.length));
     this.#open(connection, group);
     return true;
   }
 
   #open(connection: ClientConnection, group: ListenerGroup): void {
-    if (this.#trustedProxies.has(connection.clientAddress)) connection.trustedProxies = this.#trustedProxies;
-    connection.trustForwardedHost = this.#trustForwardedHost;
+    connection.useTrust(group.settings);
     switch (group.opening) {
       case 'http':
         peek(connection, (bytes) => this.#openHttp(bytes, connection, group));
@@ -126,7 +114,7 @@ export class Dispatcher {
       createExchange: (request, downstream, headBytes) =>
         new Exchange(request, downstream, connection, group, context, signIns, headBytes),
       onInvalidRequest(error) {
-        for (const observer of context.observers) observer.refused?.(group, connection.clientAddress, error);
+        for (const observer of group.settings.observers) observer.refused?.(group, connection.clientAddress, error);
       },
     };
     const protocol = http2 ? new DownstreamSession(connection, handler) : new Http1Downstream(connection, handler);

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type Listener, socketKey } from '../../table/listener.ts';
 import { ListenerChoice } from '../../table/listener-choice.ts';
 import type { Channel } from '../network/channel.ts';
@@ -8,6 +9,7 @@ import { listenUdp } from '../network/udp.ts';
 import type { Meters } from '../observation/meters.ts';
 import { ListenerGroup } from '../routing/listener-group.ts';
 import { LiveListener } from '../routing/live-listener.ts';
+import { LiveSettings, type SettingsScope } from '../routing/live-settings.ts';
 import type { Router } from '../routing/router.ts';
 import { Flows } from '../tcp-udp/flows.ts';
 import type { Dispatcher } from './dispatch.ts';
@@ -35,6 +37,7 @@ export class Ports {
   readonly #connections = new Set<ClientConnection>();
   /** The TCP ports that this process is known to own. */
   #ownedPorts: ReadonlySet<string> = new Set();
+  #lastSettings: LiveSettings | undefined;
   #draining = false;
   #onIdle: (() => void) | undefined;
 
@@ -44,6 +47,7 @@ export class Ports {
     private readonly dispatcher: Dispatcher,
     private readonly meters: Meters,
     private readonly network: Network,
+    private readonly scope: SettingsScope,
   ) {}
 
   get listeners(): Iterable<LiveListener> {
@@ -53,13 +57,14 @@ export class Ports {
   /** Takes effect at the next `commit`. If it throws, nothing has changed. */
   set(key: string, listener: Listener | undefined): void {
     const previous = this.#listeners.get(key);
-    const live = listener && new LiveListener(key, listener, this.router, previous);
+    const live =
+      listener && new LiveListener(key, listener, this.#settingsOf(listener, previous), this.router, previous);
     // A listener that cannot be indexed throws here, and not in `commit`, where it would take its whole port along.
     if (live) new ListenerChoice([live]);
-    if (previous) this.#portOf(previous.spec).listeners.delete(key);
+    if (previous) this.#portOf(previous).listeners.delete(key);
     if (live) {
       this.#listeners.set(key, live);
-      this.#portOf(live.spec).listeners.set(key, live);
+      this.#portOf(live).listeners.set(key, live);
     } else {
       this.#listeners.delete(key);
     }
@@ -96,12 +101,20 @@ export class Ports {
     clearTimeout(timer);
   }
 
-  #portOf(listener: Listener): Port {
+  /** A Gateway's listeners arrive in a row. There may be thousands, so they share one compiled copy. */
+  #settingsOf({ settings }: Listener, previous: LiveListener | undefined): LiveSettings {
+    const known = [previous?.settings, this.#lastSettings].find((it) => it && isDeepStrictEqual(it.spec, settings));
+    this.#lastSettings = known ?? new LiveSettings(settings, this.scope);
+    return this.#lastSettings;
+  }
+
+  #portOf(live: LiveListener): Port {
+    const listener = live.spec;
     const key = socketKey(listener);
     const port =
       this.#ports.get(key) ??
       new Port(
-        new ListenerGroup(listener),
+        new ListenerGroup(live),
         (self) => this.#bind(listener, self),
         (cause) => this.settings.onSocket(key, cause === undefined ? { state: 'open' } : { state: 'failed', cause }),
       );
@@ -119,7 +132,7 @@ export class Ports {
       this.settings.onSocket(key, { state: 'closed' });
       return;
     }
-    if (!port.group.fits(first.spec)) port.group = new ListenerGroup(first.spec);
+    if (!port.group.fits(first.spec)) port.group = new ListenerGroup(first);
     port.group.update([...port.listeners.values()]);
   }
 

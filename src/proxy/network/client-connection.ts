@@ -14,6 +14,13 @@ export interface ConnectionHandler {
   shutdown(): void;
 }
 
+/** Which peers may speak for a client. */
+export interface ClientTrust {
+  readonly trustedProxies: CidrSet;
+  readonly trustForwardedHost: boolean;
+  readonly proxyProtocol: CidrSet;
+}
+
 /** At shutdown, how long a new connection gets to send its first bytes. */
 const FIRST_BYTES_AT_SHUTDOWN = 1_000;
 
@@ -30,6 +37,8 @@ export class ClientConnection implements Watched, Sender {
   draining = false;
   stopping = false;
   #handler: ConnectionHandler | undefined;
+  /** The peer's address, if a PROXY protocol header has replaced it. */
+  #proxiedBy: string | undefined = undefined;
 
   constructor(
     readonly channel: Channel,
@@ -51,6 +60,20 @@ export class ClientConnection implements Watched, Sender {
 
   get localAddress(): string {
     return this.channel.localAddress;
+  }
+
+  /** Takes the address from a PROXY protocol header. */
+  setProxiedAddress(address: string): void {
+    this.#proxiedBy = this.clientAddress;
+    this.clientAddress = address;
+  }
+
+  /** Applies from the next request on. A client whose address came from a peer that is no longer listed must reconnect. */
+  useTrust({ trustedProxies, trustForwardedHost, proxyProtocol }: ClientTrust): void {
+    const vouched = this.#proxiedBy === undefined || proxyProtocol.has(this.#proxiedBy);
+    this.trustedProxies = vouched && trustedProxies.has(this.clientAddress) ? trustedProxies : undefined;
+    this.trustForwardedHost = trustForwardedHost;
+    if (!vouched) this.drain();
   }
 
   /**

@@ -1,11 +1,10 @@
 import { randomBytes, X509Certificate } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { createServer, type Server, type TLSSocket } from 'node:tls';
-import type { KeyPair, ListenerTls } from '../../table/listener.ts';
+import type { KeyPair, Termination } from '../../table/listener.ts';
+import { type TlsSettings, withTlsDefaults } from '../../table/listener-tls-settings.ts';
 import type { Channel } from './channel.ts';
 import { deriveTicketKeys, KEY_NAME_BYTES, TICKET_LIFETIME, type TicketSecrets } from './ticket-keys.ts';
-
-type Termination = Extract<ListenerTls, { mode: 'terminate' }>;
 
 export type HandshakeResult = Pick<TLSSocket, 'alpnProtocol'>;
 
@@ -34,7 +33,8 @@ function connectionId({ remoteAddress, remotePort, localAddress, localPort }: So
 
 /**
  * Terminates TLS for one listener. It has its own `tls.Server`, because only a server verifies client certificates, and
- * because its ticket keys must change with its CAs: a session from another listener or older CAs cannot resume.
+ * because its ticket keys must change with its CAs and ciphers: a session from another listener, or from before such a
+ * change, cannot resume.
  */
 export class TlsTerminator {
   /** By the key pairs that they offer. Made on first use, as there may be thousands of listeners. */
@@ -47,6 +47,7 @@ export class TlsTerminator {
   constructor(
     readonly tls: Termination,
     private readonly offersHttp: boolean,
+    private readonly settings: Required<TlsSettings> = withTlsDefaults(),
   ) {}
 
   /** Lets the sessions of `listener` resume on every thread that has the same secrets. Older keys are overwritten. */
@@ -102,7 +103,7 @@ export class TlsTerminator {
     const { secrets, listener } = this.#tickets;
     const { keyPairs, clientValidation } = this.tls;
     const certificates = keyPairs.map(({ certificate }) => certificate);
-    const scope = JSON.stringify([listener, this.offersHttp, key, certificates, clientValidation]);
+    const scope = JSON.stringify([listener, this.offersHttp, key, certificates, clientValidation, this.settings]);
     const current = deriveTicketKeys(secrets.current, scope);
     keyed.server.setTicketKeys(current);
     keyed.ticketKeys = secrets.previous && { previous: deriveTicketKeys(secrets.previous, scope), current };
@@ -128,7 +129,11 @@ export class TlsTerminator {
 
   #createServer(keyPairs: KeyPair[]): Server {
     const validation = this.tls.clientValidation;
+    const { minVersion, maxVersion, ciphers } = this.settings;
     const server = createServer({
+      minVersion: `TLSv${minVersion}`,
+      maxVersion: `TLSv${maxVersion}`,
+      ciphers: ciphers.join(':'),
       cert: keyPairs.map(({ certificate }) => certificate),
       key: keyPairs.map(({ key }) => key),
       ca: validation?.authorities.flatMap(clientAnchors),

@@ -43,12 +43,11 @@ export class AccessLog implements ExchangeObserver {
 
   finished(exchange: ExchangeRecord, duration: number): void {
     const { request, group, endpoint, cause, detail, trace } = exchange;
-    const micros = Math.round(duration * 1000);
     let line =
-      `${this.#linePrefix()}Z","request_id":"${exchange.requestId}","client":"${escaped(exchange.clientAddress)}` +
+      `{"time":"${this.time()}","request_id":"${exchange.requestId}","client":"${escaped(exchange.clientAddress)}` +
       `","protocol":"HTTP/${request.version}","method":"${escaped(request.method)}` +
       `","host":"${escaped(request.hostname)}","path":"${escaped(exchange.matchedPath)}","status":${exchange.status}` +
-      `,"duration_ms":${Math.floor(micros / 1000)}.${THREE_DIGITS[micros % 1000]}` +
+      `,"duration_ms":${formatDuration(duration)}` +
       `,"bytes_in":${exchange.body.bytes},"bytes_out":${exchange.responseBytes}` +
       `,"gateway":"${escaped(group.gateway)}"${this.#routeFields(exchange)}`;
     if (endpoint) line += `,"endpoint":"${escaped(endpoint.address)}"`;
@@ -56,12 +55,12 @@ export class AccessLog implements ExchangeObserver {
     if (trace) line += `,"trace_id":"${trace.traceId}"`;
     if (cause) line += `,"error":"${cause}"`;
     if (detail) line += `,"detail":"${escaped(detail)}"`;
-    this.#add(line);
+    this.add(line);
   }
 
   refused(group: MeteredPort, clientAddress: string, { status, message }: ProtocolError): void {
-    this.#add(
-      `${this.#linePrefix()}Z","client":"${escaped(clientAddress)}","status":${status}` +
+    this.add(
+      `{"time":"${this.time()}","client":"${escaped(clientAddress)}","status":${status}` +
         `,"gateway":"${escaped(group.gateway)}","error":"http_request_error","detail":"${escaped(message)}"`,
     );
   }
@@ -74,7 +73,8 @@ export class AccessLog implements ExchangeObserver {
     this.#count = 0;
   }
 
-  #add(line: string): void {
+  /** Takes a line without its closing brace. */
+  add(line: string): void {
     this.#lines += `${line}}\n`;
     if (this.#count++ === 0)
       this.#timer = this.#timer?.refresh() ?? setTimeout(() => this.flush(), BATCH_DELAY).unref();
@@ -91,15 +91,15 @@ export class AccessLog implements ExchangeObserver {
     return text;
   }
 
-  /** The start of a line, up to the milliseconds of its timestamp. */
-  #linePrefix(): string {
+  /** Now, as `toISOString` would give it. */
+  time(): string {
     const now = Date.now();
     const second = Math.floor(now / 1000);
     if (second !== this.#second) {
       this.#second = second;
-      this.#secondText = ['{"time":"', new Date(now).toISOString().slice(0, -'000Z'.length)].join('');
+      this.#secondText = new Date(now).toISOString().slice(0, -'000Z'.length);
     }
-    return `${this.#secondText}${THREE_DIGITS[now - second * 1000]}`;
+    return `${this.#secondText}${THREE_DIGITS[now - second * 1000]}Z`;
   }
 }
 
@@ -111,8 +111,14 @@ function formatRouteFields(rule: MeteredRule, backend: MeteredBackend | undefine
     .join('');
 }
 
+/** Milliseconds, with three decimals. */
+export function formatDuration(milliseconds: number): string {
+  const micros = Math.round(milliseconds * 1000);
+  return `${Math.floor(micros / 1000)}.${THREE_DIGITS[micros % 1000]}`;
+}
+
 /** Escapes text for a JSON string as printable ASCII, which prevents log and terminal injection. */
-function escaped(text: string): string {
+export function escaped(text: string): string {
   if (!NEEDS_ESCAPE.test(text)) return text;
   return text.replace(EACH_NEEDING_ESCAPE, (it) => `\\u${it.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }

@@ -1,5 +1,5 @@
 // The view of traffic that metrics, the access log and tracing get.
-import type { ProtocolError } from '../../base/http/message.ts';
+import type { ProtocolError, Response } from '../../base/http/message.ts';
 import type { Request } from '../../base/http/request.ts';
 import type { Span } from '../../base/telemetry/span.ts';
 import type { Cause } from '../../table/failure.ts';
@@ -36,6 +36,16 @@ export interface ExchangeRecord {
   /** Set by the access log and by tracing, if they are on. */
   requestId: string | undefined;
   trace: Trace | undefined;
+  probe: ExchangeProbe | undefined;
+}
+
+/** Follows one exchange between its start and its end. Without one, an exchange keeps no headers and reads no clock. */
+export interface ExchangeProbe {
+  /** The request is being sent to an endpoint, for the first time or again. */
+  onAttempt(): void;
+  onBackendResponse(): void;
+  /** The headers that go to the client, after every filter. */
+  onResponse(response: Response): void;
 }
 
 /** The trace of a request that is sampled. */

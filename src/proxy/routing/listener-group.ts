@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Listener } from '../../table/listener.ts';
 import { ListenerChoice, type Opening, openingOf } from '../../table/listener-choice.ts';
 import type { ClientConnection } from '../network/client-connection.ts';
 import type { Meter } from '../observation/counters.ts';
 import type { MeteredPort } from '../observation/observer.ts';
 import type { LiveListener } from './live-listener.ts';
+import type { LiveSettings } from './live-settings.ts';
 
 /**
  * One Gateway's listeners on one port, and their connections. A connection stays with its group, so if the port
@@ -19,9 +21,11 @@ export class ListenerGroup implements MeteredPort {
   listeners = new ListenerChoice<LiveListener>();
   /** Whether a listener here has the protocol TLS, and so takes TLSRoutes. */
   hasTlsListener = false;
+  settings: LiveSettings;
   meter: Meter | undefined = undefined;
 
-  constructor(first: Listener) {
+  constructor({ spec: first, settings }: LiveListener) {
+    this.settings = settings;
     this.gateway = first.gateway;
     this.opening = openingOf(first);
     this.port = first.port;
@@ -32,7 +36,9 @@ export class ListenerGroup implements MeteredPort {
     return listener.gateway === this.gateway && listener.port === this.port && openingOf(listener) === this.opening;
   }
 
+  /** `listeners` are in the order in which they were last set. */
   update(listeners: readonly LiveListener[]): void {
+    this.#useSettings(listeners.at(-1)?.settings ?? this.settings);
     const previous = this.listeners;
     this.listeners = new ListenerChoice(listeners);
     this.hasTlsListener = listeners.some(({ spec }) => spec.protocol === 'TLS');
@@ -50,5 +56,16 @@ export class ListenerGroup implements MeteredPort {
   retire(): void {
     this.listeners = new ListenerChoice();
     for (const connection of this.connections) connection.shutdown();
+  }
+
+  #useSettings(settings: LiveSettings): void {
+    if (settings === this.settings) return;
+    // A client may have negotiated a version or a cipher that is no longer allowed.
+    const renegotiate = this.opening === 'tls' && !isDeepStrictEqual(settings.tls, this.settings.tls);
+    this.settings = settings;
+    for (const connection of this.connections) {
+      connection.useTrust(settings);
+      if (renegotiate) connection.drain();
+    }
   }
 }

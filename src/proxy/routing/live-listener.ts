@@ -6,6 +6,7 @@ import type { LiveFilter } from '../filters/filter.ts';
 import type { Account } from '../memory/account.ts';
 import { TlsTerminator } from '../network/tls-terminator.ts';
 import type { LiveRule } from './live-rule.ts';
+import type { LiveSettings } from './live-settings.ts';
 import type { Router } from './router.ts';
 
 export class LiveListener {
@@ -20,16 +21,21 @@ export class LiveListener {
   constructor(
     readonly key: string,
     readonly spec: Listener,
+    readonly settings: LiveSettings,
     private readonly router: Router,
     previous: LiveListener | undefined,
   ) {
     const { tls, protocol } = spec;
     this.account = previous?.account ?? router.memory.openAccount(key);
     ({ filters: this.filters, release: this.#releaseFilters } = router.compileListenerFilters(key, spec.filters ?? []));
-    if (previous?.spec.protocol === protocol && isDeepStrictEqual(previous.spec.tls, tls)) {
+    if (
+      previous?.spec.protocol === protocol &&
+      isDeepStrictEqual([previous.spec.tls, previous.settings.tls], [tls, settings.tls])
+    ) {
       this.terminator = previous.terminator;
     } else {
-      this.terminator = tls?.mode === 'terminate' ? new TlsTerminator(tls, protocol === 'HTTPS') : undefined;
+      this.terminator =
+        tls?.mode === 'terminate' ? new TlsTerminator(tls, protocol === 'HTTPS', settings.tls) : undefined;
     }
   }
 

@@ -1,17 +1,14 @@
 import type { LogLevel } from '../../base/telemetry/logger.ts';
+import type { ClientSettings } from '../../table/listener-settings.ts';
 import type { Limits } from './limits.ts';
 
 /** What the operator has set for the whole proxy. It is plain data, since each thread gets a copy. */
-export interface ProxySettings {
+export interface ProxySettings extends ClientSettings {
   /** The IP address that listeners open on. */
   bind: string;
   limits: Readonly<Limits>;
-  /** The networks whose `X-Forwarded-For` is trusted. */
-  trustedProxies: readonly string[];
-  /** Whether their `X-Forwarded-Host` is trusted too. */
-  trustForwardedHost?: boolean;
-  /** The networks whose connections must begin with a PROXY protocol header. */
-  proxyProtocol: readonly string[];
+  /** Whether requests are logged. A Gateway's own settings go over this, and over those for clients. */
+  accessLog?: boolean;
   /** Whether endpoints and filters' outbound calls may be loopback or link-local addresses. */
   allowLocal: boolean;
   reserved: ReservedSocket | undefined;

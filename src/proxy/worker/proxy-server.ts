@@ -7,6 +7,7 @@ import { Dispatcher } from '../listeners/dispatch.ts';
 import { type PortSettings, Ports } from '../listeners/ports.ts';
 import { type MemoryShare, Network } from '../network/network.ts';
 import type { TicketSecrets } from '../network/ticket-keys.ts';
+import type { AccessLog } from '../observation/access-log.ts';
 import type { Counters } from '../observation/counters.ts';
 import { Meters } from '../observation/meters.ts';
 import type { ExchangeObserver } from '../observation/observer.ts';
@@ -23,6 +24,8 @@ export interface ProxyServerOptions extends Omit<PortSettings, 'bind'> {
   sandboxEntry: URL;
   /** Where the thread shows which Filter it is running. */
   runningFilter: SharedArrayBuffer;
+  /** Only for the Gateways that log their requests. */
+  accessLog: AccessLog;
   observers: readonly ExchangeObserver[];
   /** Gets each set of counters when it is first used. */
   onCounters(counters: Counters): void;
@@ -40,7 +43,7 @@ export class ProxyServer {
   #ticketSecrets: TicketSecrets | undefined;
 
   constructor(options: ProxyServerOptions) {
-    const { settings, log, role, onSocket } = options;
+    const { settings, log, role, onSocket, accessLog } = options;
     const { limits, bind } = settings;
     const network = new Network(settings, log, options.memory);
     this.#network = network;
@@ -49,10 +52,10 @@ export class ProxyServer {
     this.#scripts = new Scripts({ entry: options.sandboxEntry, limits, log });
     this.#router = new Router(this.#upstreams, { network, plugins: this.#plugins, scripts: this.#scripts });
     this.#meters = new Meters((key) => this.#router.route(key), options.onCounters);
-    const observers = [this.#meters, ...options.observers];
+    const scope = { flags: settings, accessLog, observers: [this.#meters, ...options.observers] };
     const { watchdog, memory } = network;
-    const dispatcher = new Dispatcher(settings, this.#meters, { limits, log, watchdog, memory, observers });
-    this.#ports = new Ports({ bind, role, onSocket }, this.#router, dispatcher, this.#meters, network);
+    const dispatcher = new Dispatcher(this.#meters, { limits, log, watchdog, memory });
+    this.#ports = new Ports({ bind, role, onSocket }, this.#router, dispatcher, this.#meters, network, scope);
   }
 
   /** No request sees half a change. Resolves when new ports are open, or reported as failed. */

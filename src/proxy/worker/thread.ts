@@ -32,18 +32,18 @@ export function createThreadLogger(main: MainThreadPort, { settings, backlogs }:
 export function serveThread(main: MainThreadPort, data: ThreadData, resources: ThreadResources): void {
   const { settings, role, memory, backlogs, runningFilter } = data;
   const report = (message: ThreadReport): void => main.postMessage(message);
-  const outputs = [
-    backlogs.lines && new AccessLog(new Backlog(backlogs.lines), (lines) => report({ type: 'access', lines })),
+  const accessLog = new AccessLog(new Backlog(backlogs.lines), (lines) => report({ type: 'access', lines }));
+  const tracing =
     backlogs.spans &&
-      new Tracing(settings.traceRatio, new Backlog(backlogs.spans), (spans) => report({ type: 'spans', spans })),
-  ].filter((output) => output !== undefined);
+    new Tracing(settings.traceRatio, new Backlog(backlogs.spans), (spans) => report({ type: 'spans', spans }));
   const proxy = new ProxyServer({
     ...resources,
     settings,
     role,
     memory,
     runningFilter,
-    observers: [...outputs, ...(resources.observers ?? [])],
+    accessLog,
+    observers: [...(tracing ? [tracing] : []), ...(resources.observers ?? [])],
     onCounters: (counters) => report({ type: 'counters', counters }),
     onSocket: (key, socket) => report({ type: 'socket', key, socket }),
   });
@@ -65,7 +65,8 @@ export function serveThread(main: MainThreadPort, data: ThreadData, resources: T
         return proxy.drain();
       case 'close':
         await proxy.close(command.graceMs);
-        for (const output of outputs) output.flush();
+        accessLog.flush();
+        tracing?.flush();
     }
   }
 

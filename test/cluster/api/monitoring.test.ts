@@ -78,7 +78,7 @@ test('promtool accepts the metrics, alerts and dashboard, whose queries name onl
   expect(declared.filter((name) => name.startsWith('headgate_') && !manual.includes(`\`${name}\``))).toEqual([]);
 });
 
-test('alerts fire on a failing route, a dead backend and a full memory budget, and not on healthy ones', async () => {
+test('alerts fire on a failing route, a dead backend, a full memory budget and an invalid Secret, and not on healthy ones', async () => {
   const series = (name, values) => ({ series: name, values });
   const requests = (route, code, step) =>
     series(`headgate_requests_total{gateway="a/web",namespace="a",route="${route}",code="${code}"}`, `0+${step}x30`);
@@ -95,14 +95,18 @@ test('alerts fire on a failing route, a dead backend and a full memory budget, a
     ...[endpoints('limping', 'healthy', 1), endpoints('limping', 'unhealthy', 1)],
     ...memory('full', 70, 'new_request'),
     ...memory('roomy', 30, 'retry_copy'),
+    series('headgate_certificate_secret_invalid{secret="a/kept",serving="last_good"}', '1+0x30'),
+    series('headgate_certificate_secret_invalid{secret="a/lost",serving="none"}', '1+0x30'),
   ];
   const exp_samples = [
     { labels: '{alertname="HeadgateRouteFailing",route="bad"}', value: 1 },
     { labels: '{alertname="HeadgateBackendDown",backend="dead"}', value: 1 },
     { labels: '{alertname="HeadgateMemoryBudgetHigh",instance="full"}', value: 1 },
     { labels: '{alertname="HeadgateSheddingLoad",instance="full"}', value: 1 },
+    { labels: '{alertname="HeadgateCertificateSecretInvalid",secret="a/kept"}', value: 1 },
+    { labels: '{alertname="HeadgateCertificateUnavailable",secret="a/lost"}', value: 1 },
   ];
-  const expr = 'count by (alertname, route, backend, instance) (ALERTS{alertstate="firing"})';
+  const expr = 'count by (alertname, route, backend, instance, secret) (ALERTS{alertstate="firing"})';
   const tests = [{ interval: '1m', input_series, promql_expr_test: [{ expr, eval_time: '25m', exp_samples }] }];
   const { path } = tempFolder({
     'alerts.yaml': JSON.stringify(load(readFileSync(`${CHART}/alerts.yaml`, 'utf8'))),

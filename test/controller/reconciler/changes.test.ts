@@ -105,7 +105,7 @@ describe('certificates', () => {
 
     const renewed = await ca.issue({ hosts: ['site.test'] });
     expect(world.measure(() => world.apply(secret('web/site', renewed))).changed).toEqual(['listeners web/edge/https']);
-    expect(listenerTls(world).keyPairs).toEqual([{ certificate: renewed.cert, key: renewed.key }]);
+    expect(listenerTls(world).keyPairs).toEqual([{ certificate: renewed.cert, key: renewed.key, secret: 'web/site' }]);
   });
 
   test('a Secret in another namespace is read only while a grant allows it', () => {
@@ -134,7 +134,7 @@ describe('certificates', () => {
   ])('a chain with an intermediate and a %s key in %s reaches the table as given', async (algorithm, keyForm) => {
     const chain = await (await ca.intermediate()).issue({ hosts: ['site.test'], algorithm, keyForm });
     const world = new World().apply(gateway('web/edge', [https('https', { name: 'site' })]), secret('web/site', chain));
-    expect(listenerTls(world).keyPairs).toEqual([{ certificate: chain.cert, key: chain.key }]);
+    expect(listenerTls(world).keyPairs).toEqual([{ certificate: chain.cert, key: chain.key, secret: 'web/site' }]);
   });
 
   test('a chain whose intermediate is corrupt is refused before the proxy sees it', () => {

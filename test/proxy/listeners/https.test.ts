@@ -120,15 +120,12 @@ describe('certificates', () => {
     expect(await statusOn(await open())).toBe(200);
   });
 
-  test('a key that does not match fails its own listener alone, at the start as on a change', async () => {
+  test('a key that does not match fails its own listener alone, on a proxy that never had a good one', async () => {
     const broken = tlsSecret('app', { cert: app.cert, key: wildcard.key });
     const listeners = gateway([https('app.test', 'app'), https('*.site.test', 'wildcard')]);
-    const [changed, restarted] = [await start(listeners), await start(listeners, broken)];
-    await changed.proxy.apply(broken);
-    for (const { open } of [changed, restarted]) {
-      await expect(open()).rejects.toThrow(/unrecognized name/);
-      expect(await statusOn(await open('a.site.test'), 'a.site.test')).toBe(200);
-    }
+    const { open } = await start(listeners, broken);
+    await expect(open()).rejects.toThrow(/unrecognized name/);
+    expect(await statusOn(await open('a.site.test'), 'a.site.test')).toBe(200);
   });
 
   test("of a listener's several certificates, the name and then the client's algorithms choose", async () => {

@@ -1,7 +1,7 @@
 import { closedListenerKey } from '../../../table/keys.ts';
 import type { Listener } from '../../../table/listener.ts';
 import type { PlannedListener } from '../gateways/plans.ts';
-import { isServable } from '../listeners/listener.ts';
+import { isServable, isServableWithKeyPair } from '../listeners/listener.ts';
 
 export type TableEntry = [key: string, listener: Listener];
 
@@ -18,6 +18,10 @@ export function tableEntry(
   if (!protocol) return undefined;
   const base = { gateway, name, protocol: protocol.name, port, bindPort, hostname, settings };
   if (isServable(listener)) return [key, { ...base, tls, filters, backendIdentity }];
-  if (protocol.firstBytes === 'handshake') return [key, { ...base, tls: { mode: 'refuse' } }];
+  if (protocol.firstBytes === 'handshake') {
+    const withLastGood = tls?.mode === 'terminate' && isServableWithKeyPair(listener) ? tls : undefined;
+    // Connections that are already open still reach its routes, so its filters stay.
+    return [key, { ...base, tls: { mode: 'refuse', withLastGood }, filters, backendIdentity }];
+  }
   return protocol.firstBytes === 'request' ? [closedListenerKey(key), base] : undefined;
 }

@@ -1,15 +1,19 @@
 import type { Filter } from '../../../table/filter.ts';
-import type { ListenerTls } from '../../../table/listener.ts';
+import type { InvalidSecret, ListenerTls, Termination } from '../../../table/listener.ts';
 import type { RouteKind } from '../../../table/route.ts';
 import type { FieldPath } from '../../resources/field-path.ts';
 import type { ListenerSpec } from '../../resources/gateway.ts';
-import { internalError, type Problem, quote, resolveEach } from '../../resources/problem.ts';
+import { at, internalError, type Problem, quote } from '../../resources/problem.ts';
 import type { Referrer } from '../inputs/inputs.ts';
 import { resolveKeyPair } from '../references/key-pairs.ts';
 import { namespaceRuleFault } from '../references/namespaces.ts';
 import { checkTlsOptions } from '../references/tls-options.ts';
 import { compileListenerFilters } from './listener-filters.ts';
 import { hostnameOf, type Protocol, protocolOf, routeKindsOf } from './protocols.ts';
+
+const LAST_GOOD_PAIR = 'running proxies keep its last good pair until that expires; new ones cannot';
+/** Connections that were open before the listener turned invalid must not reach its routes unfiltered. */
+const REJECTED_FILTERS: Filter[] = [{ type: 'invalid', reason: 'UnsupportedValue' }];
 
 /** A listener before it is merged with the others of its Gateway. Later stages copy it and add their own problems. */
 export interface DraftListener {
@@ -20,7 +24,7 @@ export interface DraftListener {
   /** Absent if it is not supported. */
   protocol?: Protocol;
   kinds: RouteKind[];
-  /** Absent in cleartext, and where no certificate can be used. */
+  /** Absent in cleartext, and where no Secret can be read. It has no key pairs if all are invalid. */
   tls?: ListenerTls;
   filters?: Filter[];
   /** Why it is not accepted. */
@@ -45,7 +49,7 @@ export function draftListener(referrer: Referrer, key: string, spec: ListenerSpe
     protocol,
     kinds,
     tls,
-    filters: filtering.filters,
+    filters: filtering.rejections.length > 0 ? REJECTED_FILTERS : filtering.filters,
     rejections: protocol
       ? [...unsupportedValues(spec, protocol), ...options.rejections, ...filtering.rejections]
       : [unsupportedProtocol(spec)],
@@ -65,13 +69,20 @@ export function failedListener(key: string, spec: ListenerSpec): DraftListener {
     hostname: hostnameOf(spec),
     protocol: protocolOf(spec),
     kinds: [],
+    filters: spec.filters && REJECTED_FILTERS,
     rejections,
     unresolved: [],
   };
 }
 
 /** Whether the listener has all that it needs to carry traffic, given a socket. */
-export function isServable({ rejections, kinds, protocol, tls }: DraftListener): boolean {
+export function isServable(listener: DraftListener): boolean {
+  const { tls } = listener;
+  return isServableWithKeyPair(listener) && (tls?.mode !== 'terminate' || tls.keyPairs.length > 0);
+}
+
+/** The same for a proxy that has the last good pairs of the listener's invalid Secrets. */
+export function isServableWithKeyPair({ rejections, kinds, protocol, tls }: DraftListener): boolean {
   return rejections.length === 0 && kinds.length > 0 && (protocol?.firstBytes !== 'handshake' || tls !== undefined);
 }
 
@@ -84,10 +95,20 @@ function resolveTls(referrer: Referrer, { tls }: ListenerSpec): { tls?: Listener
       unresolved: [{ reason, field, cause: 'terminating TLS needs a certificate; name a Secret' }],
     };
   }
-  const { values: keyPairs, problems } = resolveEach(field, tls.certificateRefs, (ref) =>
-    resolveKeyPair(referrer, ref, reason),
-  );
-  return { tls: keyPairs.length > 0 ? { mode: 'terminate', keyPairs } : undefined, unresolved: problems };
+  const keyPairs: Termination['keyPairs'] = [];
+  const invalidSecrets: InvalidSecret[] = [];
+  const unresolved: Problem[] = [];
+  for (const [i, ref] of tls.certificateRefs.entries()) {
+    const { value, source, problem } = resolveKeyPair(referrer, ref, reason);
+    if (!problem) {
+      keyPairs.push({ ...value, ...source });
+      continue;
+    }
+    if (source) invalidSecrets.push({ ...source, index: keyPairs.length + invalidSecrets.length });
+    unresolved.push(at([...field, i], source ? { ...problem, consequence: LAST_GOOD_PAIR } : problem));
+  }
+  if (invalidSecrets.length > 0) return { tls: { mode: 'terminate', keyPairs, invalidSecrets }, unresolved };
+  return { tls: keyPairs.length > 0 ? { mode: 'terminate', keyPairs } : undefined, unresolved };
 }
 
 function unsupportedProtocol({ protocol }: ListenerSpec): Problem {

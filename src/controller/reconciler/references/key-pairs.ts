@@ -1,28 +1,34 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { createSecureContext } from 'node:tls';
-import type { KeyPair } from '../../../table/listener.ts';
+import type { KeyPair, SecretId } from '../../../table/listener.ts';
 import type { Secret } from '../../resources/core.ts';
 import type { Reference } from '../../resources/object.ts';
-import { failure, kindName, type Result } from '../../resources/problem.ts';
+import { failure, kindName, type Problem } from '../../resources/problem.ts';
 import type { CheckedKeyPair, Referrer } from '../inputs/inputs.ts';
 import { permittedKey } from './grants.ts';
 
+/** `source` comes with a problem only if the Secret exists and may be used, so that its content is at fault. */
+type ResolvedKeyPair =
+  | { value: KeyPair; source: SecretId; problem?: undefined }
+  | { value?: undefined; source?: SecretId; problem: Problem };
+
 /** A Secret's certificate and key, checked by loading them. `reason` is for every problem but a missing grant. */
-export function resolveKeyPair(referrer: Referrer, ref: Reference, reason: string): Result<KeyPair> {
+export function resolveKeyPair(referrer: Referrer, ref: Reference, reason: string): ResolvedKeyPair {
   const { value: key, problem } = permittedKey(referrer, ref);
   if (problem) return { problem };
   if (ref.group !== '' || ref.kind !== 'Secret') {
     return failure(reason, `kind ${kindName(ref)} is not supported; name a Secret`);
   }
   const secret = referrer.fetch.get(referrer.inputs.store.Secret, key);
-  if (!secret && referrer.inputs.trustUnseen?.('Secret', key)) return { value: { certificate: '', key: '' } };
+  const source = { secret: key, uid: secret?.metadata.uid };
+  if (!secret && referrer.inputs.trustUnseen?.('Secret', key)) return { value: { certificate: '', key: '' }, source };
   if (!secret) return failure(reason, `Secret ${key} does not exist; create it or correct the name`);
 
   const { keyPairs } = referrer.inputs;
   const checked = keyPairs.get(secret) ?? checkKeyPair(secret);
   keyPairs.set(secret, checked);
   const { pair, fault } = checked;
-  return fault ? failure(reason, `Secret ${key} ${fault}`) : { value: pair };
+  return fault ? { ...failure(reason, `Secret ${key} ${fault}`), source } : { value: pair, source };
 }
 
 function checkKeyPair({ data }: Secret): CheckedKeyPair {

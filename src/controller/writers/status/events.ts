@@ -6,6 +6,7 @@ import { WorkQueue } from '../../kube/work-queue.ts';
 import { KINDS } from '../../resources/kinds.ts';
 import { splitKey } from '../../resources/object.ts';
 import { type Condition, isRouteFault } from '../../resources/status.ts';
+import { type EventContent, listenerEventOf } from './listener-events.ts';
 import type { StatusWrite } from './writer.ts';
 
 const EVENTS = { group: '', version: 'v1', plural: 'events' };
@@ -15,17 +16,11 @@ const MAX_TRIES = 4;
 const MAX_MESSAGE = 1024;
 const MAX_NAME_STEM = 200;
 
-interface EventContent {
-  type: 'Normal' | 'Warning';
-  reason: string;
-  message: string;
-}
-
 /**
- * Records one Event when a route becomes invalid, and one when it recovers, each after a stored status change. Only the
- * leader writes status, and a new leader finds nothing to write, so no Event is repeated.
+ * Records one Event when a route or a listener becomes invalid, and one when it recovers, each after a stored status
+ * change. Only the leader writes status, and a new leader finds nothing to write, so no Event is repeated.
  */
-export class RouteEvents {
+export class StatusEvents {
   readonly #pending = new Map<string, { namespace: string | undefined; body: object }>();
   readonly #queue: WorkQueue;
 
@@ -58,7 +53,8 @@ export class RouteEvents {
   }
 
   onWrite({ kind, key, uid, version, resourceVersion, result, before, after }: StatusWrite): void {
-    const content = result === 'stored' ? eventContentOf(before, after, this.controllerName) : undefined;
+    if (result !== 'stored') return;
+    const content = routeEventOf(before, after, this.controllerName) ?? listenerEventOf(before, after);
     if (!content || this.#pending.size >= MAX_PENDING) return;
     const { namespace, name } = splitKey(key);
     // The name is the same on every attempt, so a retry cannot create a second Event.
@@ -69,6 +65,7 @@ export class RouteEvents {
       metadata: { name: eventName },
       involvedObject: { apiVersion: `${KINDS[kind].group}/${version}`, kind, namespace, name, uid },
       ...content,
+      message: content.message.slice(0, MAX_MESSAGE),
       source: { component: 'headgate' },
       reportingComponent: this.controllerName,
       reportingInstance: this.identity,
@@ -85,12 +82,11 @@ export class RouteEvents {
   }
 }
 
-function eventContentOf(before: unknown, after: unknown, controllerName: string): EventContent | undefined {
+function routeEventOf(before: unknown, after: unknown, controllerName: string): EventContent | undefined {
   const wasBad = ourConditions(before, controllerName).some(isRouteFault);
   const conditions = ourConditions(after, controllerName);
   const fault = conditions.find(isRouteFault);
-  if (fault)
-    return wasBad ? undefined : { type: 'Warning', reason: fault.reason, message: fault.message.slice(0, MAX_MESSAGE) };
+  if (fault) return wasBad ? undefined : { type: 'Warning', reason: fault.reason, message: fault.message };
   // A route that is no longer ours has not recovered.
   if (!wasBad || conditions.length === 0) return undefined;
   return {

@@ -56,7 +56,15 @@ metadata: {name: corp}
 spec: {trustBundle: $CA}
 --- # Expected
 listeners:
-  web/edge/broken: {gateway: web/edge, name: broken, protocol: HTTPS, port: 446, bindPort: 446, hostname: '', tls: {mode: refuse}}
+  web/edge/broken:
+    gateway: web/edge
+    name: broken
+    protocol: HTTPS
+    port: 446
+    bindPort: 446
+    hostname: ''
+    tls: {mode: refuse}
+    backendIdentity: {certificate: OTHER, key: OTHER}
   web/edge/default:
     gateway: web/edge
     name: default
@@ -64,7 +72,7 @@ listeners:
     port: 443
     bindPort: 443
     hostname: ''
-    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE}], clientValidation: {authorities: [CA], required: true}}
+    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE, secret: web/site}], clientValidation: {authorities: [CA], required: true}}
     backendIdentity: {certificate: OTHER, key: OTHER}
   web/edge/lax:
     gateway: web/edge
@@ -73,7 +81,7 @@ listeners:
     port: 444
     bindPort: 444
     hostname: ''
-    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE}], clientValidation: {authorities: [CA], required: false}}
+    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE, secret: web/site}], clientValidation: {authorities: [CA], required: false}}
     backendIdentity: {certificate: OTHER, key: OTHER}
   web/edge/open:
     gateway: web/edge
@@ -82,7 +90,7 @@ listeners:
     port: 445
     bindPort: 445
     hostname: ''
-    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE}]}
+    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE, secret: web/site}]}
     backendIdentity: {certificate: OTHER, key: OTHER}
   web/nameless/http: {gateway: web/nameless, name: http, protocol: HTTP, port: 80, bindPort: 80, hostname: '', backendIdentity: invalid}
 statuses:

@@ -51,7 +51,14 @@ spec:
   parentRefs: [{name: edge, sectionName: missing}]
 --- # Expected
 listeners:
-  web/edge/garbage: {gateway: web/edge, name: garbage, protocol: HTTPS, port: 443, bindPort: 443, hostname: c.test, tls: {mode: refuse}}
+  web/edge/garbage:
+    gateway: web/edge
+    name: garbage
+    protocol: HTTPS
+    port: 443
+    bindPort: 443
+    hostname: c.test
+    tls: {mode: refuse, withLastGood: {mode: terminate, invalidSecrets: [{secret: web/garbage, index: 0}]}}
   web/edge/good:
     gateway: web/edge
     name: good
@@ -59,7 +66,7 @@ listeners:
     port: 443
     bindPort: 443
     hostname: '*.site.test'
-    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE}]}
+    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE, secret: web/site}]}
   web/edge/granted:
     gateway: web/edge
     name: granted
@@ -67,8 +74,15 @@ listeners:
     port: 443
     bindPort: 443
     hostname: e.test
-    tls: {mode: terminate, keyPairs: [{certificate: OTHER, key: OTHER}]}
-  web/edge/mismatched: {gateway: web/edge, name: mismatched, protocol: HTTPS, port: 443, bindPort: 443, hostname: b.test, tls: {mode: refuse}}
+    tls: {mode: terminate, keyPairs: [{certificate: OTHER, key: OTHER, secret: vault/other}]}
+  web/edge/mismatched:
+    gateway: web/edge
+    name: mismatched
+    protocol: HTTPS
+    port: 443
+    bindPort: 443
+    hostname: b.test
+    tls: {mode: refuse, withLastGood: {mode: terminate, invalidSecrets: [{secret: web/mismatched, index: 0}]}}
   web/edge/missing: {gateway: web/edge, name: missing, protocol: HTTPS, port: 443, bindPort: 443, hostname: a.site.test, tls: {mode: refuse}}
   web/edge/options:
     gateway: web/edge
@@ -77,7 +91,7 @@ listeners:
     port: 443
     bindPort: 443
     hostname: f.test
-    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE}]}
+    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE, secret: web/site}]}
   web/edge/ungranted: {gateway: web/edge, name: ungranted, protocol: HTTPS, port: 443, bindPort: 443, hostname: d.test, tls: {mode: refuse}}
 routes:
   HTTPRoute/web/all: {attachments: [{listener: web/edge/missing}], rules: [{index: 0, matches: [{path: {type: prefix, value: /}}]}]}
@@ -98,12 +112,12 @@ statuses:
       - 'OverlappingTLSConfig=True OverlappingHostnames: Its hostname overlaps that of another listener on the port, so a client that reuses a connection may be told to open another (421); use separate ports to avoid it'
     mismatched (HTTPRoute GRPCRoute) x0:
       - Accepted
-      - 'Programmed=False Invalid: tls.certificateRefs[0]: Secret web/mismatched has a tls.key that does not match the first certificate in tls.crt; replace one, or put the leaf first'
-      - 'ResolvedRefs=False InvalidCertificateRef: tls.certificateRefs[0]: Secret web/mismatched has a tls.key that does not match the first certificate in tls.crt; replace one, or put the leaf first'
+      - 'Programmed=False Invalid: tls.certificateRefs[0]: Secret web/mismatched has a tls.key that does not match the first certificate in tls.crt; replace one, or put the leaf first (running proxies keep its last good pair until that expires; new ones cannot)'
+      - 'ResolvedRefs=False InvalidCertificateRef: tls.certificateRefs[0]: Secret web/mismatched has a tls.key that does not match the first certificate in tls.crt; replace one, or put the leaf first (running proxies keep its last good pair until that expires; new ones cannot)'
     garbage (HTTPRoute GRPCRoute) x0:
       - Accepted
-      - 'Programmed=False Invalid: tls.certificateRefs[0]: Secret web/garbage has no PEM certificate in tls.crt; put the chain there, leaf first'
-      - 'ResolvedRefs=False InvalidCertificateRef: tls.certificateRefs[0]: Secret web/garbage has no PEM certificate in tls.crt; put the chain there, leaf first'
+      - 'Programmed=False Invalid: tls.certificateRefs[0]: Secret web/garbage has no PEM certificate in tls.crt; put the chain there, leaf first (running proxies keep its last good pair until that expires; new ones cannot)'
+      - 'ResolvedRefs=False InvalidCertificateRef: tls.certificateRefs[0]: Secret web/garbage has no PEM certificate in tls.crt; put the chain there, leaf first (running proxies keep its last good pair until that expires; new ones cannot)'
     ungranted (HTTPRoute GRPCRoute) x0:
       - Accepted
       - 'Programmed=False Invalid: tls.certificateRefs[0]: Secret vault/absent is in another namespace and no ReferenceGrant in "vault" allows Gateways from "web"; ask its owner for one'

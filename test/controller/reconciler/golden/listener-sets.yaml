@@ -67,7 +67,7 @@ listeners:
     port: 443
     bindPort: 443
     hostname: b.test
-    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE}]}
+    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE, secret: shop/site}]}
 routes:
   HTTPRoute/shop/cart: {attachments: [{listener: web/edge/shop/older/http}], rules: [{index: 0, matches: [{path: {type: prefix, value: /}}]}]}
 statuses:

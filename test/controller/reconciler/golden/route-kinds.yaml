@@ -64,7 +64,7 @@ listeners:
     port: 443
     bindPort: 443
     hostname: api.site.test
-    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE}]}
+    tls: {mode: terminate, keyPairs: [{certificate: SITE, key: SITE, secret: web/site}]}
   web/edge/tcp: {gateway: web/edge, name: tcp, protocol: TCP, port: 53, bindPort: 53, hostname: ''}
   web/edge/tls: {gateway: web/edge, name: tls, protocol: TLS, port: 443, bindPort: 443, hostname: db.site.test, tls: {mode: passthrough}}
   web/edge/udp: {gateway: web/edge, name: udp, protocol: UDP, port: 53, bindPort: 53, hostname: ''}
