@@ -1,6 +1,6 @@
 // Measures the built product beside its peers, and prints a table of medians and ratios. See docs/performance.md.
 //
-//   npm run bench -- [--rounds N] [--seconds N] [--chart FILE] [--baseline CHECKOUT] [SCENARIO...]
+//   npm run bench -- [--rounds N] [--seconds N] [--routes N] [--gateways N] [--chart FILE] [--baseline CHECKOUT] [SCENARIO...]
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
@@ -13,17 +13,20 @@ import { CONTROL_PLANE } from './control-plane/scenarios.mjs';
 import { startBackend } from './data-plane/backend.mjs';
 import { TLS_NAME } from './data-plane/loads.mjs';
 import { againstBaseline, DATA_PLANE } from './data-plane/scenarios.mjs';
+import { DEDICATED } from './dedicated/scenarios.mjs';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     rounds: { type: 'string', default: '7' },
     seconds: { type: 'string', default: '2' },
+    routes: { type: 'string', default: '5000' },
+    gateways: { type: 'string', default: '200' },
     chart: { type: 'string' },
     baseline: { type: 'string' },
   },
 });
-const SCENARIOS = values.baseline ? { baseline: againstBaseline } : { ...DATA_PLANE, ...CONTROL_PLANE };
+const SCENARIOS = values.baseline ? { baseline: againstBaseline } : { ...DATA_PLANE, ...CONTROL_PLANE, ...DEDICATED };
 const chosen = positionals.length > 0 ? positionals : Object.keys(SCENARIOS);
 const unknown = chosen.find((name) => !Object.hasOwn(SCENARIOS, name));
 if (unknown) throw new Error(`There is no scenario "${unknown}". They are: ${Object.keys(SCENARIOS).join(', ')}.`);
@@ -43,6 +46,9 @@ const bench = {
   rounds: Number(values.rounds),
   seconds: Number(values.seconds),
   warmUp: 2,
+  // Only the scenarios of dedicated proxies have these sizes.
+  routes: Number(values.routes),
+  gateways: Number(values.gateways),
   baseline: values.baseline,
 };
 

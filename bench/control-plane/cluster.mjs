@@ -8,9 +8,10 @@ import { backend, gateway, httpRoute, LAYOUTS, route } from '../manifests.mjs';
 import { CORES, freePorts, runOn } from '../processes.mjs';
 
 const BARE_CLIENT = fileURLToPath(new URL('bare-client.mjs', import.meta.url));
-const GATEWAYS = `${GATEWAY_API}/namespaces/default/gateways`;
 const LEASES = '/apis/coordination.k8s.io/v1/namespaces/default/leases';
 const CONTROLLERS = { headgate: 'headgate.dev/gateway-controller', other: 'bench.test/other-controller' };
+export const CORE = '/api/v1/namespaces/default';
+export const GATEWAYS = `${GATEWAY_API}/namespaces/default/gateways`;
 export const ROUTES = `${GATEWAY_API}/namespaces/default/httproutes`;
 export const SLICES = '/apis/discovery.k8s.io/v1/namespaces/default/endpointslices';
 /** As many calls at once as Headgate's status writer makes. */
@@ -55,7 +56,7 @@ async function populate(api, port, upstream) {
   });
   // An address for documentation. No request goes to this Service.
   const [service, slice] = backend('http', 8080, '192.0.2.1');
-  await api.create('/api/v1/namespaces/default/services', service);
+  await api.create(`${CORE}/services`, service);
   await api.create(SLICES, slice);
 }
 
@@ -90,18 +91,10 @@ export async function startCluster({ tools, folder, upstream }) {
     },
 
     /** Starts a replica, gives it to `use` once it leads, and ends it. */
-    async withReplica(use) {
+    async withReplica(use, exposure = ['--expose', 'host']) {
       // The last replica was killed, and its Lease would take a while to run out.
       await api.delete(LEASES);
-      const flags = [
-        '--kubeconfig',
-        kubeconfig,
-        '--expose',
-        'host',
-        '--allow-local-upstreams',
-        '--admin',
-        '127.0.0.1:0',
-      ];
+      const flags = ['--kubeconfig', kubeconfig, ...exposure, '--allow-local-upstreams', '--admin', '127.0.0.1:0'];
       const began = performance.now();
       const running = await startHeadgate(tools, ['run', ...flags]);
       const startMs = performance.now() - began;

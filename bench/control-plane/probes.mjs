@@ -18,7 +18,7 @@ export const REST_MS = 2000;
 export const REQUEST_RATE = 5000;
 export const CHURN_RATE = 100;
 
-async function answers(agent, port, host) {
+export async function answers(agent, port, host) {
   const [response] = await once(get({ agent, host: '127.0.0.1', port, headers: { host } }), 'response');
   return (await buffer(response)).equals(SMALL) && response.statusCode === 200;
 }

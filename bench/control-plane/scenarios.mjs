@@ -7,6 +7,7 @@ import { http1 } from '../data-plane/loads.mjs';
 import { startHeadgate } from '../headgate.mjs';
 import { backend, documents, gateway, httpRoute, LAYOUTS } from '../manifests.mjs';
 import { freePorts, residentMiB } from '../processes.mjs';
+import { memoryRow, mib, ms, ratioRow } from '../rows.mjs';
 import { againstTarget, figure, median } from '../statistics.mjs';
 import { forRange, ROUTES, startCluster } from './cluster.mjs';
 import { CHURN_RATE, churn, endpointChange, propagation, REQUEST_RATE, REST_MS, restingMiB } from './probes.mjs';
@@ -17,17 +18,6 @@ const MANY = 5000;
 const BARE_WRITES = 1000;
 const SECRET_BYTES = 8192;
 const ROUTES_IN_A_FILE = 100;
-
-const ms = (value) => `${figure(value)} ms`;
-const mib = (value) => `${figure(value)} MiB`;
-
-function ratioRow(what, measured, ratio, of, target) {
-  return { what, measured, result: `${figure(ratio)} × ${of}`, ...againstTarget(ratio, target) };
-}
-
-function memoryRow(what, measured, value, atMost) {
-  return { what, measured, result: mib(value), ...againstTarget(value, { atMost }) };
-}
 
 async function medianOf({ rounds }, measure) {
   const samples = [];
