@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
-    exclude: ['test/cluster/**', 'test/faults/**', 'test/interop/**'],
+    exclude: ['test/cluster/**', 'test/faults/**', 'test/interop/**', 'test/upgrade/**'],
     // Tests mostly wait, so a small machine need not keep a core free.
     maxWorkers: '100%',
     // Generous on purpose: these limits only end a hung test, and never measure speed.

@@ -1,4 +1,5 @@
 // Puts Headgate on a test cluster, as docs/install.md tells a user to.
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gatewayApiCrds } from '../tools.mjs';
 import { productImage } from './product-image.mjs';
@@ -20,31 +21,36 @@ export function createNamespace(cluster, name) {
   return cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } });
 }
 
-/** Installs or upgrades the chart, with the image of this checkout. Returns what Helm printed, with the notes. */
-export async function installChart(cluster, { values = {}, wait = true } = {}) {
-  const image = await productImage();
-  await Promise.all([cluster.load(image), createNamespace(cluster, NAMESPACE)]);
-  const helm = ['helm', 'upgrade', '--install', RELEASE, CHART, `--namespace=${NAMESPACE}`, '--values=-'];
+/**
+ * Installs or upgrades the chart, with the image of the same checkout: this one, unless `checkout` names another.
+ * Returns what Helm printed, with the notes.
+ */
+export async function installChart(cluster, options = {}) {
+  const { values = {}, wait = true, namespace = NAMESPACE, checkout, flags = [] } = options;
+  const image = await productImage(checkout);
+  await Promise.all([cluster.load(image), createNamespace(cluster, namespace)]);
+  const chart = checkout ? join(checkout, 'charts/headgate') : CHART;
+  const helm = ['helm', 'upgrade', '--install', RELEASE, chart, `--namespace=${namespace}`, '--values=-', ...flags];
   const input = JSON.stringify({ image: { repository: image.repository, tag: image.tag }, ...values });
   try {
     return await cluster.run([...helm, ...(wait ? ['--wait', '--timeout=150s'] : [])], { input });
   } catch (error) {
-    error.message += await diagnose(cluster);
+    error.message += await diagnose(cluster, namespace);
     throw error;
   }
 }
 
 /** The newest log lines of every replica. */
-export function logs(cluster, lines = -1) {
+export function logs(cluster, lines = -1, namespace = NAMESPACE) {
   const selector = `--selector=app.kubernetes.io/instance=${RELEASE}`;
-  return cluster.kubectl('logs', `--namespace=${NAMESPACE}`, selector, '--prefix', `--tail=${lines}`);
+  return cluster.kubectl('logs', `--namespace=${namespace}`, selector, '--prefix', `--tail=${lines}`);
 }
 
-async function diagnose(cluster) {
+async function diagnose(cluster, namespace) {
   const reports = await Promise.allSettled([
-    cluster.kubectl('get', 'pods', `--namespace=${NAMESPACE}`),
-    cluster.kubectl('events', '--types=Warning', `--namespace=${NAMESPACE}`),
-    logs(cluster, 30),
+    cluster.kubectl('get', 'pods', `--namespace=${namespace}`),
+    cluster.kubectl('events', '--types=Warning', `--namespace=${namespace}`),
+    logs(cluster, 30, namespace),
   ]);
   return reports.map(({ value, reason }) => `\n${value ?? reason.message}`).join('');
 }

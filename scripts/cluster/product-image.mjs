@@ -12,40 +12,40 @@ const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const REPOSITORY = 'localhost/headgate';
 
 /** The tag is a digest of the build's inputs, so an unchanged checkout builds once. */
-export async function productImage() {
+export async function productImage(checkout = ROOT) {
   const base = (await hasDocker()) ? undefined : await nodeImage();
-  const inputs = buildContext().flatMap((file) => [file, readFileSync(join(ROOT, file))]);
+  const inputs = buildContext(checkout).flatMap((file) => [file, readFileSync(join(checkout, file))]);
   const tag = digest(base?.archive ?? '', ...inputs).slice(0, 16);
   const name = `${REPOSITORY}:${tag}`;
   const archive = await cachedArchive(tag, (output, scratch) =>
-    base ? buildWithBuildah({ name, base, output, scratch }) : buildWithDocker(name, output),
+    base ? buildWithBuildah({ checkout, name, base, output, scratch }) : buildWithDocker(checkout, name, output),
   );
   return { name, repository: REPOSITORY, tag, archive };
 }
 
-function buildContext() {
-  const included = readFileSync(join(ROOT, '.dockerignore'), 'utf8').match(/(?<=^!).+/gm);
-  return ['Dockerfile', ...included].flatMap(filesUnder).sort();
+function buildContext(checkout) {
+  const included = readFileSync(join(checkout, '.dockerignore'), 'utf8').match(/(?<=^!).+/gm);
+  return ['Dockerfile', ...included].flatMap((path) => filesUnder(checkout, path)).sort();
 }
 
-function filesUnder(path) {
-  if (!statSync(join(ROOT, path)).isDirectory()) return [path];
-  return readdirSync(join(ROOT, path)).flatMap((name) => filesUnder(join(path, name)));
+function filesUnder(checkout, path) {
+  if (!statSync(join(checkout, path)).isDirectory()) return [path];
+  return readdirSync(join(checkout, path)).flatMap((name) => filesUnder(checkout, join(path, name)));
 }
 
-async function buildWithDocker(name, output) {
-  await run(['docker', 'build', '--tag', name, ROOT]);
+async function buildWithDocker(checkout, name, output) {
+  await run(['docker', 'build', '--tag', name, checkout]);
   await run(['docker', 'save', '--output', output, name]);
 }
 
-async function buildWithBuildah({ name, base, output, scratch }) {
+async function buildWithBuildah({ checkout, name, base, output, scratch }) {
   const { env } = installTools('podman');
   const store = join(CACHE, 'buildah');
   const buildah = (...args) => run(['buildah', `--root=${store}`, `--runroot=${store}-run`, ...args], { env });
   await buildah('pull', `docker-archive:${base.archive}`);
   const volumes = (await npmSettings(scratch)).map((volume) => `--volume=${volume}`);
   const options = ['--layers', '--pull-never', '--isolation=chroot', `--build-arg=BASE=${base.name}`];
-  await buildah('build', ...options, ...volumes, `--tag=${name}`, ROOT);
+  await buildah('build', ...options, ...volumes, `--tag=${name}`, checkout);
   await buildah('push', name, `docker-archive:${output}:${name}`);
 }
 
