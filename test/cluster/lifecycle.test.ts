@@ -1,13 +1,16 @@
 // One story, in order, on a cluster of its own: it starts without the CRDs and ends without Headgate.
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Cluster } from '../../scripts/cluster/cluster.mjs';
 import { echoImage } from '../../scripts/cluster/fixture-images.mjs';
 import { CHART, installChart, installCrds, logs } from '../../scripts/cluster/install.mjs';
+import { PROXY_NAME, PROXY_NAME_LABEL } from '../../src/controller/resources/dedicated-proxy.ts';
+import { MANAGED_BY, MANAGED_BY_LABEL } from '../../src/controller/resources/generated.ts';
 import { upstream } from '../support/manifests.ts';
 import { tempFolder } from '../support/serve.ts';
-import { applyQuickstart } from './harness/shared-cluster.ts';
+import { underLoad } from './harness/load.ts';
+import { applyQuickstart, countStatuses } from './harness/shared-cluster.ts';
 
 const HOW_TO_INSTALL = /kubectl apply --server-side -f \S+\/standard-install\.yaml/;
 let cluster;
@@ -19,6 +22,7 @@ beforeAll(async () => {
 
 afterAll(() => cluster?.stop());
 
+const helm = (...args) => cluster.run(['helm', ...args, '--namespace=headgate', '--wait']);
 const replicas = async () =>
   (await cluster.get('pods', '--namespace=headgate')).items.map(({ status }) => status.containerStatuses?.[0]);
 
@@ -58,34 +62,101 @@ test('it becomes ready, with no restart, once the standard CRDs arrive', async (
   ]);
 });
 
-test("upgrade, uninstall and install leave the CRDs and users' routes alone", { timeout: 400_000 }, async () => {
-  await installChart(cluster);
-  await applyQuickstart(cluster, 'shop');
-  const before = await othersObjects();
-  expect(before.map(({ name }) => name)).toEqual(
-    expect.arrayContaining(['httproutes.gateway.networking.k8s.io', 'web', 'store']),
-  );
+describe('with a Gateway on the embedded proxy and one on its own', () => {
+  const values = {
+    replicas: 1,
+    dedicatedProxies: { enabled: true },
+    shutdown: { drainDelaySeconds: 2 },
+  };
+  let urls;
+  let before;
 
-  await installChart(cluster, { values: { replicas: 1 } });
-  await cluster.run(['helm', 'uninstall', 'headgate', '--namespace=headgate', '--wait']);
-  // A Service that stayed would keep a cloud's load balancer, and its bill.
-  await expect.poll(async () => (await cluster.get('services', '--namespace=headgate')).items).toEqual([]);
-  await installChart(cluster);
-  await applyQuickstart(cluster, 'shop');
+  const names = async (kind, ...args) => (await cluster.get(kind, ...args)).items.map(({ metadata }) => metadata.name);
+  const proxies = () => names('pods', '--namespace=bank', `--selector=${PROXY_NAME_LABEL}=${PROXY_NAME}`);
 
-  expect(await othersObjects()).toEqual(before);
+  async function gatewayServices() {
+    const { items } = await cluster.get('services', '--all-namespaces', `--selector=${MANAGED_BY_LABEL}=${MANAGED_BY}`);
+    return items.map(({ metadata: { namespace, uid, deletionTimestamp }, spec, status }) => ({
+      namespace,
+      uid,
+      deletionTimestamp,
+      addresses: [spec.clusterIP, status.loadBalancer.ingress],
+    }));
+  }
+
+  const kept = async () => ({ others: await othersObjects(), services: await gatewayServices() });
+
+  async function uninstall() {
+    await helm('uninstall', 'headgate');
+    await expect.poll(replicas).toEqual([]);
+  }
+
+  test('an uninstall keeps every object and address, and dedicated proxies go on serving', {
+    timeout: 400_000,
+  }, async () => {
+    await installChart(cluster, { values });
+    const dedicated = { proxy: { mode: 'Dedicated', replicas: 1 } };
+    const [shop, bank] = await Promise.all([
+      applyQuickstart(cluster, 'shop'),
+      applyQuickstart(cluster, 'bank', dedicated),
+    ]);
+    urls = { shop, bank };
+    before = await kept();
+    expect(before.others.map(({ name }) => name)).toEqual(
+      expect.arrayContaining(['httproutes.gateway.networking.k8s.io', 'web', 'store']),
+    );
+    expect(before.services.map(({ namespace }) => namespace)).toEqual(['bank', 'headgate']);
+
+    expect(await underLoad(cluster, urls.bank, uninstall)).toEqual({ 200: expect.any(Number) });
+
+    expect(await names('gatewayclasses')).toEqual([]);
+    expect(await kept()).toEqual(before);
+  });
+
+  test('a new install adopts the addresses, and replaces the proxies with no failed request', async () => {
+    const old = await proxies();
+    expect(old).toHaveLength(1);
+
+    const outcomes = await underLoad(cluster, urls.bank, async () => {
+      await installChart(cluster, { values });
+      await expect.poll(proxies).not.toContain(old[0]);
+    });
+
+    expect(outcomes).toEqual({ 200: expect.any(Number) });
+    await expect.poll(() => countStatuses(cluster, urls.shop, 5)).toEqual({ 200: 5 });
+    expect(await kept()).toEqual(before);
+    await cluster.kubectl(
+      'expose',
+      '--namespace=bank',
+      'deployment/store',
+      '--name=store-canary',
+      '--port=80',
+      '--target-port=3000',
+    );
+    await expect.poll(() => countStatuses(cluster, `${urls.bank}/checkout`, 50)).toEqual({ 200: 50 });
+  });
+
+  test("after an uninstall, deleting the Gateway or running the notes' command releases its address", async () => {
+    const notes = await cluster.run(['helm', 'get', 'notes', 'headgate', '--namespace=headgate']);
+    await uninstall();
+
+    await cluster.kubectl('delete', 'gateway/web', '--namespace=bank');
+    await cluster.run(/kubectl delete services .*/.exec(notes)[0].split(' '));
+
+    await expect.poll(gatewayServices).toEqual([]);
+    await expect.poll(proxies).toEqual([]);
+  });
 });
 
 test("the chart upgrades Headgate's own CRDs, and an uninstall keeps them and their objects", async () => {
-  const helm = (...args) => cluster.run(['helm', ...args, '--namespace=headgate', '--wait']);
   const crd = () => cluster.get('crd/upstreams.headgate.dev');
   const firstColumn = async () => (await crd()).spec.versions[0].additionalPrinterColumns[0].name;
+  await installChart(cluster, { values: { replicas: 0 } });
   await cluster.apply(upstream('kept', [{ host: '10.200.0.1', port: 80 }]));
   expect(await firstColumn()).toBe('Balancer');
 
   const next = tempFolder();
-  cpSync(CHART, next.path, { recursive: true, filter: (path) => path !== join(CHART, 'definitions') });
-  cpSync(join(CHART, 'definitions/'), join(next.path, 'definitions'), { recursive: true, dereference: true });
+  cpSync(CHART, next.path, { recursive: true });
   const definition = readFileSync(join(CHART, 'definitions/upstreams.yaml'), 'utf8');
   next.write('definitions/upstreams.yaml', definition.replace('name: Balancer', 'name: Policy'));
   await helm('upgrade', 'headgate', next.path, '--reuse-values');

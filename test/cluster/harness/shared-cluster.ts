@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { loadAll } from 'js-yaml';
 import { inject } from 'vitest';
 import { Cluster } from '../../../scripts/cluster/cluster.mjs';
 import { eventually } from '../../../scripts/cluster/command.mjs';
@@ -24,11 +25,23 @@ export async function sharedCluster(values = {}, prepare = undefined) {
   return cluster;
 }
 
+/** The quickstart's objects, with a GatewayParameters of this spec for its Gateway. */
+function quickstartWith(spec) {
+  const [group, kind, name] = ['headgate.dev', 'GatewayParameters', 'web'];
+  const items = loadAll(QUICKSTART);
+  items.find((item) => item.kind === 'Gateway').spec.infrastructure = { parametersRef: { group, kind, name } };
+  return {
+    apiVersion: 'v1',
+    kind: 'List',
+    items: [{ apiVersion: `${group}/v1alpha1`, kind, metadata: { name }, spec }, ...items],
+  };
+}
+
 /** Applies the quickstart in a new namespace. Returns its Gateway's URL, once that answers. */
-export async function applyQuickstart(cluster, namespace) {
+export async function applyQuickstart(cluster, namespace, parameters = undefined) {
   const scope = `--namespace=${namespace}`;
   await createNamespace(cluster, namespace);
-  await cluster.apply(QUICKSTART, scope);
+  await cluster.apply(parameters ? quickstartWith(parameters) : QUICKSTART, scope);
   await cluster.kubectl('rollout', 'status', scope, 'deployment/store', '--timeout=120s');
   await cluster.kubectl('wait', scope, 'gateway/web', '--for=condition=Programmed', '--timeout=120s');
   // Status cannot know when kube-proxy has routed the address, and after a reinstall it starts with the old one.
