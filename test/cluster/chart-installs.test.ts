@@ -106,6 +106,16 @@ describe('dedicatedProxies', () => {
   });
 });
 
+test("a release's PodMonitor keeps only its own proxies", async () => {
+  const annotations = ['', 'example.com/a', 'exampleXcom/a', 'example.com/ab'];
+  const keptBy = async (values) => {
+    const [{ regex }] = (await render({ ...EVERYTHING, ...values })).PodMonitor.spec.podMetricsEndpoints[0].relabelings;
+    return annotations.filter((name) => new RegExp(`^(?:${regex})$`).test(name));
+  };
+  expect(await keptBy({})).toEqual(['']);
+  expect(await keptBy({ controllerName: 'example.com/a' })).toEqual(['example.com/a']);
+});
+
 test('watchNamespaces moves every right on a namespaced kind but the list of Leases into Roles', async () => {
   const watchNamespaces = ['shop', '123'];
   const [everywhere, objects] = await Promise.all([

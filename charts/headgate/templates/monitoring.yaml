@@ -52,6 +52,11 @@ spec:
     - port: metrics
       interval: {{ .interval | default "30s" }}
       honorLabels: true
+      # Every release's proxies have the label. This annotation tells them apart, and is absent for the default name.
+      relabelings:
+        - action: keep
+          sourceLabels: [__meta_kubernetes_pod_annotation_headgate_dev_controller]
+          regex: {{ if include "headgate.controllerHash" $ }}{{ regexQuoteMeta $.Values.controllerName | quote }}{{ else }}"^$"{{ end }}
 {{- end }}
 {{- end }}
 {{- with .Values.metrics.alerts }}

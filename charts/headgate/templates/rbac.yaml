@@ -90,7 +90,7 @@
 # One Service for each Gateway that the embedded proxy serves.
 - apiGroups: [""]
   resources: [services]
-  verbs: [get, list, watch, create, patch, delete]
+  verbs: [list, watch, create, patch, delete]
 {{- end }}
 
 {{- $name := include "headgate.uniqueName" . }}
