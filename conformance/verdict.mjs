@@ -2,11 +2,12 @@
 
 export const PROFILES = ['GATEWAY-HTTP', 'GATEWAY-GRPC', 'GATEWAY-TLS', 'GATEWAY-TCP', 'GATEWAY-UDP'];
 
-/** The only features that Headgate may leave unclaimed. */
-export const UNCLAIMED = [
-  // Its test needs proxies in the Gateway's own namespace, and Headgate's are shared.
-  'GatewayInfrastructure',
-];
+/** By mode, the only features that Headgate may leave unclaimed. */
+const UNCLAIMED = {
+  // Its test needs proxies in the Gateway's own namespace.
+  shared: ['GatewayInfrastructure'],
+  dedicated: [],
+};
 
 /** Features that must be claimed, though no report lists them: the profiles' core, and two that are in no profile. */
 export const UNLISTED = [
@@ -26,19 +27,19 @@ export function isMeshTest({ name }) {
 }
 
 /** What is wrong with the tests' outcomes, one sentence for each fault. */
-export function testFaults(tests) {
+export function testFaults(tests, mode) {
   if (!tests.some(({ outcome }) => outcome !== 'SKIP')) return ['No test ran.'];
   return tests.flatMap((test) => {
     if (test.outcome === 'PASS') return [];
     if (test.outcome !== 'SKIP') return [`${test.name} failed.`];
     const feature = /suite does not support (\w+)/.exec(test.output.join('\n'))?.[1];
-    if (isMeshTest(test) || UNCLAIMED.includes(feature)) return [];
+    if (isMeshTest(test) || UNCLAIMED[mode].includes(feature)) return [];
     return [`${test.name} was skipped${feature ? `, because ${feature} is not claimed` : ''}.`];
   });
 }
 
 /** What is wrong with the report of a whole run, given the GatewayClass's `supportedFeatures`. */
-export function reportFaults(report, claimed) {
+export function reportFaults(report, claimed, mode) {
   const faults = [];
   for (const name of PROFILES) {
     const profile = report.profiles?.find((candidate) => candidate.name === name);
@@ -52,7 +53,7 @@ export function reportFaults(report, claimed) {
   const supported = new Set([...UNLISTED, ...listed('supportedFeatures')]);
   const compare = (features, others, fault) =>
     faults.push(...[...features].filter((name) => ![...others].includes(name)).map((name) => `${name} ${fault}.`));
-  compare(listed('unsupportedFeatures'), UNCLAIMED, 'is not claimed');
+  compare(listed('unsupportedFeatures'), UNCLAIMED[mode], 'is not claimed');
   compare(supported, claimed, "is missing from the GatewayClass's supportedFeatures");
   compare(claimed, supported, 'is claimed, but the report does not list it');
   return faults;

@@ -125,6 +125,7 @@ async function startRuntime({ sandbox, path, write }, pause) {
         hairpinMode: true,
         ipam: { type: 'host-local', ranges: [[{ subnet: POD_RANGE }]] },
       },
+      { type: 'portmap', capabilities: { portMappings: true } },
     ],
   });
   const socket = path('containerd.sock');

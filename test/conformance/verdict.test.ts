@@ -11,18 +11,24 @@ const skipped = (name, feature) => ({
 describe("a conformance run's tests", () => {
   test('may skip only the mesh and the stated features', () => {
     const tests = [passed, skipped('MeshBasic', 'Mesh'), skipped('GatewayInfrastructure', 'GatewayInfrastructure')];
-    expect(testFaults(tests)).toEqual([]);
-    expect(testFaults([...tests, skipped('HTTPRouteCORS', 'HTTPRouteCORS')])).toEqual([
+    expect(testFaults(tests, 'shared')).toEqual([]);
+    expect(testFaults([...tests, skipped('HTTPRouteCORS', 'HTTPRouteCORS')], 'shared')).toEqual([
       'HTTPRouteCORS was skipped, because HTTPRouteCORS is not claimed.',
     ]);
   });
 
+  test('may skip only the mesh with dedicated proxies', () => {
+    expect(testFaults([passed, skipped('GatewayInfrastructure', 'GatewayInfrastructure')], 'dedicated')).toHaveLength(
+      1,
+    );
+  });
+
   test.each(['FAIL', 'unfinished'])('fail with an outcome of %s', (outcome) => {
-    expect(testFaults([{ ...passed, outcome }])).toEqual(['HTTPRouteWeight failed.']);
+    expect(testFaults([{ ...passed, outcome }], 'shared')).toEqual(['HTTPRouteWeight failed.']);
   });
 
   test('fail if none ran', () => {
-    expect(testFaults([])).toEqual(['No test ran.']);
+    expect(testFaults([], 'shared')).toEqual(['No test ran.']);
   });
 });
 
@@ -37,7 +43,7 @@ describe("a conformance run's report", () => {
 
   test('passes when it agrees with the GatewayClass', () => {
     const extended = { supportedFeatures: ['HTTPRouteCORS'], unsupportedFeatures: ['GatewayInfrastructure'] };
-    expect(reportFaults(report(extended), [...UNLISTED, 'HTTPRouteCORS'])).toEqual([]);
+    expect(reportFaults(report(extended), [...UNLISTED, 'HTTPRouteCORS'], 'shared')).toEqual([]);
   });
 
   test.each([
@@ -52,6 +58,6 @@ describe("a conformance run's report", () => {
     ['a missing profile', report({}, PROFILES.slice(1)), UNLISTED, /lacks GATEWAY-HTTP/],
     ['a partial result', report({ result: 'partial' }), UNLISTED, /extended: partial/],
   ])('fails for %s', (_, given, claimed, fault) => {
-    expect(reportFaults(given, claimed)).toContainEqual(expect.stringMatching(fault));
+    expect(reportFaults(given, claimed, 'shared')).toContainEqual(expect.stringMatching(fault));
   });
 });
