@@ -1,14 +1,17 @@
 import { expect, test } from 'vitest';
+import { Source } from '../../../../src/controller/engine/collection.ts';
+import { CONTROLLER_NAME } from '../../../../src/controller/resources/names.ts';
 import { echoBackend } from '../../../support/backends.ts';
 import { createAuthority } from '../../../support/certificates.ts';
 import { startProxy } from '../../../support/proxy.ts';
 import { HTTP, service } from '../builders.ts';
-import { manifest } from '../world.ts';
+import { manifest, SERVICE_EXPOSURE } from '../world.ts';
 import {
   auth,
   extension,
   Install,
   inJson,
+  keysOf,
   loginFilter,
   mirror,
   openGateway,
@@ -129,6 +132,24 @@ test.each([
   expect(fix(install)[FOREIGN]).toContain('filters web/login');
   expect(fails(install.slice(FOREIGN))).toEqual([false]);
   expect(install.resolvedRefs(ROUTE).foreign.status).toBe('True');
+});
+
+test("a class's parameters give its Gateway a slice, and decide whether the Secret goes there", () => {
+  const dedicated = { launch: new Source(), pods: new Source(), refusals: new Source(), graceSeconds: 30 };
+  const install = new Install({ ...SERVICE_EXPOSURE, dedicated });
+  const parameters = (proxy) =>
+    manifest('GatewayParameters', 'headgate/own', { spec: { proxy: { mode: 'Dedicated', image: 'proxy', ...proxy } } });
+  const parametersRef = { group: 'headgate.dev', kind: 'GatewayParameters', namespace: 'headgate', name: 'own' };
+  install.apply(
+    manifest('GatewayClass', 'headgate', { spec: { controllerName: CONTROLLER_NAME, parametersRef } }),
+    [parameters({}), openGateway(FOREIGN, 80, { defaultScope: 'All' })],
+    [service('web/app'), login.filter, login.secret, byDefault([GUARDED])],
+  );
+  expect(install.control.slices.gatewayOf('infra/foreign-headgate')).toBe(FOREIGN);
+  expect(Object.values(install.slice(FOREIGN).listeners)).toMatchObject([{ port: 80, bindPort: 80 }]);
+  expect(fails(install.slice(FOREIGN))).toEqual([true]);
+  expect(keysOf(install.embedded)).toEqual([]);
+  expect(install.apply(parameters({ allowDefaultRouteSecrets: true }))[FOREIGN]).toContain('filters web/login');
 });
 
 test('a parentRef that attaches to nothing is no choice of the Gateway', () => {

@@ -39,7 +39,8 @@ export class Install {
   #heard = {};
   #writeDedicated;
 
-  constructor() {
+  /** With an `exposure`, the reconciler decides the modes. Without one, the test does. */
+  constructor(exposure = undefined) {
     const apply = async (changes) => {
       tableOf(changes, this.embedded);
       if (SECTIONS.some((section) => changes[section].length > 0)) this.#hear('embedded', changes);
@@ -48,7 +49,7 @@ export class Install {
     this.control = new ControlPlane(
       { apply, onReport() {} },
       {
-        exposure: { mode: 'host', addresses: ['192.0.2.1'] },
+        exposure: exposure ?? { mode: 'host', addresses: ['192.0.2.1'] },
         allowExternalName: false,
         allowLocalUpstreams: true,
         plugins,
@@ -59,7 +60,7 @@ export class Install {
     );
     const { dedicated } = this.control.reconciler;
     this.#writeDedicated = dedicated.write.bind(dedicated);
-    dedicated.write = () => {};
+    if (!exposure) dedicated.write = () => {};
     this.control.slices.onChange((key, changes) => {
       if (changes) this.received.set(key, tableOf(changes, this.received.get(key)));
       else this.received.delete(key);
