@@ -38,6 +38,7 @@ export async function proxy(options: ProxyOptions): Promise<void> {
   const expiries = new WeakMap<KeyPair, number>();
   host.metrics.collect(() => [certificateExpiries(listeners, expiries)]);
   const reportPorts = followPorts(dataPlane, (ports) => client?.reportPorts(ports));
+  let started: Promise<unknown> | undefined;
 
   client = new StreamClient({
     controller,
@@ -50,7 +51,9 @@ export async function proxy(options: ProxyOptions): Promise<void> {
       }
       await dataPlane.apply(suspensions.withhold(changes));
       if (changes.listeners?.length) reportPorts();
-      host.becomeReady();
+      // Start-up leaves a sixth of the process as garbage, which an idle V8 keeps. Before readiness, the pause is free.
+      started ??= dataPlane.threads.compact().then(() => host.becomeReady());
+      await started;
     },
   });
 }

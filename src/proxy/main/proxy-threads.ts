@@ -5,6 +5,7 @@ import type { DataPlaneReport } from '../../table/data-plane.ts';
 import { namespacedKey } from '../../table/keys.ts';
 import { SECTIONS, type Section, type TableChanges } from '../../table/table.ts';
 import type { PortRole, SocketState } from '../listeners/ports.ts';
+import { collectGarbage } from '../memory/collector.ts';
 import { MemoryUsage } from '../memory/usage.ts';
 import { canSharePorts } from '../network/tcp-server.ts';
 import { nextTicketSecrets, TICKET_LIFETIME } from '../network/ticket-keys.ts';
@@ -110,6 +111,13 @@ export class ProxyThreads {
   /** Each thread's result, in a fixed order. A thread that is stuck, or being replaced, has none. */
   query<Q extends QueryName>(name: Q): Promise<(QueryResults[Q] | undefined)[]> {
     return Promise.all(this.#threads.map((thread) => thread.query(name)));
+  }
+
+  /** Returns the garbage of every thread, this one included, to the system. Each pauses meanwhile. */
+  async compact(): Promise<void> {
+    const threads = this.#broadcast({ type: 'compact' });
+    collectGarbage('last-resort');
+    await threads;
   }
 
   drain(): void {

@@ -36,7 +36,7 @@ export class Collector {
   }
 }
 
-function collectGarbage(flavor: Flavor): void {
+export function collectGarbage(flavor: Flavor): void {
   setFlagsFromString('--expose-gc');
   const gc: NodeJS.GCFunction = runInNewContext('gc');
   gc({ type: 'major', execution: 'sync', flavor });

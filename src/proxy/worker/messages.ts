@@ -22,6 +22,7 @@ export type Command =
   | { type: 'apply'; changes: TableChanges }
   | { type: 'share'; ownedPorts: string[] }
   | { type: 'tickets'; secrets: TicketSecrets }
+  | { type: 'compact' }
   | { type: 'drain' }
   | { type: 'close'; graceMs: number };
 

@@ -1,6 +1,7 @@
 // The words of the table that this release understands. Each list is checked against its type, so it cannot fall behind.
 import type { ExternalAuth, Filter, PathEdit } from '../../table/filter.ts';
 import type { Listener, ListenerTls } from '../../table/listener.ts';
+import { CIPHERS, TLS_VERSIONS, type TlsSettings } from '../../table/listener-tls-settings.ts';
 import type { PluginFilter } from '../../table/plugin-filter.ts';
 import type { Backend, Match, PathMatch, Route, Rule, StickySession, Target, TextMatch } from '../../table/route.ts';
 import type { Script } from '../../table/script.ts';
@@ -76,6 +77,13 @@ function features(value: unknown, except?: string): Unknown {
   });
 }
 
+function tlsSettings({ minVersion, maxVersion, ciphers = [] }: TlsSettings = {}): Unknown {
+  const known: readonly (string | undefined)[] = [undefined, ...TLS_VERSIONS, ...CIPHERS];
+  return first([minVersion, maxVersion, ...ciphers], (it) =>
+    known.includes(it) ? undefined : `the TLS setting ${it}`,
+  );
+}
+
 function filter(it: Filter): Unknown {
   return (
     filterType(it.type) ??
@@ -104,7 +112,11 @@ export const unknownIn = {
   /** A match's own `requires`, which stands for a further condition. */
   features: (it: Match): Unknown => features({ ...it, path: undefined, headers: undefined, query: undefined }),
   listener: (it: Listener): Unknown =>
-    protocol(it.protocol) ?? tlsMode(it.tls?.mode) ?? first(it.filters, filter) ?? features(it),
+    protocol(it.protocol) ??
+    tlsMode(it.tls?.mode) ??
+    tlsSettings(it.settings?.tls) ??
+    first(it.filters, filter) ??
+    features(it),
   route: (it: Route): Unknown => kind(it.kind) ?? features(it, 'rules'),
   rule: (it: Rule): Unknown =>
     first(it.matches, match) ??
