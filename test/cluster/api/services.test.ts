@@ -1,12 +1,12 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { startApiServer } from '../support/api-server.ts';
+import { GATEWAY_API, startApiServer } from '../support/api-server.ts';
 import { condition, createClass, createScene, grantRights, statusCode } from '../support/run.ts';
 
 let api;
 
 beforeAll(async () => {
   api = await startApiServer();
-  await api.installCrds({}, ['gatewayclasses', 'gateways', 'httproutes']);
+  await api.installCrds({}, ['gatewayclasses', 'gateways', 'httproutes', 'gatewayparameters']);
   await grantRights(api);
   await createClass(api);
 });
@@ -121,4 +121,68 @@ test('a refused cluster address blocks no other Gateway and costs no Service, an
   await api.patch(`${scene.root}/gateways/edge`, { spec: at('10.96.0.51') });
   await expect.poll(async () => (await scene.find('edge'))?.spec.clusterIP).toBe('10.96.0.51');
   await expect.poll(() => programmed('edge')).toMatchObject({ status: 'True', observedGeneration: 3 });
+});
+
+test('parameters change a Service in place, and what it cannot take is reported', async () => {
+  const scene = await createServiceScene();
+  const path = `/apis/headgate.dev/v1alpha1/namespaces/${scene.namespace}/gatewayparameters`;
+  const set = (service) =>
+    api.patch(`${path}/own`, [{ op: 'replace', path: '/spec', value: { service } }], 'application/json-patch+json');
+  const programmed = async () => condition(await scene.status('gateways/edge'), 'Programmed')?.message;
+  const spec = async () => (await scene.find('edge')).spec;
+  const full = {
+    loadBalancerClass: 'example.com/a',
+    externalTrafficPolicy: 'Local',
+    loadBalancerSourceRanges: ['10.0.0.0/8'],
+    ports: [{ port: 80, nodePort: 30_080 }],
+  };
+  await api.create(path, {
+    apiVersion: 'headgate.dev/v1alpha1',
+    kind: 'GatewayParameters',
+    metadata: { name: 'own' },
+    spec: { service: full },
+  });
+  const parametersRef = { group: 'headgate.dev', kind: 'GatewayParameters', name: 'own' };
+  await Promise.all([scene.gateway('edge', { port: 80 }, { infrastructure: { parametersRef } }), scene.start()]);
+  const first = await scene.service('edge');
+  expect(first.spec).toMatchObject(full);
+  await api.patch(`${first.path}/status`, { status: { loadBalancer: { ingress: [{ ip: '192.0.2.1' }] } } });
+  await expect.poll(programmed).toBe('The Gateway is being served');
+
+  await set({ ...full, loadBalancerSourceRanges: ['10.0.0/8'] });
+  await expect.poll(programmed).toMatch(/cannot be written: .*422 .*10\.0\.0\/8/);
+  expect(await statusCode(first.spec.ports[0].targetPort)).toBe(404);
+
+  await set({ loadBalancerClass: 'example.com/b', ipFamilies: ['IPv6'] });
+  await expect.poll(programmed).toMatch(/ipFamilies .* cannot change .*loadBalancerClass .* cannot change/);
+  await expect.poll(spec).toMatchObject({ loadBalancerClass: 'example.com/a', externalTrafficPolicy: 'Cluster' });
+  expect((await spec()).loadBalancerSourceRanges).toBeUndefined();
+
+  for (const type of ['NodePort', 'ClusterIP', 'LoadBalancer']) {
+    await set({ ...full, type });
+    await expect.poll(spec).toMatchObject({ type });
+  }
+  expect(await scene.find('edge')).toMatchObject({ metadata: { uid: first.metadata.uid }, spec: full });
+});
+
+test("a Service outlives its class, and goes, with its address in status, when another controller's takes over", async () => {
+  const scene = await createServiceScene();
+  await createClass(api, 'pruned');
+  await Promise.all([scene.gateway('edge', {}, { gatewayClassName: 'pruned' }), scene.route('web', 'edge')]);
+  const first = await scene.start('--service-type', 'ClusterIP');
+  const { metadata, spec } = await scene.service('edge');
+  await api.delete(`${GATEWAY_API}/gatewayclasses/pruned`);
+  await expect
+    .poll(async () => condition(await scene.status('gateways/edge'), 'Accepted').message)
+    .toContain('pruned does not exist');
+  await first.stop();
+
+  await (await scene.start('--service-type', 'ClusterIP')).leading();
+  expect(await statusCode(spec.ports[0].targetPort)).toBe(302);
+  expect((await scene.status('gateways/edge')).addresses).toMatchObject([{ value: spec.clusterIP }]);
+  expect((await scene.find('edge')).metadata.uid).toBe(metadata.uid);
+
+  await createClass(api, 'pruned', 'example.com/other');
+  await expect.poll(() => scene.find('edge')).toBeUndefined();
+  expect((await scene.status('gateways/edge')).addresses ?? []).toEqual([]);
 });
