@@ -1,8 +1,11 @@
+import { readFileSync } from 'node:fs';
+import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { trim } from '../../../src/controller/sources/cluster/trim.ts';
 import { parseGatewayDefaults } from '../../../src/runtime/gateway-defaults.ts';
 import { classWithParameters, gateway, HTTP, parameters, provisioned, route, withParameters } from './builders.ts';
-import { conditionOf, manifest, messageOf, SERVICE_EXPOSURE, World } from './world.ts';
+import { dedicatedOptions } from './dedicated.ts';
+import { conditionOf, manifest, messageOf, read, SERVICE_EXPOSURE, World } from './world.ts';
 
 const edge = gateway('web/edge', [HTTP], withParameters('own'));
 const status = (world) => world.status('Gateway/web/edge');
@@ -169,4 +172,22 @@ test.each([
   ['{"proxy":{"mode":"Dedicated"}}', /dedicatedProxies\.enabled/],
 ])('--gateway-defaults=%s is refused with its cause', (json, cause) => {
   expect(() => parseGatewayDefaults(json, SERVICE_EXPOSURE)).toThrow(cause);
+});
+
+describe("the docs' examples", () => {
+  const text = readFileSync(new URL('../../../docs/gateway-parameters.md', import.meta.url), 'utf8');
+  const [whole, ...specs] = [...text.matchAll(/^```yaml\n(.*?)^```/gms)].map(([, yaml]) => yaml);
+
+  test('give a Gateway its own proxies', () => {
+    const { proxies } = new World(dedicatedOptions()).apply(...read(whole)).reconciler;
+    expect(proxies.peek('infra/public').Deployment.spec.replicas).toBe(3);
+  });
+
+  test('for each platform are valid for a class', () => {
+    const accepted = specs.map((spec) => {
+      const manifests = [classWithParameters('infra/class'), parameters('infra/class', load(spec))];
+      return conditionOf(new World(dedicatedOptions()).apply(...manifests).status('GatewayClass/headgate'), 'Accepted');
+    });
+    expect(accepted).toEqual(Array(4).fill('True Accepted'));
+  });
 });
