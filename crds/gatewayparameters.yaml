@@ -150,8 +150,8 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     allowDefaultRouteSecrets:
                       description: >-
-                        Only for a class. Lets a route that is attached only by useDefaultGateways bring its Filters'
-                        Secrets to the proxies of a Gateway in another namespace.
+                        Only for a class. Lets a route that is attached only by useDefaultGateways bring the Secrets
+                        of its Filters and BackendTLSPolicies to the proxies of a Gateway in another namespace.
                       type: boolean
                 service:
                   description: The Gateway's Service. The fields are those of a Service.
