@@ -47,6 +47,20 @@ spec: { controllerName: example.com/internal }
   expect(routesOnly.stdout).toContain('Service default/cart does not exist');
 });
 
+test("a Gateway's GatewayParameters are read from the manifests", async () => {
+  const parametersRef = { group: 'headgate.dev', kind: 'GatewayParameters', name: 'edge' };
+  const tuned = gateway([{}], { infrastructure: { parametersRef } });
+  const parameters = (spec) => manifest('headgate.dev/v1alpha1', 'GatewayParameters', 'edge', { spec });
+  const [valid, missing, invalid] = await Promise.all([
+    findings([tuned, parameters({ service: { type: 'NodePort' } })]),
+    findings([tuned]),
+    findings([tuned, parameters({ proxy: { mode: 'Own' } })]),
+  ]);
+  expect(valid).toEqual({ code: 0, found: [] });
+  expect(missing.found).toContainEqual(expect.stringMatching(/^error InvalidParameters Gateway/));
+  expect(invalid.found).toContainEqual(expect.stringMatching(/^error InvalidManifest GatewayParameters/));
+});
+
 test('correct manifests pass, and fail naming the Service once its document is removed', async () => {
   const passed = await headgate(['check', '.'], GOOD);
   expect(passed).toMatchObject({ code: 0, stderr: '' });

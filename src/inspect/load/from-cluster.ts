@@ -42,6 +42,7 @@ const ESSENTIAL: readonly Kind[] = ['Gateway', 'HTTPRoute', 'Service'];
 const SUMMARY_REASONS: ReadonlySet<string> = new Set(['ListenersNotValid', 'ListenersNotResolved']);
 const ASSUMPTIONS: Partial<Record<Kind, string>> = {
   GatewayClass: `the class ${DEFAULT_GATEWAY_CLASS} is assumed to be Headgate's`,
+  GatewayParameters: 'they are assumed to be valid and empty',
   EndpointSlice: 'Services are assumed to be healthy',
   Namespace: 'listeners that select namespaces by label may admit more than is shown',
 };
@@ -106,6 +107,7 @@ async function read(client: KubeClient, options: ClusterOptions): Promise<FromCl
   }
   offline.assumeClasses([...(forbidden.has('GatewayClass') ? [DEFAULT_GATEWAY_CLASS] : []), ...(options.class ?? [])]);
   if (forbidden.has('EndpointSlice')) offline.assumeEndpoints();
+  if (forbidden.has('GatewayParameters')) offline.assumeParameters();
 
   // A first pass learns which Secrets and ConfigMaps matter, so that no other is ever read.
   const wanted = new Map<string, ['Secret' | 'ConfigMap', string]>();

@@ -33,6 +33,19 @@ export class Offline {
     for (const name of names) this.store.GatewayClass.set(name, { metadata: { name }, spec: { controllerName } });
   }
 
+  /** Makes every reference to a GatewayParameters find an empty one, so that none rejects its class or Gateway. */
+  assumeParameters(): void {
+    const { GatewayClass, Gateway, GatewayParameters } = this.store;
+    const assume = (name: string | undefined, namespace: string | undefined): void => {
+      if (!name || !namespace) return;
+      GatewayParameters.set(objectKey({ namespace, name }), { metadata: { namespace, name }, spec: {} });
+    };
+    for (const [, { spec }] of GatewayClass.entries()) assume(spec.parametersRef?.name, spec.parametersRef?.namespace);
+    for (const [, { metadata, spec }] of Gateway.entries()) {
+      assume(spec.infrastructure?.parametersRef?.name, metadata.namespace);
+    }
+  }
+
   /** Gives each Service that has no EndpointSlice a ready endpoint. */
   assumeEndpoints(): void {
     const { Service, EndpointSlice } = this.store;

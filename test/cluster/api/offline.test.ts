@@ -89,6 +89,27 @@ test("explain reads the kubeconfig's cluster with whatever rights the user has, 
   }
 });
 
+test('explain reads GatewayParameters, and assumes them valid if the user may not', async () => {
+  const scene = await createScene(api);
+  const parametersRef = { group: 'headgate.dev', kind: 'GatewayParameters', name: 'edge' };
+  const port = await scene.gateway('tuned', {}, { infrastructure: { parametersRef } });
+  await scene.route('moved', 'tuned');
+  const explained = () => headgate(['explain', `http://shop.test:${port}/`]);
+
+  await allow(...Object.keys(KINDS).filter((kind) => kind !== 'GatewayParameters'));
+  await expect.poll(explained).toMatch(/302 to .*may not list gatewayparameters, so they are assumed.*exit 0$/s);
+
+  await allow(...Object.keys(KINDS));
+  await expect.poll(explained).not.toContain('may not list');
+  expect(explained()).not.toContain('302 to');
+  const parameters = { apiVersion: 'headgate.dev/v1alpha1', kind: 'GatewayParameters', metadata: { name: 'edge' } };
+  await api.create(`/apis/headgate.dev/v1alpha1/namespaces/${scene.namespace}/gatewayparameters`, {
+    ...parameters,
+    spec: {},
+  });
+  expect(explained()).toContain('302 to');
+});
+
 test('check reads the output of helm template and of kustomize', () => {
   // The quickstart's canary is missing on purpose.
   const expectedOutput = (namespace) =>

@@ -30,11 +30,11 @@ export interface OwnClass {
 export function deriveClasses(
   graph: Graph,
   store: Sources<Resources>,
-  { controllerName = CONTROLLER_NAME, gatewayDefaults = {}, exposure }: ReconcilerOptions,
+  { controllerName = CONTROLLER_NAME, gatewayDefaults = {}, exposure, watchNamespaces }: ReconcilerOptions,
 ): Collection<OwnClass> {
   return graph.derive('classes', store.GatewayClass, ({ metadata, spec }, fetch): OwnClass | undefined => {
     if (spec.controllerName !== controllerName) return undefined;
-    const context = { objects: store.GatewayParameters, exposure, fetch };
+    const context = { objects: store.GatewayParameters, exposure, watchNamespaces, fetch };
     return { metadata, parameters: resolveParameters(context, 'GatewayClass', spec.parametersRef, gatewayDefaults) };
   });
 }

@@ -11,12 +11,14 @@ import { mergeParameters } from './merge.ts';
 export interface ParametersContext {
   objects: Collection<GatewayParameters>;
   exposure: ReconcilerOptions['exposure'];
+  /** Only a class can name parameters outside these. */
+  watchNamespaces?: readonly string[];
   fetch: Fetch;
 }
 
 /** Puts the parameters that `ref` names over `under`. A problem has no field: the caller knows where `ref` is. */
 export function resolveParameters(
-  { objects, exposure, fetch }: ParametersContext,
+  { objects, exposure, watchNamespaces, fetch }: ParametersContext,
   referrer: 'GatewayClass' | 'Gateway',
   ref: Reference | undefined,
   under: ParametersSpec,
@@ -28,6 +30,10 @@ export function resolveParameters(
   }
   if (!ref.namespace) return failure(INVALID_PARAMETERS, 'GatewayParameters are namespaced; add the namespace');
   const key = objectKey(ref);
+  if (watchNamespaces?.includes(ref.namespace) === false) {
+    const cause = `GatewayParameters ${key} is in a namespace that Headgate does not watch; move it, or add "${ref.namespace}" to --watch-namespaces`;
+    return failure(INVALID_PARAMETERS, cause);
+  }
   const object = fetch.get(objects, key);
   if (!object) {
     return failure(INVALID_PARAMETERS, `GatewayParameters ${key} does not exist; create it or correct the name`);
