@@ -46,7 +46,7 @@ export function addAdminApi(
 ) {
   const edits = new LiveEdits(async (namespace) => {
     await runtime.control.caughtUp(namespace);
-    await runtime.proxiesLive?.();
+    await runtime.proxies?.live();
   });
   const context: SlardarContext = {
     ...settings,
@@ -61,7 +61,8 @@ export function addAdminApi(
 }
 
 /** Puts the read-only page on the admin port. Its code is loaded on the first request. */
-function addPage({ control, dataPlane, admin }: Runtime): void {
+function addPage(runtime: Runtime): void {
+  const { control, dataPlane, admin } = runtime;
   const { store, reconciler, graph } = control;
   const { health } = dataPlane;
   let version = 0;
@@ -71,7 +72,14 @@ function addPage({ control, dataPlane, admin }: Runtime): void {
     loading ??= import('../admin/page/page.ts').then(({ Page }) => {
       const model = { store, table: reconciler.table, statuses: reconciler.statuses };
       const files = new URL('./page/', import.meta.url);
-      return new Page({ model, version: () => version, health, traffic: () => dataPlane.traffic(), files });
+      return new Page({
+        model,
+        version: () => version,
+        health,
+        traffic: () => dataPlane.traffic(),
+        proxies: runtime.proxies,
+        files,
+      });
     });
     return loading;
   };

@@ -47,7 +47,7 @@ export async function startProxyStream(
   });
   log.info({ address: formatAddress(host, opened) }, 'serving dedicated proxies');
   control.onLive(() => server.start());
-  runtime.proxiesLive = () => server.live();
+  runtime.proxies = server;
   addMetrics(runtime, server);
 
   const hostname = `${service}.${namespace}.svc`;

@@ -44,6 +44,7 @@ export async function proxy(options: ProxyOptions): Promise<void> {
     controller,
     log,
     onFailure,
+    stats: dataPlane,
     async apply(changes) {
       for (const [key, listener] of changes.listeners ?? []) {
         if (listener) listeners.set(key, listener);

@@ -4,6 +4,7 @@ import type { Logger } from '../base/telemetry/logger.ts';
 import type { Metrics } from '../base/telemetry/metrics.ts';
 import type { PluginManager } from '../plugins/manager/manager.ts';
 import { openPlugins, type PluginSettings } from '../plugins/manager/open-plugins.ts';
+import type { StreamServer } from '../stream/server/server.ts';
 import { openAdmin } from './admin.ts';
 import { ControlPlane, type ControlPlaneSettings } from './control-plane.ts';
 import type { LocalDataPlane } from './data-plane.ts';
@@ -34,8 +35,8 @@ export class Runtime {
   readonly log: Logger;
   readonly tracing: TracingSettings;
   readonly control: ControlPlane;
-  /** Resolves once the dedicated proxies that are connected here serve every change so far, or have had their time. */
-  proxiesLive: (() => Promise<void>) | undefined;
+  /** The dedicated proxies that are connected to this replica. */
+  proxies: Pick<StreamServer, 'live' | 'stats'> | undefined;
 
   static async start(options: RuntimeOptions, settings: RuntimeSettings): Promise<Runtime> {
     const host = await ServingProcess.start(options);

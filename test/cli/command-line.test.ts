@@ -22,7 +22,7 @@ test.each([[[]], [['serve']], [['run']], [['check']], [['explain']], [['plugins'
   },
 );
 
-test.each(['serve', 'run', 'check', 'explain'])('the manual names every flag of %s', async (command) => {
+test.each(['serve', 'run', 'proxy', 'check', 'explain'])('the manual names every flag of %s', async (command) => {
   const manual = readFileSync(new URL('../../docs/cli.md', import.meta.url), 'utf8');
   const flags = (await headgate(command, '--help')).stdout.match(/(?<=^ {2}(?:-[^h], )?)--[\w-]+/gm);
   expect(flags.filter((flag) => !manual.includes(`\`${flag}`))).toEqual([]);

@@ -44,6 +44,19 @@ test('it is ready only with a table, serves while the controller is away, and ca
   await expect.poll(async () => (await proxy.scrape()).sum('headgate_stream_connected')).toBe(1);
   expect([await status(port, '/old'), await status(port, '/new')]).toEqual([200, 503]);
   expect(app.accepted).toBe(1);
+  // The page is told only of the requests since this stream began.
+  const query = { routes: ['HTTPRoute/shop/new'], upstreams: ['Service/shop/app/80/TCP'] };
+  await expect
+    .poll(() => service.target.stats(() => query))
+    .toMatchObject([
+      {
+        traffic: [
+          { route: '', total: 1, failed: 0 },
+          { route: 'HTTPRoute/shop/new', total: 1, failed: 1 },
+        ],
+        endpoints: [['Service/shop/app/80/TCP', { total: 1, failing: 0 }]],
+      },
+    ]);
   expect((await proxy.scrape()).sum('headgate_requests_total', { route: 'app', code: '200' })).toBe(3);
 });
 

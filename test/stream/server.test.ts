@@ -53,6 +53,7 @@ test.each([
   ['an acknowledgement of what was never sent', '{"type":"ack","number":9}\n'],
   ['the same acknowledgement twice', '{"type":"ack","number":1}\n'.repeat(2)],
   ['a port report of the wrong shape', '{"type":"ports","open":[],"failed":{"tcp/80":{}}}\n'],
+  ['stats that nobody asked for', '{"type":"stats","traffic":[],"endpoints":[]}\n'],
   ['a token with a line break', '{"type":"token","token":"a\\nb"}\n'],
 ])('%s ends that stream alone', async (_name, text) => {
   const install = await createInstall();
@@ -72,6 +73,27 @@ test("a port's cause is cut short, and loses its control characters", async () =
   await peer.next('commit');
   peer.send({ type: 'ports', open: [], failed: { 'tcp/80': `\x1b[2J${'x'.repeat(5000)}`, '../x': 'no' } });
   await expect.poll(() => install.reports).toEqual([{ open: [], failed: { 'tcp/80': `?[2J${'x'.repeat(196)}` } }]);
+});
+
+test("a proxy's stats speak only of its own Gateway and of what was asked, and a silent one is not awaited", async () => {
+  const install = await createInstall();
+  const replica = await install.replica({ limits: { statsTimeout: 50 } });
+  const peer = await install.peer(replica, {});
+  await peer.next('commit');
+  const query = { routes: ['r'], upstreams: ['mine'] };
+  expect(await replica.stats(() => query)).toEqual([{ traffic: [], endpoints: [] }]);
+  expect(await peer.next('query')).toMatchObject(query);
+
+  const row = { gateway: 'infra/internal', route: 'r', rule: 0, backend: 'b', total: 2, failed: 1 };
+  const summary = { total: 1, failing: 1, shown: [{ address: 'a:1', state: 'err' }] };
+  peer.send({ type: 'stats', traffic: [row], endpoints: ['mine', 'theirs'].map((key) => [key, summary]) });
+  await expect
+    .poll(() => replica.stats(() => query))
+    .toEqual([{ traffic: [{ ...row, gateway: 'infra/public' }], endpoints: [['mine', summary]] }]);
+
+  await peer.next('query');
+  peer.send({ type: 'stats', traffic: [{ ...row, total: -1 }], endpoints: [] });
+  await peer.closed;
 });
 
 test('a proxy that floods is no longer read, and so is cut off as silent', async () => {

@@ -1,6 +1,6 @@
 // What the page is sent. It is built field by field, so nothing else of the table can reach a browser.
 import type { RuleView } from '../../inspect/model/views.ts';
-import type { EndpointState } from '../../table/data-plane.ts';
+import type { EndpointSummary } from '../../table/proxy-stats.ts';
 import type { RouteKind } from '../../table/route.ts';
 
 export interface Issue {
@@ -37,12 +37,7 @@ export interface Topology {
   gateways: (GatewayCard & { routes: RouteCard[] })[];
 }
 
-export interface EndpointSummary {
-  total: number;
-  failing: number;
-  /** The first few, those that fail first. */
-  shown: { address: string; state: EndpointState; cause?: string }[];
-}
+export type { EndpointSummary };
 
 /** Requests since the start, and how many of them got a 5xx. */
 export type Count = [total: number, failed: number];

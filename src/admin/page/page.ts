@@ -3,12 +3,11 @@ import { Refusal } from '../../controller/resources/editor.ts';
 import { explain } from '../../inspect/explain/explain.ts';
 import { type Question, QuestionError } from '../../inspect/explain/question.ts';
 import type { Model } from '../../inspect/model/model.ts';
-import type { EndpointHealth, HealthView, TrafficCount, UpstreamHealth } from '../../table/data-plane.ts';
-import { anyHostKey } from '../../table/keys.ts';
-import { addressOf } from '../../table/upstream.ts';
+import type { HealthView, TrafficCount } from '../../table/data-plane.ts';
+import { type ProxyStats, type StatsQuery, summarizeEndpoints } from '../../table/proxy-stats.ts';
 import { type AdminRequest, type AdminResponse, json } from '../router.ts';
 import { RouteCatalogue } from './catalogue.ts';
-import { type Count, countKey, type EndpointSummary, type PageData, type Topology } from './data.ts';
+import { type Count, countKey, type PageData, type RouteCard, type Topology } from './data.ts';
 
 export interface PageSources {
   model: Model;
@@ -16,6 +15,8 @@ export interface PageSources {
   version(): number;
   health: HealthView;
   traffic(): Iterable<TrafficCount>;
+  /** Those that serve dedicated Gateways. */
+  proxies?: { stats(queryFor: (gateway: string) => StatsQuery): Promise<ProxyStats[]> };
   /** The folder of the built files. */
   files: URL;
 }
@@ -41,7 +42,6 @@ const POLICY = [
   "trusted-types 'none'",
 ].join('; ');
 
-const MAX_ENDPOINTS_SHOWN = 16;
 const MAX_QUESTION_LENGTH = 64 * 1024;
 /** The catalogue of a large cluster is not kept for a page that has been closed. */
 const KEEP_MS = 30_000;
@@ -63,20 +63,26 @@ export class Page {
   }
 
   async data({ query }: AdminRequest): Promise<AdminResponse> {
-    const health = await this.sources.health.upstreams();
-    const traffic = this.sources.traffic();
-    const time = performance.now();
     const page = Math.max(0, Math.trunc(Number(query.get('page'))) || 0);
     const topology = this.#catalogue().search({
       text: query.get('q') ?? '',
       troubledOnly: query.has('problems'),
       page,
     });
+    const queryFor = (gateway: string): StatsQuery => {
+      const routes = topology.gateways.find(({ key }) => key === gateway)?.routes ?? [];
+      return { routes: routes.map(({ key }) => key), upstreams: [...upstreamsOf(routes)] };
+    };
+    const [health, others = []] = await Promise.all([
+      this.sources.health.upstreams(),
+      this.sources.proxies?.stats(queryFor),
+    ]);
+    const own = summarizeEndpoints(upstreamsOf(topology.gateways.flatMap(({ routes }) => routes)), health);
     const data: PageData = {
       topology,
-      endpoints: endpointsOf(topology, health),
-      counts: countsOf(topology, traffic),
-      time,
+      endpoints: worstOf([...others.flatMap(({ endpoints }) => endpoints), ...own]),
+      counts: countsOf(topology, [...this.sources.traffic(), ...others.flatMap(({ traffic }) => traffic)]),
+      time: performance.now(),
     };
     return json(data);
   }
@@ -106,26 +112,14 @@ function parseQuestion(body: string): Question {
   return { url: form.get('url') ?? '', method: form.get('method') ?? undefined, headers };
 }
 
-function endpointsOf({ gateways }: Topology, health: readonly UpstreamHealth[]): PageData['endpoints'] {
-  const rules = gateways.flatMap(({ routes }) => routes.flatMap((route) => route.rules));
-  const used = new Set(rules.flatMap(({ backends }) => backends.map(({ upstream }) => upstream)));
-  const summarize = (endpoints: readonly EndpointHealth[]): EndpointSummary => {
-    const failing = endpoints.filter(({ state }) => state === 'err');
-    const shown = [...failing, ...endpoints.filter(({ state }) => state !== 'err')]
-      .slice(0, MAX_ENDPOINTS_SHOWN)
-      .map(({ host, port, state, cause }) => ({ address: addressOf({ host, port }), state, cause }));
-    return { total: endpoints.length, failing: failing.length, shown };
-  };
-  // A reference to any host leads to every Upstream of its namespace.
-  const groups = new Map<string, EndpointHealth[]>();
-  for (const { key, kind, namespace, endpoints } of health) {
-    for (const reference of (kind === 'Upstream' ? [key, anyHostKey(namespace)] : [key]).filter((it) => used.has(it))) {
-      const group = groups.get(reference) ?? [];
-      groups.set(reference, group);
-      group.push(...endpoints);
-    }
-  }
-  return Object.fromEntries([...groups].map(([key, endpoints]) => [key, summarize(endpoints)]));
+function upstreamsOf(routes: readonly RouteCard[]): Set<string> {
+  const backends = routes.flatMap(({ rules }) => rules.flatMap((rule) => rule.backends));
+  return new Set(backends.flatMap(({ upstream }) => upstream ?? []));
+}
+
+/** Where data planes disagree about an upstream, the one that sees the most failures is shown. */
+function worstOf(summaries: ProxyStats['endpoints']): PageData['endpoints'] {
+  return Object.fromEntries(summaries.toSorted(([, a], [, b]) => a.failing - b.failing));
 }
 
 function countsOf({ gateways }: Topology, traffic: Iterable<TrafficCount>): PageData['counts'] {

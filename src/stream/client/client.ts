@@ -2,11 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs } from '../../base/backoff.ts';
 import type { Logger } from '../../base/telemetry/logger.ts';
 import type { PortReport } from '../../controller/resources/dedicated-proxy.ts';
+import type { StatsQuery } from '../../table/proxy-stats.ts';
 import type { TableChanges } from '../../table/table.ts';
 import { HEARTBEAT_MS, type Link } from '../format/link.ts';
 import type { ControllerMessage, ProxyMessage } from '../format/messages.ts';
 import { type ControllerAccess, type Credentials, dial, MAX_BACKOFF_MS, readCredentials } from './dial.ts';
 import { ReceivedTable } from './received-table.ts';
+import { type StatsSource, statsReader } from './stats.ts';
 
 /** A stream that lasted this long was a success, however it ended. */
 const MIN_HEALTHY_STREAM_MS = 5_000;
@@ -17,6 +19,8 @@ export interface StreamClientOptions {
   apply(changes: TableChanges): Promise<void>;
   /** `apply` has rejected, so the state of the proxy is unknown. */
   onFailure(error: unknown): void;
+  /** What the page is told. Without it, queries go unanswered. */
+  stats?: StatsSource;
   log: Logger;
 }
 
@@ -27,6 +31,7 @@ interface Stream {
   ports?: string;
   /** Whether its snapshot is live. */
   synced: boolean;
+  readStats?: ReturnType<typeof statsReader>;
 }
 
 /** Keeps a proxy's table in sync with any replica of the controller. Without one, it changes nothing. */
@@ -89,7 +94,7 @@ export class StreamClient {
 
   /** Resolves to why the connection ended, or to nothing at a handover, which leaves it open. */
   async #follow(): Promise<string | undefined> {
-    const { controller, log } = this.options;
+    const { controller, stats, log } = this.options;
     const { token, ca } = await readCredentials(controller);
     this.#stopped.signal.throwIfAborted();
     return new Promise((resolve) => {
@@ -97,12 +102,14 @@ export class StreamClient {
         if (message.type === 'welcome') {
           this.#stream?.link.close('another replica has taken over');
           this.#stream = stream;
+          stream.readStats = stats && statsReader(stats);
           this.#table.rollBack();
           log.info({ gateway: message.gateway, version: message.version }, 'connected to the controller');
         } else if (this.#stream !== stream) return;
         else if (message.type === 'entry') this.#table.stage(message, line);
         else if (message.type === 'commit') this.#commit(stream, message);
         else if (message.type === 'trust') void this.#learnTrust(message.bundle, ca);
+        else if (message.type === 'query') this.#answer(stream, message);
         else if (message.type === 'handover') resolve(undefined);
       });
       const stream: Stream = { link, token, synced: false };
@@ -121,6 +128,13 @@ export class StreamClient {
       stream.link.send({ type: 'ack', number });
       if (snapshot) this.#sendPorts();
     }, this.options.onFailure);
+  }
+
+  #answer({ link, readStats }: Stream, query: StatsQuery): void {
+    readStats?.(query).then(
+      (stats) => link.send({ type: 'stats', ...stats }),
+      (err) => this.options.log.error({ err }, "could not answer the controller's query"),
+    );
   }
 
   #sendPorts(): void {

@@ -1,12 +1,15 @@
 // What a dedicated proxy and the controller say to each other: one JSON object on each line, over TLS.
 // Both ends ignore a type of message, or a field, that they do not know.
 import type { PortReport } from '../../controller/resources/dedicated-proxy.ts';
+import type { ProxyStats, StatsQuery } from '../../table/proxy-stats.ts';
 
 /**
  * The versions of the format that this release speaks. A release that adds one must keep the previous release's newest.
  * A new kind of entry needs no new version: see `client/unsupported.ts`.
  */
 export const VERSIONS: readonly number[] = [1];
+
+export const MAX_PROXY_MESSAGE_BYTES = 128 * 1024;
 
 export interface Hello {
   type: 'hello';
@@ -25,6 +28,8 @@ export type ProxyMessage =
   /** Everything up to the commit with this number is live. */
   | { type: 'ack'; number: number }
   | ({ type: 'ports' } & PortReport)
+  /** The answer to a `query`. */
+  | ({ type: 'stats' } & ProxyStats)
   | { type: 'ping' };
 
 /** Without a value, it removes its key. */
@@ -48,6 +53,7 @@ export type ControllerMessage =
   | { type: 'trust'; bundle: string }
   /** This replica is stopping. It keeps sending changes until the proxy has found another. */
   | { type: 'handover' }
+  | ({ type: 'query' } & StatsQuery)
   /** A part of the plugins' archive, in base64. Without `data`, its end. */
   | { type: 'plugins'; data?: string }
   | { type: 'ping' };

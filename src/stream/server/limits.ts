@@ -1,3 +1,5 @@
+import { MAX_PROXY_MESSAGE_BYTES } from '../format/messages.ts';
+
 /** What one replica grants its proxies, and whoever else connects. Times are in milliseconds. */
 export const STREAM_LIMITS = {
   /** Connections that have not been authenticated. Beyond this, the oldest is closed. */
@@ -14,13 +16,15 @@ export const STREAM_LIMITS = {
   streamsPerGateway: 1024,
   /** Each costs a snapshot, or a download of the plugins. */
   connectsPerGateway: { burst: 64, perSecond: 5 },
-  messageBytes: 128 * 1024,
-  /** Each read, message and KiB from a proxy costs one token. Acknowledgements are free. */
+  messageBytes: MAX_PROXY_MESSAGE_BYTES,
+  /** Each read, message and KiB from a proxy costs one token. Its answers to us are free. */
   input: { burst: 500, perSecond: 20 },
   /** For a proxy to read one snapshot or change. */
   sendTimeout: 60_000,
   /** How long a write to the admin API waits for a proxy. */
   ackTimeout: 2_000,
+  /** How long the page waits for one. */
+  statsTimeout: 1_000,
 };
 
 export type StreamLimits = typeof STREAM_LIMITS;

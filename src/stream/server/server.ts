@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { createSecureContext, type SecureContext, TLSSocket } from 'node:tls';
 import type { Logger } from '../../base/telemetry/logger.ts';
+import type { ProxyStats, StatsQuery } from '../../table/proxy-stats.ts';
 import type { TableChanges } from '../../table/table.ts';
 import { KeyedRateLimit, STREAM_LIMITS, type StreamLimits, TokenBucket } from './limits.ts';
 import { Reviews, type ReviewToken } from './reviews.ts';
@@ -75,6 +76,15 @@ export class StreamServer {
   /** Resolves once every connected proxy serves the changes so far, or has had its time. */
   async live(): Promise<void> {
     await Promise.all(this.#streams().map(({ feed }) => feed?.live()));
+  }
+
+  /** One answer for each connected proxy. */
+  stats(queryFor: (gateway: string) => StatsQuery): Promise<ProxyStats[]> {
+    const answers = [...this.#byGateway].flatMap(([gateway, sessions]) => {
+      const query = queryFor(gateway);
+      return [...sessions].flatMap(({ stats }) => stats?.read(query) ?? []);
+    });
+    return Promise.all(answers);
   }
 
   /** For each Gateway that has any, its proxies that are connected, and those of them that are behind. */

@@ -9,6 +9,7 @@ import { Feed } from './feed.ts';
 import { type StreamLimits, TokenBucket } from './limits.ts';
 import { readProxyMessage } from './proxy-messages.ts';
 import type { ProxyIdentity, Reviews } from './reviews.ts';
+import { StatsPoll } from './stats-poll.ts';
 
 /** Takes the port reports of one stream. */
 export interface PortSink {
@@ -30,12 +31,15 @@ export interface SessionScope {
   bundle(): string;
 }
 
+const inputCost = (bytes: number, lines: number): number => 1 + lines + bytes / 1024;
+
 /** One connection to the stream server, from its first byte. */
 export class Session {
   readonly link: Link<ControllerMessage>;
   identity: ProxyIdentity | undefined;
   /** Present once it is being sent a table. */
   feed: Feed | undefined;
+  stats: StatsPoll | undefined;
   refused = false;
   readonly #ended = new AbortController();
   readonly #input: TokenBucket;
@@ -49,7 +53,7 @@ export class Session {
   ) {
     const { limits, heartbeatMs } = scope;
     this.#input = new TokenBucket(limits.input);
-    const throttle = (bytes: number, lines: number): number => this.#input.spend(1 + lines + bytes / 1024);
+    const throttle = (bytes: number, lines: number): number => this.#input.spend(inputCost(bytes, lines));
     this.link = new Link(socket, { maxLineBytes: limits.helloBytes, heartbeatMs, throttle });
     this.link.onLine = (line) => this.#receive(line);
     const timer = setTimeout(
@@ -81,9 +85,10 @@ export class Session {
     } else if (message.type === 'ports') {
       this.#ports?.report({ open: message.open, failed: message.failed });
     } else {
-      this.feed.acknowledge(message.number);
-      // Each answers a commit of ours, so its read and its line are refunded.
-      this.#input.spend(-2.1);
+      if (message.type === 'ack') this.feed.acknowledge(message.number);
+      else this.stats?.answer(message);
+      // Each was asked for, or it would have thrown, so it is refunded.
+      this.#input.spend(-inputCost(line.length + 1, 1));
     }
   }
 
@@ -116,6 +121,7 @@ export class Session {
     this.link.send({ type: 'welcome', version, gateway });
     this.link.send({ type: 'trust', bundle: this.scope.bundle() });
     this.#ports = this.scope.portsOf(identity);
+    this.stats = new StatsPoll(this.link, gateway, limits.statsTimeout);
     this.feed = new Feed(this.link, slices.snapshot(gateway), limits);
     await this.#keepReviewing(serviceAccount, gateway);
   }

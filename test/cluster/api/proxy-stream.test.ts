@@ -167,7 +167,7 @@ test('a proxy moves to another replica after the Secret is emptied, with its old
   await (await proxy(await token('public-headgate'))).ready();
 });
 
-test("the operator's plugins and the admin API's writes reach a proxy", async () => {
+test("the operator's plugins and the admin API's writes reach a proxy, and its traffic reaches the page", async () => {
   const index = 'export default () => ({ filter: { create: () => ({ onRequest: () => ({ status: 418 }) }) } });';
   const plugins = tempFolder({
     'tea/package.json': '{"name":"tea","version":"1.0.0","type":"module"}',
@@ -206,4 +206,6 @@ test("the operator's plugins and the admin API's writes reach a proxy", async ()
     expect(written.status).toBe(200);
     expect((await (await fetch(`http://127.0.0.1:${port}/app`)).json()).backend).toBe(name);
   }
+  const counted = async () => (await (await fetch(`http://${admin}/page/data`)).json()).counts;
+  await expect.poll(counted).toMatchObject({ [`all ${namespace}/public HTTPRoute/${namespace}/app 0`]: [2, 0] });
 });
