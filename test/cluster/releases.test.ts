@@ -32,9 +32,10 @@ afterAll(async () => {
   await cluster?.kubectl('delete', 'namespace', NAMESPACE, 'watched', 'unwatched', '--wait=false');
 });
 
-function applyGateway(namespace) {
-  const spec = { gatewayClassName: 'internal', listeners: [{ name: 'http', protocol: 'HTTP', port: 80 }] };
-  const metadata = { name: 'private', namespace };
+function applyGateway(namespace, name = 'private', infrastructure = undefined) {
+  const listeners = [{ name: 'http', protocol: 'HTTP', port: 80 }];
+  const spec = { gatewayClassName: 'internal', listeners, infrastructure };
+  const metadata = { name, namespace };
   return cluster.apply({ apiVersion: 'gateway.networking.k8s.io/v1', kind: 'Gateway', metadata, spec });
 }
 
@@ -66,6 +67,19 @@ test('each serves its own class, and one route has status from both', async () =
   await expect.poll(writers).toEqual({ web: 'headgate.dev/gateway-controller', private: CONTROLLER });
   expect(await gatewaysServedFrom(NAMESPACE)).toEqual(['watched/private']);
   expect((await gatewaysServedFrom('headgate')).filter((name) => name.endsWith('/private'))).toEqual([]);
+});
+
+test('the second release gives a Gateway its own proxies, with only its Role in that namespace', async () => {
+  const scope = '--namespace=watched';
+  const [group, kind, name] = ['headgate.dev', 'GatewayParameters', 'own'];
+  const spec = { proxy: { mode: 'Dedicated', replicas: 1 } };
+  await cluster.apply({ apiVersion: `${group}/v1alpha1`, kind, metadata: { name }, spec }, scope);
+  await applyGateway('watched', name, { parametersRef: { group, kind, name } });
+  await cluster.kubectl('wait', scope, 'gateway/own', '--for=condition=Programmed', '--timeout=120s');
+
+  const [{ value: address }] = (await cluster.get(scope, 'gateway/own')).status.addresses;
+  await expect.poll(() => countStatuses(cluster, `http://${address}`, 1)).toEqual({ 404: 1 });
+  expect(await gatewaysServedFrom('watched')).toEqual(['watched/own']);
 });
 
 test('each has a webhook with its own certificate', async () => {
