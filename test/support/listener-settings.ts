@@ -1,13 +1,9 @@
-import { expect } from 'vitest';
-import { compileListenerSettings } from '../../src/controller/reconciler/parameters/listener-settings.ts';
+import { gateway, manifest } from './manifests.ts';
 
-/** Gives a running Gateway `clients`, `tls` and `accessLog` parameters, in place of any that it had. Returns its model. */
-export async function configure(proxy, parameters, gateway = 'default/web') {
-  const { settings, problems } = compileListenerSettings(parameters);
-  expect(problems).toEqual([]);
-  const own = [...proxy.model.table.listeners.entries()].filter(([, listener]) => listener.gateway === gateway);
-  const listeners = own.map(([key, listener]) => [key, { ...listener, settings }]);
-  await proxy.applyTable({ listeners });
-  const all = new Map([...proxy.model.table.listeners.entries(), ...listeners]);
-  return { ...proxy.model, table: { ...proxy.model.table, listeners: all } };
+/** Gives the running Gateway `web` these parameters, in place of any that it had. */
+export async function configure(proxy, spec) {
+  const parametersRef = { group: 'headgate.dev', kind: 'GatewayParameters', name: 'web' };
+  const { listeners } = proxy.model.store.Gateway.peek('default/web').spec;
+  const parameters = manifest('headgate.dev/v1alpha1', 'GatewayParameters', 'web', { spec });
+  await proxy.apply(parameters, gateway(listeners, { infrastructure: { parametersRef } }));
 }

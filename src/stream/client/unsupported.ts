@@ -49,7 +49,7 @@ function listenerForm(listener: Listener, note: Note): Listener | undefined {
   if (!isKnownProtocol(listener.protocol) || listener.protocol === 'TCP' || listener.protocol === 'UDP')
     return undefined;
   const { gateway, name, protocol, port, bindPort, hostname } = listener;
-  // The other listeners of the port may need the PROXY protocol.
+  // The port's other listeners share its settings, such as the PROXY protocol and the access log.
   const closed = {
     gateway,
     name,
@@ -57,7 +57,7 @@ function listenerForm(listener: Listener, note: Note): Listener | undefined {
     port,
     bindPort,
     hostname,
-    settings: { clients: listener.settings?.clients },
+    settings: listener.settings,
   };
   return protocol === 'HTTP' ? { ...closed, filters: FAILING } : { ...closed, tls: { mode: 'refuse' } };
 }

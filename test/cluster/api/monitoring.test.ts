@@ -4,8 +4,10 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { run } from '../../../scripts/cluster/command.mjs';
 import { CHART } from '../../../scripts/cluster/install.mjs';
 import { installTools } from '../../../scripts/tools.mjs';
+import { createAuthority } from '../../support/certificates.ts';
 import { parseScrape } from '../../support/scrape.ts';
 import { tempFolder } from '../../support/serve.ts';
+import { connectTls, fingerprint, https, tlsSecret } from '../../support/tls.ts';
 import { startApiServer } from '../support/api-server.ts';
 import { condition, createClass, createScene, grantRights, statusCode } from '../support/run.ts';
 
@@ -139,4 +141,30 @@ test('a route gets one Event when it turns bad and one when it recovers, whoever
   await expect.poll(events).toContain('shop Normal Recovered');
   await second.stop();
   expect(await events()).toEqual(['shop Normal Recovered', 'shop Warning BackendNotFound']);
+});
+
+test('a Secret that turns invalid gives its Gateway an Event, and is stood in for until it is deleted', async () => {
+  const scene = await createScene(api);
+  const ca = await createAuthority();
+  const [pair, other] = [await ca.issue({ hosts: ['app.test'] }), await ca.issue({ hosts: ['app.test'] })];
+  const { tls } = https(undefined, 'app');
+  await api.create(`${scene.core}/secrets`, tlsSecret('app', pair));
+  const port = await scene.gateway('web', { protocol: 'HTTPS', tls });
+  await scene.start();
+  const presented = () =>
+    connectTls(port, { servername: 'app.test', ca: ca.cert }).then(
+      ({ socket }) => socket.getPeerCertificate().fingerprint256,
+      ({ message }) => message,
+    );
+  await expect.poll(presented).toBe(fingerprint(pair));
+
+  await api.patch(`${scene.core}/secrets/app`, { data: tlsSecret('app', { ...other, key: pair.key }).data });
+  await expect
+    .poll(async () => (await api.get(`${scene.core}/events`)).items)
+    .toMatchObject([
+      { involvedObject: { kind: 'Gateway', name: 'web' }, type: 'Warning', reason: 'InvalidCertificateRef' },
+    ]);
+  expect(await presented()).toBe(fingerprint(pair));
+  await api.delete(`${scene.core}/secrets/app`);
+  await expect.poll(presented).toMatch('unrecognized name');
 });

@@ -115,23 +115,24 @@ test('explain and the proxy choose the same route by forwarding headers, on each
   ];
   const { proxy, seen } = await start({}, [{}], routes);
   const headers = Object.entries(CLAIMS).map((pair) => pair.join(': '));
-  const ask = (model, port, more = {}) => explain(model, { url: `http://app.test:${port}/`, headers, ...more });
+  const ask = (port, more = {}) => explain(proxy.model, { url: `http://app.test:${port}/`, headers, ...more });
 
   for (const [clients, expected] of [
     [{ trustedProxies: LOOPBACK }, 'b-chain'],
     [{ trustedProxies: LOOPBACK, trustForwardedHost: true }, 'a-host'],
     [{ trustedProxies: ['10.0.0.0/8'], trustForwardedHost: true }, 'app'],
   ]) {
-    const model = await configure(proxy, { clients });
+    await configure(proxy, { clients });
     for (const port of [80, 81]) {
       await seen(port);
       const used = proxy.exchanges.at(-1).rule.route.name;
-      expect([ask(model, port).answers[0].hit.route.name, used]).toEqual(Array(2).fill(port === 80 ? expected : 'app'));
+      expect([ask(port).answers[0].hit.route.name, used]).toEqual(Array(2).fill(port === 80 ? expected : 'app'));
     }
   }
 
   const viaProxy = async (clients) => {
-    const { answers, notes } = ask(await configure(proxy, { clients }), 80, { trustForwardedHost: true });
+    await configure(proxy, { clients });
+    const { answers, notes } = ask(80, { trustForwardedHost: true });
     return [answers[0].hit.route.name, ...notes].join('; ');
   };
   expect(await viaProxy({ trustedProxies: ['10.0.0.0/8'] })).toMatch(/^a-host;.* a trusted proxy at 10.0.0.0$/);
