@@ -39,10 +39,6 @@
 - apiGroups: [headgate.dev]
   resources: [{{ join ", " $own }}, gatewayparameters]
   verbs: [list, watch]
-# To confirm that a Gateway is gone before its address is released.
-- apiGroups: [gateway.networking.k8s.io]
-  resources: [gateways]
-  verbs: [get]
 - apiGroups: [gateway.networking.k8s.io]
   resources: [{{ join "/status, " $standard }}/status]
   verbs: [patch]
