@@ -64,6 +64,11 @@ export class Graph {
     this.#settledListeners.push(listener);
   }
 
+  /** Whether the `onSettled` listeners have seen every change of the sources, but for those that are throttled. */
+  get settled(): boolean {
+    return this.#holds === 0 && !this.#scheduled;
+  }
+
   /** `start` is called when a flush has stages to run, and what it returns when they have run. */
   timeRuns(start: () => () => unknown): void {
     this.#startTimer = start;

@@ -10,7 +10,7 @@ export class InformerSet {
   #resource: ApiResource | undefined;
   #covering = false;
 
-  constructor(private readonly create: () => Informer) {}
+  constructor(private readonly create: (namespace: string) => Informer) {}
 
   /** Whether the namespaces are known, and each has been listed once. */
   get synced(): boolean {
@@ -33,7 +33,7 @@ export class InformerSet {
     }
     for (const namespace of namespaces) {
       if (this.#informers.has(namespace)) continue;
-      const informer = this.create();
+      const informer = this.create(namespace);
       this.#informers.set(namespace, informer);
       if (this.#resource) informer.follow({ ...this.#resource, namespace });
     }

@@ -20,6 +20,8 @@ export interface InformerOptions {
   labelSelector?: string;
   /** The API server is asked to end a watch after one to one and a half times this. */
   watchSeconds?: number;
+  /** If the first list is forbidden for this long, it counts as empty until it succeeds. */
+  maxForbiddenMs?: number;
 }
 
 interface Page {
@@ -77,6 +79,7 @@ export class Informer {
     let failures = 0;
     let interrupted = false;
     let reported: string | undefined;
+    let forbiddenSince: number | undefined;
     while (!signal.aborted) {
       let openedAt = Number.POSITIVE_INFINITY;
       try {
@@ -109,10 +112,19 @@ export class Informer {
           reported = messageOf(error);
           this.log.warn({ resource, cause: reported }, 'cannot watch; retrying');
         }
+        forbiddenSince = hasCode(error, 403) ? (forbiddenSince ?? performance.now()) : undefined;
+        if (forbiddenSince !== undefined) this.#whileForbidden(target, performance.now() - forbiddenSince);
         const delay = retryAfterMs(error) + backoffMs(failures, MAX_BACKOFF_MS);
         await sleep(delay, undefined, { signal }).catch(() => {});
       }
     }
+  }
+
+  #whileForbidden({ plural: resource, namespace }: Target, elapsedMs: number): void {
+    if (this.synced || elapsedMs < (this.options.maxForbiddenMs ?? Number.POSITIVE_INFINITY)) return;
+    this.log.error({ resource, namespace }, 'still forbidden; going on without it until its Role is restored');
+    this.synced = true;
+    this.mirror.listed?.(namespace);
   }
 
   /** Pages are delivered as they come, so that a large cluster is never in memory untrimmed. */

@@ -151,8 +151,9 @@ function installedAt({ metadata }: Lease): number {
   return Math.max(timeOf(metadata.creationTimestamp), timeOf(metadata.annotations?.[INSTALLED_ANNOTATION]));
 }
 
+/** Whoever may write a Lease chooses its times, so those in the future do not count. */
 function isEstablished(lease: Lease): boolean {
-  return renewedAt(lease) - installedAt(lease) > ESTABLISHED_MS;
+  return Math.min(renewedAt(lease), Date.now()) - installedAt(lease) > ESTABLISHED_MS;
 }
 
 function isEarlier(a: Lease, b: Lease): boolean {

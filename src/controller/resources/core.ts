@@ -13,7 +13,7 @@ export interface Service extends NamespacedObject {
     type: string;
     ports?: ServicePort[];
     clusterIPs?: string[];
-    ipFamilies?: string[];
+    ipFamilies?: ('IPv4' | 'IPv6')[];
     externalName?: string;
     loadBalancerClass?: string;
   };

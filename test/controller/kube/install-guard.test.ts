@@ -56,6 +56,10 @@ test.each([
     'a later Lease claims to be earlier',
     [lease('there', 5, { annotations: { [INSTALLED]: ago(900) } }), lease('here', 20)],
   ],
+  [
+    'another Lease claims to have replaced it tomorrow',
+    [lease('there', 5, { renewed: -2000, annotations: { [INSTALLED]: ago(-1440) } }), lease('here', 900)],
+  ],
   ['it has run for an hour, and an earlier one is back', [lease('there', 900), lease('here', 90)]],
 ])('an install starts at once if %s', async (_, leases) => {
   const { api, guard } = await guardAmong(leases);

@@ -75,6 +75,24 @@ describe('the objects of a dedicated Gateway', () => {
     expect(spec.volumes[0].projected.sources[0].serviceAccountToken.audience).toBe('headgate.dev/gateway-controller');
   });
 
+  test('leave out the annotations that Kubernetes keeps on a workload', () => {
+    const scene = new Scene().apply(edge([HTTP], { annotations: { 'deployment.kubernetes.io/revision': '7' } }));
+    expect(scene.proxies().Deployment.metadata).toEqual(new Scene().proxies().Deployment.metadata);
+  });
+
+  test('take host ports only on the nodes that the class chose', () => {
+    const scene = new Scene({ mode: 'Dedicated', tolerations: [{ operator: 'Exists' }] }, { proxy: { daemonSet: {} } });
+    expect(messageOf(scene.gateway(), 'Accepted')).toContain("proxy.tolerations: only a GatewayClass's parameters");
+  });
+
+  test("keep the class's last word on default routes' Secrets while its parameters are invalid", () => {
+    const proxy = { allowDefaultRouteSecrets: true };
+    const scene = new Scene(undefined, { proxy }).provide(OWN, '203.0.113.7');
+    const allowed = (spec) => scene.apply(parameters('infra/class', spec)).dedicated().allowDefaultRouteSecrets;
+    const tls = { ciphers: ['TYPO'] };
+    expect([{ proxy, tls }, {}, { proxy, tls }].map(allowed)).toEqual([true, false, false]);
+  });
+
   test('follow the parameters', () => {
     const proxy = { mode: 'Dedicated', replicas: 5, threads: 4, nodeSelector: { pool: 'edge' } };
     const scene = new Scene(proxy, { proxy: { image: 'mirror/headgate', nodeSelector: { os: 'linux' } } });
@@ -152,6 +170,22 @@ describe("a dedicated Gateway's status", () => {
     const on = (name, ip, ready = true) => readyPod(name, { workload: 'DaemonSet', hostAddresses: [ip], ready });
     scene.pods(on('a', '192.0.2.2'), on('b', '192.0.2.1'), on('c', '192.0.2.3', false));
     expect([scene.proxies().Deployment, scene.addresses()]).toEqual([undefined, ['192.0.2.1', '192.0.2.2']]);
+  });
+
+  test('never gives a DaemonSet the cluster address, and names a port that its nodes do not open', () => {
+    const scene = new Scene({ mode: 'Dedicated' }, { proxy: { daemonSet: {} }, service: { type: 'ClusterIP' } });
+    const spec = { ...withParameters('own'), addresses: [{ value: '192.0.2.1' }] };
+    expect(scene.provide(OWN, '').addresses()).toBeUndefined();
+    scene.apply(gateway('web/edge', [HTTP, { ...HTTP, name: 'alt', port: 81 }], spec)).provide(OWN, '');
+    expect(scene.intent(OWN).clusterIP).toBeUndefined();
+    const pod = {
+      workload: 'DaemonSet',
+      hostAddresses: ['192.0.2.1'],
+      ports: { open: ['tcp/80', 'tcp/81'], failed: {} },
+    };
+    expect(scene.pods(readyPod('a', { ...pod, ready: false })).addresses()).toEqual(['192.0.2.1']);
+    expect(listeners(scene.pods(readyPod('a', pod)))).toEqual(['True Programmed', 'False PortUnavailable']);
+    expect(messageOf(scene.gateway().listeners[1], 'Accepted')).toContain('add it to proxy.daemonSet.hostPorts');
   });
 
   test('GatewayInfrastructure is claimed only by a class whose Gateways are dedicated', () => {

@@ -86,6 +86,13 @@ describe('a field that cannot change', () => {
   });
 });
 
+test('the second family that a dual-stack cluster adds is kept', () => {
+  const { world, service } = running({ service: { ipFamilies: ['IPv4'], ipFamilyPolicy: 'PreferDualStack' } });
+  const ipFamilies = ['IPv4', 'IPv6'];
+  world.apply({ ...service, object: { ...service.object, spec: { ...service.object.spec, ipFamilies } } });
+  expect(intent(world).optional).toEqual({ ipFamilies, ipFamilyPolicy: 'PreferDualStack' });
+});
+
 const MISTAKES = [
   ['are missing', (world) => world.remove(parameters('web/own', {})), 'GatewayParameters web/own does not exist'],
   ...[

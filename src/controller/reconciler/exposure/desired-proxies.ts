@@ -9,6 +9,8 @@ import { CA_FILE, type PodContext, podTemplate } from './pod-template.ts';
 
 const DEFAULT_REPLICAS = 2;
 const DEFAULT_CPU_PERCENTAGE = 70;
+/** Kubernetes keeps these itself, and would undo each of our writes. */
+const WORKLOAD_ANNOTATION = /^(deployment\.kubernetes\.io\/|deprecated\.daemonset\.)/;
 
 export function desiredProxies(plan: Plan, context: PodContext & { pods: readonly ProxyPod[] }): ProxyIntent {
   const { gateway } = plan;
@@ -48,8 +50,9 @@ export function trustBundle(gateway: Gateway, controllerName: string, { caBundle
 function metadataOf(gateway: Gateway, controllerName: string): ProxyObject['metadata'] {
   const { namespace, name } = gateway.metadata;
   const owner = ownedBy(gateway);
-  const marks = dedicatedMarks(gateway, controllerName);
-  return { namespace, name: dedicatedName(name), ...marks, ownerReferences: owner && [owner] };
+  const { labels, annotations: all } = dedicatedMarks(gateway, controllerName);
+  const annotations = Object.fromEntries(Object.entries(all).filter(([key]) => !WORKLOAD_ANNOTATION.test(key)));
+  return { namespace, name: dedicatedName(name), labels, annotations, ownerReferences: owner && [owner] };
 }
 
 type Autoscaling = NonNullable<ProxyParameters['autoscaling']>;

@@ -9,6 +9,7 @@ import type { Problem } from '../../resources/problem.ts';
 import type { Plan } from '../gateways/plans.ts';
 import { type AddressRequest, CLUSTER_SCOPE, hasSupportedRoutability, takesUsualAddress } from './addresses.ts';
 import { dedicatedMarks, generatedMarks, ownedBy, proxySelector } from './generated-metadata.ts';
+import { hostPortsOf } from './pod-template.ts';
 import { cannotChange, optionalFields } from './service-fields.ts';
 
 export interface ServiceContext {
@@ -40,8 +41,8 @@ export function desiredService(
   const listening = ports
     .map(({ transport, port }) => ({ protocol: transport, port }))
     .filter(({ protocol, port }) => !(dedicated && isMetricsPort(protocol, port)));
-  const servable = gateway.rejections.length === 0 && listening.length > 0 && hasSupportedRoutability(requests);
-  if (!existing && !servable) return undefined;
+  const servable = gateway.rejections.length === 0 && listening.length > 0;
+  if (!hasSupportedRoutability(requests) || (!existing && !servable)) return undefined;
 
   // A Gateway that asks only for cluster addresses must not be exposed outside the cluster.
   const wantsUsual = requests.length === 0 || requests.some(takesUsualAddress);
@@ -49,8 +50,11 @@ export function desiredService(
   const balanced = type === 'LoadBalancer';
   const { fields, problems } = optionalFields(wanted, type, requests, existing);
 
+  const usualIsCluster = !balanced && !(dedicated && hostPortsOf(parameters.proxy).length > 0);
   const clusterIP = firstIp(
-    requests.filter((request) => request.routability === CLUSTER_SCOPE || (!balanced && takesUsualAddress(request))),
+    requests.filter(
+      (request) => request.routability === CLUSTER_SCOPE || (usualIsCluster && takesUsualAddress(request)),
+    ),
   );
   const current = existing?.spec.clusterIPs?.[0];
   const pinned = balanced && existing?.spec.type === 'LoadBalancer';

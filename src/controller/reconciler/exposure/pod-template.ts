@@ -90,9 +90,12 @@ function container(plan: Plan, proxy: ProxyParameters, launch: ProxyLaunch): Pod
   };
 }
 
-function hostPorts({ ports }: Plan, { daemonSet }: ProxyParameters): PodFragment[] {
-  if (!daemonSet) return [];
-  return [...new Set(daemonSet.hostPorts ?? DEFAULT_HOST_PORTS)].flatMap((port) => {
+export function hostPortsOf({ daemonSet }: ProxyParameters = {}): number[] {
+  return daemonSet ? [...new Set(daemonSet.hostPorts ?? DEFAULT_HOST_PORTS)] : [];
+}
+
+function hostPorts({ ports }: Plan, proxy: ProxyParameters): PodFragment[] {
+  return hostPortsOf(proxy).flatMap((port) => {
     const udp = ports.some((each) => each.port === port && each.transport === 'UDP');
     return (udp ? ['TCP', 'UDP'] : ['TCP']).map((protocol) => ({ containerPort: port, hostPort: port, protocol }));
   });

@@ -66,7 +66,9 @@ function familyFields(
   const asked = ipFamilies ?? familiesOf(requests);
   if (ipFamilies || (!existing && asked.length > 0)) {
     const policy = ipFamilyPolicy ?? (asked.length > 1 ? 'RequireDualStack' : 'SingleStack');
-    return { fields: { ipFamilies: asked, ipFamilyPolicy: policy } };
+    // Under a dual-stack policy the API server adds the second family, and refuses to have it taken away.
+    const added = policy !== 'SingleStack' && current && current.length > asked.length;
+    return { fields: { ipFamilies: added ? current : asked, ipFamilyPolicy: policy } };
   }
   // Unlike RequireDualStack, this is never refused, so the Service's other changes still go through.
   const lacksOne = current && asked.some((family) => !current.includes(family));

@@ -13,6 +13,7 @@ import { type Assignment, assignAddresses, hasSupportedRoutability } from './add
 import { isMetricsPort } from './desired-service.ts';
 import { type GeneratedServices, otherMode } from './generated-services.ts';
 import { type Binding, embeddedBinding, type Placement } from './placement.ts';
+import { hostPortsOf } from './pod-template.ts';
 import { noReadyProxy, reportedBinding } from './proxy-status.ts';
 import { availableAddresses, loadBalancerError } from './service-status.ts';
 
@@ -91,11 +92,29 @@ export class ServicePlacement {
   }
 
   #assignment(mode: ProxyMode, type: string): Assignment {
-    const pods = mode === 'Dedicated' ? this.#pods() : [];
-    const hosts = [...new Set(pods.flatMap(({ ready, hostAddresses }) => (ready ? hostAddresses : [])))].sort();
+    const hosts = mode === 'Dedicated' ? this.#hostAddresses() : undefined;
     const serviceKey = this.inputs.generated.keyOf(this.#key, mode);
     const available = availableAddresses(serviceKey, this.#service(mode), type, hosts);
     return assignAddresses(this.plan.gateway.spec.addresses ?? [], available);
+  }
+
+  /** With no ready proxy, the nodes stay in status, so that DNS keeps them through the update of a single one. */
+  #hostAddresses(): string[] | undefined {
+    const onHosts = this.#pods().filter(({ hostAddresses }) => hostAddresses.length > 0);
+    if (onHosts.length === 0) return this.#hostPorts().length > 0 ? [] : undefined;
+    const ready = onHosts.filter(({ ready }) => ready);
+    return [...new Set((ready.length > 0 ? ready : onHosts).flatMap(({ hostAddresses }) => hostAddresses))].sort();
+  }
+
+  #hostPorts(): number[] {
+    return hostPortsOf(this.plan.gateway.parameters?.proxy);
+  }
+
+  /** Without a load balancer, a DaemonSet's addresses are those of its nodes, where only its host ports are open. */
+  #closedOnNodes(service: Service | undefined, port: number): string | undefined {
+    const hostPorts = this.#hostPorts();
+    if (service?.spec.type === 'LoadBalancer' || hostPorts.length === 0 || hostPorts.includes(port)) return undefined;
+    return `port ${port} is not open on the nodes; add it to proxy.daemonSet.hostPorts in the class's parameters`;
   }
 
   #binding(mode: ProxyMode, wanted: PlannedPort): Binding {
@@ -118,7 +137,9 @@ export class ServicePlacement {
       const reported = mapped || isMetricsPort(transport, port);
       binding = reported ? reportedBinding(wanted, this.#pods()) : { ...unmapped, bindPort: port };
     }
-    const cause = binding.state === 'bound' && loadBalancerError(serviceKey, service, wanted);
+    if (binding.state !== 'bound') return binding;
+    const cause =
+      loadBalancerError(serviceKey, service, wanted) ?? (mode === 'Dedicated' && this.#closedOnNodes(service, port));
     return cause ? { ...binding, state: 'unavailable', cause } : binding;
   }
 

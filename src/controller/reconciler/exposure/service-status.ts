@@ -4,19 +4,20 @@ import { quote } from '../../resources/problem.ts';
 import type { PlannedPort } from '../gateways/plans.ts';
 import { type AvailableAddresses, CLUSTER_SCOPE, statusAddress } from './addresses.ts';
 
-/** `hostAddresses` are those of the nodes on which the Gateway's proxies have host ports. */
+/** `hostAddresses` are those of the nodes, and are absent unless the Gateway's proxies have host ports. */
 export function availableAddresses(
   key: string,
   service: Service | undefined,
   type: string,
-  hostAddresses: readonly string[],
+  hostAddresses: readonly string[] | undefined,
 ): AvailableAddresses {
   const cluster = (service?.spec.clusterIPs ?? [])
     .filter((ip) => ip !== 'None')
     .map((ip) => statusAddress(ip, CLUSTER_SCOPE));
   if (type !== 'LoadBalancer') {
-    const usual = hostAddresses.length > 0 ? hostAddresses.map((ip) => statusAddress(ip)) : cluster;
-    return { usual, cluster, advice: `see Service ${key} and the leader's log` };
+    if (!hostAddresses) return { usual: cluster, cluster, advice: `see Service ${key} and the leader's log` };
+    const usual = hostAddresses.map((ip) => statusAddress(ip));
+    return { usual, cluster, advice: `see on which nodes DaemonSet ${key} has ready Pods` };
   }
 
   const ingress = service?.status?.loadBalancer?.ingress ?? [];

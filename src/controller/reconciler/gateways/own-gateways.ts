@@ -41,12 +41,19 @@ export function deriveOwnGateways(
   const remembered = new Source<{ settings?: ListenerSettings }>();
   const running: RunningSettings = stored ?? ((key, fetch) => fetch.get(remembered, key));
 
+  // By class. It is not stored on a Service with the other settings, since a Gateway's owner may be able to edit that.
+  const lastAllowed = new Source<boolean>();
+  classes.observe((name, _before, after) => {
+    const parameters = after?.parameters.value;
+    if (parameters) lastAllowed.set(name, parameters.proxy?.allowDefaultRouteSecrets ?? false);
+  });
+
   const gateways = graph.derive('gateways', store.Gateway, (gateway, fetch, key): OwnGateway | undefined => {
     const className = gateway.spec.gatewayClassName;
     const ownClass = fetch.get(classes, className);
     if (!ownClass && (fetch.get(store.GatewayClass, className) || !stored?.(key, fetch))) return undefined;
 
-    const allowDefaultRouteSecrets = ownClass?.parameters.value?.proxy?.allowDefaultRouteSecrets ?? false;
+    const allowDefaultRouteSecrets = fetch.get(lastAllowed, className) ?? false;
     const own = { ...gateway, rejections: unsupportedAddresses(gateway), allowDefaultRouteSecrets };
     const context = { objects: store.GatewayParameters, exposure, fetch };
     const { value: parameters, problem } = parametersOf(gateway, ownClass, context);

@@ -69,7 +69,8 @@ export function failedListener(key: string, spec: ListenerSpec): DraftListener {
     hostname: hostnameOf(spec),
     protocol: protocolOf(spec),
     kinds: [],
-    filters: spec.filters && REJECTED_FILTERS,
+    // Not read, since reading them may be what failed.
+    filters: 'filters' in spec ? REJECTED_FILTERS : undefined,
     rejections,
     unresolved: [],
   };

@@ -22,9 +22,12 @@ const CLASS_ONLY: Record<keyof ClassProxyParameters, true> = {
   allowDefaultRouteSecrets: true,
 };
 
-export function classOnlyFields({ proxy = {} }: ParametersSpec): Problem[] {
+/** For a DaemonSet, these choose the nodes whose ports it takes. */
+const PLACEMENT: readonly string[] = ['nodeSelector', 'tolerations', 'affinity'];
+
+export function classOnlyFields({ proxy = {} }: ParametersSpec, ofClass: ParametersSpec): Problem[] {
   return Object.keys(proxy)
-    .filter((field) => Object.hasOwn(CLASS_ONLY, field))
+    .filter((field) => Object.hasOwn(CLASS_ONLY, field) || (ofClass.proxy?.daemonSet && PLACEMENT.includes(field)))
     .map((field) => invalid(['proxy', field], "only a GatewayClass's parameters may set it; move it there"));
 }
 

@@ -39,7 +39,10 @@ export function resolveParameters(
     return failure(INVALID_PARAMETERS, `GatewayParameters ${key} does not exist; create it or correct the name`);
   }
   const value = mergeParameters(under, object.spec);
-  const nested = [...(referrer === 'Gateway' ? classOnlyFields(object.spec) : []), ...checkParameters(value, exposure)];
+  const nested = [
+    ...(referrer === 'Gateway' ? classOnlyFields(object.spec, under) : []),
+    ...checkParameters(value, exposure),
+  ];
   if (nested.length === 0) return { value };
   return { problem: { reason: INVALID_PARAMETERS, cause: `GatewayParameters ${key} is not valid`, nested } };
 }

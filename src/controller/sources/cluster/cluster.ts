@@ -5,7 +5,7 @@ import { type ApiObject, type ApiResource, crdName, resourceOf } from '../../kub
 import type { KubeClient } from '../../kube/client.ts';
 import { backoffMs, InterruptibleSleep } from '../../kube/delays.ts';
 import { messageOf, retryAfterMs } from '../../kube/errors.ts';
-import { Informer, type Mirror } from '../../kube/informer.ts';
+import { Informer, type InformerOptions, type Mirror } from '../../kube/informer.ts';
 import { CLUSTER_WIDE, InformerSet } from '../../kube/informer-set.ts';
 import { KIND_NAMES, KINDS, type Kind, type Resources } from '../../resources/kinds.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
@@ -27,6 +27,8 @@ export interface ClusterOptions {
   namespace: string;
   /** Absent for every namespace. */
   watchNamespaces?: readonly string[];
+  /** How long start-up waits for one of `watchNamespaces` that may not be read. */
+  maxForbiddenMs?: number;
   /** The ConfigMaps to load even though nothing names them. */
   keepsConfigMap?: (metadata: Metadata) => boolean;
 }
@@ -38,6 +40,7 @@ const INSTALL_COMMAND =
   'kubectl apply --server-side -f https://github.com/kubernetes-sigs/gateway-api/releases/download/v1.7.0/standard-install.yaml';
 const MAX_DISCOVERY_INTERVAL_MS = 60_000;
 const MAX_DISCOVERY_BACKOFF_MS = 10_000;
+const MAX_FORBIDDEN_MS = 60_000;
 
 /** Fills the store from the API server, with an informer for each kind that is served. */
 export class Cluster {
@@ -56,8 +59,9 @@ export class Cluster {
     graph: Graph,
     private readonly store: Sources<Resources>,
     private readonly log: Logger,
-    { namespace, watchNamespaces, keepsConfigMap }: ClusterOptions,
+    private readonly options: ClusterOptions,
   ) {
+    const { namespace, watchNamespaces, keepsConfigMap } = options;
     this.#scope = new NamespaceScope(watchNamespaces, log);
     const context = { client, graph, gate: new LoadGate(graph), log, watchNamespaces };
     this.mirror('Secret', new OnDemand('Secret', store.Secret, context));
@@ -65,7 +69,7 @@ export class Cluster {
     this.mirror(CRD, this.#definitionMirror());
     for (const kind of KIND_NAMES) {
       if (!this.#mirrors.has(kind)) this.mirror(kind, this.#storeMirror(kind));
-      const informers = new InformerSet(() => this.#informerOf(kind));
+      const informers = new InformerSet((namespace) => this.#informerOf(kind, namespace));
       this.#informers.set(kind, informers);
       if (KINDS[kind].namespaced) this.#scope.add(informers, kind === 'Service' ? [namespace] : []);
       else informers.cover([CLUSTER_WIDE]);
@@ -100,7 +104,7 @@ export class Cluster {
       remove: (key) => mirror.remove(key),
       listed,
     };
-    const informers = new InformerSet(() => new Informer(this.client, each, this.log, { labelSelector }));
+    const informers = new InformerSet((namespace) => this.#informer(each, namespace, { labelSelector }));
     this.#scope.add(informers);
     informers.follow(resource);
     return informers;
@@ -120,7 +124,7 @@ export class Cluster {
     return this.#informers.get(kind)?.healthy ?? false;
   }
 
-  #informerOf(kind: Kind): Informer {
+  #informerOf(kind: Kind, namespace: string): Informer {
     const each = (visit: (mirror: Mirror) => void): void => this.#mirrors.get(kind)?.forEach(visit);
     const all: Mirror = {
       put: (key, object) => each((mirror) => mirror.put(key, object)),
@@ -130,7 +134,14 @@ export class Cluster {
         this.#checkSynced();
       },
     };
-    return new Informer(this.client, all, this.log, { metadataOnly: METADATA_ONLY.includes(kind) });
+    return this.#informer(all, namespace, { metadataOnly: METADATA_ONLY.includes(kind) });
+  }
+
+  /** A tenant's namespace that was recreated has lost our Role. That must not keep the others from being served. */
+  #informer(mirror: Mirror, namespace: string, options: InformerOptions): Informer {
+    const { namespace: own, maxForbiddenMs = MAX_FORBIDDEN_MS } = this.options;
+    const required = namespace === CLUSTER_WIDE || namespace === own;
+    return new Informer(this.client, mirror, this.log, required ? options : { ...options, maxForbiddenMs });
   }
 
   #storeMirror<K extends Kind>(kind: K): Mirror {

@@ -4,7 +4,7 @@ import { CLUSTER_WIDE, type InformerSet } from '../../kube/informer-set.ts';
 
 /**
  * Points informers at the watched namespaces. It mirrors Namespaces and leaves out those that do not exist: a deleted
- * one takes its Role along, and the 403s would keep every new replica unready.
+ * one takes its Role along, and the 403s would delay every new replica.
  */
 export class NamespaceScope implements Mirror {
   readonly #existing = new Set<string>();

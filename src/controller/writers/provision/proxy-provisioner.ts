@@ -10,11 +10,12 @@ import {
   type ProxyKind,
   type ProxyObject,
 } from '../../resources/dedicated-proxy.ts';
-import { dedicatedKey, generatedFor } from '../../resources/generated.ts';
+import { ANNOTATIONS, dedicatedKey, generatedFor } from '../../resources/generated.ts';
 import { objectKey } from '../../resources/object.ts';
 import {
   deleteUnchanged,
   MAX_REFUSAL_LENGTH,
+  notOurs,
   STALE_VIEW_RETRY_MS,
   settledCopy,
   viewOf,
@@ -39,6 +40,9 @@ interface Seen extends ApiObject {
   failure?: string;
 }
 
+/** Another controller may answer each of our writes with its own. */
+const REVERT_INTERVAL_MS = 2000;
+
 const RESOURCES: Record<ProxyKind, ApiResource> = {
   ServiceAccount: { group: '', version: 'v1', plural: 'serviceaccounts' },
   ConfigMap: { group: '', version: 'v1', plural: 'configmaps' },
@@ -52,7 +56,7 @@ const RESOURCES: Record<ProxyKind, ApiResource> = {
 export class ProxyProvisioner {
   /** These two are by kind and the object's key. */
   readonly #live = new Map<string, Seen>();
-  readonly #applied = new Map<string, { desired: ProxyObject; revision: unknown }>();
+  readonly #applied = new Map<string, { desired: ProxyObject; revision: unknown; at: number }>();
   readonly #desired: ReadonlyMap<string, ProxyIntent>;
   readonly #queue: WorkQueue;
 
@@ -129,7 +133,11 @@ export class ProxyProvisioner {
     const id = `${kind}/${objectKey(desired.metadata)}`;
     const watched = this.#live.get(id);
     const applied = this.#applied.get(id);
-    if (watched && equal(applied, { desired, revision: revisionOf(watched) })) return;
+    if (watched && applied && equal(applied.desired, desired)) {
+      if (equal(applied.revision, revisionOf(watched))) return;
+      const wait = applied.at + REVERT_INTERVAL_MS - performance.now();
+      if (wait > 0) return this.#queue.addAfter(gateway, wait);
+    }
 
     const { namespace, name } = desired.metadata;
     const { group, version } = RESOURCES[kind];
@@ -145,7 +153,7 @@ export class ProxyProvisioner {
       spec: replicas ? { ...desired.spec, replicas } : desired.spec,
     };
     const result = await this.options.client.apply<LiveObject>(target, body);
-    this.#applied.set(id, { desired, revision: revisionOf(result) });
+    this.#applied.set(id, { desired, revision: revisionOf(result), at: performance.now() });
     if (!live) this.options.log.info({ gateway, kind, name }, "created an object for a Gateway's proxies");
   }
 
@@ -163,14 +171,15 @@ export class ProxyProvisioner {
       throw error;
     }
     if (this.#gatewayOf(found) === gateway) return seen(found);
-    throw new Error(`${kind} ${namespace}/${name} exists and is not ours; delete it, or rename the Gateway`);
+    const madeFor = found.metadata.annotations?.[ANNOTATIONS.gateway];
+    throw new Error(`${kind} ${namespace}/${name} ${notOurs(madeFor, gateway, this.options.controllerName)}`);
   }
 
   async #delete(gateway: string, kind: ProxyKind): Promise<void> {
-    const { client, cluster, log } = this.options;
+    const { client, log } = this.options;
     const live = this.#live.get(`${kind}/${dedicatedKey(gateway)}`);
     if (!live || live.metadata.deletionTimestamp) return;
-    const view = viewOf(cluster, gateway);
+    const view = viewOf(this.options, gateway);
     if (view === 'stale') this.#queue.addAfter(gateway, STALE_VIEW_RETRY_MS);
     if (view === 'current' && (await deleteUnchanged(client, RESOURCES[kind], live))) {
       log.info({ gateway, kind, name: live.metadata.name }, "deleted an object of a Gateway's proxies");

@@ -13,6 +13,7 @@ import { TargetPorts } from './target-ports.ts';
 import {
   deleteUnchanged,
   MAX_REFUSAL_LENGTH,
+  notOurs,
   STALE_VIEW_RETRY_MS,
   settledCopy,
   viewOf,
@@ -42,8 +43,8 @@ const SERVICES = resourceOf('Service');
 /** Keeps each Gateway's Service, while we hold the Lease. Everything is by the Service's key. */
 export class ServiceProvisioner {
   readonly #live = new Map<string, Generated>();
-  /** Every other Service. */
-  readonly #foreign = new Set<string>();
+  /** Every other Service, and the Gateway that its annotation names. */
+  readonly #foreign = new Map<string, string | undefined>();
   /** Services that have gone, and whose addresses may still be in their Gateway's status. */
   readonly #released = new Map<string, Generated>();
   /** Services that the reconciler has not seen as they are now. Their intents may be about to appear. */
@@ -94,7 +95,7 @@ export class ServiceProvisioner {
   #observe(key: string, service: LiveService | undefined): void {
     const before = this.#live.get(key);
     const after = service && this.#ifGenerated(key, service);
-    if (service && !after) this.#foreign.add(key);
+    if (service && !after) this.#foreign.set(key, service.metadata.annotations?.[ANNOTATIONS.gateway]);
     else this.#foreign.delete(key);
     if (after) this.#live.set(key, after);
     else this.#live.delete(key);
@@ -142,12 +143,14 @@ export class ServiceProvisioner {
   }
 
   async #create(key: string, desired: DesiredService): Promise<void> {
-    if (this.#foreign.has(key)) throw new Error('a Service of that name exists and is not ours; delete it');
-    const { client, log } = this.options;
+    const { client, controllerName, log } = this.options;
+    const gateway = desired.annotations[ANNOTATIONS.gateway];
+    if (this.#foreign.has(key))
+      throw new Error(`a Service of that name ${notOurs(this.#foreign.get(key), gateway, controllerName)}`);
     const { namespace, name } = desired;
     const { metadata, spec } = this.#merge(undefined, desired);
     await client.call('create', { ...SERVICES, namespace }, { body: { metadata: { ...metadata, name }, spec } });
-    log.info({ service: key, gateway: desired.annotations[ANNOTATIONS.gateway] }, 'created a Service');
+    log.info({ service: key, gateway }, 'created a Service');
   }
 
   async #patch({ metadata, spec }: LiveService, after: ServiceFields): Promise<void> {
@@ -189,7 +192,7 @@ export class ServiceProvisioner {
   }
 
   async #deleteOrphan(key: string, { gateway, service }: Generated): Promise<void> {
-    const view = viewOf(this.options.cluster, gateway);
+    const view = viewOf(this.options, gateway);
     if (view === 'stale') this.#queue.addAfter(key, STALE_VIEW_RETRY_MS);
     if (view !== 'current')
       return this.#patch(service, retainService(service, service.metadata.annotations?.[ANNOTATIONS.retireAfter]));

@@ -46,6 +46,17 @@ test('an edited or deleted object is put back', async () => {
   expect(plurals(scene)).toEqual(ALL);
 });
 
+test('an edit that keeps coming back is not put back at once each time', async () => {
+  const scene = await running();
+  const began = performance.now();
+  for (let edits = 0; edits < 2; edits++) {
+    const deployment = scene.objects.get(id('deployments'));
+    scene.store(id('deployments'), { ...deployment, spec: { ...deployment.spec, replicas: 7 } });
+    await expect.poll(() => scene.objects.get(id('deployments')).spec.replicas).toBe(2);
+  }
+  expect(performance.now() - began).toBeGreaterThan(1900);
+});
+
 test('with an autoscaler, the number of replicas is left as it is', async () => {
   const scene = await running();
   const replicas = () => scene.objects.get(id('deployments')).spec.replicas;

@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { gateway, HTTP, parameters, withParameters } from '../../reconciler/builders.ts';
 import { readyPod } from '../../reconciler/dedicated.ts';
 import { manifest, messageOf } from '../../reconciler/world.ts';
@@ -44,6 +44,11 @@ describe('a Service stays', () => {
     ['its class is mistyped', () => {}, gateway('web/edge', [HTTP], { gatewayClassName: 'hedgate' })],
     ['its parameters are missing', () => {}, gateway('web/edge', [HTTP], withParameters('gone'))],
     ['its only listener is mistyped', () => {}, gateway('web/edge', [{ ...HTTP, protocol: 'HTPP' }])],
+    [
+      'its routability is unknown',
+      () => {},
+      gateway('web/edge', [HTTP], { addresses: [{ routability: 'a.test/wan' }] }),
+    ],
     ['compiling its Gateway throws', ({ world }) => Object.assign(world, { onError() {} }), broken],
   ])('when %s, and after a restart', async (_case, slip, changed) => {
     const before = await running();
@@ -70,6 +75,19 @@ describe('a Service stays', () => {
     expect(await scene.settled()).toEqual([]);
     scene.healthy = true;
     await deletion(scene);
+  });
+
+  test('when its Gateway is listed late, and the table waits for a Secret', async () => {
+    const scene = await restarted(await running());
+    scene.healthy = false;
+    await scene.start().settled();
+    const release = scene.world.graph.hold();
+    scene.world.apply(edge);
+    const asked = vi.fn(() => true);
+    Object.defineProperty(scene, 'healthy', { get: asked });
+    await expect.poll(() => asked).toHaveBeenCalled();
+    release();
+    expect(await scene.settled()).toEqual([]);
   });
 
   test("when its Gateway's namespace is no longer watched", async () => {
@@ -114,6 +132,19 @@ test('a Gateway with no class loses its address from status when somebody delete
   scene.world.remove({ kind: 'GatewayClass', key: 'headgate' });
   scene.remove(SHARED);
   await expect.poll(() => scene.objects.get(GATEWAY).status.addresses).toEqual([]);
+});
+
+test('under a new controller name, status says how to keep the Service', async () => {
+  const controllerName = 'example.com/second';
+  const scene = (await restarted(await running(), { controllerName })).start(edge);
+  scene.world.store.GatewayClass.set('headgate', { metadata: { name: 'headgate' }, spec: { controllerName } });
+  const programmed = () => messageOf(scene.world.status('Gateway/web/edge'), 'Programmed');
+  await expect.poll(programmed).toContain(`annotate it with headgate.dev/controller=${controllerName}`);
+  const service = structuredClone(scene.objects.get(SHARED));
+  service.metadata.annotations['headgate.dev/controller'] = controllerName;
+  scene.store(SHARED, service);
+  await expect.poll(programmed).toBe('The Gateway is being served');
+  expect(scene.objects.get(SHARED).metadata.uid).toBe(service.metadata.uid);
 });
 
 test('a refused update is in status until it is undone', async () => {
