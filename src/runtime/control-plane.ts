@@ -114,7 +114,8 @@ export class ControlPlane {
     const needed = !this.#ready || Object.values(changes).some((section) => section.length > 0);
     const applied = needed ? this.dataPlane.apply(changes) : Promise.resolve();
     this.#applying.add(applied);
-    await applied;
+    // While the first table's DNS names resolve, a later change can overtake it.
+    await (this.#ready ? applied : Promise.all(this.#applying));
     // A port that failed to open has scheduled another flush, which must come first.
     await nextTurn();
     this.#applying.delete(applied);

@@ -50,11 +50,11 @@ export async function proxy(options: ProxyOptions): Promise<void> {
         if (listener) listeners.set(key, listener);
         else listeners.delete(key);
       }
-      await dataPlane.apply(suspensions.withhold(changes));
-      if (changes.listeners?.length) reportPorts();
+      const applied = dataPlane.apply(suspensions.withhold(changes));
+      // Readiness waits for the snapshot itself: while its DNS names resolve, a later change can overtake it.
       // Start-up leaves a sixth of the process as garbage, which an idle V8 keeps. Before readiness, the pause is free.
-      started ??= dataPlane.threads.compact().then(() => host.becomeReady());
-      await started;
+      started ??= applied.then(() => dataPlane.threads.compact()).then(() => host.becomeReady());
+      await Promise.all([applied.then(() => changes.listeners?.length && reportPorts()), started]);
     },
   });
 }

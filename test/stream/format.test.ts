@@ -4,7 +4,7 @@ import { gzipSync } from 'node:zlib';
 import { load } from 'js-yaml';
 import { expect, test } from 'vitest';
 import { ReceivedTable } from '../../src/stream/client/received-table.ts';
-import { entryLines } from '../../src/stream/format/entries.ts';
+import { EntryEncoder } from '../../src/stream/format/entries.ts';
 import { packPlugins, unpackPlugins } from '../../src/stream/format/plugin-archive.ts';
 import { SECTIONS } from '../../src/table/table.ts';
 import { read, World } from '../controller/reconciler/world.ts';
@@ -18,7 +18,7 @@ const site = secretData(await ca.issue({ hosts: ['site.test'] }));
 
 function roundTrip(changes) {
   const table = new ReceivedTable(log);
-  for (const line of entryLines(changes)) table.stage(JSON.parse(Buffer.from(line).toString()), line);
+  for (const line of new EntryEncoder().lines(changes)) table.stage(JSON.parse(`${line}`), `${line}`);
   const received = table.commit(true);
   expect(table.unsupportedEntries).toBe(0);
   return received;

@@ -136,6 +136,37 @@ test('changes for a proxy that is still reading are merged, and not queued', asy
   expect(await peer.next('commit')).toEqual({ type: 'commit', number: 1001 });
 });
 
+test('a large entry is encoded once for all streams, and no other message cuts into it', async () => {
+  const install = await createInstall();
+  const replica = await install.replica();
+  const peers = await Promise.all([install.peer(replica, {}), install.peer(replica, {})]);
+  await Promise.all(peers.map((peer) => peer.next('commit')));
+  let encodings = 0;
+  const [[key, value]] = large('a').scriptSettings;
+  install.change({ scriptSettings: [[key, { toJSON: () => ++encodings && value }]] });
+  await once(peers[0].socket, 'data');
+  replica.trust('the next bundle');
+  for (const peer of peers) {
+    expect((await peer.next('entry')).value[0][1]).toHaveLength(value[0][1].length);
+    expect(await peer.next('trust')).toMatchObject({ bundle: 'the next bundle' });
+  }
+  expect(encodings).toBe(1);
+});
+
+test("a Pod's oldest stream gives way to its newest", async () => {
+  const install = await createInstall();
+  const replica = await install.replica({ limits: { streamsPerPod: 1 } });
+  const open = async (uid) => {
+    install.tokens.set(uid, { serviceAccount: 'infra/public', pod: { namespace: 'infra', name: uid, uid } });
+    const peer = await install.peer(replica, { token: uid });
+    await peer.next('commit');
+    return peer;
+  };
+  const [, oldest] = [await open('other'), await open('greedy'), await open('greedy')];
+  expect(await refusalOf(oldest)).toContain('too many newer streams');
+  await expect.poll(replica.connected).toBe(2);
+});
+
 test('a proxy that does not read is cut off', async () => {
   const install = await createInstall();
   const replica = await install.replica({ limits: { sendTimeout: 300 }, heartbeatMs: 60_000 });

@@ -31,6 +31,8 @@ export class Link<Sent extends ProxyMessage | ControllerMessage> {
   #partial: Buffer[] = [];
   #partialBytes = 0;
   #silentHeartbeats = 0;
+  /** Present while a line is partly written. It holds the messages that must wait for its end. */
+  #waiting: string[] | undefined;
 
   constructor(
     private readonly socket: TLSSocket,
@@ -53,18 +55,22 @@ export class Link<Sent extends ProxyMessage | ControllerMessage> {
   }
 
   send(message: Sent): void {
-    if (this.#open) this.socket.write(lineOf(message));
+    if (this.#waiting) this.#waiting.push(lineOf(message));
+    else if (this.#open) this.socket.write(lineOf(message));
   }
 
   /** Takes lines only as fast as the peer reads them, and closes the link if that is not done in time. One at a time. */
-  async sendAll(lines: Iterable<string>, timeoutMs: number): Promise<void> {
+  async sendAll(lines: Iterable<string | Buffer>, timeoutMs: number): Promise<void> {
     const timer = setTimeout(() => this.close('it reads too slowly'), timeoutMs);
     try {
       let chunk = '';
       for (const line of lines) {
-        chunk += line;
-        if (chunk.length < CHUNK_LENGTH) continue;
+        if (typeof line === 'string') {
+          chunk += line;
+          if (chunk.length < CHUNK_LENGTH) continue;
+        }
         await this.#write(chunk);
+        if (typeof line !== 'string') await this.#writeInParts(line);
         chunk = '';
         await nextTurn();
         if (!this.#open) return;
@@ -80,7 +86,7 @@ export class Link<Sent extends ProxyMessage | ControllerMessage> {
     this.#open = false;
     this.#partial = [];
     clearInterval(this.#heartbeat);
-    if (last) {
+    if (last && !this.#waiting) {
       this.socket.end(lineOf(last));
       setTimeout(() => this.socket.destroy(), LINGER_MS).unref();
     } else {
@@ -90,8 +96,19 @@ export class Link<Sent extends ProxyMessage | ControllerMessage> {
     this.#onClose(cause);
   }
 
-  async #write(chunk: string): Promise<void> {
-    if (!this.#open || this.socket.write(chunk)) return;
+  /** TLS encrypts all that it is given at once, into a buffer of this connection's own. */
+  async #writeInParts(line: Buffer): Promise<void> {
+    const waiting: string[] = [];
+    this.#waiting = waiting;
+    for (let start = 0; this.#open && start < line.length; start += CHUNK_LENGTH) {
+      await this.#write(line.subarray(start, start + CHUNK_LENGTH));
+    }
+    this.#waiting = undefined;
+    await this.#write(waiting.join(''));
+  }
+
+  async #write(chunk: string | Buffer): Promise<void> {
+    if (!this.#open || chunk.length === 0 || this.socket.write(chunk)) return;
     await new Promise<void>((resolve) => {
       this.#onWritable = resolve;
     });
@@ -99,7 +116,7 @@ export class Link<Sent extends ProxyMessage | ControllerMessage> {
 
   #beat(): void {
     if (++this.#silentHeartbeats > MAX_SILENT_HEARTBEATS) this.close('its heartbeats have stopped');
-    else if (!this.socket.writableNeedDrain) this.socket.write(lineOf({ type: 'ping' }));
+    else if (!this.#waiting && !this.socket.writableNeedDrain) this.socket.write(lineOf({ type: 'ping' }));
   }
 
   #read(chunk: Buffer): void {

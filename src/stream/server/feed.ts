@@ -1,12 +1,12 @@
 import { SECTIONS, type Section, type TableChanges } from '../../table/table.ts';
-import { entryLines } from '../format/entries.ts';
+import type { EntryEncoder } from '../format/entries.ts';
 import type { Link } from '../format/link.ts';
 import { type ControllerMessage, lineOf } from '../format/messages.ts';
 import type { StreamLimits } from './limits.ts';
 
 /**
  * Sends one proxy its snapshot and changes. Changes that arrive while it is still reading are merged by key, and encoded
- * only when it has room, so a slow proxy costs references to entries and no buffers.
+ * only when it has room, so a slow proxy costs references to entries and one chunk.
  */
 export class Feed {
   readonly #merged = new Map<Section, Map<string, unknown>>();
@@ -21,6 +21,7 @@ export class Feed {
   constructor(
     private readonly link: Link<ControllerMessage>,
     snapshot: TableChanges,
+    private readonly encoder: EntryEncoder,
     private readonly limits: Pick<StreamLimits, 'sendTimeout' | 'ackTimeout'>,
   ) {
     void link.closed.then(() => this.#release(Number.POSITIVE_INFINITY));
@@ -81,8 +82,9 @@ export class Feed {
   #commit(changes: TableChanges): Promise<void> {
     const commit = lineOf({ type: 'commit', number: this.#newest, snapshot: this.#sent === 0 || undefined });
     this.#sent = this.#newest;
-    function* lines(): Iterable<string> {
-      yield* entryLines(changes);
+    const entries = this.encoder.lines(changes);
+    function* lines(): Iterable<string | Buffer> {
+      yield* entries;
       yield commit;
     }
     return this.link.sendAll(lines(), this.limits.sendTimeout);

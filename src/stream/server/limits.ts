@@ -14,6 +14,8 @@ export const STREAM_LIMITS = {
   /** Between the reviews of an open stream's token, on average. */
   reviewInterval: 60_000,
   streamsPerGateway: 1024,
+  /** A proxy has two while it moves to another replica. */
+  streamsPerPod: 3,
   /** Each costs a snapshot, or a download of the plugins. */
   connectsPerGateway: { burst: 64, perSecond: 5 },
   messageBytes: MAX_PROXY_MESSAGE_BYTES,

@@ -4,8 +4,9 @@ import { createSecureContext, type SecureContext, TLSSocket } from 'node:tls';
 import type { Logger } from '../../base/telemetry/logger.ts';
 import type { ProxyStats, StatsQuery } from '../../table/proxy-stats.ts';
 import type { TableChanges } from '../../table/table.ts';
+import { EntryEncoder } from '../format/entries.ts';
 import { KeyedRateLimit, STREAM_LIMITS, type StreamLimits, TokenBucket } from './limits.ts';
-import { Reviews, type ReviewToken } from './reviews.ts';
+import { type ProxyIdentity, Reviews, type ReviewToken } from './reviews.ts';
 import { Session, type SessionScope } from './session.ts';
 
 /** Anyone who can connect can cause a line in the log. */
@@ -43,7 +44,8 @@ export class StreamServer {
       ...scope,
       limits,
       reviews: new Reviews(reviewToken, limits),
-      admit: (session, gateway) => this.#admit(session, gateway),
+      encoder: new EntryEncoder(),
+      admit: (session, gateway, identity) => this.#admit(session, gateway, identity),
       bundle: () => this.#bundle,
     };
     scope.slices.onChange((gateway, changes) => this.#onChange(gateway, changes));
@@ -134,12 +136,15 @@ export class StreamServer {
     void session.link.closed.then((cause) => this.#onClosed(session, cause));
   }
 
-  #admit(session: Session, gateway: string): string | undefined {
-    const { streamsPerGateway } = this.#scope.limits;
+  #admit(session: Session, gateway: string, { pod }: ProxyIdentity): string | undefined {
+    const { streamsPerGateway, streamsPerPod } = this.#scope.limits;
     const sessions = this.#byGateway.get(gateway) ?? new Set();
     if (this.#phase !== 'serving') return 'this replica is stopping';
     if (sessions.size >= streamsPerGateway) return `Gateway ${gateway} has ${streamsPerGateway} proxies here already`;
     if (!this.#gatewayRate.take(gateway)) return `the proxies of Gateway ${gateway} are connecting too often`;
+    // The oldest goes, since it may be a connection that the proxy has given up.
+    const siblings = [...sessions].filter(({ link, identity }) => pod && link.open && identity?.pod?.uid === pod.uid);
+    if (siblings.length >= streamsPerPod) siblings[0]?.refuse('its Pod has opened too many newer streams');
     this.#strangers.delete(session);
     this.#byGateway.set(gateway, sessions.add(session));
     void session.link.closed.then(() => {

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { TLSSocket } from 'node:tls';
 import type { PortReport } from '../../controller/resources/dedicated-proxy.ts';
 import type { Slices } from '../../table/slice.ts';
+import type { EntryEncoder } from '../format/entries.ts';
 import { Link } from '../format/link.ts';
 import { type ControllerMessage, type Hello, lineOf, VERSIONS } from '../format/messages.ts';
 import type { PluginArchive } from '../format/plugin-archive.ts';
@@ -20,13 +21,14 @@ export interface PortSink {
 
 export interface SessionScope {
   slices: Slices;
+  encoder: EntryEncoder;
   reviews: Reviews;
   limits: StreamLimits;
   heartbeatMs?: number;
   plugins?: PluginArchive;
   portsOf(identity: ProxyIdentity): PortSink | undefined;
   /** Called once the token is known to be this Gateway's. Returns why the proxy cannot be served, if it cannot. */
-  admit(session: Session, gateway: string): string | undefined;
+  admit(session: Session, gateway: string, identity: ProxyIdentity): string | undefined;
   /** The CA bundle. */
   bundle(): string;
 }
@@ -112,7 +114,7 @@ export class Session {
     if (hello.gateway !== undefined && hello.gateway !== gateway) {
       return this.refuse(`the token is for the proxies of Gateway ${gateway}, and not of ${hello.gateway}`);
     }
-    const refusal = this.scope.admit(this, gateway);
+    const refusal = this.scope.admit(this, gateway, identity);
     if (refusal) return this.refuse(refusal);
 
     this.identity = identity;
@@ -122,7 +124,7 @@ export class Session {
     this.link.send({ type: 'trust', bundle: this.scope.bundle() });
     this.#ports = this.scope.portsOf(identity);
     this.stats = new StatsPoll(this.link, gateway, limits.statsTimeout);
-    this.feed = new Feed(this.link, slices.snapshot(gateway), limits);
+    this.feed = new Feed(this.link, slices.snapshot(gateway), this.scope.encoder, limits);
     await this.#keepReviewing(serviceAccount, gateway);
   }
 

@@ -5,7 +5,7 @@ import type { PodId } from '../../kube/token-review.ts';
 import { WorkQueue } from '../../kube/work-queue.ts';
 import { PORTS_ANNOTATION, type PortReport } from '../../resources/dedicated-proxy.ts';
 
-/** The pause after a stream's first write. It doubles with each write, and halves with each quiet `MAX_PAUSE_MS`. */
+/** The pause after a Pod's first write. It doubles with each write, and halves with each quiet `MAX_PAUSE_MS`. */
 const FIRST_PAUSE_MS = 50;
 const MAX_PAUSE_MS = 10_000;
 
@@ -41,7 +41,8 @@ export class PodPorts {
 
   /** For one stream. After `close` nothing more is written, since another replica may have a newer report. */
   of(pod: PodId): { report(ports: PortReport): void; close(): void } {
-    const reporter: Reporter = { pod, writtenAt: performance.now(), pauseMs: 0 };
+    const { writtenAt = performance.now(), pauseMs = 0 } = this.#reporters.get(pod.uid) ?? {};
+    const reporter: Reporter = { pod, writtenAt, pauseMs };
     this.#reporters.set(pod.uid, reporter);
     const isCurrent = (): boolean => this.#reporters.get(pod.uid) === reporter;
     return {
@@ -51,7 +52,11 @@ export class PodPorts {
         reporter.wanted = text;
         this.#queue.add(pod.uid);
       },
-      close: () => isCurrent() && this.#reporters.delete(pod.uid),
+      close: () => {
+        reporter.wanted = undefined;
+        // Its pause outlasts the stream, or a proxy could shed it by reconnecting.
+        setTimeout(() => isCurrent() && this.#reporters.delete(pod.uid), MAX_PAUSE_MS).unref();
+      },
     };
   }
 
@@ -61,7 +66,7 @@ export class PodPorts {
 
   async #write(uid: string): Promise<void> {
     const reporter = this.#reporters.get(uid);
-    if (!reporter || reporter.wanted === reporter.written) return;
+    if (!reporter?.wanted || reporter.wanted === reporter.written) return;
     const { pod, wanted, pauseMs } = reporter;
     const quietMs = performance.now() - reporter.writtenAt;
     if (quietMs < pauseMs) return this.#queue.addAfter(uid, pauseMs - quietMs);
