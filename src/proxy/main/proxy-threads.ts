@@ -113,7 +113,7 @@ export class ProxyThreads {
     return Promise.all(this.#threads.map((thread) => thread.query(name)));
   }
 
-  /** Returns the garbage of every thread, this one included, to the system. Each pauses meanwhile. */
+  /** Returns the garbage of every thread, this one included, to the system. Each pauses meanwhile. Call it once. */
   async compact(): Promise<void> {
     const threads = this.#broadcast({ type: 'compact' });
     collectGarbage('last-resort');

@@ -4,6 +4,7 @@ import { runInNewContext } from 'node:vm';
 const WORTH_COLLECTING_BYTES = 16 * 1024 * 1024;
 /** A collection pauses the thread, so it waits until the load has stayed away for this long. */
 const SETTLE_TIME = 5_000;
+const SCAVENGE_INTERVAL = 20_000;
 
 /** `last-resort` is slower, and also shrinks the heap. */
 type Flavor = 'regular' | 'last-resort';
@@ -36,8 +37,21 @@ export class Collector {
   }
 }
 
-export function collectGarbage(flavor: Flavor): void {
+function exposeGc(): NodeJS.GCFunction {
   setFlagsFromString('--expose-gc');
-  const gc: NodeJS.GCFunction = runInNewContext('gc');
-  gc({ type: 'major', execution: 'sync', flavor });
+  return runInNewContext('gc');
+}
+
+export function collectGarbage(flavor: Flavor): void {
+  exposeGc()({ type: 'major', execution: 'sync', flavor });
+}
+
+/**
+ * Shrinks a proxy thread's heap, and keeps it small while the thread is idle. Its timers alone would touch every page of
+ * its young generation within an hour. A scavenge starts that space afresh, and takes about a millisecond.
+ */
+export function compactThread(): void {
+  const gc = exposeGc();
+  gc({ type: 'major', execution: 'sync', flavor: 'last-resort' });
+  setInterval(() => gc({ type: 'minor', execution: 'sync' }), SCAVENGE_INTERVAL).unref();
 }

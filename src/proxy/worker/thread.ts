@@ -1,6 +1,6 @@
 import { Backlog } from '../../base/telemetry/backlog.ts';
 import { createLogger, type Logger, MAX_LOG_BACKLOG } from '../../base/telemetry/logger.ts';
-import { collectGarbage } from '../memory/collector.ts';
+import { compactThread } from '../memory/collector.ts';
 import { AccessLog } from '../observation/access-log.ts';
 import type { ExchangeObserver } from '../observation/observer.ts';
 import { Tracing } from '../observation/tracing.ts';
@@ -63,7 +63,7 @@ export function serveThread(main: MainThreadPort, data: ThreadData, resources: T
       case 'tickets':
         return proxy.useTicketSecrets(command.secrets);
       case 'compact':
-        return collectGarbage('last-resort');
+        return compactThread();
       case 'drain':
         return proxy.drain();
       case 'close':
