@@ -77,18 +77,20 @@ export interface UpstreamId {
   port?: number;
   /** An Upstream has one only for the UDP side of a wrapped port that also serves TCP. */
   transport?: string;
+  /** Tells apart the upstreams of one Service port whose settings come from Ingresses. */
+  variant?: string;
 }
 
 /** Such as `Service/shop/cart/80/TCP`, `Upstream/shop/legacy` or `XBackend/shop/payments`. */
-export function upstreamKey({ kind, object, port, transport }: UpstreamId): string {
-  return [kind, object, port, transport].filter((part) => part !== undefined).join('/');
+export function upstreamKey({ kind, object, port, transport, variant }: UpstreamId): string {
+  return [kind, object, port, transport, variant].filter((part) => part !== undefined).join('/');
 }
 
 export function parseUpstreamKey(key: string): UpstreamId {
   const [kind, namespace, name, ...rest] = key.split('/');
   const object = `${namespace}/${name}`;
   if (kind === 'Upstream' || kind === 'XBackend') return { kind, object, transport: rest[0] };
-  return { kind: 'Service', object, port: Number(rest[0]), transport: rest[1] };
+  return { kind: 'Service', object, port: Number(rest[0]), transport: rest[1], variant: rest[2] };
 }
 
 export function upstreamNamespace(key: string): string {

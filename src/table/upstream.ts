@@ -1,5 +1,7 @@
 import type { KeyPair } from './listener.ts';
+import type { TlsVersion } from './listener-tls-settings.ts';
 import type { StickySession } from './route.ts';
+import type { Template } from './template.ts';
 
 /** How an endpoint is treated. A Service's endpoints say nothing of it, and get `ENDPOINT_DEFAULTS`. */
 interface EndpointSettings {
@@ -51,12 +53,26 @@ export type UpstreamTls =
       clientCertificate?: KeyPair | 'none';
       /** Set with `clientCertificate`. */
       requires?: [typeof CLIENT_CERTIFICATE_FEATURE];
+      /** Accepts any certificate. */
+      unverified?: true;
+      withoutSni?: true;
+      /** The most intermediate certificates. */
+      depth?: number;
+      minVersion?: TlsVersion;
+      maxVersion?: TlsVersion;
+      /** For TLS 1.2, in OpenSSL's syntax. It selects at least one cipher. */
+      ciphers?: string;
     }
   /** Connections fail: an invalid policy never falls back to plaintext. */
   | { state: 'invalid' };
 
 /** A header's name is in lower case. */
-type HashSource = { type: 'header' | 'cookie'; name: string } | { type: 'path' } | { type: 'client' };
+type HashSource =
+  | { type: 'header' | 'cookie'; name: string }
+  | { type: 'path' }
+  | { type: 'client' }
+  /** With `spread`, a key's requests are shared among up to that many endpoints. */
+  | { type: 'template'; template: Template; spread?: number };
 
 export type Balancing = { type: 'least-request' | 'round-robin' } | { type: 'hash'; source: HashSource };
 
@@ -99,6 +115,8 @@ export interface Upstream {
   tls?: UpstreamTls;
   /** Least request, if absent. */
   balancing?: Balancing;
+  /** In milliseconds. It replaces the limit `connectTimeout`. */
+  connectTimeout?: number;
   check?: HealthCheck;
   limit?: RequestLimit;
   /** For how many milliseconds a new or recovered endpoint gets less than its weight. */

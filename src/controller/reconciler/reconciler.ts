@@ -100,6 +100,7 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
   const upstreamsInUse = withListenerUpstreams(listeners, routes.upstreamsInUse);
   const table: Table = {
     listeners,
+    tlsHosts: new Collection(),
     filters: filters.table,
     scripts: scripts.table,
     scriptSettings: scripts.settings,

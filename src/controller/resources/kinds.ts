@@ -11,6 +11,7 @@ import type {
 import type { FilterObject } from './filter.ts';
 import type { BackendTLSPolicy, Gateway, GatewayClass, ListenerSet, ReferenceGrant } from './gateway.ts';
 import type { GatewayParameters } from './gateway-parameters.ts';
+import type { Ingress } from './ingress.ts';
 import { EXPERIMENTAL_GROUP, GATEWAY_GROUP, HEADGATE_GROUP } from './names.ts';
 import type { GRPCRouteRule, HTTPRouteRule, RouteObject } from './routes.ts';
 import type { ScriptObject } from './script.ts';
@@ -37,6 +38,7 @@ export interface Resources {
   GatewayParameters: GatewayParameters;
   TrafficPolicy: TrafficPolicy;
   BackendPolicy: BackendPolicy;
+  Ingress: Ingress;
   Service: Service;
   EndpointSlice: EndpointSlice;
   Secret: Secret;
@@ -89,6 +91,7 @@ export const KINDS: Readonly<Record<Kind, KindInfo>> = {
   GatewayParameters: optional(HEADGATE_GROUP, 'gatewayparameters', 'v1alpha1'),
   TrafficPolicy: optional(HEADGATE_GROUP, 'trafficpolicies', 'v1alpha1'),
   BackendPolicy: optional(HEADGATE_GROUP, 'backendpolicies', 'v1alpha1'),
+  Ingress: required('networking.k8s.io', 'ingresses', 'v1'),
   Service: required('', 'services', 'v1'),
   EndpointSlice: required('discovery.k8s.io', 'endpointslices', 'v1'),
   Secret: required('', 'secrets', 'v1'),

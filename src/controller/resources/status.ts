@@ -36,7 +36,9 @@ export type OwnedStatus<C = Condition> =
       attachedListenerSets?: number;
     }
   | { shape: 'parents'; parents: { parentRef: ParentRef; conditions: C[] }[] }
-  | { shape: 'ancestors'; ancestors: { ancestorRef: ParentRef; conditions: C[] }[] };
+  | { shape: 'ancestors'; ancestors: { ancestorRef: ParentRef; conditions: C[] }[] }
+  /** An Ingress has no conditions, so these become Events. Without `addresses`, its status is left alone. */
+  | { shape: 'ingress'; conditions: C[]; addresses?: StatusAddress[] };
 
 /** The problems behind one unhealthy condition. */
 export interface ConditionProblems {

@@ -5,6 +5,7 @@ import type { Fetch } from '../../engine/derived.ts';
 import type { SliceEndpoint } from '../../resources/core.ts';
 import type { ProxyLaunch, ProxyPod } from '../../resources/dedicated-proxy.ts';
 import type { ParametersSpec, ServiceType } from '../../resources/gateway-parameters.ts';
+import type { IngressOptions } from '../../resources/ingress.ts';
 import type { Problem } from '../../resources/problem.ts';
 import type { UpstreamServer } from '../../resources/upstream.ts';
 
@@ -74,6 +75,8 @@ export interface ReconcilerOptions {
   plugins?: FilterChecker;
   /** Why a Filter has been taken out of service, by its key. */
   suspendedFilters?: Collection<string>;
+  /** Without it, Ingresses are not read. */
+  ingress?: IngressOptions;
   /** Without it, every namespace may use scripts, and none has settings. */
   scripts?: ScriptOptions;
 }

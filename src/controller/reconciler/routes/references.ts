@@ -1,5 +1,5 @@
 // What a compiled rule names in the table's other sections.
-import type { Filter } from '../../../table/filter.ts';
+import { type Filter, withNested } from '../../../table/filter.ts';
 import { policyFilters } from '../../../table/policy.ts';
 import type { Rule } from '../../../table/route.ts';
 import { filterUpstreams } from '../rules/filters.ts';
@@ -7,7 +7,7 @@ import { filterUpstreams } from '../rules/filters.ts';
 /** The rule's own, and those of its policies and backends. */
 export function filtersOf({ policies, filters, backends }: Rule): Filter[] {
   const ofBackends = backends.flatMap((backend) => (backend.state === 'resolved' ? backend.filters : []));
-  return [...policyFilters(policies), ...filters, ...ofBackends];
+  return [...policyFilters(policies), ...withNested(filters), ...ofBackends];
 }
 
 export function upstreamsOf(rule: Rule): string[] {

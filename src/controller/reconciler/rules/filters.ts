@@ -89,5 +89,5 @@ function compileCors(cors: RuleScope, spec: Settings<'cors'>): Filter {
 
 /** The keys of the upstreams that compiled filters call. */
 export function filterUpstreams(filters: readonly Filter[] = []): string[] {
-  return filters.flatMap((filter) => ('target' in filter ? [filter.target.upstream] : []));
+  return filters.flatMap((filter) => ('target' in filter && filter.target ? [filter.target.upstream] : []));
 }

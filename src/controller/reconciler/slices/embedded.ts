@@ -3,6 +3,7 @@ import { parseListenerKey, parseUpstreamKey } from '../../../table/keys.ts';
 import type { Listener } from '../../../table/listener.ts';
 import type { Route } from '../../../table/route.ts';
 import { SECTIONS, type Section, type Sections, type TableChanges } from '../../../table/table.ts';
+import type { TlsHost } from '../../../table/tls-host.ts';
 import { type Change, Collection, KeyUnion, Projected } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
 import { equal } from '../../engine/equal.ts';
@@ -30,6 +31,7 @@ interface EmbeddedInputs {
   routes: Routes;
   /** Those of dedicated Gateways. */
   ownListeners: Collection<Listener>;
+  ownTlsHosts: Collection<TlsHost>;
   ownRoutes: Collection<CompiledRoute>;
   dedicated: Collection<DedicatedGateway>;
 }
@@ -78,6 +80,12 @@ export function deriveEmbedded(graph: Graph, inputs: EmbeddedInputs): EmbeddedOv
   const { byUpstream, byFilter } = inputs.routes;
   return {
     listeners,
+    tlsHosts: graph.derive(
+      'embedded TLS hosts',
+      inputs.ownTlsHosts,
+      (host, fetch): Override<TlsHost> =>
+        host.listeners.some((key) => fetch.get(isShared, key)) ? { value: host } : {},
+    ),
     routes,
     upstreams: unused(
       'embedded upstreams',

@@ -85,6 +85,6 @@ function implicitNeeds(root: SliceEntry): string[] {
 
 /** No script runs ahead of a rule that has an invalid filter. */
 function runsHostScripts({ kind, rules }: Route): boolean {
-  const http = kind === 'HTTPRoute' || kind === 'GRPCRoute';
+  const http = kind === 'HTTPRoute' || kind === 'GRPCRoute' || kind === 'Ingress';
   return http && rules.some(({ filters }) => filters.every(({ type }) => type !== 'invalid'));
 }

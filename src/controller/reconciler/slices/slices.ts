@@ -3,6 +3,7 @@ import { isListenerOf, parseListenerKey } from '../../../table/keys.ts';
 import type { Listener } from '../../../table/listener.ts';
 import type { Route } from '../../../table/route.ts';
 import type { Section } from '../../../table/table.ts';
+import type { TlsHost } from '../../../table/tls-host.ts';
 import { type Collection, Merged, Projected } from '../../engine/collection.ts';
 import type { Fetch } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
@@ -23,9 +24,9 @@ export interface Division {
   embedded: EmbeddedOverrides;
 }
 
-const LISTENERS: Membership<Listener> = {
+const BY_GATEWAY: Membership<{ gateway: string }> = {
   groupsOf: ({ gateway }) => [gateway],
-  testFor: (gateway) => (listener) => listener.gateway === gateway,
+  testFor: (gateway) => (entry) => entry.gateway === gateway,
 };
 
 const ROUTES: Membership<CompiledRoute> = {
@@ -44,7 +45,8 @@ export function deriveSlices(
   routes: Routes,
   dedicated: Collection<DedicatedGateway>,
 ): Division {
-  const ownListeners = new Subset(table.listeners, dedicated, LISTENERS);
+  const ownListeners = new Subset<Listener, DedicatedGateway>(table.listeners, dedicated, BY_GATEWAY);
+  const ownTlsHosts = new Subset<TlsHost, DedicatedGateway>(table.tlsHosts, dedicated, BY_GATEWAY);
   const ownRoutes = new Subset(routes.compiled, dedicated, ROUTES);
   const allowsSecrets = new Projected(dedicated, (it) => it.allowDefaultRouteSecrets);
 
@@ -58,6 +60,9 @@ export function deriveSlices(
   const roots = new Merged<SliceEntry>([
     graph.deriveMany('slice listeners', ownListeners, (value, _fetch, key) => [
       keyed({ gateway: value.gateway, section: 'listeners', key, value }),
+    ]),
+    graph.deriveMany('slice TLS hosts', ownTlsHosts, (value, _fetch, key) => [
+      keyed({ gateway: value.gateway, section: 'tlsHosts', key, value }),
     ]),
     graph.deriveMany('slice routes', ownRoutes, (compiled, fetch, key) =>
       ROUTES.groupsOf(compiled).flatMap((gateway) => {
@@ -79,7 +84,14 @@ export function deriveSlices(
 
   return {
     entries: new Merged([roots, reached]),
-    embedded: deriveEmbedded(graph, { listeners: table.listeners, routes, ownListeners, ownRoutes, dedicated }),
+    embedded: deriveEmbedded(graph, {
+      listeners: table.listeners,
+      routes,
+      ownListeners,
+      ownTlsHosts,
+      ownRoutes,
+      dedicated,
+    }),
   };
 }
 

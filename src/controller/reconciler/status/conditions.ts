@@ -80,6 +80,7 @@ function mapConditions(
   });
   switch (draft.shape) {
     case 'conditions':
+    case 'ingress':
       return finished(draft);
     case 'listeners':
       return {
