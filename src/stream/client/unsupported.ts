@@ -5,6 +5,7 @@ import type { Filter } from '../../table/filter.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { Backend, Match, NamedMatch, PathMatch, Route, Rule, TextMatch } from '../../table/route.ts';
 import type { Section, Sections } from '../../table/table.ts';
+import type { TlsHost } from '../../table/tls-host.ts';
 import { widenMatch } from '../../table/widen-match.ts';
 import { isKnownProtocol, unknownIn } from './vocabulary.ts';
 
@@ -18,6 +19,7 @@ type Note = (cause: string | undefined) => boolean;
 
 const FORMS: { [S in Section]: (entry: Sections[S], note: Note) => Sections[S] | undefined } = {
   listeners: listenerForm,
+  tlsHosts: tlsHostForm,
   routes: routeForm,
   upstreams: (upstream, note) => (note(unknownIn.upstream(upstream)) ? INVALID_UPSTREAM : upstream),
   filters: (filter, note) => (note(unknownIn.pluginFilter(filter)) ? undefined : filter),
@@ -62,6 +64,12 @@ function listenerForm(listener: Listener, note: Note): Listener | undefined {
   return protocol === 'HTTP' ? { ...closed, filters: FAILING } : { ...closed, tls: { mode: 'refuse' } };
 }
 
+/** No route has the empty key, so the connection is reset. */
+function tlsHostForm(host: TlsHost, note: Note): TlsHost {
+  const { gateway, listeners, hostname } = host;
+  return note(unknownIn.tlsHost(host)) ? { gateway, listeners, hostname, passthrough: { route: '', rule: 0 } } : host;
+}
+
 function routeForm(route: Route, note: Note): Route {
   const failsAll = note(unknownIn.route(route));
   const rules = route.rules.flatMap((rule): Rule | [] => {
@@ -83,10 +91,17 @@ function backendForm(backend: Backend, note: Note): Backend {
 
 /** A match of known parts that takes at least the same requests, and ranks no lower. */
 function widen(match: Match, route: Route): Match | undefined {
-  const { path, method, headers = [], query } = match;
+  const { path, method, headers = [], query, hostnames, decoded } = match;
   // It stands in for an unknown condition, so that the match still goes ahead of the same one without that condition.
   const rank: NamedMatch[] = unknownIn.features(match) ? [{ name: 'host', ...ANY_TEXT }] : [];
-  const known = { path: knownPath(path), method, headers: headers.map(knownText), query: query?.map(knownText) };
+  const known = {
+    path: knownPath(path),
+    method,
+    headers: headers.map(knownText),
+    query: query?.map(knownText),
+    hostnames,
+    decoded,
+  };
   const wider = unknownIn.path(path) ? widenMatch(known, route) : known;
   return wider && { ...known, path: wider.path, headers: [...known.headers, ...rank] };
 }
