@@ -4,6 +4,7 @@
 import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { exitOnEarlySignal } from '../runtime/process.ts';
+import { ingressOptions } from './ingress-options.ts';
 import { addOfflineCommands } from './offline-options.ts';
 import { addRuntimeOptions } from './options.ts';
 import { addProxyOptions } from './proxy-options.ts';
@@ -35,7 +36,7 @@ Examples:
   headgate run                                   In a Pod, with a Service for each Gateway
   headgate run --expose host --bind 127.0.0.1    On this machine, against the current kubeconfig context`,
   )
-  .action(async (options) => (await import('../runtime/run.ts')).run(options));
+  .action(async (options) => (await import('../runtime/run.ts')).run({ ...options, ingress: ingressOptions(options) }));
 
 addRuntimeOptions(program.command('serve'), { bind: '127.0.0.1', drainDelay: '1s' })
   .summary('proxy traffic from manifests on disk, with no cluster')
@@ -51,7 +52,9 @@ Examples:
   headgate serve gateway.yaml routes/ --access-log
   headgate serve manifests/ --bind 0.0.0.0     Accept clients from other machines`,
   )
-  .action(async (paths, options) => (await import('./serve.ts')).serveCommand(paths, options));
+  .action(async (paths, options) =>
+    (await import('./serve.ts')).serveCommand(paths, { ...options, ingress: ingressOptions(options) }),
+  );
 
 addProxyOptions(program.command('proxy'))
   .summary('serve one Gateway, with the table from a controller')

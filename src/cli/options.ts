@@ -10,6 +10,7 @@ import {
   parseTraceRatio,
   type RuntimeOptions,
 } from '../runtime/options.ts';
+import { addIngressOptions, requireClassAndGateway } from './ingress-options.ts';
 import { parseDurationFlag, parseLimit } from './limit-option.ts';
 
 const MAX_THREADS = 256;
@@ -21,7 +22,8 @@ interface Defaults {
 
 /** For the commands that have a control plane. */
 export function addRuntimeOptions(command: Command, defaults: Defaults): Command {
-  return addServingOptions(command, defaults)
+  return addIngressOptions(addServingOptions(command, defaults))
+    .hook('preAction', requireClassAndGateway)
     .option('--plugins <dir>', 'folder of plugin packages, in addition to the bundled ones')
     .option(
       '--admin <address:port>',

@@ -33,6 +33,7 @@ function describeRef({ kind, namespace, name, sectionName, port }: ParentRef, ow
 function groupsOf({ owned, namespace }: DesiredStatus): [title: string, conditions: Condition[]][] {
   switch (owned.shape) {
     case 'conditions':
+    case 'ingress':
       return [['', owned.conditions]];
     case 'parents':
       return owned.parents.map(({ parentRef, conditions }) => [describeRef(parentRef, namespace), conditions]);

@@ -56,7 +56,10 @@ export function addRunOptions(command: Command): Command {
     .option('--webhook-secret <name>', "take the webhook's certificate from this Secret instead of generating one")
     .option('--allow-external-name', 'let routes use ExternalName Services and XBackends with a hostname')
     .option('--allow-local-upstreams', 'let Upstreams and DNS names lead to loopback and link-local addresses');
-  return addRuntimeOptions(command, { drainDelay: '5s' });
+  return addRuntimeOptions(command, { drainDelay: '5s' }).option(
+    '--ingress-status',
+    "write the Gateway's addresses to the status of the Ingresses",
+  );
 }
 
 function parseNamespace(text: string): string {

@@ -23,6 +23,7 @@ export interface ControlPlaneSettings
   > {
   pods?: ReconcilerOptions['pods'];
   watchNamespaces?: ReconcilerOptions['watchNamespaces'];
+  ingress?: ReconcilerOptions['ingress'];
   /** The namespaces that may use scripts. If absent, all may. */
   scriptNamespaces?: readonly string[];
   log: Logger;
@@ -71,6 +72,7 @@ export class ControlPlane {
       controllerName: settings.controllerName,
       watchNamespaces: settings.watchNamespaces,
       gatewayDefaults: settings.gatewayDefaults,
+      ingress: settings.ingress,
       allowExternalName,
       allowLocalUpstreams,
       suppliedServers: this.suppliedServers,

@@ -1,6 +1,7 @@
 // What the flags of `run`, `serve` and `proxy` set.
 import type { LogLevel } from '../base/telemetry/logger.ts';
 import type { ServiceType } from '../controller/resources/gateway-parameters.ts';
+import type { IngressOptions } from '../controller/resources/ingress.ts';
 import type { Limits } from '../proxy/settings/limits.ts';
 
 export const DEFAULT_METRICS_PORT = 9090;
@@ -51,6 +52,8 @@ export interface RuntimeOptions extends ServingOptions {
   /** An absent host is loopback. */
   admin?: { host?: string; port: number } | 'off';
   confHash?: string;
+  /** Absent if no Ingress is served. */
+  ingress?: IngressOptions;
 }
 
 export interface RunOptions extends RuntimeOptions {

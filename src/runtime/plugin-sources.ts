@@ -19,8 +19,8 @@ interface Supplied {
 }
 
 /** Where two plugins supply the same thing, the first by name wins. */
-export function startSources(runtime: Runtime, sources: readonly LoadedPlugin[]): void {
-  const reader = new ManifestReader();
+export function startSources(runtime: Runtime, sources: readonly LoadedPlugin[], ingresses: boolean): void {
+  const reader = new ManifestReader({ ingresses });
   const stopping = new AbortController();
   const all: Supplied[] = [];
 

@@ -20,7 +20,7 @@ import { Provisioning } from './provisioning.ts';
 import { Runtime } from './runtime.ts';
 
 export async function run(options: RunOptions): Promise<void> {
-  const { controllerName, watchNamespaces } = options;
+  const { controllerName, watchNamespaces, ingress } = options;
   const credentials = await Credentials.load(options.kubeconfig);
   const namespace = options.namespace ?? credentials.namespace ?? 'default';
   const scriptNamespaces = options.scriptNamespaces?.includes('*') ? undefined : (options.scriptNamespaces ?? []);
@@ -30,6 +30,7 @@ export async function run(options: RunOptions): Promise<void> {
     ...provisioning.settings,
     controllerName,
     watchNamespaces,
+    ingress,
     pods,
     kubeConfig: credentials.kubeConfig,
     scriptNamespaces,
@@ -50,6 +51,7 @@ export async function run(options: RunOptions): Promise<void> {
   const cluster = new Cluster(client, graph, store, log, {
     namespace,
     watchNamespaces,
+    ingresses: ingress !== undefined,
     keepsConfigMap: (metadata) => holdsScriptSettings(metadata, scriptNamespaces),
   });
   pods.follow(client, graph, log);

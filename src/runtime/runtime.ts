@@ -21,6 +21,7 @@ interface RuntimeSettings
     ControlPlaneSettings,
     'exposure' | 'controllerName' | 'gatewayDefaults' | 'allowExternalName' | 'scriptNamespaces' | 'pods'
   > {
+  ingress?: ControlPlaneSettings['ingress'];
   watchNamespaces?: ControlPlaneSettings['watchNamespaces'];
   allowLocalUpstreams: boolean;
   /** Go on with a warning if the default metrics port is taken. One that the user chose is always required. */
@@ -53,7 +54,7 @@ export class Runtime {
     host.stopOnSignal(() => runtime.control.stop());
     await host.serveMetrics(settings.metricsOptional);
     announce();
-    await runtime.#startPlugins();
+    await runtime.#startPlugins(settings.ingress !== undefined);
     return runtime;
   }
 
@@ -93,11 +94,11 @@ export class Runtime {
   }
 
   /** Starts the plugins that listen, report or supply. The code for each is loaded only if a plugin needs it. */
-  async #startPlugins(): Promise<void> {
+  async #startPlugins(ingresses: boolean): Promise<void> {
     const { plugins } = this;
     for (const it of plugins.serving('listen')) (await import('./plugin-listeners.ts')).startListener(this, it);
     for (const it of plugins.serving('reporter')) (await import('./plugin-reporters.ts')).startReporter(this, it);
     const sources = plugins.serving('source');
-    if (sources.length > 0) (await import('./plugin-sources.ts')).startSources(this, sources);
+    if (sources.length > 0) (await import('./plugin-sources.ts')).startSources(this, sources, ingresses);
   }
 }

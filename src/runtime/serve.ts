@@ -33,9 +33,13 @@ export async function serve(
     allowExternalName: options.allowExternalName ?? false,
     allowLocalUpstreams: true,
     metricsOptional: true,
+    ingress: options.ingress,
   });
   const { control } = runtime;
-  const source = new FileSource(paths, control.store, { state: stateFolders(options.state) });
+  const source = new FileSource(paths, control.store, {
+    state: stateFolders(options.state),
+    ingresses: options.ingress !== undefined,
+  });
   const editor = new StateEditor(options.state, source);
   addAdminApi(runtime, { confHash: options.confHash, editorFor: () => editor, scriptNamespaces: undefined });
   const output = createReporter(source, runtime.streams);

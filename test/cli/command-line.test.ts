@@ -38,6 +38,7 @@ test.each([
 test.each([
   [['--controller-name', 'internal'], 'a lower-case domain and a path'],
   [['--controller-name', `example.com/${'a'.repeat(242)}`], 'up to 253 characters'],
+  [['--ingress-status'], '--ingress-status has no effect alone'],
   [['--watch-namespaces', ''], 'at least one namespace'],
   [['--watch-namespaces', 'shop,*'], 'leave the flag out'],
 ])('run with a bad %j is refused', async (args, cause) => {
@@ -55,6 +56,9 @@ test.each([
   [['.', '--bind', '192.0.2.1'], 'this machine has no such address'],
   [['.', '--metrics', '127.0.0.1:99999'], 'an address and a port'],
   [['.', '--trust-forwarded-host'], 'list the proxies in --trusted-proxies'],
+  [['.', '--ingress-class', 'nginx'], 'needs --ingress-gateway'],
+  [['.', '--ingress-snippets'], '--ingress-snippets has no effect alone'],
+  [['.', '--ingress-gateway', 'web'], 'a namespace and a name'],
   [['.', '--log-level', 'loud'], 'debug, info, warn'],
 ])('serve %j is refused in one line', async (args, cause) => {
   const { code, stdout, stderr } = await headgate('serve', ...args);

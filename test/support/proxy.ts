@@ -4,6 +4,7 @@ import { Writable } from 'node:stream';
 import { Worker } from 'node:worker_threads';
 import { pino } from 'pino';
 import { expect, onTestFinished } from 'vitest';
+import type { IngressOptions } from '../../src/controller/resources/ingress.ts';
 import { storeObject } from '../../src/controller/sources/files/manifest.ts';
 import { ManifestReader } from '../../src/controller/sources/files/manifest-reader.ts';
 import { formatProblem } from '../../src/controller/sources/files/problem.ts';
@@ -33,6 +34,7 @@ export interface ProxySettings {
   /** Skips the CRDs' validation, for what only another version of them admits. */
   lenient?: boolean;
   allowExternalName?: boolean;
+  ingress?: IngressOptions;
   /** True by default, as under `serve`. */
   allowLocalUpstreams?: boolean;
   lookup?: Lookup;
@@ -99,6 +101,7 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
       allowExternalName,
       allowLocalUpstreams,
       scriptNamespaces,
+      ingress: settings.ingress,
       log,
       onReady() {},
       onFailure: (err) => log.fatal({ err }),

@@ -104,3 +104,8 @@ export const KINDS: Readonly<Record<Kind, KindInfo>> = {
 };
 
 export const KIND_NAMES = Object.keys(KINDS) as readonly Kind[];
+
+/** Ingresses are read only on request. An install that serves none has no right to list them, and ignores their errors. */
+export function kindsToRead(ingresses: boolean): readonly Kind[] {
+  return ingresses ? KIND_NAMES : KIND_NAMES.filter((kind) => kind !== 'Ingress');
+}

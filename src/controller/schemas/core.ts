@@ -85,7 +85,31 @@ const endpoint = object(
 
 const slicePort = object({ name: { type: 'string', default: '' }, port, protocol, appProtocol: text });
 
+const hostname: Schema = { type: 'string', maxLength: 253, pattern: `^$|^(\\*\\.)?${LABEL}(\\.${LABEL})*$` };
+
+const ingressBackend = object({
+  service: object({ name: text, port: object({ name: text, number: { ...port, minimum: 0 } }) }, ['name']),
+  resource: object({ apiGroup: text, kind: text, name: text }, ['kind', 'name']),
+});
+
+const ingressPath = object(
+  {
+    path: text,
+    pathType: { type: 'string', enum: ['Exact', 'Prefix', 'ImplementationSpecific'] },
+    backend: ingressBackend,
+  },
+  ['pathType', 'backend'],
+);
+
+const ingressSpec = object({
+  ingressClassName: text,
+  defaultBackend: ingressBackend,
+  tls: list(object({ hosts: list(hostname), secretName: text })),
+  rules: list(object({ host: hostname, http: object({ paths: { ...list(ingressPath), minItems: 1 } }, ['paths']) })),
+});
+
 export const CORE_SCHEMAS: Readonly<Record<string, Schema>> = {
+  Ingress: object({ spec: { ...ingressSpec, default: {} } }),
   Service: object({ spec: serviceSpec, status: serviceStatus }, ['spec']),
   EndpointSlice: object(
     {

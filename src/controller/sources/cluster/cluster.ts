@@ -7,7 +7,7 @@ import { backoffMs, InterruptibleSleep } from '../../kube/delays.ts';
 import { messageOf, retryAfterMs } from '../../kube/errors.ts';
 import { Informer, type InformerOptions, type Mirror } from '../../kube/informer.ts';
 import { CLUSTER_WIDE, InformerSet } from '../../kube/informer-set.ts';
-import { KIND_NAMES, KINDS, type Kind, type Resources } from '../../resources/kinds.ts';
+import { KIND_NAMES, KINDS, type Kind, kindsToRead, type Resources } from '../../resources/kinds.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
 import type { Metadata } from '../../resources/object.ts';
 import { discover } from './discovery.ts';
@@ -29,6 +29,8 @@ export interface ClusterOptions {
   watchNamespaces?: readonly string[];
   /** How long start-up waits for one of `watchNamespaces` that may not be read. */
   maxForbiddenMs?: number;
+  /** Whether to read Ingresses. */
+  ingresses?: boolean;
   /** The ConfigMaps to load even though nothing names them. */
   keepsConfigMap?: (metadata: Metadata) => boolean;
 }
@@ -46,6 +48,7 @@ const MAX_FORBIDDEN_MS = 60_000;
 
 /** Fills the store from the API server, with an informer for each kind that is served. */
 export class Cluster {
+  readonly #kinds: readonly Kind[];
   readonly #mirrors = new Map<Kind, Mirror[]>();
   readonly #informers = new Map<Kind, InformerSet>();
   readonly #scope: NamespaceScope;
@@ -63,13 +66,14 @@ export class Cluster {
     private readonly log: Logger,
     private readonly options: ClusterOptions,
   ) {
-    const { namespace, watchNamespaces, keepsConfigMap } = options;
+    const { namespace, watchNamespaces, keepsConfigMap, ingresses = false } = options;
+    this.#kinds = kindsToRead(ingresses);
     this.#scope = new NamespaceScope(watchNamespaces, log);
     const context = { client, graph, gate: new LoadGate(graph), log, watchNamespaces };
     this.mirror('Secret', new OnDemand('Secret', store.Secret, context));
     this.mirror('ConfigMap', new OnDemand('ConfigMap', store.ConfigMap, context, keepsConfigMap));
     this.mirror(CRD, this.#definitionMirror());
-    for (const kind of KIND_NAMES) {
+    for (const kind of this.#kinds) {
       if (!this.#mirrors.has(kind)) this.mirror(kind, this.#storeMirror(kind));
       const informers = new InformerSet((namespace) => this.#informerOf(kind, namespace));
       this.#informers.set(kind, informers);
@@ -181,7 +185,7 @@ export class Cluster {
     for (let round = 1; ; round++) {
       let delay = backoffMs(round, MAX_DISCOVERY_INTERVAL_MS);
       try {
-        this.#adopt(await discover(this.client));
+        this.#adopt(await discover(this.client, this.#kinds));
       } catch (error) {
         this.log.warn({ cause: messageOf(error) }, 'cannot discover the served kinds; retrying');
         delay = retryAfterMs(error) + backoffMs(round, MAX_DISCOVERY_BACKOFF_MS);
@@ -191,7 +195,7 @@ export class Cluster {
   }
 
   #adopt(versions: Map<Kind, string>): void {
-    for (const kind of KIND_NAMES) {
+    for (const kind of this.#kinds) {
       const version = versions.get(kind);
       const definition = this.#definitions.get(kind);
       const current = this.#served.get(kind);
@@ -221,7 +225,7 @@ export class Cluster {
   }
 
   #missingKinds(): Kind[] {
-    return KIND_NAMES.filter((kind) => !KINDS[kind].optional && !this.#served.has(kind));
+    return this.#kinds.filter((kind) => !KINDS[kind].optional && !this.#served.has(kind));
   }
 
   #checkSynced(): void {

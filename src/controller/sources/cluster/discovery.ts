@@ -1,6 +1,6 @@
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode } from '../../kube/errors.ts';
-import { KIND_NAMES, KINDS, type Kind } from '../../resources/kinds.ts';
+import { KINDS, type Kind } from '../../resources/kinds.ts';
 
 /** Whether every cluster serves the kind, in the one version that we know. */
 function isBuiltIn(kind: Kind): boolean {
@@ -8,8 +8,8 @@ function isBuiltIn(kind: Kind): boolean {
   return !optional && versions.length === 1;
 }
 
-/** The best version that the API server serves, for each kind that it serves at all. */
-export async function discover(client: KubeClient): Promise<Map<Kind, string>> {
+/** The best version that the API server serves, for each of `kinds` that it serves at all. */
+export async function discover(client: KubeClient, kinds: readonly Kind[]): Promise<Map<Kind, string>> {
   const asked = new Map<string, Promise<string[]>>();
   const serves = async (kind: Kind, version: string): Promise<boolean> => {
     const { group, plural } = KINDS[kind];
@@ -19,7 +19,7 @@ export async function discover(client: KubeClient): Promise<Map<Kind, string>> {
   };
   const served = new Map<Kind, string>();
   await Promise.all(
-    KIND_NAMES.map(async (kind) => {
+    kinds.map(async (kind) => {
       for (const version of KINDS[kind].versions) {
         if (isBuiltIn(kind) || (await serves(kind, version))) return void served.set(kind, version);
       }

@@ -3,7 +3,7 @@ import type { Sources } from '../../engine/collection.ts';
 import { type ApiObject, resourceOf } from '../../kube/api.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode } from '../../kube/errors.ts';
-import { KINDS, type Kind, type Resources } from '../../resources/kinds.ts';
+import { KINDS, type Kind, kindsToRead, type Resources } from '../../resources/kinds.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
 import { objectKey, splitKey } from '../../resources/object.ts';
 import { statusKey } from '../../resources/status.ts';
@@ -26,8 +26,12 @@ export interface Snapshot {
 const PAGE_SIZE = '500';
 const NEVER_LISTED: readonly Kind[] = ['Secret', 'ConfigMap', 'CustomResourceDefinition'];
 
-export async function takeSnapshot(client: KubeClient, store: Sources<Resources>): Promise<Snapshot> {
-  const served = await discover(client);
+export async function takeSnapshot(
+  client: KubeClient,
+  store: Sources<Resources>,
+  { ingresses = false } = {},
+): Promise<Snapshot> {
+  const served = await discover(client, kindsToRead(ingresses));
   if (!served.has('Gateway')) throw new Error("the cluster does not have the Gateway API's CRDs");
   const snapshot: Snapshot = { forbidden: new Set(), statuses: new Map() };
   const list = async <K extends Kind>(kind: K, version: string): Promise<void> => {

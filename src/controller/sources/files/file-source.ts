@@ -24,6 +24,8 @@ export interface FileSourceOptions {
   /** Folders that this process writes to, one object per file. If `paths` define the same object, theirs wins. */
   state?: readonly string[];
   delays?: FileDelays;
+  /** Without it, Ingresses are skipped like any other foreign kind. */
+  ingresses?: boolean;
 }
 
 interface FileRead extends ReadResult {
@@ -41,7 +43,7 @@ const POLL_INTERVAL_FACTOR = 50;
  */
 export class FileSource {
   readonly manifests: ManifestSet;
-  readonly reader = new ManifestReader();
+  readonly reader: ManifestReader;
   readonly #state: readonly string[];
   readonly #delays: FileDelays;
   readonly #stamps = new Map<string, string>();
@@ -58,8 +60,9 @@ export class FileSource {
   constructor(
     private readonly paths: readonly string[],
     store: Sources<Resources>,
-    { state = [], delays = DEFAULT_DELAYS }: FileSourceOptions = {},
+    { state = [], delays = DEFAULT_DELAYS, ingresses = false }: FileSourceOptions = {},
   ) {
+    this.reader = new ManifestReader({ ingresses });
     this.#state = state;
     this.#delays = delays;
     this.manifests = new ManifestSet(store, (file) => this.#isState(file));

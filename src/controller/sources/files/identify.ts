@@ -16,29 +16,30 @@ function wrongVersion(kind: Kind): FieldError {
  * Returns a document's kind, or `undefined` if it is not one that we read, such as a Deployment, another project's
  * Gateway or a chart's values. A likely typo is an error, because ignoring it would silently drop a route.
  */
-export function identify(document: Mapping): KindVersion | FieldError | undefined {
+export function identify(document: Mapping, kinds: readonly Kind[]): KindVersion | FieldError | undefined {
   const { apiVersion, kind } = document;
   if (typeof kind !== 'string' || typeof apiVersion !== 'string') {
-    const meant = ('metadata' in document && (apiVersion ?? kind ?? document.spec)) || isOurs(kind);
+    const meant = ('metadata' in document && (apiVersion ?? kind ?? document.spec)) || isOneOf(kinds, kind);
     const field = typeof kind === 'string' ? 'apiVersion' : 'kind';
     return meant ? { path: [field], message: field in document ? 'must be a string' : 'is required' } : undefined;
   }
   const slash = apiVersion.lastIndexOf('/');
   const version = apiVersion.slice(slash + 1);
   const group = apiVersion.slice(0, Math.max(slash, 0));
-  if (isOurs(kind)) {
+  if (isOneOf(kinds, kind)) {
     const info = KINDS[kind];
     if (group === info.group && info.versions.includes(version)) return { kind, version };
-    const meant = GROUPS.includes(group) || group === 'networking.k8s.io' || nearest(group, [info.group || 'core']);
+    const retired = kind === 'Ingress' && group === 'extensions';
+    const meant = retired || GROUPS.includes(group) || nearest(group, [info.group || 'core']);
     return meant ? wrongVersion(kind) : undefined;
   }
-  const siblings = KIND_NAMES.filter((name) => KINDS[name].group === group);
+  const siblings = kinds.filter((name) => KINDS[name].group === group);
   const meant = nearest(kind, siblings);
   if (meant) return { path: ['kind'], message: `there is no kind ${JSON.stringify(kind)}; did you mean ${meant}?` };
   if (group !== GATEWAY_GROUP) return undefined;
   return { path: ['kind'], message: `must be one of ${siblings.join(', ')}` };
 }
 
-function isOurs(kind: unknown): kind is Kind {
-  return typeof kind === 'string' && Object.hasOwn(KINDS, kind);
+function isOneOf(kinds: readonly Kind[], kind: unknown): kind is Kind {
+  return kinds.some((it) => it === kind);
 }

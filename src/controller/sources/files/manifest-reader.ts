@@ -1,5 +1,5 @@
 import { type FieldPath, formatPath } from '../../resources/field-path.ts';
-import { KINDS } from '../../resources/kinds.ts';
+import { KINDS, type Kind, kindsToRead } from '../../resources/kinds.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
 import { objectKey } from '../../resources/object.ts';
 import { type FieldError, isMapping, type Mapping } from '../../schemas/fields.ts';
@@ -22,9 +22,11 @@ type Report = (problem: Omit<ManifestProblem, 'file'>) => void;
 export class ManifestReader {
   readonly #validator = new Validator();
   readonly #lenient: boolean;
+  readonly #kinds: readonly Kind[];
 
   /** `lenient` only applies defaults, and so lets through what a cluster with other CRDs might have stored. */
-  constructor({ lenient = false } = {}) {
+  constructor({ lenient = false, ingresses = true } = {}) {
+    this.#kinds = kindsToRead(ingresses);
     this.#lenient = lenient;
   }
 
@@ -56,7 +58,7 @@ export class ManifestReader {
     try {
       for (const [value, root] of objectsIn(parseDocument(document.text), [])) {
         if (!isMapping(value)) throw new UnreadableError('expected an object with apiVersion and kind', lineOf(root));
-        const identity = identify(value);
+        const identity = identify(value, this.#kinds);
         if (!identity || isForeignDefinition(value)) continue;
         const name = describeObject(value, identity);
         const validated = 'kind' in identity ? this.#validate(identity, value) : [identity];

@@ -1,9 +1,11 @@
 // What an API server does to an object on its way into storage, beyond what a schema can say.
 import { isIP } from 'node:net';
 import type { EndpointSlice, Secret, Service } from '../../resources/core.ts';
+import type { Ingress } from '../../resources/ingress.ts';
 import { KINDS, type Kind } from '../../resources/kinds.ts';
 import type { ClusterObject, Metadata } from '../../resources/object.ts';
 import type { FieldError, Mapping } from '../../schemas/fields.ts';
+import { ingressErrors } from './ingress-errors.ts';
 
 const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
 
@@ -59,6 +61,7 @@ function storedSecret({ stringData, ...secret }: Secret & { stringData?: Record<
 
 /** The checks of Kubernetes' own kinds that span fields. */
 export function coreErrors(kind: Kind, object: ClusterObject): FieldError[] {
+  if (kind === 'Ingress') return ingressErrors(object as Ingress);
   if (kind === 'Service') {
     const { type, externalName } = (object as Service).spec;
     if (type !== 'ExternalName' || externalName) return [];
