@@ -61,9 +61,8 @@ export function setForwardedHeaders(
     }
     port = validValue(headers, 'x-forwarded-port', /^\d{1,5}$/) ?? port;
   }
-  const { count } = headers;
-  headers.removeWhere(isReservedHeader);
-  const proxied = headers.count < count;
+  request.sentForwarding = headers.takeWhere(isReservedHeader);
+  const proxied = request.sentForwarding !== undefined;
   headers.append('x-forwarded-for', chain, 'X-Forwarded-For');
   headers.append('x-forwarded-proto', proto, 'X-Forwarded-Proto');
   headers.append('x-forwarded-host', host, 'X-Forwarded-Host');

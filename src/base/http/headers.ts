@@ -72,6 +72,22 @@ export class Headers {
     for (let i = entries.length - STRIDE; i >= 0; i -= STRIDE) if (unwanted(entries[i] as string)) this.#removeAt(i);
   }
 
+  /** Like `removeWhere`, and returns what it removed, if anything. */
+  takeWhere(unwanted: (name: string) => boolean): Headers | undefined {
+    const entries = this.#entries;
+    let taken: Headers | undefined;
+    for (let i = 0; i < entries.length; ) {
+      if (unwanted(entries[i] as string)) {
+        taken ??= new Headers();
+        taken.#entries.push(entries[i] as string, entries[i + 1] as string, entries[i + 2] as string);
+        this.#removeAt(i);
+      } else {
+        i += STRIDE;
+      }
+    }
+    return taken;
+  }
+
   /** Leaves alone what the proxy and its filters have written. */
   removeClientsWhere(unwanted: (name: string) => boolean): void {
     for (let i = this.#clientEnd - STRIDE; i >= 0; i -= STRIDE)

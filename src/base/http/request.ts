@@ -1,3 +1,4 @@
+import { decodePath, encodePath } from './decoded-path.ts';
 import type { Headers } from './headers.ts';
 import { type Message, ProtocolError, UNKNOWN_LENGTH } from './message.ts';
 import { escapeNonAscii, resolveDotSegments } from './path.ts';
@@ -37,6 +38,16 @@ export class Request implements Message {
   path: string;
   /** Empty, or starting with `?`. */
   query: string;
+  /** These two are as the client sent them, whatever filters do. */
+  readonly sentAuthority: string;
+  readonly sentTarget: string;
+  /** The forwarding headers that arrived and were replaced, if any did. */
+  sentForwarding: Headers | undefined = undefined;
+  /** What `path` began as. Unset once a rewrite has replaced it, even with the same text. */
+  #firstPath: string | undefined;
+  /** A cache of `decodedPath`, which holds while `path` is `#decodedFrom`. */
+  #decoded = '';
+  #decodedFrom: string | undefined = undefined;
   /** A cache: many matches may ask for parameters, and the query may be long. */
   #parsed: { query: string; parameters: URLSearchParams } | undefined = undefined;
 
@@ -58,6 +69,34 @@ export class Request implements Message {
     const separator = target.indexOf('?');
     this.path = resolveDotSegments(separator < 0 ? target : target.slice(0, separator));
     this.query = separator < 0 ? '' : target.slice(separator);
+    this.#firstPath = this.path;
+    this.sentAuthority = authority;
+    this.sentTarget = target;
+  }
+
+  /** `path` with its dot segments, as the client sent it. If a filter has changed the path, it is that. */
+  get rawPath(): string {
+    const { path, sentTarget } = this;
+    if (path !== this.#firstPath) return path;
+    const separator = sentTarget.indexOf('?');
+    return separator < 0 ? sentTarget : sentTarget.slice(0, separator);
+  }
+
+  /** See `decodePath`. */
+  get decodedPath(): string {
+    if (this.#decodedFrom !== this.path) {
+      this.#decoded = decodePath(this.rawPath);
+      this.#decodedFrom = this.path;
+    }
+    return this.#decoded;
+  }
+
+  /** Takes the new `decodedPath`, whose slashes are not merged again. */
+  rewritePath(decoded: string): void {
+    this.path = encodePath(decoded);
+    this.#firstPath = undefined;
+    this.#decoded = decoded;
+    this.#decodedFrom = this.path;
   }
 
   get isGrpc(): boolean {

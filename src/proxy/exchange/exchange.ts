@@ -48,6 +48,9 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   grpcStatus = NOT_GRPC;
   responseBytes = 0;
   requestId: string | undefined = undefined;
+  replacedRequestId: string | undefined = undefined;
+  variables: FilterExchange['variables'] = undefined;
+  groups: FilterExchange['groups'] = undefined;
   trace: Trace | undefined = undefined;
   probe: ExchangeProbe | undefined = undefined;
   cause: Cause | undefined = undefined;

@@ -4,8 +4,10 @@ import type { Request } from '../../base/http/request.ts';
 import type { Cause } from '../../table/failure.ts';
 import type { Sender } from '../../table/forwarded.ts';
 import type { Listener } from '../../table/listener.ts';
+import type { PatternGuard } from '../../table/pattern.ts';
 import type { Route, Rule } from '../../table/route.ts';
 import type { Matched } from '../../table/url-edit.ts';
+import type { CertificateVariable, VariableSource } from '../../table/variables.ts';
 import type { LocalReply } from '../http/message/local-reply.ts';
 import type { BodySink } from '../http/message/peers.ts';
 import type { RequestBody } from '../http/message/request-body.ts';
@@ -29,7 +31,7 @@ export interface LiveFilter {
 export const NO_FILTERS: readonly LiveFilter[] = [];
 
 /** A filter's view of an exchange. */
-export interface FilterExchange extends Matched {
+export interface FilterExchange extends Matched, VariableSource {
   readonly request: Request;
   /** By `performance.now()`. */
   readonly startedAt: number;
@@ -76,6 +78,7 @@ export interface Client extends Sender {
   /** The SNI name, which may be empty. Undefined without TLS. */
   readonly serverName: string | undefined;
   readonly localAddress: string;
+  certificateVariable?(name: CertificateVariable): string;
   /** Turns on TCP keepalive. */
   enableKeepAlive(): void;
 }
@@ -103,6 +106,8 @@ export interface BodyStage extends BodySink {
 /** The dependencies available to a filter when it is compiled. */
 export interface FilterScope {
   readonly network: Network;
+  /** Charges patterns to the namespace of the route or the listener. */
+  readonly patternGuard: PatternGuard;
   /** The upstream stays valid for as long as the filter's route or listener is in the table. */
   upstream(key: string): LiveUpstream;
 }

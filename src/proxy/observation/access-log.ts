@@ -35,6 +35,7 @@ export class AccessLog implements ExchangeObserver {
     let id = headers.get('x-request-id');
     if (id === undefined || !REQUEST_ID.test(id)) {
       if (id !== undefined) headers.remove('x-request-id');
+      exchange.replacedRequestId = id ?? '';
       id = randomUUID();
       headers.append('x-request-id', id, 'X-Request-Id');
     }

@@ -36,6 +36,8 @@ export interface ExchangeRecord {
   readonly detail: string | undefined;
   /** Set by the access log and by tracing, if they are on. */
   requestId: string | undefined;
+  /** The client's `X-Request-Id`, which may be empty, if the access log has replaced it. */
+  replacedRequestId: string | undefined;
   trace: Trace | undefined;
   probe: ExchangeProbe | undefined;
 }

@@ -38,7 +38,7 @@ export class Router implements GuardLookup {
 
   constructor(
     private readonly upstreams: Upstreams,
-    private readonly shared: Omit<RouteScope, 'upstream' | 'usePlugin'>,
+    private readonly shared: Omit<RouteScope, 'upstream' | 'usePlugin' | 'patternGuard'>,
   ) {}
 
   get memory(): MemoryBudget {
@@ -76,10 +76,10 @@ export class Router implements GuardLookup {
   /** For a listener's filters and policies. `release` drops their references to upstreams and Filters. */
   compileListenerFilters(
     listenerKey: string,
-    { filters = [], policies }: Listener,
+    { gateway, filters = [], policies }: Listener,
   ): { filters: readonly LiveFilter[]; policies?: LivePolicies; release(): void } {
     const held: Held = { upstreams: [], plugins: [] };
-    const scope = this.#scope(held);
+    const scope = this.#scope(held, gateway.slice(0, gateway.indexOf('/')));
     const release = (): void => this.#release(held);
     try {
       return {
@@ -93,9 +93,10 @@ export class Router implements GuardLookup {
     }
   }
 
-  #scope(held: Held): RouteScope {
+  #scope(held: Held, namespace: string): RouteScope {
     return {
       ...this.shared,
+      patternGuard: this.#regexBudget.guardFor(namespace),
       upstream: (key) => {
         const upstream = this.upstreams.acquire(key);
         held.upstreams.push(key);
@@ -110,7 +111,7 @@ export class Router implements GuardLookup {
 
   #compile(route: Route, previous: LiveRoute | undefined): LiveRoute {
     const held: Held = { upstreams: [], plugins: [] };
-    const scope = this.#scope(held);
+    const scope = this.#scope(held, route.namespace);
     const candidates = route.rules.flatMap((rule) => {
       const replaced = previous?.candidates.find((candidate) => candidate.rule.index === rule.index)?.value;
       return this.#compileMatches(this.#compileRule(route, rule, scope, replaced), scope);
@@ -136,7 +137,7 @@ export class Router implements GuardLookup {
   /** A match that cannot be compiled is widened and answers 500, so that its traffic does not go to another route. */
   #compileMatches(live: LiveRule, scope: RouteScope): Candidate<LiveRule>[] {
     const { route, spec } = live;
-    const guard = this.#regexBudget.guardFor(route.namespace);
+    const guard = scope.patternGuard;
     return matchesOf(spec).flatMap((match) => {
       try {
         return new Candidate(route, spec, match, live, guard);
