@@ -93,6 +93,8 @@ export interface Response extends Message {
   readonly source: 'backend' | 'proxy' | 'filter';
   /** Why the proxy failed the request: an error type of RFC 9209, such as `connection_refused`. */
   readonly cause: string | undefined;
+  /** With `keepsLength`, the declared length stays, and the transform must yield exactly that many bytes. */
+  transformBody(transform: BodyTransform, options?: { keepsLength?: boolean }): void;
 }
 
 /** A response that a filter generates. For a gRPC client, a status of 400 or above becomes a gRPC status. */

@@ -10,12 +10,14 @@ import { CLI, startProcess } from '../../support/serve.ts';
 /** Routes are pinned to these. Add a line for each new version, and never remove or edit one. */
 const RELEASED = {
   'api-key@1.0.0': { secret: { name: 'keys' } },
+  'bandwidth-limit@1.0.0': { rate: '1Mi' },
   'basic-auth@1.0.0': { secret: { name: 'users' } },
   'basic-auth@1.1.0': { secret: { name: 'users' } },
   'body-limit@1.0.0': { maxSize: 1024 },
   'buffer@1.0.0': {},
   'claims@1.0.0': { require: [{ claim: 'groups', anyOf: ['staff'] }] },
   'compress@1.0.0': {},
+  'concurrency-limit@1.0.0': { limit: 10 },
   'direct-response@1.0.0': {},
   'error-pages@1.0.0': { pages: [{ statuses: ['5xx'], body: 'Sorry' }] },
   'forward-auth@1.0.0': { url: 'http://auth.test/' },

@@ -46,7 +46,10 @@ export function rateOf({ limit, period, burst = limit }: Limit): Rate {
 }
 
 /** Maps a client's address to its key, or to nothing if it is exempt. */
-export function addressKeys({ exempt, ipv6Prefix }: Limit): (address: string) => string | undefined {
+export function addressKeys({
+  exempt,
+  ipv6Prefix,
+}: Pick<Limit, 'exempt' | 'ipv6Prefix'>): (address: string) => string | undefined {
   const exempted = networkSet(exempt);
   const hostBits = BigInt(128 - ipv6Prefix);
   return (address) => {
@@ -61,6 +64,6 @@ export function wholeSeconds(nanoseconds: bigint): number {
 }
 
 /** `wait` is in nanoseconds. */
-export function tooManyRequests(wait: bigint): Reply {
-  return refusal(429, undefined, { 'retry-after': String(wholeSeconds(wait)) });
+export function tooManyRequests(wait: bigint, status = 429): Reply {
+  return refusal(status, undefined, { 'retry-after': String(wholeSeconds(wait)) });
 }

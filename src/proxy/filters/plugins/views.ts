@@ -201,10 +201,10 @@ export class ResponseView implements Api.Response {
     return lengthOf(this.#response);
   }
 
-  transformBody(transform: Api.BodyTransform): void {
+  transformBody(transform: Api.BodyTransform, options?: { keepsLength?: boolean }): void {
     requirePhase(this.#call, 'response', 'response.transformBody');
     if (!this.hasBody) return;
-    this.#response.length = UNKNOWN_LENGTH;
+    if (!options?.keepsLength) this.#response.length = UNKNOWN_LENGTH;
     this.#addStage((wantMore) => new BodyPump(this.#call, transform, wantMore));
   }
 }

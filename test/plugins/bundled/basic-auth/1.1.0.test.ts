@@ -64,6 +64,16 @@ test('a salted SHA-1 hash matches, and no password of more than 256 bytes does',
   expect(matchesHash('a', salted('b', 'salt'))).toBe(false);
 });
 
+test('a password after {PLAIN} matches only itself', () => {
+  expect(['sé', 'sé ', 's', '{PLAIN}sé'].map((it) => matchesHash(it, '{PLAIN}sé'))).toEqual([
+    true,
+    false,
+    false,
+    false,
+  ]);
+  expect(['{PLAIN}a', '{PLAIN}'].map(FORMATS.reads)).toEqual([true, false]);
+});
+
 test('a hash with too many rounds, or cut short, is not read', () => {
   const withRounds = (rounds) => `$5$rounds=${rounds}$salt$${'a'.repeat(43)}`;
   expect([999, 1000, 1_000_000, 1_000_001].map((it) => FORMATS.reads(withRounds(it)))).toEqual([

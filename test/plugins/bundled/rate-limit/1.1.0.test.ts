@@ -29,10 +29,10 @@ test("the headers add to a backend's, can be named or turned off, and are not se
   const backend = await echoBackend('app', { headers: { 'ratelimit-policy': '"app";q=9' } });
   const named = await scene.route('HTTP/1.1', { limit: 5, period: '100ms', policyName: 'burst' }, { backend });
   expect((await named.send()).headers['ratelimit-policy']).toBe('"app";q=9, "burst";q=50;w=1');
-  const quiet = await scene.route('HTTP/1.1', { ...ONE, responseHeaders: false });
+  const quiet = await scene.route('HTTP/1.1', { ...ONE, responseHeaders: false, status: 503 });
   const exempt = await scene.route('HTTP/1.1', { ...ONE, exempt: ['127.0.0.1'] });
   const answers = [await quiet.send(), await quiet.send(), await exempt.send(), await exempt.send()];
-  expect(answers.map(({ status }) => status)).toEqual([200, 429, 200, 200]);
+  expect(answers.map(({ status }) => status)).toEqual([200, 503, 200, 200]);
   expect(answers.flatMap(({ headers }) => Object.keys(headers).filter((it) => it.startsWith('rate')))).toEqual([]);
 });
 

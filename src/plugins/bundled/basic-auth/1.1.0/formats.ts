@@ -13,6 +13,7 @@ const SHA1_BYTES = 20;
 const MD5_CRYPT = /^(\$(?:apr1|1)\$)([!-#%-~]{0,8})\$([./A-Za-z0-9]{22})$/;
 const SHA_CRYPT = /^\$([56])\$(?:rounds=(\d{1,9})\$)?([!-#%-~]{0,16})\$([./A-Za-z0-9]+)$/;
 const SHA1 = /^\{(S?)SHA\}([A-Za-z0-9+/]{27,128}={0,2})$/;
+const PLAIN = /^\{PLAIN\}(.+)$/;
 
 interface ParsedHash {
   expected: string;
@@ -20,7 +21,7 @@ interface ParsedHash {
 }
 
 function parse(hash: string): ParsedHash | undefined {
-  return parseMd5Crypt(hash) ?? parseShaCrypt(hash) ?? parseSha1(hash);
+  return parseMd5Crypt(hash) ?? parseShaCrypt(hash) ?? parseSha1(hash) ?? parsePlain(hash);
 }
 
 function parseMd5Crypt(hash: string): ParsedHash | undefined {
@@ -47,9 +48,16 @@ function parseSha1(hash: string): ParsedHash | undefined {
   };
 }
 
+/** Digests are compared, so that the time taken tells nothing of the password's length. */
+function parsePlain(hash: string): ParsedHash | undefined {
+  const [, written] = PLAIN.exec(hash) ?? [];
+  const compute = (password: Buffer): string => createHash('sha256').update(password).digest('hex');
+  return written === undefined ? undefined : { expected: compute(Buffer.from(written)), compute };
+}
+
 export const FORMATS: HashFormats = {
   reads: (hash) => BCRYPT.reads(hash) || parse(hash) !== undefined,
-  description: `${BCRYPT.description}, SHA-crypt with ${MIN_ROUNDS} to ${MAX_ROUNDS} rounds, $apr1$, $1$, {SHA} or {SSHA}`,
+  description: `${BCRYPT.description}, SHA-crypt with ${MIN_ROUNDS} to ${MAX_ROUNDS} rounds, $apr1$, $1$, {SHA}, {SSHA} or {PLAIN}`,
 };
 
 /** For every format but bcrypt. It blocks for as long as the hash takes. */

@@ -1,6 +1,6 @@
 import type { PluginFactory, Request, Verdict } from 'headgate/plugin';
 import { faultIf, listOf, mapping, milliseconds, TEXT } from '../../config.ts';
-import { refusal } from '../../refusal.ts';
+import { LIMIT_STATUS, refusal } from '../../refusal.ts';
 import { checkLimit, LIMIT_FIELDS, rateOf, tooManyRequests } from '../limit.ts';
 import { TokenBuckets } from '../token-buckets.ts';
 import { checkKeyBy, type KeyConfig, requestKeys } from './keys.ts';
@@ -8,6 +8,7 @@ import { policyHeader, type Quota, quotaHeader, quotaOf } from './quota.ts';
 import { checkStore, checkStoreSecrets, STORE_SCHEMA, type StoreConfig, storeSecrets } from './store-config.ts';
 
 interface Config extends KeyConfig {
+  status: number;
   responseHeaders: boolean;
   policyName?: string;
   store?: StoreConfig;
@@ -27,6 +28,7 @@ export default (() => ({
       {
         ...LIMIT_FIELDS,
         keyBy: listOf(TEXT, 8),
+        status: LIMIT_STATUS,
         responseHeaders: { type: 'boolean', default: true },
         policyName: TEXT,
         store: STORE_SCHEMA,
@@ -59,7 +61,7 @@ export default (() => ({
       function decide(request: Request<Quota>, debt: bigint): Verdict {
         const quota = quotaOf(debt, rate);
         if (config.responseHeaders) request.state = quota;
-        return quota.admitted ? undefined : tooManyRequests(quota.nextToken);
+        return quota.admitted ? undefined : tooManyRequests(quota.nextToken, config.status);
       }
 
       return {
@@ -72,7 +74,7 @@ export default (() => ({
             return debt === undefined && refuses ? UNAVAILABLE : decide(request, debt ?? buckets.charge(key));
           });
         },
-        // This sees the filter's own 429 too. The headers are lists, so each of several limits adds its item.
+        // This sees the filter's own refusal too. The headers are lists, so each of several limits adds its item.
         onResponse({ headers }, { state }) {
           if (!state) return;
           headers.append('RateLimit-Policy', policy);
