@@ -13,6 +13,7 @@ import { Cluster } from '../controller/sources/cluster/cluster.ts';
 import { PodLocalities } from '../controller/sources/cluster/pod-localities.ts';
 import { SelectedPods } from '../controller/sources/cluster/selected-pods.ts';
 import { StatusEvents } from '../controller/writers/status/events.ts';
+import { recordIngressEvents } from '../controller/writers/status/ingress-events.ts';
 import { type StatusWrite, StatusWriter } from '../controller/writers/status/writer.ts';
 import { addAdminApi } from './admin.ts';
 import type { RunOptions } from './options.ts';
@@ -38,7 +39,8 @@ export async function run(options: RunOptions): Promise<void> {
     allowLocalUpstreams: options.allowLocalUpstreams ?? false,
   });
   const { control, log } = runtime;
-  const { graph, store, reconciler } = control;
+  const { graph, store } = control;
+  const { statuses } = control.reconciler;
   const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
   log.info({ server: credentials.server.origin, namespace, identity }, 'connecting to the API server');
 
@@ -67,7 +69,8 @@ export async function run(options: RunOptions): Promise<void> {
     countWrite(write);
     events.onWrite(write);
   };
-  const statusWriter = new StatusWriter({ ...shared, controllerName, store, statuses: reconciler.statuses, onWrite });
+  const statusWriter = new StatusWriter({ ...shared, controllerName, store, statuses, ingress, onWrite });
+  if (ingress) recordIngressEvents({ events, graph, leadership, statuses });
   const writers = [statusWriter, ...provisioning.start(runtime, shared)];
   addGauges(runtime.registry, cluster, leadership);
   const editorFor = callerEditors(client, cluster, store);

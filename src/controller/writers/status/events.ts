@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import type { Logger } from '../../../base/telemetry/logger.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode, messageOf } from '../../kube/errors.ts';
@@ -16,12 +16,14 @@ const MAX_TRIES = 4;
 const MAX_MESSAGE = 1024;
 const MAX_NAME_STEM = 200;
 
+type Subject = Pick<StatusWrite, 'kind' | 'key' | 'uid' | 'version'>;
+
 /**
  * Records one Event when a route or a listener becomes invalid, and one when it recovers, each after a stored status
  * change. Only the leader writes status, and a new leader finds nothing to write, so no Event is repeated.
  */
 export class StatusEvents {
-  readonly #pending = new Map<string, { namespace: string | undefined; body: object }>();
+  readonly #pending = new Map<string, { namespace: string | undefined; body: object; spareName: string | undefined }>();
   readonly #queue: WorkQueue;
 
   constructor(
@@ -36,10 +38,15 @@ export class StatusEvents {
       work: async (name) => {
         const event = this.#pending.get(name);
         if (!event) return;
-        await client.call('create', { ...EVENTS, namespace: event.namespace }, { body: event.body }).catch((error) => {
-          // An earlier try was stored after all, or the namespace has gone.
-          if (!hasCode(error, 404, 409)) throw error;
-        });
+        const { namespace, body, spareName } = event;
+        const create = (name: string): Promise<unknown> =>
+          client.call('create', { ...EVENTS, namespace }, { body: { metadata: { name }, ...body } });
+        await create(name)
+          .catch((error) => (spareName && hasCode(error, 409) ? create(spareName) : Promise.reject(error)))
+          .catch((error) => {
+            // An earlier try was stored after all, or the namespace has gone.
+            if (!hasCode(error, 404, 409)) throw error;
+          });
         this.#pending.delete(name);
       },
       failed: (name, error, failures) => {
@@ -52,17 +59,22 @@ export class StatusEvents {
     });
   }
 
-  onWrite({ kind, key, uid, version, resourceVersion, result, before, after }: StatusWrite): void {
+  onWrite({ resourceVersion, result, before, after, ...subject }: StatusWrite): void {
     if (result !== 'stored') return;
     const content = routeEventOf(before, after, this.controllerName) ?? listenerEventOf(before, after);
-    if (!content || this.#pending.size >= MAX_PENDING) return;
+    if (content) this.record(subject, content, resourceVersion);
+  }
+
+  /**
+   * `occasion` decides the Event's name, so neither a retry nor another replica can create a second one for it. With
+   * `mayRecur`, an Event that has the name is taken for an earlier occurrence, and this one gets another name.
+   */
+  record({ kind, key, uid, version }: Subject, content: EventContent, occasion: string, mayRecur = false): void {
+    if (this.#pending.size >= MAX_PENDING) return;
     const { namespace, name } = splitKey(key);
-    // The name is the same on every attempt, so a retry cannot create a second Event.
-    const suffix = createHash('sha256').update(`${uid} ${resourceVersion}`).digest('hex').slice(0, 16);
-    const eventName = `${name.slice(0, MAX_NAME_STEM).replace(/[.-]+$/, '')}.${suffix}`;
+    const eventName = nameOf(name, `${uid} ${occasion}`);
     const now = new Date().toISOString();
     const body = {
-      metadata: { name: eventName },
       involvedObject: { apiVersion: `${KINDS[kind].group}/${version}`, kind, namespace, name, uid },
       ...content,
       message: content.message.slice(0, MAX_MESSAGE),
@@ -73,13 +85,18 @@ export class StatusEvents {
       lastTimestamp: now,
       count: 1,
     };
-    this.#pending.set(eventName, { namespace, body });
+    this.#pending.set(eventName, { namespace, body, spareName: mayRecur ? nameOf(name, randomUUID()) : undefined });
     this.#queue.add(eventName);
   }
 
   stop(): Promise<void> {
     return this.#queue.stop();
   }
+}
+
+function nameOf(objectName: string, identity: string): string {
+  const suffix = createHash('sha256').update(identity).digest('hex').slice(0, 16);
+  return `${objectName.slice(0, MAX_NAME_STEM).replace(/[.-]+$/, '')}.${suffix}`;
 }
 
 function routeEventOf(before: unknown, after: unknown, controllerName: string): EventContent | undefined {

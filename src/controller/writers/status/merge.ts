@@ -1,6 +1,6 @@
 // Merges our part into an object's status. Pure: the time is passed in.
 import type { ParentRef } from '../../resources/routes.ts';
-import { type Condition, OWNED_CONDITION_TYPES, type OwnedStatus } from '../../resources/status.ts';
+import { type Condition, OWNED_CONDITION_TYPES, type OwnedStatus, type StatusAddress } from '../../resources/status.ts';
 
 interface StoredCondition extends Omit<Condition, 'observedGeneration'> {
   observedGeneration?: number;
@@ -62,7 +62,16 @@ export function mergeStatus(stored: StoredStatus, owned: OwnedStatus, now: strin
       return { ...stored, parents: mergeEntries(stored.parents, owned.parents, 32, now, controllerName) };
     case 'ancestors':
       return { ...stored, ancestors: mergeEntries(stored.ancestors, owned.ancestors, 16, now, controllerName) };
+    case 'ingress': {
+      const ingress = owned.addresses?.flatMap(loadBalancerEntry) ?? [];
+      return ingress.length > 0 ? { ...stored, loadBalancer: { ingress } } : stored;
+    }
   }
+}
+
+function loadBalancerEntry({ type, value }: StatusAddress): { ip: string } | { hostname: string } | [] {
+  if (type === 'IPAddress') return { ip: value };
+  return type === 'Hostname' ? { hostname: value } : [];
 }
 
 /** Replaces our items in place, deletes our stale ones, and appends new ones while there is room. */

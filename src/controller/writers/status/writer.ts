@@ -8,6 +8,7 @@ import { backoffMs } from '../../kube/delays.ts';
 import { hasCode, messageOf } from '../../kube/errors.ts';
 import type { Leadership } from '../../kube/leader.ts';
 import { WorkQueue } from '../../kube/work-queue.ts';
+import { type IngressOptions, isServed } from '../../resources/ingress.ts';
 import type { Kind, Resources } from '../../resources/kinds.ts';
 import { splitKey } from '../../resources/object.ts';
 import { type DesiredStatus, type OwnedStatus, parseStatusKey, statusKey } from '../../resources/status.ts';
@@ -25,6 +26,7 @@ export interface StatusWriterOptions {
   graph: Graph;
   store: Sources<Resources>;
   statuses: Collection<DesiredStatus>;
+  ingress?: IngressOptions;
   log: Logger;
   onWrite?(write: StatusWrite): void;
 }
@@ -101,7 +103,7 @@ export class StatusWriter {
   readonly #queue: WorkQueue;
 
   constructor(private readonly options: StatusWriterOptions) {
-    const { client, cluster, leadership, graph, store, statuses, log } = options;
+    const { client, cluster, leadership, graph, store, statuses, ingress, log } = options;
     this.#schemas = new StatusSchemas(client);
     this.#queue = new WorkQueue({
       concurrency: CONCURRENCY,
@@ -114,7 +116,8 @@ export class StatusWriter {
         log[level]({ object, cause: messageOf(error) }, 'cannot write status; retrying');
       },
     });
-    for (const kind of STATUS_KINDS.keys()) {
+    const published: Kind[] = ingress?.publishStatus ? ['Ingress'] : [];
+    for (const kind of [...STATUS_KINDS.keys(), ...published]) {
       store[kind].observe((key) => this.#uncompiled.add(statusKey(kind, key)));
       cluster.mirror(kind, {
         put: (key, object) => this.#observe(kind, key, object),
@@ -206,7 +209,15 @@ export class StatusWriter {
     const desired = this.#desired.get(id);
     if (!desired)
       return observed.kind === 'ListenerSet' ? this.#orphanStatusOf(observed) : STATUS_KINDS.get(observed.kind);
+    if (observed.kind === 'Ingress' && !this.#isOurIngress(observed.key)) return undefined;
     return desired.uid === observed.uid && desired.generation === observed.generation ? desired.owned : undefined;
+  }
+
+  /** An annotation can give an Ingress to another class, and that does not change its generation. */
+  #isOurIngress(key: string): boolean {
+    const { store, ingress } = this.options;
+    const latest = store.Ingress.peek(key);
+    return latest !== undefined && ingress !== undefined && isServed(latest, ingress);
   }
 
   #orphanStatusOf({ key, status }: Observed): OwnedStatus | undefined {
@@ -245,5 +256,5 @@ function changeOf(json: string, owned: OwnedStatus, schema: Schema, author: Auth
 
 /** These are few, and everything else waits for them, so they do not queue behind routes. */
 function isParent(kind: Kind | undefined): boolean {
-  return kind !== undefined && STATUS_KINDS.get(kind) === undefined;
+  return kind !== undefined && STATUS_KINDS.has(kind) && STATUS_KINDS.get(kind) === undefined;
 }

@@ -14,7 +14,7 @@ const accepted = (message) => [
 const stored = (call) => call.reply({ metadata: { resourceVersion: 'newer' } });
 const nameOf = (call) => call.path.split('/').at(-2);
 
-async function start() {
+async function start(ingress = undefined) {
   const api = await fakeApi();
   const graph = new Graph((error) => expect.unreachable(String(error)));
   const store = createSources(KIND_NAMES);
@@ -31,6 +31,7 @@ async function start() {
     graph,
     store,
     statuses,
+    ingress,
     log: api.log,
     onWrite: () => (api.writes = (api.writes ?? 0) + 1),
   });
@@ -39,10 +40,14 @@ async function start() {
     api,
     graph,
     lease,
-    event(name, resourceVersion, { kind = 'HTTPRoute', generation = 1, status } = {}) {
-      const object = { metadata: { name, uid: name, generation, resourceVersion }, status };
+    event(name, resourceVersion, { kind = 'HTTPRoute', generation = 1, status, annotations } = {}) {
+      const object = { metadata: { name, uid: name, generation, resourceVersion, annotations }, spec: {}, status };
       store[kind].set(name, trim(kind, object));
-      mirrors[kind].put(name, object);
+      mirrors[kind]?.put(name, object);
+    },
+    publish(name, addresses) {
+      const owned = { shape: 'ingress', conditions: accepted(''), addresses };
+      statuses.set(`Ingress/${name}`, { kind: 'Ingress', name, uid: name, generation: 1, owned });
     },
     desire(name, message = '', kind = 'HTTPRoute') {
       const conditions = accepted(message);
@@ -178,4 +183,40 @@ test('a controller that keeps erasing our entry is answered with growing backoff
     event('a', String(round));
   }
   expect(api.calls[4].at - api.calls[3].at).toBeGreaterThan(750);
+});
+
+const ADDRESSES = [
+  { type: 'IPAddress', value: '192.0.2.1' },
+  { type: 'Hostname', value: 'lb.test' },
+];
+const ofClass = (name, ingress = undefined) => ({
+  kind: 'Ingress',
+  annotations: { 'kubernetes.io/ingress.class': name },
+  status: { loadBalancer: { ingress } },
+});
+
+test("an Ingress's addresses are written again when they are erased, with growing backoff", async () => {
+  const { api, graph, event, publish } = await start({ classes: ['nginx'], publishStatus: true });
+  event('a', '0', ofClass('nginx'));
+  publish('a', ADDRESSES);
+  graph.flush();
+  for (let round = 1; round <= 5; round++) {
+    const write = await api.next();
+    expect(write.path).toBe('/apis/networking.k8s.io/v1/ingresses/a/status');
+    expect(write.body[1].value).toEqual([{ ip: '192.0.2.1' }, { hostname: 'lb.test' }]);
+    stored(write);
+    event('a', String(round), ofClass('nginx'));
+  }
+  expect(api.calls[4].at - api.calls[3].at).toBeGreaterThan(750);
+});
+
+test.each([
+  ['publishing is off', false, 'nginx', ADDRESSES],
+  ['the Gateway has no address', true, 'nginx', []],
+  ['an annotation has just given it to another class', true, 'other', ADDRESSES],
+])("an Ingress's status is left alone if %s", async (_case, publishStatus, name, addresses) => {
+  const writer = await start({ classes: ['nginx'], publishStatus });
+  writer.event('a', '1', ofClass(name, [{ ip: '192.0.2.9' }]));
+  writer.publish('a', addresses);
+  await expectNoWrite(writer);
 });
