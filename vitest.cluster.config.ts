@@ -1,7 +1,10 @@
 import { defineConfig } from 'vitest/config';
 
 /** These need no kubelet and send no load, so they can run side by side. */
-const WITHOUT_PODS = ['test/cluster/api/*.test.ts', 'test/cluster/{chart,chart-installs,package,page,schemas}.test.ts'];
+const WITHOUT_PODS = [
+  'test/cluster/api/*.test.ts',
+  'test/cluster/{chart,chart-ingress,chart-installs,package,page,schemas}.test.ts',
+];
 
 const limits = {
   // Generous on purpose: these limits only end a hung test. A hook may have to install programs first.

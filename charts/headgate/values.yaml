@@ -46,6 +46,51 @@ dedicatedProxies:
   # Where the proxies get their configuration from Headgate's Pods.
   port: 9444
 
+# Serves Ingresses as ingress-nginx does. docs/ingress-nginx.md is the guide.
+ingress:
+  enabled: false
+  class:
+    name: nginx
+    # An IngressClass that belongs to another release, or to none, is left as it is.
+    create: true
+    # Empty means that of the existing class, or else k8s.io/ingress-nginx for the name nginx. Headgate does not read it.
+    controller: ""
+    # Makes it the class of new Ingresses that name none. A class that is the default already stays so.
+    default: false
+  # More classes to serve. The chart creates no IngressClass for them.
+  extraClasses: []
+  # Also serve the Ingresses that name no class.
+  withoutClass: false
+  # Write the Gateway's address to each Ingress's status. external-dns then moves your DNS records.
+  publishStatus: false
+  snippets: false
+  sslPassthrough: false
+  # Give each host to the namespace of its oldest Ingress.
+  hostOwnership: false
+  # Keys of ingress-nginx's ConfigMap, such as {proxy-body-size: 10m}.
+  config: {}
+  # These three are NAMESPACE/NAME, or a name in the Gateway's namespace.
+  # A ConfigMap, in place of `config`.
+  existingConfigMap: ""
+  # A Secret, for hosts that have no certificate. Empty means a self-signed one.
+  defaultCertificate: ""
+  # A Service, for requests that no path takes.
+  defaultBackend: ""
+  gateway:
+    create: true
+    name: ingress
+    # Empty means the release's.
+    namespace: ""
+    # Where Ingresses and routes may come from, and where ListenerSets may. Or {from: Selector, selector: {...}}.
+    routeNamespaces:
+      from: All
+    listenerSetNamespaces:
+      from: All
+    # As in a Gateway.
+    addresses: []
+    # The spec of its GatewayParameters, such as {proxy: {mode: Dedicated}}.
+    parameters: {}
+
 # The type of the Service that each Gateway gets: LoadBalancer, NodePort or ClusterIP.
 serviceType: LoadBalancer
 # An ExternalName Service, or an XBackend with a hostname, lets its author send the gateway's requests to any host.

@@ -3,7 +3,7 @@ import { load, loadAll } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { CHART } from '../../scripts/cluster/install.mjs';
 import { GATEWAY_API_VERSION } from '../../scripts/tools.mjs';
-import { KINDS } from '../../src/controller/resources/kinds.ts';
+import { KINDS, kindsToRead } from '../../src/controller/resources/kinds.ts';
 import { grantsOf, helm, render, template } from './support/chart.ts';
 
 describe('the chart', () => {
@@ -29,7 +29,7 @@ describe('the chart', () => {
 
   test('lets Headgate watch exactly the kinds that it reads, and write only status and Events, across the cluster', async () => {
     const grants = grantsOf([(await render()).ClusterRole]);
-    const read = Object.values(KINDS).map(({ group, plural }) => `watch ${group}/${plural}`);
+    const read = kindsToRead(false).map((kind) => `watch ${KINDS[kind].group}/${KINDS[kind].plural}`);
     expect(grants.filter((grant) => grant.startsWith('watch '))).toEqual([...read, 'watch /pods'].sort());
     expect(grants.filter((grant) => !/^(get|list|watch) |\/status$/.test(grant))).toEqual(['create /events']);
   });

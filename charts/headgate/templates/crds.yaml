@@ -8,7 +8,7 @@ installs a chart's own crds/ once and never upgrades it.
 {{- if not (include "headgate.crdIsForeign" (list $ $crd.metadata.name)) }}
 {{- $_ := set $crd.metadata "labels" (merge (include "headgate.labels" $ | fromYaml) ($crd.metadata.labels | default dict)) }}
 {{- /* Deleting a CRD would delete every object of its kind. */}}
-{{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false") }}
+{{- $_ := set $crd.metadata "annotations" (include "headgate.keep" $ | fromYaml) }}
 ---
 {{ toYaml $crd }}
 {{- end }}

@@ -61,6 +61,9 @@ spec:
             - --dedicated-proxies=:{{ include "headgate.streamPort" . }}
             - --proxy-service={{ include "headgate.streamName" . }}
             {{- end }}
+            {{- range include "headgate.ingressArgs" . | fromYamlArray }}
+            - {{ quote . }}
+            {{- end }}
             {{- if .Values.accessLog }}
             - --access-log
             {{- end }}

@@ -51,6 +51,16 @@
 - apiGroups: [gateway.networking.x-k8s.io]
   resources: [xbackends/status, xbackendtrafficpolicies/status]
   verbs: [patch]
+{{- if (.Values.ingress).enabled }}
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [list, watch]
+{{- if .Values.ingress.publishStatus }}
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses/status]
+  verbs: [patch]
+{{- end }}
+{{- end }}
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
