@@ -46,7 +46,7 @@ const bench = {
   rounds: Number(values.rounds),
   seconds: Number(values.seconds),
   warmUp: 2,
-  // Only the scenarios of dedicated proxies have these sizes.
+  // Only the scenarios of dedicated proxies and Ingresses have these sizes.
   routes: Number(values.routes),
   gateways: Number(values.gateways),
   baseline: values.baseline,

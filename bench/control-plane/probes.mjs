@@ -23,26 +23,39 @@ export async function answers(agent, port, host) {
   return (await buffer(response)).equals(SMALL) && response.statusCode === 200;
 }
 
-/** Median milliseconds from sending a new route to the create call's answer, and to the route's first 200. */
-export async function propagation({ api, ports }) {
+export async function medianOf({ rounds }, measure) {
+  const samples = [];
+  for (let round = 0; round < rounds; round++) samples.push(await measure());
+  return median(samples);
+}
+
+export function coldStartMs(bench, cluster, flags = undefined) {
+  return medianOf(bench, () => cluster.withReplica((replica) => replica.startMs, flags));
+}
+
+/**
+ * Median milliseconds from sending a new route to the create call's answer, and to the route's first 200.
+ * `make` gives an object of `collection` that serves NAME.bench.test.
+ */
+export async function propagation({ api, ports }, collection = ROUTES, make = liveRoute) {
   const agent = new Agent({ keepAlive: true });
   const samples = [];
   for (let i = 0; i < WARM_UP_ROUTES + TIMED_ROUTES; i++) {
-    const route = liveRoute(`probe-${i}`);
+    const route = make(`probe-${i}`);
     const began = performance.now();
     const elapsed = () => performance.now() - began;
     const served = async () => {
       // One request each millisecond. Polling faster would take CPU from the work being measured.
-      while (!(await answers(agent, ports.http, route.spec.hostnames[0]))) {
+      while (!(await answers(agent, ports.http, `${route.metadata.name}.bench.test`))) {
         if (elapsed() > PROPAGATION_TIMEOUT_MS) throw new Error(`route ${i} was never served`);
         await sleep(1);
       }
     };
-    const [create, live] = await Promise.all([api.create(ROUTES, route).then(elapsed), served().then(elapsed)]);
+    const [create, live] = await Promise.all([api.create(collection, route).then(elapsed), served().then(elapsed)]);
     samples.push({ create, live });
     // Lets the status be written, so that no sample waits behind the one before.
     await sleep(15);
-    await api.delete(`${ROUTES}/${route.metadata.name}`);
+    await api.delete(`${collection}/${route.metadata.name}`);
     await sleep(5);
   }
   agent.destroy();

@@ -8,9 +8,20 @@ import { startHeadgate } from '../headgate.mjs';
 import { backend, documents, gateway, httpRoute, LAYOUTS } from '../manifests.mjs';
 import { freePorts, residentMiB } from '../processes.mjs';
 import { memoryRow, mib, ms, ratioRow } from '../rows.mjs';
-import { againstTarget, figure, median } from '../statistics.mjs';
+import { againstTarget, figure } from '../statistics.mjs';
 import { forRange, ROUTES, startCluster } from './cluster.mjs';
-import { CHURN_RATE, churn, endpointChange, propagation, REQUEST_RATE, REST_MS, restingMiB } from './probes.mjs';
+import { ingresses } from './ingresses.mjs';
+import {
+  CHURN_RATE,
+  churn,
+  coldStartMs,
+  endpointChange,
+  medianOf,
+  propagation,
+  REQUEST_RATE,
+  REST_MS,
+  restingMiB,
+} from './probes.mjs';
 
 const FEW = 10;
 const MANY = 5000;
@@ -18,14 +29,6 @@ const MANY = 5000;
 const BARE_WRITES = 1000;
 const SECRET_BYTES = 8192;
 const ROUTES_IN_A_FILE = 100;
-
-async function medianOf({ rounds }, measure) {
-  const samples = [];
-  for (let round = 0; round < rounds; round++) samples.push(await measure());
-  return median(samples);
-}
-
-const startMs = (bench, cluster) => medianOf(bench, () => cluster.withReplica((replica) => replica.startMs));
 
 /**
  * The routes first belong to another controller, simulated by the bare client. Then their Gateway becomes Headgate's.
@@ -71,7 +74,7 @@ async function unrelatedSecrets(cluster, without) {
 }
 
 async function* rowsOf(bench, cluster) {
-  const emptyStart = await startMs(bench, cluster);
+  const emptyStart = await coldStartMs(bench, cluster);
   yield memoryRow('Resident memory, idle', 'leading, and scraped', await cluster.withReplica(restingMiB), 120);
 
   await cluster.addRoutes(0, FEW);
@@ -95,7 +98,7 @@ async function* rowsOf(bench, cluster) {
   yield memoryRow('Resident memory, 5,000 routes', both, Math.max(memory, restarted), 200);
 
   const list = await medianOf(bench, () => cluster.bareClient('list'));
-  const fullStart = await startMs(bench, cluster);
+  const fullStart = await coldStartMs(bench, cluster);
   const starts = `${ms(fullStart)}, with no routes ${ms(emptyStart)}, bare list ${ms(list)}`;
   yield ratioRow('Cold start, 5,000 routes', starts, (fullStart - emptyStart) / list, 'bare list', { atMost: 3 });
 
@@ -166,4 +169,4 @@ async function fromFiles(bench) {
   return [ratioRow('Resident memory, 50,000 routes from files', measured, growth, 'what 5,000 add', { atMost: 10 })];
 }
 
-export const CONTROL_PLANE = { cluster: onApiServer, files: fromFiles };
+export const CONTROL_PLANE = { cluster: onApiServer, files: fromFiles, ingresses };
