@@ -9,6 +9,9 @@ export interface RequestFacts {
   readonly hostname: string;
   /** Without the query, and with dot segments resolved. */
   readonly path: string;
+  /** These two are as in `Request`. Without them, they follow from `path`. */
+  readonly rawPath?: string;
+  readonly decodedPath?: string;
   readonly isGrpc: boolean;
   header(lowerCaseName: string): string | undefined;
   queryParameter(name: string): string | undefined;
@@ -39,7 +42,14 @@ export class Candidate<T> {
   ) {
     const checks: Predicate[] = [];
     [this.bucket, this.key, this.literalPrefix = ''] = indexPosition(match, checks, guard);
-    const { method } = match;
+    const { method, hostnames, decoded } = match;
+    if (hostnames?.some((it) => it.startsWith('*'))) {
+      checks.push(({ hostname }) => hostnames.some((pattern) => coversHostname(pattern, hostname)));
+    }
+    if (decoded?.unless !== undefined) {
+      const { test } = compilePattern(decoded.unless, guard);
+      checks.push((request, path) => !test(path, request));
+    }
     if (method !== undefined) checks.push((request) => request.method === method);
     for (const header of match.headers ?? []) checks.push(namedPredicate(header, headerOf, guard));
     for (const query of match.query ?? []) checks.push(namedPredicate(query, parameterOf, guard));
@@ -52,6 +62,7 @@ export class Candidate<T> {
   }
 }
 
+const LABEL = /^[\w-]+$/;
 const MATCH_ALL: Match = { path: { type: 'prefix', value: '/' } };
 
 export function matchesOf({ matches }: Rule): readonly Match[] {
@@ -62,12 +73,18 @@ export function candidatesOf<T>(route: Route, rule: Rule, value: T): Candidate<T
   return matchesOf(rule).map((match) => new Candidate(route, rule, match, value));
 }
 
-function indexPosition({ path }: Match, checks: Predicate[], guard?: PatternGuard): [Bucket, string, string?] {
+/** For a pattern of `Match.hostnames`. */
+export function coversHostname(pattern: string, hostname: string): boolean {
+  if (!pattern.startsWith('*')) return pattern === '' || pattern === hostname;
+  return hostname.endsWith(pattern.slice(1)) && LABEL.test(hostname.slice(0, 1 - pattern.length));
+}
+
+function indexPosition({ path, decoded }: Match, checks: Predicate[], guard?: PatternGuard): [Bucket, string, string?] {
   switch (path.type) {
     case 'exact':
-      return ['exact', comparablePath(path.value)];
+      return ['exact', decoded ? path.value : comparablePath(path.value)];
     case 'prefix':
-      return ['prefix', trimPrefix(comparablePath(path.value))];
+      return ['prefix', trimPrefix(decoded ? path.value : comparablePath(path.value))];
     case 'regex': {
       const { test, prefix } = compilePattern(path.value, guard);
       checks.push((request, text) => test(text, request));

@@ -1,3 +1,4 @@
+import { decodePath } from '../base/http/decoded-path.ts';
 import { comparablePath } from '../base/http/path.ts';
 import type { Candidate, RequestFacts } from './candidate.ts';
 import { CandidateLists, type Chooser, firstMatch } from './candidate-lists.ts';
@@ -12,6 +13,8 @@ export class PathIndex<T> {
   /** No prefix is longer, so a request with a very long path costs no more probes. */
   #longestPrefix = 0;
   #size = 0;
+  /** Decoded matches never share an index with others. */
+  #decoded = false;
 
   get empty(): boolean {
     return this.#size === 0;
@@ -30,6 +33,7 @@ export class PathIndex<T> {
       this.#prefix.insert(key, candidate);
       this.#longestPrefix = Math.max(this.#longestPrefix, key.length);
     }
+    this.#decoded = candidate.match.decoded !== undefined;
     this.#size++;
   }
 
@@ -41,7 +45,7 @@ export class PathIndex<T> {
 
   find(request: RequestFacts, choose?: Chooser<T>): Candidate<T> | undefined {
     const prefix = this.#prefix;
-    const path = comparablePath(request.path);
+    const path = this.#decoded ? decodedPathOf(request) : comparablePath(request.path);
     let found = firstMatch(this.#exact?.get(path), request, path, choose) ?? this.#pattern?.find(request, path, choose);
     if (!prefix) return found;
     let end = path.length <= this.#longestPrefix ? path.length : slashBefore(path, this.#longestPrefix + 1);
@@ -51,6 +55,10 @@ export class PathIndex<T> {
     }
     return found;
   }
+}
+
+function decodedPathOf(request: RequestFacts): string {
+  return request.decodedPath ?? decodePath(request.rawPath ?? request.path);
 }
 
 /** Like `lastIndexOf`, which leaves compiled code for the runtime and so costs more than this whole lookup. */

@@ -1,4 +1,4 @@
-import type { Match, Route, Rule } from './route.ts';
+import type { DecodedMatch, Match, Route, Rule } from './route.ts';
 
 interface Contender {
   route: Route;
@@ -27,10 +27,19 @@ export const CRITERIA: readonly { name: string; score(contender: Contender): num
 ];
 
 export function comparePrecedence(a: Contender, b: Contender): number {
+  const ranked = a.match.decoded && b.match.decoded ? compareDecoded(a.match.decoded, b.match.decoded) : 0;
+  if (ranked !== 0) return ranked;
   for (const { score } of CRITERIA) {
     const left = score(a);
     const right = score(b);
     if (left !== right) return left < right ? -1 : 1;
   }
   return 0;
+}
+
+function compareDecoded(a: DecodedMatch, b: DecodedMatch): number {
+  if (a.lastResort !== b.lastResort) return a.lastResort ? 1 : -1;
+  if (a.first !== b.first) return a.first ? -1 : 1;
+  if (a.first || a.written === b.written) return a.tie - b.tie;
+  return b.written.length - a.written.length || (a.written > b.written ? -1 : 1);
 }

@@ -33,3 +33,8 @@ export type Step =
   | { do: 'set'; variable: string; value: Template }
   | ReturnStep
   | RewriteStep;
+
+/** The steps, each followed by those that it holds. */
+export function allSteps(steps: readonly Step[]): Step[] {
+  return steps.flatMap((step) => (step.do === 'if' ? [step, ...allSteps(step.steps)] : step));
+}

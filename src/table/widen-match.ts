@@ -8,10 +8,13 @@ const LITERAL_START = /^\^?((?:[\w/-](?![?*{]))*)/;
  * pattern keeps only its literal start. Gives nothing if that would take every request of a listener, and so other
  * tenants' traffic.
  */
-export function widenMatch({ path, method, headers, query }: Match, { attachments }: Route): Match | undefined {
+export function widenMatch(match: Match, { attachments }: Route): Match | undefined {
+  const { path, headers, query, hostnames, decoded } = match;
   const takesAll = path.type === 'regex' && literalStart(path.value).length <= 1 && !headers?.length && !query?.length;
-  if (takesAll && attachments.some(({ hostnames }) => hostnames.length === 0)) return undefined;
-  return { path: widenPath(path), method, headers: headers?.map(widen), query: query?.map(widen) };
+  const anyHost = hostnames ? hostnames.includes('') : attachments.some((it) => it.hostnames.length === 0);
+  if (takesAll && anyHost) return undefined;
+  const wider = { ...match, path: widenPath(path), headers: headers?.map(widen), query: query?.map(widen) };
+  return decoded ? { ...wider, decoded: { ...decoded, unless: undefined } } : wider;
 }
 
 function widenPath(path: PathMatch): PathMatch {

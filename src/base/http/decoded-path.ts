@@ -12,6 +12,11 @@ export function decodePath(path: string): string {
   return NEEDS_DECODING.test(path) ? normalize(decodeEscapes(path)).path : path;
 }
 
+/** Decodes each segment, and leaves the segments as they are: an encoded slash stays encoded. */
+export function decodeSegments(path: string): string {
+  return decodeEscapes(path.replace(/%2f/gi, '%252F'));
+}
+
 /** Whether it has a broken escape or `%00`, or climbs above the root. */
 export function isUndecodable(path: string): boolean {
   return NEEDS_DECODING.test(path) && (BAD_ESCAPE.test(path) || normalize(decodeEscapes(path)).climbs);

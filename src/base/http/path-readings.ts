@@ -1,7 +1,7 @@
 // The other paths that backends may take a path for. Routing follows RFC 3986 and reads it in one way only.
 import { resolveDotSegments } from './path.ts';
 
-const AMBIGUOUS = /\/\/|[;\\]|%(?:2f|5c)/i;
+const AMBIGUOUS = /\/\/|[;\\]|%(?:2f|5c)|\/(?:\.|%2e){1,2}(?:\/|$)/i;
 /** These bound the work for a long path that mixes many spellings. It is refused only if it exceeds both. */
 const MAX_READINGS = 8;
 const MAX_CHARACTERS = 64 * 1024;
@@ -30,7 +30,7 @@ const STEPS: readonly (readonly Edit[])[] = [
   [resolveDotSegments],
 ];
 
-/** Whether it has `//`, a semicolon, a backslash or an encoded slash. Otherwise it has no other readings. */
+/** Whether it has `//`, a semicolon, a backslash, an encoded slash or a dot segment. Otherwise it has no other readings. */
 export function isAmbiguousPath(path: string): boolean {
   return AMBIGUOUS.test(path);
 }

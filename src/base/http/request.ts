@@ -43,6 +43,7 @@ export class Request implements Message {
   readonly sentTarget: string;
   /** The forwarding headers that arrived and were replaced, if any did. */
   sentForwarding: Headers | undefined = undefined;
+  readonly #sentPath: string;
   /** What `path` began as. Unset once a rewrite has replaced it, even with the same text. */
   #firstPath: string | undefined;
   /** A cache of `decodedPath`, which holds while `path` is `#decodedFrom`. */
@@ -67,7 +68,8 @@ export class Request implements Message {
     if (!isTarget(target, method)) throw new ProtocolError('the request target is not valid');
     headers.markAsClients();
     const separator = target.indexOf('?');
-    this.path = resolveDotSegments(separator < 0 ? target : target.slice(0, separator));
+    this.#sentPath = separator < 0 ? target : target.slice(0, separator);
+    this.path = resolveDotSegments(this.#sentPath);
     this.query = separator < 0 ? '' : target.slice(separator);
     this.#firstPath = this.path;
     this.sentAuthority = authority;
@@ -76,10 +78,7 @@ export class Request implements Message {
 
   /** `path` with its dot segments, as the client sent it. If a filter has changed the path, it is that. */
   get rawPath(): string {
-    const { path, sentTarget } = this;
-    if (path !== this.#firstPath) return path;
-    const separator = sentTarget.indexOf('?');
-    return separator < 0 ? sentTarget : sentTarget.slice(0, separator);
+    return this.path === this.#firstPath ? this.#sentPath : this.path;
   }
 
   /** See `decodePath`. */

@@ -105,6 +105,7 @@ export function readQuestion(
     hostname: hostnameOf(sent.find(([name]) => name === 'host')?.[1] ?? ''),
     method,
     path: resolveDotSegments(target.slice(0, mark)),
+    rawPath: target.slice(0, mark),
     query: target.slice(mark),
     // Such a client is taken to speak HTTP/2, as gRPC demands.
     isGrpc: isGrpcContentType(request?.header('content-type')),

@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks';
+import { plainAddress } from '../../base/addresses/address.ts';
 import type { Headers } from '../../base/http/headers.ts';
 import type { Response } from '../../base/http/message.ts';
 import type { Request } from '../../base/http/request.ts';
@@ -101,6 +102,14 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
 
   get matched(): boolean {
     return this.rule !== undefined;
+  }
+
+  get rematched(): boolean {
+    return this.#phases.earlierRules !== undefined;
+  }
+
+  get ownCallsNeedProxyProtocol(): boolean {
+    return this.group.settings.proxyProtocol.has(plainAddress(this.client.localAddress));
   }
 
   get answered(): boolean {

@@ -1,13 +1,16 @@
 import { FORWARDING_LOOP, setForwardedHeaders } from '../../table/forwarded.ts';
-import { AMBIGUOUS_PATH, findGuardBypass } from '../../table/guard-bypass.ts';
-import type { FilterResult, LiveFilter } from '../filters/filter.ts';
+import { AMBIGUOUS_PATH, findGuardBypass, forwardedPath } from '../../table/guard-bypass.ts';
+import { type FilterResult, type LiveFilter, REMATCH } from '../filters/filter.ts';
 import { applyMaxForwards, errorReply, failureReply, type LocalReply } from '../http/message/local-reply.ts';
 import type { Account } from '../memory/account.ts';
 import type { LiveListener } from '../routing/live-listener.ts';
 import type { PolicyChain } from '../routing/live-policies.ts';
+import type { LiveRule } from '../routing/live-rule.ts';
 import type { StickyEndpoint, StickySessions } from '../upstreams/sticky-sessions.ts';
 import type { Exchange } from './exchange.ts';
 import { Forwarding } from './forwarding.ts';
+
+const MAX_REMATCHES = 10;
 
 /** A reply is for a request that no rule takes. */
 type NextPhase = 'match' | 'pick backend' | 'send' | LocalReply;
@@ -21,8 +24,11 @@ export class RequestPhases {
   sessions: StickySessions | undefined = undefined;
   sticky: StickyEndpoint | undefined = undefined;
   forwarding: Forwarding | undefined = undefined;
+  /** The rules that have had the route chosen again. */
+  earlierRules: readonly LiveRule[] | undefined = undefined;
   #authority = '';
-  /** The filters of policies that ran before the listener's own. */
+  #sendsRawPath = false;
+  /** The filters of policies that ran before the listener's own, or for an earlier rule. */
   #ranEarly: readonly LiveFilter[] | undefined = undefined;
 
   constructor(private readonly exchange: Exchange) {}
@@ -57,10 +63,10 @@ export class RequestPhases {
     return ran ? filters.filter((filter) => !ran.includes(filter)) : filters;
   }
 
-  #useListenerPolicies(listener: LiveListener | undefined): void {
-    const { group, request } = this.exchange;
+  #useListenerPolicies(listener: LiveListener | undefined, path = this.exchange.request.path): void {
+    const { group } = this.exchange;
     const chain = listener ? listener.policies?.chain : group.withPolicies?.policies?.gatewayChain;
-    this.policy = chain?.forPath(request.path);
+    this.policy = chain?.forPath(path);
   }
 
   #match(): void {
@@ -90,9 +96,26 @@ export class RequestPhases {
     const rule = candidate.value;
     exchange.rule = rule;
     exchange.matchedPrefix = candidate.key;
-    if (rule.policies) this.policy = rule.policies.chainUnder(listener.policies).forPath(request.path);
+    this.#sendsRawPath = candidate.match.decoded !== undefined;
+    const path = forwardedPath(request, candidate);
+    if (rule.policies) this.policy = rule.policies.chainUnder(listener.policies).forPath(path);
+    else if (path !== request.path) this.#useListenerPolicies(listener, path);
     exchange.timers.onRule(candidate.rule, this.policy?.idleTimeout);
-    this.#begin(rule.account, this.#notYetRun(rule.requestFilters(request.hostname, this.policy)), 'pick backend');
+    const filters = rule.requestFilters(request.hostname, this.policy, this.earlierRules);
+    this.#begin(rule.account, this.#notYetRun(filters), 'pick backend');
+  }
+
+  #rematch(): void {
+    const { exchange, policy, earlierRules = [] } = this;
+    if (!exchange.rule || earlierRules.length >= MAX_REMATCHES) {
+      exchange.fail({ cause: 'proxy_configuration_error', detail: 'rewrites keep having the route chosen again' });
+      return;
+    }
+    this.earlierRules = [...earlierRules, exchange.rule];
+    if (policy) this.#ranEarly = [...(this.#ranEarly ?? []), ...policy.request];
+    exchange.rule = undefined;
+    this.#useListenerPolicies(this.listener);
+    this.#match();
   }
 
   /** Policies see the request first: one may refuse the client, or own the path, as a login owns its callback. */
@@ -127,6 +150,7 @@ export class RequestPhases {
       exchange.reply(reply);
       return;
     }
+    if (this.#sendsRawPath) exchange.request.path = exchange.request.rawPath;
     // GEP-1619: a backend's own sessions apply after the traffic split, and never override it.
     this.sessions = rule.sessions ?? backend.upstream.forHost(exchange.request.hostname).sessions;
     if (!rule.sessions) this.sticky = this.sessions?.find(exchange.request);
@@ -146,6 +170,7 @@ export class RequestPhases {
       const result = filters[i]?.onRequest?.(exchange);
       if (result === undefined) continue;
       if (result instanceof Promise) this.#awaitFilter(result, filters, i + 1, next);
+      else if (result === REMATCH) this.#rematch();
       else exchange.reply(result);
       return;
     }

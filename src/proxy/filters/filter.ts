@@ -18,6 +18,9 @@ import type { LiveUpstream } from '../upstreams/upstream.ts';
 /** A reply short-circuits the request, and `undefined` continues the chain. */
 export type FilterResult = LocalReply | undefined;
 
+/** A rule's own filter returns this, without waiting, to have the route chosen again. Anywhere else it is a 500. */
+export const REMATCH: Readonly<LocalReply> = { status: 500 };
+
 /** A filter from the route table, compiled once for all its requests. */
 export interface LiveFilter {
   /** While a promise is pending, the request waits, and its body with it. */
@@ -47,12 +50,18 @@ export interface FilterExchange extends Matched, VariableSource {
   readonly listener: Listener | undefined;
   /** Whether a rule has matched. A listener's filters run before that. */
   readonly matched: boolean;
+  /** Whether its route has been chosen again after a rewrite. */
+  readonly rematched: boolean;
   readonly rule: { readonly route: Route; readonly spec: Rule } | undefined;
   readonly backend: { readonly name: string } | undefined;
   /** Whether the response is a local reply, and not the backend's. */
   readonly repliedLocally: boolean;
   /** Set if the proxy has failed the request. */
   readonly cause: Cause | undefined;
+  /** Zero until the response has begun. */
+  readonly status: number;
+  /** Whether the listener would expect a PROXY protocol header on a connection from the proxy itself. */
+  readonly ownCallsNeedProxyProtocol: boolean;
   /** Whether the response has begun, or the client has left. */
   readonly answered: boolean;
   /** The cookies of the plugins that a policy has left out, by their `cookiePrefix`. */
@@ -110,4 +119,6 @@ export interface FilterScope {
   readonly patternGuard: PatternGuard;
   /** The upstream stays valid for as long as the filter's route or listener is in the table. */
   upstream(key: string): LiveUpstream;
+  /** `release` runs once the route or listener has left the table. Its requests may still be in flight. */
+  onRelease(release: () => void): void;
 }

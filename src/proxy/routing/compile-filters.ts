@@ -4,9 +4,13 @@ import { type FilterScope, type LiveFilter, NO_FILTERS } from '../filters/filter
 import { pluginFilter } from '../filters/plugins/call.ts';
 import type { FilterInstances } from '../filters/plugins/instances.ts';
 import type { Scripts } from '../filters/scripts/scripts.ts';
+import { bodyLimitFilter, DECLARE_LENGTH } from '../filters/standard/body.ts';
 import { corsFilter } from '../filters/standard/cors.ts';
+import { requestTemplatesFilter, responseTemplatesFilter } from '../filters/standard/header-templates.ts';
 import { requestHeadersFilter, responseHeadersFilter } from '../filters/standard/headers.ts';
 import { mirrorFilter } from '../filters/standard/mirror.ts';
+import { requireEndpointsFilter } from '../filters/standard/require-endpoints.ts';
+import { stepsFilter } from '../filters/standard/steps.ts';
 import { redirectFilter, rewriteFilter } from '../filters/standard/url.ts';
 import { errorReply } from '../http/message/local-reply.ts';
 
@@ -40,13 +44,27 @@ export function compileFilter(filter: Filter, scope: RouteScope): LiveFilter {
       return corsFilter(filter);
     case 'externalAuth':
       return externalAuthFilter(filter, scope);
+    case 'steps':
+      return stepsFilter(filter, scope);
+    case 'requestTemplates':
+      return requestTemplatesFilter(filter, scope);
+    case 'responseTemplates':
+      return responseTemplatesFilter(filter, scope);
+    case 'bodyLimit':
+      return bodyLimitFilter(filter.maxBytes);
+    case 'declareLength':
+      return DECLARE_LENGTH;
+    case 'requireEndpoints':
+      return requireEndpointsFilter(filter.upstreams, scope);
     case 'plugin':
       scope.usePlugin(filter.key);
       return pluginFilter(filter.key, scope.plugins);
     case 'script':
       return scope.scripts.filter(filter.key);
-    case 'invalid':
-      return { onRequest: () => errorReply(500, 'proxy_configuration_error', `invalid filter: ${filter.reason}`) };
+    case 'invalid': {
+      const { status = 500, reason } = filter;
+      return { onRequest: () => errorReply(status, 'proxy_configuration_error', `invalid filter: ${reason}`) };
+    }
     default:
       throw new Error(`there is no filter of type ${(filter satisfies never as Filter).type}`);
   }

@@ -60,8 +60,14 @@ export class LiveRule implements MeteredRule {
   }
 
   /** The filters of `policy`, then the scripts that its namespace has for `hostname`, then its own filters. */
-  requestFilters(hostname: string, policy: PolicyChain | undefined): readonly LiveFilter[] {
-    const scripts = this.#scripts.hostFilters(this.route.namespace, this.spec.filters, hostname);
+  requestFilters(
+    hostname: string,
+    policy: PolicyChain | undefined,
+    earlier?: readonly LiveRule[],
+  ): readonly LiveFilter[] {
+    const { namespace } = this.route;
+    const scriptsRan = earlier !== undefined && hasNamespace(earlier, namespace);
+    const scripts = scriptsRan ? NO_FILTERS : this.#scripts.hostFilters(namespace, this.spec.filters, hostname);
     if (policy) return [...policy.request, ...scripts, ...this.filters];
     return scripts.length === 0 ? this.filters : [...scripts, ...this.filters];
   }
@@ -86,6 +92,10 @@ export function responseFilters(
   if (policy) return [...policy.first, ...ofRule, ...ofBackend, ...ofScripts, ...policy.afterRule, ...ofListener];
   if (ofBackend.length + ofListener.length + ofScripts.length === 0) return ofRule;
   return [...ofRule, ...ofBackend, ...ofListener, ...ofScripts];
+}
+
+function hasNamespace(rules: readonly LiveRule[], namespace: string): boolean {
+  return rules.some(({ route }) => route.namespace === namespace);
 }
 
 function compileBackend(

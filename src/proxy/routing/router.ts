@@ -24,10 +24,11 @@ interface LiveRoute {
   held: Held;
 }
 
-/** The keys of what a route or a listener refers to. */
+/** The keys of what a route or a listener refers to, and how its filters let go of what they keep. */
 interface Held {
   upstreams: string[];
   plugins: string[];
+  releases?: (() => void)[];
 }
 
 /** Keeps each listener's index in sync with the table's routes, at a cost in proportion to the routes that change. */
@@ -38,7 +39,7 @@ export class Router implements GuardLookup {
 
   constructor(
     private readonly upstreams: Upstreams,
-    private readonly shared: Omit<RouteScope, 'upstream' | 'usePlugin' | 'patternGuard'>,
+    private readonly shared: Omit<RouteScope, 'upstream' | 'usePlugin' | 'patternGuard' | 'onRelease'>,
   ) {}
 
   get memory(): MemoryBudget {
@@ -101,6 +102,10 @@ export class Router implements GuardLookup {
         const upstream = this.upstreams.acquire(key);
         held.upstreams.push(key);
         return upstream;
+      },
+      onRelease: (release) => {
+        held.releases ??= [];
+        held.releases.push(release);
       },
       usePlugin: (key) => {
         this.shared.plugins.acquire(key);
@@ -166,7 +171,8 @@ export class Router implements GuardLookup {
     this.#release(held);
   }
 
-  #release({ upstreams, plugins }: Held): void {
+  #release({ upstreams, plugins, releases = [] }: Held): void {
+    for (const release of releases) release();
     for (const key of upstreams) this.upstreams.release(key);
     for (const key of plugins) this.shared.plugins.release(key);
   }
