@@ -128,7 +128,7 @@ function validValue(headers: Headers, name: string, form: RegExp): string | unde
  * Adds to `CDN-Loop` (RFC 8586), so that a route which leads back to its own Gateway does not use up every connection.
  * Returns false after too many passes. `Via` could serve, but it turns off compression in nginx backends.
  */
-function countPass(headers: Headers): boolean {
+export function countPass(headers: Headers): boolean {
   const passes = headers.get('cdn-loop')?.split(',') ?? [];
   if (passes.filter((pass) => pass.trim() === CDN_LOOP_NAME).length >= MAX_PASSES) return false;
   headers.append('cdn-loop', CDN_LOOP_NAME, 'CDN-Loop');

@@ -1,7 +1,7 @@
 import { trimPrefix } from '../base/http/path.ts';
 import type { Filter, PathEdit } from './filter.ts';
 
-const WELL_KNOWN_PORT = { http: 80, https: 443 } as const;
+export const WELL_KNOWN_PORT = { http: 80, https: 443 } as const;
 
 /** A request's path before any filter, and the prefix that its rule matched. */
 export interface Matched {

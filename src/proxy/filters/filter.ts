@@ -58,6 +58,8 @@ export interface FilterExchange extends Matched, VariableSource {
   readonly repliedLocally: boolean;
   /** Set if the proxy has failed the request. */
   readonly cause: Cause | undefined;
+  /** Whether the request goes no further, because it has a local reply or has ended. */
+  readonly stopped: boolean;
   /** Zero until the response has begun. */
   readonly status: number;
   /** Whether the listener would expect a PROXY protocol header on a connection from the proxy itself. */

@@ -1,11 +1,16 @@
-import type { Filter } from '../../table/filter.ts';
+import { type Filter, withNested } from '../../table/filter.ts';
 import { externalAuthFilter } from '../filters/external-auth/filter.ts';
 import { type FilterScope, type LiveFilter, NO_FILTERS } from '../filters/filter.ts';
+import { authRequestFilter } from '../filters/outbound/auth-request.ts';
+import { mirrorUrlFilter } from '../filters/outbound/mirror-url.ts';
 import { pluginFilter } from '../filters/plugins/call.ts';
 import type { FilterInstances } from '../filters/plugins/instances.ts';
 import type { Scripts } from '../filters/scripts/scripts.ts';
+import { anyOfFilter } from '../filters/standard/any-of.ts';
+import { backendUrlsFilter } from '../filters/standard/backend-urls.ts';
 import { bodyLimitFilter, DECLARE_LENGTH } from '../filters/standard/body.ts';
 import { corsFilter } from '../filters/standard/cors.ts';
+import { errorPagesFilter } from '../filters/standard/error-pages.ts';
 import { requestTemplatesFilter, responseTemplatesFilter } from '../filters/standard/header-templates.ts';
 import { requestHeadersFilter, responseHeadersFilter } from '../filters/standard/headers.ts';
 import { mirrorFilter } from '../filters/standard/mirror.ts';
@@ -23,9 +28,26 @@ export interface RouteScope extends FilterScope {
 
 export function compileFilters(filters: readonly Filter[], scope: RouteScope): readonly LiveFilter[] {
   if (filters.length === 0) return NO_FILTERS;
-  // An invalid filter goes first, so that no earlier one answers or mirrors a request that it should have blocked.
-  const ordered = filters.toSorted((a, b) => Number(b.type === 'invalid') - Number(a.type === 'invalid'));
-  return ordered.map((filter) => compileFilter(filter, scope));
+  return filters.toSorted((a, b) => rank(a) - rank(b)).map((filter) => compileFilter(filter, scope));
+}
+
+/**
+ * An invalid filter goes ahead, so that no other answers or mirrors a request that it should have blocked. Error pages
+ * do neither, and are for its answer too.
+ */
+function rank({ type }: Filter): number {
+  if (type === 'errorPages') return 0;
+  return type === 'invalid' ? 1 : 2;
+}
+
+function compileAnyOf(groups: readonly Filter[][], scope: RouteScope): LiveFilter {
+  const identityHeaders = withNested(groups.flat()).flatMap((it) =>
+    it.type === 'authRequest' ? it.responseHeaders : [],
+  );
+  return anyOfFilter(
+    groups.map((group) => compileFilters(group, scope)),
+    identityHeaders.map((name) => name.toLowerCase()),
+  );
 }
 
 export function compileFilter(filter: Filter, scope: RouteScope): LiveFilter {
@@ -56,6 +78,16 @@ export function compileFilter(filter: Filter, scope: RouteScope): LiveFilter {
       return DECLARE_LENGTH;
     case 'requireEndpoints':
       return requireEndpointsFilter(filter.upstreams, scope);
+    case 'backendUrls':
+      return backendUrlsFilter(filter);
+    case 'anyOf':
+      return compileAnyOf(filter.groups, scope);
+    case 'authRequest':
+      return authRequestFilter(filter, scope);
+    case 'mirrorUrl':
+      return mirrorUrlFilter(filter, scope);
+    case 'errorPages':
+      return errorPagesFilter(filter, scope);
     case 'plugin':
       scope.usePlugin(filter.key);
       return pluginFilter(filter.key, scope.plugins);

@@ -7,10 +7,9 @@ import { OUT_OF_MEMORY } from '../../../table/failure.ts';
 import type { Account } from '../../memory/account.ts';
 import { createLookup } from '../../network/dns.ts';
 import type { Network } from '../../network/network.ts';
-import { sendSubrequest } from '../../upstreams/subrequest.ts';
 import { HeadersView } from '../headers-view.ts';
 import { OriginPools } from './origin-pools.ts';
-import { DEFAULT_TIMEOUT, MAX_ADDRESSES_TRIED, withDnsTimeout } from './outbound.ts';
+import { DEFAULT_TIMEOUT, sendToFirstReachable, verifyingTls, withDnsTimeout } from './outbound.ts';
 
 const DEFAULT_MAX_BYTES = 1024 * 1024;
 const MAX_ORIGINS = 64;
@@ -52,14 +51,9 @@ export class HttpClient {
     const body = call.body && Buffer.from(call.body);
     const subrequest = { request, body, maxBytes, deadline: performance.now() + timeoutMs };
     const pools = await withDnsTimeout(timeoutMs, this.#origin(url, call.ca).pools());
-    let detail = '';
-    for (const pool of pools.slice(0, MAX_ADDRESSES_TRIED)) {
-      const result = await sendSubrequest(pool, 'http1', subrequest, this.#account, request.idempotent);
-      if (!result.failure) return result.answer;
-      detail = result.failure.detail;
-      if (result.progress !== 'unsent') break;
-    }
-    throw new Error(detail);
+    const result = await sendToFirstReachable(pools, subrequest, this.#account, request.idempotent);
+    if (result.failure) throw new Error(result.failure.detail);
+    return result.answer;
   }
 
   #origin(url: URL, ca: string | undefined): OriginPools {
@@ -67,7 +61,11 @@ export class HttpClient {
     let origin = this.#origins.get(key);
     if (!origin) {
       if (this.#origins.size >= MAX_ORIGINS) this.close();
-      origin = new OriginPools(url, ca, this.#lookup, this.network);
+      const secure = url.protocol === 'https:';
+      const host = url.hostname.replace(/^\[|\]$/g, '');
+      const port = Number(url.port || (secure ? 443 : 80));
+      const tls = secure ? verifyingTls(host, ca, this.network) : undefined;
+      origin = new OriginPools({ host, port }, tls, this.#lookup, this.network);
       this.#origins.set(key, origin);
     }
     return origin;

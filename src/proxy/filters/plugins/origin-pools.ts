@@ -3,7 +3,7 @@ import { Dialer } from '../../network/dialer.ts';
 import type { Lookup } from '../../network/dns.ts';
 import type { Network } from '../../network/network.ts';
 import { ConnectionPool } from '../../upstreams/connection-pool.ts';
-import { resolveAllowed, verifyingTls } from './outbound.ts';
+import { resolveAllowed } from './outbound.ts';
 
 const MIN_TTL = 1_000;
 const MAX_TTL = 60_000;
@@ -13,9 +13,6 @@ const MAX_TTL = 60_000;
  * prevents DNS rebinding.
  */
 export class OriginPools {
-  readonly #host: string;
-  readonly #port: number;
-  readonly #tls: ConnectionOptions | undefined;
   #pools = new Map<string, ConnectionPool>();
   #refresh: Promise<void> | undefined;
   #expires = 0;
@@ -23,16 +20,11 @@ export class OriginPools {
   #next = 0;
 
   constructor(
-    url: URL,
-    ca: string | undefined,
+    private readonly origin: { host: string; port: number },
+    private readonly tls: ConnectionOptions | undefined,
     private readonly lookup: Lookup,
     private readonly network: Network,
-  ) {
-    const secure = url.protocol === 'https:';
-    this.#host = url.hostname.replace(/^\[|\]$/g, '');
-    this.#port = Number(url.port || (secure ? 443 : 80));
-    this.#tls = secure ? verifyingTls(this.#host, ca, network) : undefined;
-  }
+  ) {}
 
   /** One pool for each address, rotated round robin. Only the first call waits for DNS. */
   async pools(): Promise<ConnectionPool[]> {
@@ -49,7 +41,7 @@ export class OriginPools {
   }
 
   async #resolve(): Promise<void> {
-    const host = this.#host;
+    const { host } = this.origin;
     this.#expires = Number.POSITIVE_INFINITY;
     try {
       const { addresses, ttl, problem } = await resolveAllowed(host, this.lookup, this.network);
@@ -65,7 +57,7 @@ export class OriginPools {
 
   #setAddresses(addresses: readonly string[]): void {
     const before = this.#pools;
-    const dialer = (host: string) => new Dialer({ host, port: this.#port }, this.#tls, this.network);
+    const dialer = (host: string) => new Dialer({ host, port: this.origin.port }, this.tls, this.network);
     this.#pools = new Map(addresses.map((host) => [host, before.get(host) ?? new ConnectionPool(dialer(host))]));
     for (const [host, pool] of before) if (!this.#pools.has(host)) pool.retire();
   }

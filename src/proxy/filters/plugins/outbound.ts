@@ -2,8 +2,11 @@
 import { isIP } from 'node:net';
 import { type ConnectionOptions, createSecureContext } from 'node:tls';
 import { isLocalAddress } from '../../../base/addresses/local-addresses.ts';
+import type { Account } from '../../memory/account.ts';
 import type { Lookup } from '../../network/dns.ts';
 import type { Network } from '../../network/network.ts';
+import type { ConnectionPool } from '../../upstreams/connection-pool.ts';
+import { type Subrequest, type SubrequestResult, sendSubrequest } from '../../upstreams/subrequest.ts';
 
 export const DEFAULT_TIMEOUT = 4_000;
 export const MAX_ADDRESSES_TRIED = 3;
@@ -34,6 +37,26 @@ export function verifyingTls(host: string, ca: string | undefined, { systemTrust
     secureContext: ca ? createSecureContext({ ca }) : systemTrust.context(),
     rejectUnauthorized: true,
   };
+}
+
+/** Sends the server name, and accepts any certificate. */
+export function trustingTls(host: string, network: Network): ConnectionOptions {
+  return { ...verifyingTls(host, undefined, network), rejectUnauthorized: false };
+}
+
+/** Goes on to the next address only if nothing was sent to the last. */
+export async function sendToFirstReachable(
+  pools: readonly ConnectionPool[],
+  subrequest: Subrequest,
+  account: Account,
+  idempotent: boolean,
+): Promise<SubrequestResult> {
+  let result: SubrequestResult = { failure: { cause: 'dns_error', detail: 'there is no address' }, progress: 'unsent' };
+  for (const pool of pools.slice(0, MAX_ADDRESSES_TRIED)) {
+    result = await sendSubrequest(pool, 'http1', subrequest, account, idempotent);
+    if (!result.failure || result.progress !== 'unsent') break;
+  }
+  return result;
 }
 
 export function withDnsTimeout<T>(limit: number, resolving: Promise<T>): Promise<T> {

@@ -55,7 +55,7 @@ export const DECLARE_LENGTH: Readonly<LiveFilter> = {
 /** What has been read stays buffered, and goes to the backend ahead of the rest. */
 async function bufferWhileAllowed(exchange: FilterExchange): Promise<undefined> {
   for (let bytes = FIRST_BUFFER_BYTES; !(await exchange.bufferBody(bytes)); bytes *= 2) {
-    if (bytes >= MAX_BUFFER_BYTES || exchange.repliedLocally || !exchange.account.allows('filter_work', bytes)) break;
+    if (bytes >= MAX_BUFFER_BYTES || exchange.stopped || !exchange.account.allows('filter_work', bytes)) break;
   }
   return undefined;
 }

@@ -37,7 +37,8 @@ export function mirrorFilter(filter: Extract<Filter, { type: 'mirror' }>, scope:
   };
 }
 
-class MirroredRequest implements BodyTap, UpstreamListener, Watched {
+/** Without a `picker`, it goes to no upstream of the table. */
+export class MirroredRequest implements BodyTap, UpstreamListener, Watched {
   readonly keepsChunks = false;
   readonly sheds = 'mirror';
   deadline = 0;
@@ -50,7 +51,7 @@ class MirroredRequest implements BodyTap, UpstreamListener, Watched {
   constructor(
     send: (listener: UpstreamListener) => Peer,
     readonly account: Account,
-    private readonly picker: EndpointPicker,
+    private readonly picker: EndpointPicker | undefined,
     private readonly inFlight: Set<MirroredRequest>,
     private readonly network: Network,
   ) {
@@ -78,7 +79,8 @@ class MirroredRequest implements BodyTap, UpstreamListener, Watched {
   }
 
   abort(): void {
-    this.picker.abort(this.#peer);
+    if (this.picker) this.picker.abort(this.#peer);
+    else this.#peer?.abort();
     this.onEnd();
   }
 
@@ -95,7 +97,7 @@ class MirroredRequest implements BodyTap, UpstreamListener, Watched {
   }
 
   onResponse({ status }: Response): void {
-    this.picker.answered(status);
+    this.picker?.answered(status);
   }
 
   onInterim(): void {}
@@ -106,12 +108,12 @@ class MirroredRequest implements BodyTap, UpstreamListener, Watched {
     this.#peer = undefined;
     this.#charge.set(0);
     this.inFlight.delete(this);
-    this.picker.end();
+    this.picker?.end();
     this.network.watchdog.unwatch(this);
   }
 
   onFailure(failure: Failure, progress: Progress): void {
-    this.picker.failed(failure, progress);
+    this.picker?.failed(failure, progress);
     this.network.log.debug(failure, 'a mirrored request failed');
     this.onEnd();
   }
