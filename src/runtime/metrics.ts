@@ -10,9 +10,10 @@ import { backendLimitFamilies } from '../proxy/main/backend-metrics.ts';
 import { invalidSecretFamilies } from '../proxy/main/invalid-secret-metrics.ts';
 import { memoryFamilies } from '../proxy/main/memory-metrics.ts';
 import { trafficFamilies } from '../proxy/main/traffic-metrics.ts';
-import type { HealthView } from '../table/data-plane.ts';
+import type { EndpointState, HealthView } from '../table/data-plane.ts';
 import { backendLabel, listenerLabel } from '../table/keys.ts';
 import type { KeyPair, Listener } from '../table/listener.ts';
+import { addressOf } from '../table/upstream.ts';
 import type { ControlPlane } from './control-plane.ts';
 import type { LocalDataPlane } from './data-plane.ts';
 import type { StandardStreams } from './standard-streams.ts';
@@ -82,15 +83,22 @@ export function addCount(registry: Registry, name: string, help: string, read: (
 /** Counts, since a series for each Pod would come and go with every rollout. */
 async function endpoints(health: HealthView): Promise<Family[]> {
   const family = new Family('headgate_backend_endpoints', 'gauge', 'Endpoints of a backend, by health.');
-  const seen = new Set<string>();
+  // A port is several upstreams if it serves both TCP and UDP, or has variants. An endpoint fails if it does in any.
+  const backends = new Map<string, { labels: LabelSet; states: Map<string, EndpointState> }>();
   for (const { kind, namespace, name, port, endpoints } of await health.upstreams()) {
     const backend = backendLabel({ namespace, name, port });
     const labels = new LabelSet({ backend_kind: kind, namespace, backend });
-    // A port that serves both TCP and UDP is two upstreams with the same endpoints.
-    if (seen.has(labels.text)) continue;
-    seen.add(labels.text);
+    const states = backends.get(labels.text)?.states ?? new Map<string, EndpointState>();
+    backends.set(labels.text, { labels, states });
+    for (const [index, endpoint] of endpoints.entries()) {
+      // An Upstream may list one address twice.
+      const id = kind === 'Service' ? addressOf(endpoint) : String(index);
+      if (!states.has(id) || endpoint.state === 'err') states.set(id, endpoint.state);
+    }
+  }
+  for (const { labels, states } of backends.values()) {
     for (const [found, state] of Object.entries(ENDPOINT_STATES)) {
-      family.add(labels.with({ state }), endpoints.filter((endpoint) => endpoint.state === found).length);
+      family.add(labels.with({ state }), [...states.values()].filter((it) => it === found).length);
     }
   }
   return [family];

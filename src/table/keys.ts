@@ -93,6 +93,12 @@ export function parseUpstreamKey(key: string): UpstreamId {
   return { kind: 'Service', object, port: Number(rest[0]), transport: rest[1], variant: rest[2] };
 }
 
+/** The key that all variants of one Service port have in common. Any other key stays as it is. */
+export function withoutVariant(key: string): string {
+  const { variant } = parseUpstreamKey(key);
+  return variant === undefined ? key : key.slice(0, -variant.length - 1);
+}
+
 export function upstreamNamespace(key: string): string {
   return parseNamespacedKey(parseUpstreamKey(key).object).namespace;
 }

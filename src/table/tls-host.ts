@@ -25,3 +25,9 @@ export interface TlsHost {
   /** The connection is not decrypted, and goes to the first backend of this rule. `route` is a key of the table's routes. */
   passthrough?: { route: string; rule: number };
 }
+
+/** The hostname of the wildcard host that would cover `name`, or `''` if none could. */
+export function coveringWildcard(name: string): string {
+  const dot = name.indexOf('.');
+  return dot > 0 ? `*${name.slice(dot)}` : '';
+}

@@ -22,6 +22,8 @@ const RULES = {
   '/modifier': { filters: [{ type: 'rewrite', path: { type: 'template', value: '/x' } }] },
   '/policy-filter': { policies: [policy('route', { type: 'teleport' })] },
   '/policy-level': { policies: [policy('backend', { type: 'rewrite' })] },
+  '/nested': { filters: [{ type: 'anyOf', groups: [[{ type: 'steps', steps: [{ do: 'teleport' }] }]] }] },
+  '/override': { overrides: [{ condition: { variable: 'host', test: 'longer' }, backend: 0 }] },
   '/rule-field': { requires },
   '/retry-field': { retry: { attempts: 1, codes: [], requires } },
   '/session': { session: { carrier: { type: 'query', name: 'id' }, salt: '' } },
@@ -111,6 +113,7 @@ test('a listener that a proxy does not understand keeps its hostname from a wide
   const attachments = listeners.map(([key]) => ({ listener: key, hostnames: [] }));
   install.change({
     listeners,
+    tlsHosts: [['host.test', { gateway: GATEWAY, listeners: [`${GATEWAY}/secure`], hostname: 'host.test', requires }]],
     routes: [route('app', [rule('/', 'app')], { attachments })],
     upstreams: [upstream('app', app)],
   });
@@ -126,6 +129,7 @@ test('a listener that a proxy does not understand keeps its hostname from a wide
     false,
     true,
   ]);
+  expect(await shake('host.test')).toBe(false);
   for (const port of [sctp, tcp]) {
     expect(await new Promise((resolve) => connect(port, '127.0.0.1').on('error', resolve))).toHaveProperty(
       'code',

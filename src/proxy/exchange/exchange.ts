@@ -22,6 +22,7 @@ import { type LiveBackend, type LiveRule, responseFilters } from '../routing/liv
 import { RegexBudgetError } from '../routing/regex-budget.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import type { SignIns } from '../upstreams/sign-ins.ts';
+import type { Forwarding } from './forwarding.ts';
 import { HeldResponse } from './held-response.ts';
 import { RequestPhases } from './request-phases.ts';
 import { ExchangeTimers } from './timers.ts';
@@ -133,6 +134,10 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     return this.#charge.account;
   }
 
+  get forwarding(): Forwarding | undefined {
+    return this.#phases.forwarding;
+  }
+
   /** Whether a backend has the request, and is not held up by a client that has stopped reading. */
   get inAttempt(): boolean {
     return this.#phases.forwarding?.inAttempt === true && !this.#clientBlocked;
@@ -194,6 +199,7 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   }
 
   onEnd(trailers: Headers | undefined): void {
+    this.timers.onProgress();
     if (trailers) this.addMemory(bytesOfHeaders(trailers));
     this.#clientBody.end(trailers && guardTrailers(this.request, trailers));
   }
@@ -290,8 +296,11 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   sendHead(response: Response, loggedStatus: number): void {
     const { endpoint, policy } = this;
     if (policy) for (const filter of policy.last) filter.onResponse?.(this, response);
-    if (endpoint && !this.cause)
-      this.#phases.sessions?.setToken(response, endpoint, this.#phases.sticky, this.client.scheme === 'https');
+    if (endpoint && !this.cause) {
+      const { sessions, sticky, keyedSession } = this.#phases;
+      sessions?.setToken(response, endpoint, sticky, this.client.scheme === 'https');
+      keyedSession?.setCookie(response, endpoint, this.client.scheme === 'https');
+    }
     if (response.headers.get('date') === undefined) response.headers.append('date', this.context.watchdog.date, 'Date');
     if (response.status === 101) this.timers.onTunnel();
     this.status = loggedStatus;

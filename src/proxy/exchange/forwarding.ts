@@ -3,7 +3,7 @@ import type { Response } from '../../base/http/message.ts';
 import { retryBudgetFailure } from '../../table/backend-faults.ts';
 import type { Failure } from '../../table/failure.ts';
 import type { Listener } from '../../table/listener.ts';
-import type { Retry, Rule } from '../../table/route.ts';
+import type { Pauses, Retry, Rule } from '../../table/route.ts';
 import { sendContinue } from '../http/message/local-reply.ts';
 import type { Peer, Progress, UpstreamListener } from '../http/message/peers.ts';
 import type { Account } from '../memory/account.ts';
@@ -18,6 +18,8 @@ const DEFAULT_BACKOFF = 25;
 const MAX_BACKOFF_FACTOR = 10;
 /** How long a backend gets to answer `Expect: 100-continue`. Many ignore it, and Java's client would wait for ever. */
 const CONTINUE_TIMEOUT = 800;
+/** Under `Retry.only`, every other method counts as idempotent. */
+const NOT_IDEMPOTENT: ReadonlySet<string> = new Set(['POST', 'PATCH', 'LOCK']);
 
 /** Sends one request to its backend, retries where that is safe and allowed, and relays the response. */
 export class Forwarding implements UpstreamListener {
@@ -27,6 +29,9 @@ export class Forwarding implements UpstreamListener {
   #deferred = false;
   #retries = 0;
   #resent = false;
+  #responded = false;
+  /** By `performance.now()`. Set only if the rule limits the time for retries. */
+  #retryUntil: number | undefined = undefined;
   #continueTimer: NodeJS.Timeout | undefined;
   /** The endpoint's shared pool, in the current attempt. */
   #sharedPool: ConnectionPool | undefined;
@@ -42,7 +47,13 @@ export class Forwarding implements UpstreamListener {
     listener: Listener,
   ) {
     const { request, clientAddress } = exchange;
-    this.#picker = new EndpointPicker(backend.upstream.forHost(request.hostname), listener, clientAddress, request);
+    this.#picker = new EndpointPicker(
+      backend.upstream.forHost(request.hostname),
+      listener,
+      clientAddress,
+      request,
+      exchange,
+    );
   }
 
   get account(): Account {
@@ -64,8 +75,17 @@ export class Forwarding implements UpstreamListener {
     return body.bytes === 0 && request.awaitsContinue;
   }
 
-  /** `sticky` is a sticky session's endpoint. If that is unhealthy, the session moves, but within its backend. */
-  start(sticky: LiveEndpoint | undefined): void {
+  /** Which of the rule's pauses applies to the current attempt. None does while a filter or an upload holds it up. */
+  get awaited(): keyof Omit<Pauses, 'byDefault'> | undefined {
+    const { body, request, answered } = this.exchange;
+    if (this.#responded && !answered) return undefined;
+    if (body.blocked) return 'send';
+    // A gRPC stream may be quiet in both directions before its response has begun.
+    return answered || request.isGrpc || this.waitingOnBackend ? 'read' : undefined;
+  }
+
+  /** `sticky` is a session's endpoint. If that is unhealthy, the session moves within its backend, unless it is `pinned`. */
+  start(sticky: LiveEndpoint | undefined, pinned = false): void {
     const { request, downstream, signIns } = this.exchange;
     if (request.awaitsContinue) {
       // If a filter has removed the header, the backend has no reason to answer it.
@@ -74,6 +94,9 @@ export class Forwarding implements UpstreamListener {
     }
     const picker = this.#picker;
     const { upstream } = picker;
+    if (pinned) picker.pinned = sticky;
+    const within = this.rule.retry?.only?.within;
+    if (within) this.#retryUntil = performance.now() + within;
     this.#signIn = signIns.take(upstream, request);
     upstream.countRequest();
     const preferred = this.#signIn?.endpoint ?? sticky;
@@ -110,6 +133,7 @@ export class Forwarding implements UpstreamListener {
       return;
     }
     exchange.probe?.onAttempt();
+    if (this.rule.pauses) exchange.resetIdleTimer();
     this.#sharedPool = pool;
     this.#signIn = exchange.signIns.forAttempt(this.#signIn, exchange.request, this.#picker, pool);
     this.#peer = (this.#signIn?.pool ?? pool).sendUnchecked(
@@ -119,7 +143,7 @@ export class Forwarding implements UpstreamListener {
       newConnection,
     );
     const limit = this.rule.timeouts?.backendRequest;
-    if (limit) this.#timer = setTimeout(() => this.#onTimeout(limit), limit);
+    if (limit) this.#timer = setTimeout(() => this.onTimeout(`timeouts.backendRequest of ${limit} ms expired`), limit);
     exchange.body.attach(this.#peer);
     if (!exchange.body.blocked && !exchange.body.ended) exchange.body.resume();
   }
@@ -154,11 +178,12 @@ export class Forwarding implements UpstreamListener {
     const { retry } = this.rule;
     this.#picker.answered(response.status);
     this.exchange.probe?.onBackendResponse();
-    if (retry?.codes.includes(response.status) && this.#mayRetry(retry)) {
+    if (retry?.codes.includes(response.status) && this.#mayRetry(retry) && this.#mayRepeat(retry)) {
       this.#abortAttempt();
       this.#retryAfterBackoff(retry, `status ${response.status}`);
       return;
     }
+    this.#responded = true;
     if (this.#continueTimer) clearTimeout(this.#continueTimer);
     if (response.status === 101) {
       clearTimeout(this.#timer);
@@ -213,8 +238,10 @@ export class Forwarding implements UpstreamListener {
     const { exchange } = this;
     const { retry } = this.rule;
     const picker = this.#picker;
-    if (progress === 'sent' || retry?.attempts === 0 || !exchange.body.replayable) return false;
-    if ((progress === 'stale' || progress === 'unanswered') && !exchange.request.idempotent) return false;
+    const only = retry?.only;
+    if (progress === 'sent' || (retry?.attempts === 0 && !only) || !exchange.body.replayable) return false;
+    const repeatable = only ? this.#mayRepeat(retry) : exchange.request.idempotent;
+    if ((progress === 'stale' || progress === 'unanswered') && !repeatable) return false;
     if ((progress === 'stale' || progress === 'refused') && !this.#resent) {
       // The connection failed, not the endpoint, so this does not count as a retry.
       this.#resent = true;
@@ -223,6 +250,7 @@ export class Forwarding implements UpstreamListener {
     }
     if (retry) {
       if (!this.#mayRetry(retry)) return false;
+      if (only && !(cause === 'connection_timeout' ? only.timeouts : only.errors)) return false;
       this.#retryAfterBackoff(retry, detail);
       return true;
     }
@@ -231,20 +259,27 @@ export class Forwarding implements UpstreamListener {
     return next !== undefined;
   }
 
-  #onTimeout(limit: number): void {
+  /** The current attempt has taken too long. */
+  onTimeout(detail: string): void {
     const { exchange } = this;
     const { retry } = this.rule;
-    const detail = `timeouts.backendRequest of ${limit} ms expired`;
     const failure: Failure = { cause: 'http_response_timeout', detail };
     // A client that is slow to send or to read is not the endpoint's fault.
     if (this.waitingOnBackend) this.#picker.failed(failure, 'sent');
     this.#abortAttempt();
-    if (retry && this.#mayRetry(retry)) this.#retryAfterBackoff(retry, detail);
+    const wanted = retry?.only ? retry.only.timeouts && this.#mayRepeat(retry) : true;
+    if (retry && wanted && this.#mayRetry(retry)) this.#retryAfterBackoff(retry, detail);
     else exchange.fail(failure);
   }
 
   #mayRetry({ attempts }: Retry): boolean {
+    if (this.#retryUntil !== undefined && performance.now() >= this.#retryUntil) return false;
     return this.#retries < attempts && this.exchange.body.replayable;
+  }
+
+  /** Whether the rule lets this request be sent again after a backend may have acted on it. */
+  #mayRepeat({ only }: Retry): boolean {
+    return !only || only.nonIdempotent || !NOT_IDEMPOTENT.has(this.exchange.request.method);
   }
 
   /** Exponential backoff, with up to 25% jitter. Others may use the slot meanwhile. */

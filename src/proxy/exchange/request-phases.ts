@@ -6,6 +6,7 @@ import type { Account } from '../memory/account.ts';
 import type { LiveListener } from '../routing/live-listener.ts';
 import type { PolicyChain } from '../routing/live-policies.ts';
 import type { LiveRule } from '../routing/live-rule.ts';
+import type { KeyedSession } from '../upstreams/keyed-sessions.ts';
 import type { StickyEndpoint, StickySessions } from '../upstreams/sticky-sessions.ts';
 import type { Exchange } from './exchange.ts';
 import { Forwarding } from './forwarding.ts';
@@ -23,6 +24,7 @@ export class RequestPhases {
   /** The rule's, or else those of the backend that the request is sent to. */
   sessions: StickySessions | undefined = undefined;
   sticky: StickyEndpoint | undefined = undefined;
+  keyedSession: KeyedSession | undefined = undefined;
   forwarding: Forwarding | undefined = undefined;
   /** The rules that have had the route chosen again. */
   earlierRules: readonly LiveRule[] | undefined = undefined;
@@ -135,9 +137,10 @@ export class RequestPhases {
     const { exchange } = this;
     const sticky = exchange.rule?.sessions?.find(exchange.request);
     this.sticky = sticky;
-    const backend = sticky?.backend ?? exchange.rule?.nextBackend();
+    const backend = sticky?.backend ?? exchange.rule?.backendFor(exchange);
     exchange.backend = backend;
     if (backend?.state === 'resolved') this.#begin(backend.account, backend.filters, 'send');
+    else if (backend?.status === 503) exchange.fail({ cause: 'destination_unavailable', detail: backend.reason });
     else exchange.fail({ cause: 'proxy_configuration_error', detail: backend?.reason ?? 'the rule has no backend' });
   }
 
@@ -151,11 +154,14 @@ export class RequestPhases {
       return;
     }
     if (this.#sendsRawPath) exchange.request.path = exchange.request.rawPath;
+    const upstream = backend.upstream.forHost(exchange.request.hostname);
+    const keyed = rule.keyedSessions?.open(exchange.request, rule.backends.indexOf(backend), upstream.endpoints);
+    this.keyedSession = keyed;
     // GEP-1619: a backend's own sessions apply after the traffic split, and never override it.
-    this.sessions = rule.sessions ?? backend.upstream.forHost(exchange.request.hostname).sessions;
+    this.sessions = keyed ? undefined : (rule.sessions ?? upstream.sessions);
     if (!rule.sessions) this.sticky = this.sessions?.find(exchange.request);
     this.forwarding = new Forwarding(exchange, rule.spec, backend, listener);
-    this.forwarding.start(this.sticky?.endpoint);
+    this.forwarding.start((keyed ?? this.sticky)?.endpoint, keyed?.pinned);
   }
 
   /** A request can wait only in filters or for its backend, so only there does it join an account, or get refused. */

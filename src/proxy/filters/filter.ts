@@ -13,6 +13,7 @@ import type { BodySink } from '../http/message/peers.ts';
 import type { RequestBody } from '../http/message/request-body.ts';
 import type { Account } from '../memory/account.ts';
 import type { Network } from '../network/network.ts';
+import type { PresentedCertificate } from '../network/presented-certificate.ts';
 import type { LiveUpstream } from '../upstreams/upstream.ts';
 
 /** A reply short-circuits the request, and `undefined` continues the chain. */
@@ -89,6 +90,8 @@ export interface Client extends Sender {
   /** The SNI name, which may be empty. Undefined without TLS. */
   readonly serverName: string | undefined;
   readonly localAddress: string;
+  /** Set if the handshake asked for one with a `TlsHost`'s authorities. */
+  readonly certificate: PresentedCertificate | undefined;
   certificateVariable?(name: CertificateVariable): string;
   /** Turns on TCP keepalive. */
   enableKeepAlive(): void;

@@ -5,11 +5,14 @@ import type { RequestHandler } from '../http/message/peers.ts';
 import { type Channel, type ChannelListener, NO_LISTENER } from '../network/channel.ts';
 import type { ClientConnection } from '../network/client-connection.ts';
 import { readClientHello } from '../network/client-hello.ts';
+import type { PresentedCertificate } from '../network/presented-certificate.ts';
 import { readProxyHeader } from '../network/proxy-protocol.ts';
 import type { HandshakeResult } from '../network/tls-terminator.ts';
 import type { Meters } from '../observation/meters.ts';
 import type { ListenerGroup } from '../routing/listener-group.ts';
-import { relay } from '../tcp-udp/relay.ts';
+import type { Router } from '../routing/router.ts';
+import type { TlsHosts } from '../routing/tls-hosts.ts';
+import { passThrough, relay } from '../tcp-udp/relay.ts';
 import { SignIns } from '../upstreams/sign-ins.ts';
 
 /** Enough of HTTP/2's preface to tell it from every HTTP/1.1 method. */
@@ -22,11 +25,21 @@ export class Dispatcher {
   constructor(
     private readonly meters: Meters,
     private readonly context: ExchangeContext,
+    private readonly router: Router,
+    private readonly tlsHosts: TlsHosts,
   ) {}
 
   dispatch(connection: ClientConnection, group: ListenerGroup): void {
     if (!group.settings.proxyProtocol.has(connection.clientAddress)) this.#open(connection, group);
     else peek(connection, (bytes) => this.#openProxied(bytes, connection, group));
+  }
+
+  /** Ends a connection whose host now asks with other authorities. Its next request would only get 421. */
+  reviewAuthorities(connection: ClientConnection, group: ListenerGroup): void {
+    const { serverName, certificate } = connection;
+    if (serverName === undefined) return;
+    const listener = group.listeners.forServerName(serverName);
+    if (listener && this.tlsHosts.authorities(listener, serverName) !== certificate?.authorities) connection.shutdown();
   }
 
   /** The header is required, because guessing would let a client behind the load balancer forge one. */
@@ -81,18 +94,27 @@ export class Dispatcher {
       return true;
     }
     channel.putBack(bytes);
-    if (!listener.terminator) {
+    const passthrough = this.tlsHosts.passthrough(listener, serverName);
+    if (passthrough) {
+      const rule = this.router.rule(passthrough.route, passthrough.rule);
+      passThrough(connection, group, listener, rule, serverName, this.meters);
+      return true;
+    }
+    const terminator = this.tlsHosts.terminator(listener, serverName);
+    if (!terminator) {
       relay(connection, group, listener, serverName, this.meters);
       return true;
     }
-    const onSecure = ({ alpnProtocol }: HandshakeResult): void => {
+    const onSecure = ({ alpnProtocol }: HandshakeResult, certificate?: PresentedCertificate): void => {
       // The CAs may have changed during the handshake.
       if (!group.listeners.forServerName(serverName)?.validatesClientsLike(listener)) connection.shutdown();
       connection.serverName = serverName;
+      connection.certificate = certificate;
+      this.reviewAuthorities(connection, group);
       if (listener.spec.protocol !== 'TLS') this.#serveHttp(connection, group, alpnProtocol === 'h2');
       else closeOnError(connection, () => relay(connection, group, listener, serverName, this.meters));
     };
-    listener.terminator.handshake(channel, serverName, onSecure, bytes);
+    terminator.handshake(channel, serverName, onSecure, bytes);
     return true;
   }
 

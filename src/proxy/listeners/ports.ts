@@ -82,6 +82,13 @@ export class Ports {
     await Promise.all([...this.#ports.values()].map((port) => port.open()));
   }
 
+  /** Call it when the authorities of TLS hosts may have changed. */
+  reviewAuthorities(): void {
+    for (const { group } of this.#ports.values()) {
+      for (const connection of group.connections) this.dispatcher.reviewAuthorities(connection, group);
+    }
+  }
+
   drain(): void {
     this.#draining = true;
     for (const connection of this.#connections) connection.drain();

@@ -1,8 +1,10 @@
 import { plainAddress } from '../../base/addresses/address.ts';
 import type { CidrSet } from '../../base/addresses/cidr-set.ts';
 import type { Sender } from '../../table/forwarded.ts';
+import type { CertificateVariable } from '../../table/variables.ts';
 import type { Channel } from './channel.ts';
 import type { Network } from './network.ts';
+import type { PresentedCertificate } from './presented-certificate.ts';
 import { UNWATCHED, type Watched } from './watchdog.ts';
 
 /** The handler for the protocol that was detected on a connection. */
@@ -34,6 +36,7 @@ export class ClientConnection implements Watched, Sender {
   trustForwardedHost = false;
   /** The SNI name, which may be empty. Set once TLS is terminated. */
   serverName: string | undefined = undefined;
+  certificate: PresentedCertificate | undefined = undefined;
   draining = false;
   stopping = false;
   #handler: ConnectionHandler | undefined;
@@ -60,6 +63,10 @@ export class ClientConnection implements Watched, Sender {
 
   get localAddress(): string {
     return this.channel.localAddress;
+  }
+
+  certificateVariable(name: CertificateVariable): string {
+    return this.certificate?.variable(name) ?? '';
   }
 
   /** Takes the address from a PROXY protocol header. */

@@ -25,6 +25,8 @@ export class Dialer {
     private readonly endpoint: Endpoint,
     private readonly tls: ConnectionOptions | undefined,
     readonly network: Network,
+    /** Read at each connection, so that a change drops no pool. */
+    private readonly upstream?: { readonly connectTimeout: number | undefined },
   ) {}
 
   get secure(): boolean {
@@ -35,7 +37,8 @@ export class Dialer {
   dial(alpn: string | undefined, listener: ChannelListener): Channel {
     const { endpoint, tls, network } = this;
     const { limits, reserved } = network.settings;
-    const options = { host: endpoint.host, port: endpoint.port, tls, alpn, timeout: limits.connectTimeout, reserved };
+    const timeout = this.upstream?.connectTimeout ?? limits.connectTimeout;
+    const options = { host: endpoint.host, port: endpoint.port, tls, alpn, timeout, reserved };
     const channel: Channel = new Channel(network, 'backend', (onread) =>
       connectSocket(options, onread, () => {
         channel.connected = true;

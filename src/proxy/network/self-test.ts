@@ -19,7 +19,7 @@ export async function testSocketLayer(log: Logger): Promise<void> {
   const network = new Network({ limits: DEFAULT_LIMITS, allowLocal: true, reserved: undefined }, log);
   // With no authorities of its own, a TLS server would load the system's.
   const clientValidation = { authorities: [], required: false };
-  const terminator = new TlsTerminator({ mode: 'terminate', keyPairs: [], clientValidation }, false);
+  const terminator = new TlsTerminator({ keyPairs: [], clientValidation }, false);
   const server = await listenTcp({ host: LOOPBACK, port: 0 }, network, (channel) => {
     const onBytes = (bytes: Buffer): void => {
       channel.write(bytes);

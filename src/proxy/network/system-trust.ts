@@ -22,6 +22,11 @@ export class SystemTrust {
 
   constructor(private readonly log: Logger) {}
 
+  get authorities(): string[] {
+    this.#authorities ??= readSystemAuthorities(process.env, this.log);
+    return this.#authorities;
+  }
+
   context(identity?: KeyPair): SecureContext {
     const certificate = identity?.certificate ?? '';
     const context = this.#contexts.get(certificate) ?? this.unsharedContext(identity);
@@ -31,8 +36,7 @@ export class SystemTrust {
 
   /** For a certificate that no Gateway has, which `keepIdentities` would not be told of when it is replaced. */
   unsharedContext(identity: KeyPair | undefined): SecureContext {
-    this.#authorities ??= readSystemAuthorities(process.env, this.log);
-    return createSecureContext({ ca: this.#authorities, cert: identity?.certificate, key: identity?.key });
+    return createSecureContext({ ca: this.authorities, cert: identity?.certificate, key: identity?.key });
   }
 
   /** Drops the contexts that present any other certificate. */

@@ -1,29 +1,25 @@
-import { randomBytes, X509Certificate } from 'node:crypto';
+import { constants, randomBytes, X509Certificate } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { createServer, type Server, type TLSSocket } from 'node:tls';
-import type { KeyPair, Termination } from '../../table/listener.ts';
+import type { ClientValidation, KeyPair } from '../../table/listener.ts';
 import { type TlsSettings, withTlsDefaults } from '../../table/listener-tls-settings.ts';
+import type { TlsHost } from '../../table/tls-host.ts';
 import type { Channel } from './channel.ts';
+import { PresentedCertificate } from './presented-certificate.ts';
 import { deriveTicketKeys, KEY_NAME_BYTES, TICKET_LIFETIME, type TicketSecrets } from './ticket-keys.ts';
+import { TrustAnchors } from './trust-anchors.ts';
 
 export type HandshakeResult = Pick<TLSSocket, 'alpnProtocol'>;
+
+/** `certificate` is set if a host's `clientAuthorities` asked for one. */
+type OnSecure<Result> = (result: Result, certificate?: PresentedCertificate) => void;
+
+type HostSettings = Pick<TlsHost, 'clientAuthorities' | 'ciphers' | 'clientCipherOrder'>;
 
 interface KeyedServer {
   server: Server;
   /** The ticket keys from before and after the last rotation. The server has the current ones. */
   ticketKeys?: { previous: Buffer; current: Buffer };
-}
-
-const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
-/** OpenSSL's trust settings in DER, with the one purpose `clientAuth`. */
-const TRUSTED_FOR_CLIENTS = Buffer.from('300c300a06082b06010505070302', 'hex');
-
-/** Marks each certificate as a trust anchor. A server ignores `allowPartialTrustChain`, and would trust only roots. */
-function clientAnchors(bundle: string): string[] {
-  return (bundle.match(CERTIFICATE) ?? []).map((pem) => {
-    const text = Buffer.concat([new X509Certificate(pem).raw, TRUSTED_FOR_CLIENTS]).toString('base64');
-    return `-----BEGIN TRUSTED CERTIFICATE-----\n${text.match(/.{1,64}/g)?.join('\n')}\n-----END TRUSTED CERTIFICATE-----\n`;
-  });
 }
 
 /** A server does not say which socket a handshake was for, so the two are matched by their addresses. */
@@ -32,23 +28,30 @@ function connectionId({ remoteAddress, remotePort, localAddress, localPort }: So
 }
 
 /**
- * Terminates TLS for one listener. It has its own `tls.Server`, because only a server verifies client certificates, and
- * because its ticket keys must change with its CAs and ciphers: a session from another listener, or from before such a
- * change, cannot resume.
+ * Terminates TLS for one listener, or for some of its hosts. It has its own `tls.Server`, because only a server verifies
+ * client certificates, and because its ticket keys must change with its CAs and ciphers: a session from another listener,
+ * or from before such a change, cannot resume.
  */
 export class TlsTerminator {
   /** By the key pairs that they offer. Made on first use, as there may be thousands of listeners. */
   readonly #servers = new Map<string, KeyedServer>();
   /** Handshakes in progress, by `connectionId`. */
-  readonly #waiting = new Map<string, (secure: TLSSocket) => void>();
+  readonly #waiting = new Map<string, OnSecure<TLSSocket>>();
   #leaves: X509Certificate[] | undefined;
   #tickets: { secrets: TicketSecrets; listener: string } | undefined;
 
   constructor(
-    readonly tls: Termination,
+    readonly tls: { keyPairs: readonly KeyPair[]; clientValidation?: ClientValidation },
     private readonly offersHttp: boolean,
     private readonly settings: Required<TlsSettings> = withTlsDefaults(),
+    private readonly host: HostSettings = {},
   ) {}
+
+  /** One like this, apart from what a host changes. */
+  forHost(keyPair: KeyPair | undefined, host: HostSettings): TlsTerminator {
+    const tls = keyPair ? { ...this.tls, keyPairs: [keyPair] } : this.tls;
+    return new TlsTerminator(tls, this.offersHttp, this.settings, host);
+  }
 
   /** Lets the sessions of `listener` resume on every thread that has the same secrets. Older keys are overwritten. */
   useTicketSecrets(secrets: TicketSecrets, listener: string): void {
@@ -63,15 +66,15 @@ export class TlsTerminator {
   }
 
   /** `channel` has had its ClientHello, `hello`, put back. If the handshake fails, it is closed. */
-  handshake(channel: Channel, serverName: string, onSecure: (result: HandshakeResult) => void, hello?: Buffer): void {
+  handshake(channel: Channel, serverName: string, onSecure: OnSecure<HandshakeResult>, hello?: Buffer): void {
     const { server, ticketKeys } = this.#serverFor(serverName);
     const socket = channel.startHandshake();
     const id = connectionId(socket);
-    const finish = (secure: TLSSocket): void => {
+    const finish: OnSecure<TLSSocket> = (secure, certificate) => {
       this.#waiting.delete(id);
       secure.allowHalfOpen = true;
       channel.finishHandshake(secure);
-      onSecure(secure);
+      onSecure(secure, certificate);
     };
     this.#waiting.set(id, finish);
     // A new connection may have taken the same addresses by then.
@@ -103,7 +106,15 @@ export class TlsTerminator {
     const { secrets, listener } = this.#tickets;
     const { keyPairs, clientValidation } = this.tls;
     const certificates = keyPairs.map(({ certificate }) => certificate);
-    const scope = JSON.stringify([listener, this.offersHttp, key, certificates, clientValidation, this.settings]);
+    const scope = JSON.stringify([
+      listener,
+      this.offersHttp,
+      key,
+      certificates,
+      clientValidation,
+      this.settings,
+      this.host,
+    ]);
     const current = deriveTicketKeys(secrets.current, scope);
     keyed.server.setTicketKeys(current);
     keyed.ticketKeys = secrets.previous && { previous: deriveTicketKeys(secrets.previous, scope), current };
@@ -130,14 +141,20 @@ export class TlsTerminator {
   #createServer(keyPairs: KeyPair[]): Server {
     const validation = this.tls.clientValidation;
     const { minVersion, maxVersion, ciphers } = this.settings;
+    const { clientAuthorities, ciphers: hostCiphers, clientCipherOrder } = this.host;
+    const bundles = clientAuthorities === undefined ? validation?.authorities : [clientAuthorities];
+    const anchors = bundles && new TrustAnchors(bundles);
     const server = createServer({
       minVersion: `TLSv${minVersion}`,
       maxVersion: `TLSv${maxVersion}`,
-      ciphers: ciphers.join(':'),
+      ciphers: (hostCiphers ? [...ciphers.filter((name) => name.startsWith('TLS_')), hostCiphers] : ciphers).join(':'),
+      honorCipherOrder: !clientCipherOrder,
       cert: keyPairs.map(({ certificate }) => certificate),
       key: keyPairs.map(({ key }) => key),
-      ca: validation?.authorities.flatMap(clientAnchors),
-      requestCert: validation !== undefined,
+      ca: anchors?.forClients(),
+      requestCert: anchors !== undefined,
+      // A resumed session has no chain to check. Without tickets none resumes, since the server has no cache.
+      secureOptions: clientAuthorities === undefined ? undefined : constants.SSL_OP_NO_TICKET,
       rejectUnauthorized: validation?.required ?? false,
       sessionTimeout: TICKET_LIFETIME / 1000,
       ALPNProtocols: this.offersHttp ? ['h2', 'http/1.1', 'http/1.0'] : undefined,
@@ -146,9 +163,14 @@ export class TlsTerminator {
       const finish = secure.remotePort === undefined ? undefined : this.#waiting.get(connectionId(secure));
       secure.disableRenegotiation();
       // A bad signature leaves an error in OpenSSL's queue, which would fail the next read. This call empties it.
-      if (validation && !secure.authorized) secure.getPeerCertificate();
-      if (finish) finish(secure);
-      else secure.destroy();
+      if (anchors && !secure.authorized) secure.getPeerCertificate();
+      if (!finish) secure.destroy();
+      else if (!anchors || clientAuthorities === undefined) finish(secure);
+      else {
+        const certificate = PresentedCertificate.read(secure, clientAuthorities, anchors);
+        if (certificate) finish(secure, certificate);
+        else secure.destroy();
+      }
     });
     server.on('tlsClientError', (_error, secure) => secure.destroy());
     return server;

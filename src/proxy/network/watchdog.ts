@@ -8,7 +8,8 @@ export interface Watched extends Slotted {
 }
 
 export const UNWATCHED = UNLISTED;
-const TICK = 250;
+/** In milliseconds. The clock is behind by up to this. */
+export const TICK = 250;
 
 /**
  * A coarse clock, and one timer for every idle limit of a thread. Moving a deadline is then a single store,

@@ -43,6 +43,7 @@ export class AccessLog implements ExchangeObserver {
   }
 
   finished(exchange: ExchangeRecord, duration: number): void {
+    if (exchange.rule?.spec.unlogged) return;
     const { request, group, endpoint, cause, detail, trace } = exchange;
     let line =
       `{"time":"${this.time()}","request_id":"${exchange.requestId}","client":"${escaped(exchange.clientAddress)}` +

@@ -75,6 +75,7 @@ class CustomLog implements ExchangeObserver {
   }
 
   finished(exchange: ExchangeRecord, duration: number): void {
+    if (exchange.rule?.spec.unlogged) return;
     // An observer that threw has kept `started` from running.
     const notes = exchange.probe instanceof LogNotes ? exchange.probe : new LogNotes(exchange.request, this.#headers);
     let members = '';

@@ -9,6 +9,7 @@ import type { Scripts } from '../filters/scripts/scripts.ts';
 import { anyOfFilter } from '../filters/standard/any-of.ts';
 import { backendUrlsFilter } from '../filters/standard/backend-urls.ts';
 import { bodyLimitFilter, DECLARE_LENGTH } from '../filters/standard/body.ts';
+import { clientCertificateFilter } from '../filters/standard/client-certificate.ts';
 import { corsFilter } from '../filters/standard/cors.ts';
 import { errorPagesFilter } from '../filters/standard/error-pages.ts';
 import { requestTemplatesFilter, responseTemplatesFilter } from '../filters/standard/header-templates.ts';
@@ -88,6 +89,8 @@ export function compileFilter(filter: Filter, scope: RouteScope): LiveFilter {
       return mirrorUrlFilter(filter, scope);
     case 'errorPages':
       return errorPagesFilter(filter, scope);
+    case 'clientCertificate':
+      return clientCertificateFilter(filter, scope);
     case 'plugin':
       scope.usePlugin(filter.key);
       return pluginFilter(filter.key, scope.plugins);

@@ -1,11 +1,14 @@
+import { compileCondition, type Test } from '../../table/compile-template.ts';
 import { routeKey } from '../../table/keys.ts';
 import type { Backend, Route, Rule, Target } from '../../table/route.ts';
+import type { VariableSource } from '../../table/variables.ts';
 import { type LiveFilter, NO_FILTERS } from '../filters/filter.ts';
 import type { Scripts } from '../filters/scripts/scripts.ts';
 import type { Account } from '../memory/account.ts';
 import type { Meter } from '../observation/counters.ts';
 import type { MeteredRule } from '../observation/observer.ts';
 import { TrafficSplit } from '../upstreams/balancing/traffic-split.ts';
+import { KeyedSessions } from '../upstreams/keyed-sessions.ts';
 import { StickySessions } from '../upstreams/sticky-sessions.ts';
 import type { LiveUpstream } from '../upstreams/upstream.ts';
 import { compileFilters, type RouteScope } from './compile-filters.ts';
@@ -31,7 +34,10 @@ export class LiveRule implements MeteredRule {
   /** For requests that are in its filters. */
   readonly account: Account;
   readonly sessions: StickySessions<ResolvedBackend> | undefined;
+  /** A rule has these or `sessions`, never both. */
+  readonly keyedSessions: KeyedSessions | undefined;
   meter: Meter | undefined = undefined;
+  readonly #overrides: readonly { holds: Test; backend: number }[] | undefined;
   private readonly split: TrafficSplit;
   readonly #scripts: Scripts;
 
@@ -49,12 +55,19 @@ export class LiveRule implements MeteredRule {
     this.backends = spec.backends.map((backend, i) =>
       compileBackend(backend, scope, this.account, previous?.backends[i]),
     );
-    this.sessions =
-      spec.session &&
-      new StickySessions(
-        spec.session,
+    const { session } = spec;
+    if (session?.keyed && session.carrier.type === 'cookie') {
+      this.keyedSessions = new KeyedSessions(session.carrier, session.keyed);
+    } else if (session) {
+      this.sessions = new StickySessions(
+        session,
         this.backends.filter((backend) => backend.state === 'resolved'),
       );
+    }
+    this.#overrides = spec.overrides?.map(({ condition, backend }) => ({
+      holds: compileCondition(condition, scope.patternGuard),
+      backend,
+    }));
     const weights = spec.backends.map(({ weight }) => weight);
     this.split = previous?.split.has(weights) ? previous.split : new TrafficSplit(weights);
   }
@@ -70,6 +83,32 @@ export class LiveRule implements MeteredRule {
     const scripts = scriptsRan ? NO_FILTERS : this.#scripts.hostFilters(namespace, this.spec.filters, hostname);
     if (policy) return [...policy.request, ...scripts, ...this.filters];
     return scripts.length === 0 ? this.filters : [...scripts, ...this.filters];
+  }
+
+  /** By a keyed session, else by an override, else by weight. A backend that cannot serve gives way to its stand-in. */
+  backendFor(source: VariableSource): LiveBackend | undefined {
+    const { request } = source;
+    let index = this.keyedSessions?.backendOf(request) ?? -1;
+    if (index < 0) index = this.#override(source) ?? this.split.next();
+    if (index < 0) return undefined;
+    // Counted, so that a circle of stand-ins ends.
+    for (let hops = 0; hops < this.backends.length; hops++) {
+      const standIn = this.spec.backends[index]?.standIn;
+      if (standIn === undefined) break;
+      const backend = this.backends[index];
+      if (backend?.state === 'resolved' && backend.upstream.forHost(request.hostname).hasEndpoints) break;
+      index = standIn;
+    }
+    return this.backends[index];
+  }
+
+  #override(source: VariableSource): number | undefined {
+    if (!this.#overrides) return undefined;
+    // Later templates must still get the groups of the rule's own patterns.
+    const { groups } = source;
+    const found = this.#overrides.find(({ holds }) => holds(source));
+    source.groups = groups;
+    return found?.backend;
   }
 
   /** The next backend by weight, valid or not. */

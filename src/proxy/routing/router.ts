@@ -62,6 +62,10 @@ export class Router implements GuardLookup {
     return this.#routes.get(key)?.route;
   }
 
+  rule(key: string, index: number): LiveRule | undefined {
+    return this.#routes.get(key)?.candidates.find(({ rule }) => rule.index === index)?.value;
+  }
+
   set(key: string, route: Route | undefined): void {
     const previous = this.#routes.get(key);
     const next = route && this.#compile(route, previous);

@@ -1,4 +1,5 @@
 import { type Cause, OUT_OF_MEMORY } from '../../table/failure.ts';
+import type { Listener } from '../../table/listener.ts';
 import type { Account, Payer } from '../memory/account.ts';
 import type { Channel } from '../network/channel.ts';
 import type { ClientConnection, ConnectionHandler } from '../network/client-connection.ts';
@@ -6,9 +7,16 @@ import { connectFailure } from '../network/dialer.ts';
 import type { Meters } from '../observation/meters.ts';
 import type { ListenerGroup } from '../routing/listener-group.ts';
 import type { LiveListener } from '../routing/live-listener.ts';
+import type { LiveBackend, LiveRule } from '../routing/live-rule.ts';
 import { ConnectionPool } from '../upstreams/connection-pool.ts';
 import type { LiveEndpoint } from '../upstreams/endpoint.ts';
 import { EndpointPicker } from '../upstreams/endpoint-picker.ts';
+
+interface Destination {
+  listener: Listener | undefined;
+  rule: LiveRule | undefined;
+  backend: LiveBackend | undefined;
+}
 
 /** Connects a client to a backend of a TCPRoute or TLSRoute. An invalid backend's share of connections is reset. */
 export function relay(
@@ -19,11 +27,34 @@ export function relay(
   meters: Meters,
 ): void {
   const rule = listener?.routes?.findByName(serverName)?.value;
-  const backend = rule?.nextBackend();
+  connect(connection, group, { listener: listener?.spec, rule, backend: rule?.nextBackend() }, serverName, meters);
+}
+
+/** Gives a connection to an HTTPS listener, undecrypted, to the first backend of `rule`. */
+export function passThrough(
+  connection: ClientConnection,
+  group: ListenerGroup,
+  { spec }: LiveListener,
+  rule: LiveRule | undefined,
+  serverName: string,
+  meters: Meters,
+): void {
+  // For this connection it is a passthrough listener, so the upstream's own TLS is not added.
+  const listener: Listener = { ...spec, protocol: 'TLS', tls: { mode: 'passthrough' } };
+  connect(connection, group, { listener, rule, backend: rule?.backends[0] }, serverName, meters);
+}
+
+function connect(
+  connection: ClientConnection,
+  group: ListenerGroup,
+  { listener, rule, backend }: Destination,
+  serverName: string,
+  meters: Meters,
+): void {
   const recordConnection = (failure?: Cause): void => meters.connection(group, rule, backend, failure);
   const shed = backend?.state === 'resolved' && !backend.account.allows('new_request');
   if (listener && backend?.state === 'resolved' && !shed) {
-    const picker = new EndpointPicker(backend.upstream.forHost(serverName), listener.spec, connection.clientAddress);
+    const picker = new EndpointPicker(backend.upstream.forHost(serverName), listener, connection.clientAddress);
     connection.handOver(new Relay(connection, backend.account, picker, recordConnection));
   } else {
     recordConnection(shed ? OUT_OF_MEMORY.cause : undefined);

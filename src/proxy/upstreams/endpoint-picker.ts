@@ -2,6 +2,7 @@ import type { Request } from '../../base/http/request.ts';
 import { BACKEND_FAILURES, connectionFault, noEndpointFault } from '../../table/backend-faults.ts';
 import type { Cause, Failure } from '../../table/failure.ts';
 import type { Listener } from '../../table/listener.ts';
+import type { VariableSource } from '../../table/variables.ts';
 import type { Peer, Progress } from '../http/message/peers.ts';
 import type { ConnectionPool } from './connection-pool.ts';
 import type { LiveEndpoint } from './endpoint.ts';
@@ -21,6 +22,8 @@ const FAILOVER_BUDGET = 12;
 export class EndpointPicker {
   /** The endpoint of the current or last attempt. */
   endpoint: LiveEndpoint | undefined = undefined;
+  /** Gets every attempt, whatever its health, for as long as the upstream lists it. */
+  pinned: LiveEndpoint | undefined = undefined;
   /** For a consistent hash. */
   readonly #key: string | undefined;
   #state: 'idle' | 'waiting' | 'answered' = 'idle';
@@ -34,8 +37,9 @@ export class EndpointPicker {
     private readonly listener: Listener,
     clientAddress: string,
     request?: Request,
+    variables?: VariableSource,
   ) {
-    this.#key = upstream.hashKey(request, clientAddress);
+    this.#key = upstream.hashKey(request, clientAddress, variables);
   }
 
   /** Whether it is in the upstream's queue. */
@@ -61,6 +65,7 @@ export class EndpointPicker {
 
   /** `preferred` is kept for as long as it is as healthy as any other. */
   pick(preferred?: LiveEndpoint): LiveEndpoint | undefined {
+    if (this.pinned?.retired === false) return this.pinned;
     return preferred && this.upstream.admits(preferred) ? preferred : this.upstream.pick(this.#key);
   }
 
@@ -143,7 +148,7 @@ export class EndpointPicker {
 
   #pickUntried(): LiveEndpoint | undefined {
     const { endpoint } = this;
-    if (!endpoint) return undefined;
+    if (!endpoint || this.pinned?.retired === false) return undefined;
     this.#tried ??= [];
     if (!this.#tried.includes(endpoint)) this.#tried.push(endpoint);
     return this.upstream.pickOther(this.#key, this.#tried);

@@ -9,6 +9,7 @@ import { ConnectionPool } from './connection-pool.ts';
 export interface EndpointOwner {
   readonly key: string;
   readonly network: Network;
+  readonly connectTimeout: number | undefined;
   onEjected(): void;
   onReadmitted(endpoint: LiveEndpoint): void;
   /** Whether any endpoint but this one can take new traffic. */
@@ -155,6 +156,6 @@ export class LiveEndpoint implements Member {
   }
 
   #createPool(tls: ConnectionOptions | undefined): ConnectionPool {
-    return new ConnectionPool(new Dialer(this.spec, tls, this.owner.network));
+    return new ConnectionPool(new Dialer(this.spec, tls, this.owner.network, this.owner));
   }
 }

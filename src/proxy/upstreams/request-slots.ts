@@ -14,20 +14,25 @@ export interface Waiter {
 
 /**
  * One thread's requests in flight to one upstream, and its part of the queue for `maxRequests`. They are counted without
- * a limit too, so that one which is added under load covers those that have already begun.
+ * a limit too, so that one which is added under load covers those that have already begun. The variants of a Service port
+ * share one, since they lead to the same servers.
  */
 export class RequestSlots {
   #inFlight = 0;
   #limiter: Limiter | undefined = undefined;
+  /** The keys of the upstreams that have the limit. */
+  #limited: Set<string> | undefined = undefined;
 
   constructor(private readonly thread: number) {}
 
   /** `memory` stays the same for as long as there is a limit. */
-  configure(limit: RequestLimit | undefined, memory: SharedArrayBuffer | undefined): void {
+  configure(key: string, limit: RequestLimit | undefined, memory: SharedArrayBuffer | undefined): void {
     if (limit && memory) {
+      this.#limited ??= new Set();
+      this.#limited.add(key);
       this.#limiter ??= new Limiter(limit, new SlotCounts(memory), this.thread, this.#inFlight, () => this.#inFlight++);
       this.#limiter.setLimit(limit);
-    } else {
+    } else if (this.#limited?.delete(key) && this.#limited.size === 0) {
       this.#limiter?.lift();
       this.#limiter = undefined;
     }

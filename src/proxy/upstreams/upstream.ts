@@ -2,14 +2,16 @@ import type { ConnectionOptions } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import type { Request } from '../../base/http/request.ts';
 import { backendTls, gatewayIdentity } from '../../table/backend-faults.ts';
+import { compileTemplate, type Expand } from '../../table/compile-template.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { Target } from '../../table/route.ts';
 import { addressOf, type Upstream } from '../../table/upstream.ts';
+import type { VariableSource } from '../../table/variables.ts';
 import { backendTlsOptions } from '../network/backend-tls.ts';
 import type { Network } from '../network/network.ts';
 import { Balancer } from './balancing/balancer.ts';
 import { type EndpointOwner, LiveEndpoint } from './endpoint.ts';
-import { RequestSlots } from './request-slots.ts';
+import type { RequestSlots } from './request-slots.ts';
 import { RetryCounts } from './retry-counts.ts';
 import { SlowStart } from './slow-start.ts';
 import { StickySessions } from './sticky-sessions.ts';
@@ -22,8 +24,10 @@ export class LiveUpstream implements EndpointOwner {
   endpoints: readonly LiveEndpoint[] = [];
   /** For the rules that have no sessions of their own. */
   sessions: StickySessions | undefined = undefined;
-  readonly slots: RequestSlots;
   readonly #balancer = new Balancer<LiveEndpoint>();
+  #hashTemplate: Expand | undefined = undefined;
+  /** How many endpoints share the requests of one hash key. */
+  #spread = 1;
   #slowStart: SlowStart | undefined = undefined;
   #retryCounts: RetryCounts | undefined = undefined;
   /** Traffic that waits for the first addresses. */
@@ -36,10 +40,9 @@ export class LiveUpstream implements EndpointOwner {
     readonly key: string,
     readonly network: Network,
     private readonly thread: number,
+    readonly slots: RequestSlots,
     private readonly byHost: ((host: string) => LiveUpstream | undefined) | undefined,
-  ) {
-    this.slots = new RequestSlots(thread);
-  }
+  ) {}
 
   update(upstream: Upstream | undefined): void {
     const { limit, retryBudget, session, shared } = upstream ?? {};
@@ -60,10 +63,13 @@ export class LiveUpstream implements EndpointOwner {
     }
     this.#updateSlowStart(upstream?.slowStart?.duration, wasAvailable);
     this.#balancer.update(this.endpoints, upstream?.balancing?.type !== 'round-robin');
+    const hashed = upstream?.balancing?.type === 'hash' ? upstream.balancing.source : undefined;
+    this.#hashTemplate = hashed?.type === 'template' ? compileTemplate(hashed.template) : undefined;
+    this.#spread = hashed?.type === 'template' ? Math.min(hashed.spread ?? 1, this.endpoints.length) : 1;
     const previous = this.spec;
     this.spec = upstream;
     this.#keepOneAvailable();
-    this.slots.configure(limit, shared?.slots);
+    this.slots.configure(this.key, limit, shared?.slots);
     this.#retryCounts = retryBudget && shared?.retries && new RetryCounts(shared.retries, retryBudget);
     this.sessions = session && new StickySessions(session, [{ upstream: this }]);
     if (!isDeepStrictEqual(previous?.tls, upstream?.tls)) {
@@ -80,6 +86,15 @@ export class LiveUpstream implements EndpointOwner {
     return this.byHost?.(host) ?? this;
   }
 
+  get connectTimeout(): number | undefined {
+    return this.spec?.connectTimeout;
+  }
+
+  /** Whether new traffic has an endpoint to go to, healthy or not, or may have once names are resolved. */
+  get hasEndpoints(): boolean {
+    return this.resolving || this.endpoints.some(({ fullWeight }) => fullWeight > 0);
+  }
+
   get resolving(): boolean {
     return this.spec?.fault === 'resolving';
   }
@@ -93,18 +108,21 @@ export class LiveUpstream implements EndpointOwner {
   }
 
   /** The consistent hash key, if the upstream uses one and the traffic has it. */
-  hashKey(request: Request | undefined, clientAddress: string): string | undefined {
+  hashKey(request: Request | undefined, clientAddress: string, variables?: VariableSource): string | undefined {
     const balancing = this.spec?.balancing;
     if (balancing?.type !== 'hash') return undefined;
     const { source } = balancing;
     if (source.type === 'client') return clientAddress;
+    if (source.type === 'template') return variables && this.#hashTemplate?.(variables);
     if (source.type === 'path') return request?.path;
     return (source.type === 'header' ? request?.header(source.name) : request?.cookie(source.name)) || undefined;
   }
 
   pick(key?: string): LiveEndpoint | undefined {
     if (this.#slowStart?.due) this.#reweigh();
-    return this.#balancer.pick(key);
+    return key !== undefined && this.#spread > 1
+      ? this.#balancer.pickAmong(key, this.#spread)
+      : this.#balancer.pick(key);
   }
 
   pickOther(key: string | undefined, tried: readonly LiveEndpoint[]): LiveEndpoint | undefined {

@@ -1,7 +1,8 @@
-import { isAnyHostKey, upstreamKeyForHost } from '../../table/keys.ts';
+import { isAnyHostKey, upstreamKeyForHost, withoutVariant } from '../../table/keys.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { Upstream } from '../../table/upstream.ts';
 import type { Network } from '../network/network.ts';
+import { RequestSlots } from './request-slots.ts';
 import { LiveUpstream } from './upstream.ts';
 
 interface UpstreamEntry {
@@ -13,6 +14,8 @@ interface UpstreamEntry {
 /** Reference-counted upstreams by key. Each lives while the table or a route has it, so either may arrive first. */
 export class Upstreams {
   readonly #entries = new Map<string, UpstreamEntry>();
+  /** By `withoutVariant`. */
+  readonly #slots = new Map<string, { slots: RequestSlots; users: number }>();
   /** The certificates that Gateways present to backends. */
   #identities: ReadonlySet<string> = new Set();
 
@@ -71,14 +74,22 @@ export class Upstreams {
   }
 
   #create(key: string): LiveUpstream {
-    if (!isAnyHostKey(key)) return new LiveUpstream(key, this.network, this.thread, undefined);
-    return new LiveUpstream(key, this.network, this.thread, (host) => {
+    const common = withoutVariant(key);
+    const shared = this.#slots.get(common) ?? { slots: new RequestSlots(this.thread), users: 0 };
+    shared.users++;
+    this.#slots.set(common, shared);
+    if (!isAnyHostKey(key)) return new LiveUpstream(key, this.network, this.thread, shared.slots, undefined);
+    return new LiveUpstream(key, this.network, this.thread, shared.slots, (host) => {
       const entry = this.#entries.get(upstreamKeyForHost(key, host));
       return entry?.inTable ? entry.live : undefined;
     });
   }
 
   #removeIfUnused(key: string, { inTable, refCount }: UpstreamEntry): void {
-    if (!inTable && refCount === 0) this.#entries.delete(key);
+    if (inTable || refCount !== 0) return;
+    this.#entries.delete(key);
+    const common = withoutVariant(key);
+    const shared = this.#slots.get(common);
+    if (shared && --shared.users === 0) this.#slots.delete(common);
   }
 }

@@ -12,6 +12,7 @@ import type { Counters } from '../observation/counters.ts';
 import { Meters } from '../observation/meters.ts';
 import type { ExchangeObserver } from '../observation/observer.ts';
 import { Router } from '../routing/router.ts';
+import { TlsHosts } from '../routing/tls-hosts.ts';
 import type { ProxySettings } from '../settings/settings.ts';
 import { Upstreams } from '../upstreams/upstreams.ts';
 
@@ -40,6 +41,7 @@ export class ProxyServer {
   readonly #plugins: FilterInstances;
   readonly #scripts: Scripts;
   readonly #router: Router;
+  readonly #tlsHosts = new TlsHosts();
   readonly #meters: Meters;
   readonly #ports: Ports;
   #ticketSecrets: TicketSecrets | undefined;
@@ -56,7 +58,7 @@ export class ProxyServer {
     this.#meters = new Meters((key) => this.#router.route(key), options.onCounters);
     const scope = { flags: settings, accessLog, observers: [this.#meters, ...options.observers] };
     const { watchdog, memory } = network;
-    const dispatcher = new Dispatcher(this.#meters, { limits, log, watchdog, memory });
+    const dispatcher = new Dispatcher(this.#meters, { limits, log, watchdog, memory }, this.#router, this.#tlsHosts);
     this.#ports = new Ports({ bind, role, onSocket }, this.#router, dispatcher, this.#meters, network, scope);
   }
 
@@ -71,9 +73,15 @@ export class ProxyServer {
       this.#router.set(key, route);
       this.#meters.prune(key, route);
     });
+    let authoritiesChanged = false;
+    applySection(changes, 'tlsHosts', log, (hostname, host) => {
+      if (this.#tlsHosts.set(hostname, host)) authoritiesChanged = true;
+    });
+    if (authoritiesChanged) this.#ports.reviewAuthorities();
     if (!changes.listeners?.length) return;
     applySection(changes, 'listeners', log, (key, listener) => this.#ports.set(key, listener));
     this.#ports.commit();
+    this.#tlsHosts.keepListeners(this.#ports.listeners);
     if (this.#ticketSecrets) this.useTicketSecrets(this.#ticketSecrets);
     this.#upstreams.keepIdentitiesOf(Array.from(this.#ports.listeners, ({ spec }) => spec));
     await this.#ports.open();
@@ -81,6 +89,7 @@ export class ProxyServer {
 
   useTicketSecrets(secrets: TicketSecrets): void {
     this.#ticketSecrets = secrets;
+    this.#tlsHosts.useTicketSecrets(secrets);
     for (const { key, terminator } of this.#ports.listeners) terminator?.useTicketSecrets(secrets, key);
   }
 

@@ -9,7 +9,7 @@ import { stopClock } from './scene.ts';
 function twoThreads(maxRequests) {
   const memory = SlotCounts.allocate(2);
   const threads = [new RequestSlots(0), new RequestSlots(1)];
-  for (const slots of threads) slots.configure({ maxRequests, maxQueued: 100, queueTimeout: 3_600_000 }, memory);
+  for (const slots of threads) slots.configure('app', { maxRequests, maxQueued: 100, queueTimeout: 3_600_000 }, memory);
   const served = [];
   function wait(thread, name) {
     expect(threads[thread].take()).toBe(false);

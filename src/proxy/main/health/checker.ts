@@ -61,7 +61,7 @@ export class HealthChecker {
   }
 
   #get(socket: Duplex, server: Endpoint, { path, host }: HttpCheck): Promise<number> {
-    const authority = host ?? (this.tls?.state === 'valid' ? this.tls.hostname : addressOf(server));
+    const authority = host ?? ((this.tls?.state === 'valid' && this.tls.hostname) || addressOf(server));
     if (this.protocol !== 'http2') return getOverHttp1(socket, authority, path);
     return getOverHttp2(socket, `${this.tls ? 'https' : 'http'}://${authority}`, path);
   }

@@ -58,6 +58,13 @@ export class Balancer<T extends Member> {
     return lessBusy(next, random === next ? (serving[serving.length - 1] as T) : random);
   }
 
+  /** One of the `count` members that `key` hashes to first, at random. */
+  pickAmong(key: string, count: number): T | undefined {
+    const serving = this.#serving ?? this.#rank();
+    this.#rendezvous ??= new Rendezvous(serving);
+    return this.#rendezvous.ranking(key)[Math.floor(Math.random() * Math.min(count, serving.length))];
+  }
+
   /**
    * The best member not in `tried`. It does not advance the round robin, or a failing member would get every first try.
    */

@@ -33,13 +33,23 @@ export class Rendezvous<T extends Addressed> {
     return this.items[this.#highestScore(hash(key) % SLOTS)];
   }
 
+  /** All items, from the key's own on. */
+  ranking(key: string): T[] {
+    const salt = mix((hash(key) % SLOTS) + 1);
+    const scored = this.items.map((item, i) => ({ item, score: this.#score(i, salt) }));
+    return scored.sort((a, b) => b.score - a.score).map(({ item }) => item);
+  }
+
+  #score(index: number, salt: number): number {
+    return Math.log((mix((this.#seeds[index] as number) ^ salt) + 0.5) / 2 ** 32) / (this.items[index] as T).weight;
+  }
+
   #highestScore(slot: number): number {
     const salt = mix(slot + 1);
     let winner = -1;
     let best = Number.NEGATIVE_INFINITY;
     for (let i = 0; i < this.items.length; i++) {
-      const item = this.items[i] as T;
-      const score = Math.log((mix((this.#seeds[i] as number) ^ salt) + 0.5) / 2 ** 32) / item.weight;
+      const score = this.#score(i, salt);
       if (score > best) {
         best = score;
         winner = i;
