@@ -10,11 +10,13 @@ export function requestTemplatesFilter(
   scope: FilterScope,
 ): LiveFilter {
   const holds = spec.condition && compileCondition(spec.condition, scope.patternGuard);
-  const writer = new HeaderWriter(spec);
+  // Compiled at its first request, since each of thousands of rules has one.
+  let writer: HeaderWriter | undefined;
   return {
     onRequest(exchange) {
       if (holds && !holds(exchange)) return undefined;
       if (spec.dropUnderscores) exchange.request.headers.removeClientsWhere(hasUnderscore);
+      writer ??= new HeaderWriter(spec);
       return writer.writeRequest(exchange.request, exchange);
     },
   };
@@ -25,11 +27,13 @@ export function responseTemplatesFilter(
   scope: FilterScope,
 ): LiveFilter {
   const holds = spec.condition && compileCondition(spec.condition, scope.patternGuard);
-  const writer = new HeaderWriter(spec);
+  let writer: HeaderWriter | undefined;
   return {
     onResponse(exchange, { status, headers }) {
       if (spec.onlySuccess && !SUCCESSES.has(status)) return;
-      if (!holds || holds(exchange)) writer.write(headers, exchange);
+      if (holds && !holds(exchange)) return;
+      writer ??= new HeaderWriter(spec);
+      writer.write(headers, exchange);
     },
   };
 }

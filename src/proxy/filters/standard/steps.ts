@@ -9,9 +9,11 @@ import { type FilterScope, type LiveFilter, REMATCH } from '../filter.ts';
 const NO_RESPONSE = 444;
 
 export function stepsFilter({ steps, once }: Extract<Filter, { type: 'steps' }>, scope: FilterScope): LiveFilter {
-  const run = compileSteps(steps, scope.patternGuard);
+  // Compiled at its first request, since each of thousands of rules has some.
+  let run: ReturnType<typeof compileSteps> | undefined;
   return {
     onRequest(exchange) {
+      run ??= compileSteps(steps, scope.patternGuard);
       const result = once && exchange.rematched ? undefined : run(exchange);
       if (result === undefined) return undefined;
       return result === 'rematch' ? REMATCH : answerReply(result);
