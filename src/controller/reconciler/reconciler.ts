@@ -21,6 +21,7 @@ import { deriveOwnerResults, deriveOwnerStatuses, deriveTableListeners } from '.
 import { deriveOwnGateways, type RunningSettings } from './gateways/own-gateways.ts';
 import { deriveOwners } from './gateways/owners.ts';
 import { derivePlans, type Plan } from './gateways/plans.ts';
+import { deriveIngresses, deriveIngressSettings } from './ingress/ingresses.ts';
 import type { Inputs } from './inputs/inputs.ts';
 import type { ReconcilerOptions } from './inputs/options.ts';
 import { withListenerUpstreams, withListenerUses } from './listeners/listener-filters.ts';
@@ -94,18 +95,28 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
   const dedicated = new Projected(placements, (placement) => placement.dedicated);
   const results = deriveOwnerResults(graph, plans, placements);
 
+  const ingressSettings = options.ingress && deriveIngressSettings(graph, inputs, options.ingress);
+  const listeners = deriveTableListeners(graph, results, attached, ingressSettings?.ofGateway);
   // Routes see listeners only through `parents`, so no certificate, address or count ever recompiles one.
-  const routes = deriveRoutes(graph, withBackends, deriveParents(graph, owners, dedicated), attached);
-  const listeners = deriveTableListeners(graph, results, attached);
+  const parents = deriveParents(graph, owners, dedicated);
+  const addresses = new Projected(results, (result) => result.addresses);
+  const ingresses =
+    ingressSettings && deriveIngresses(graph, inputs, options, ingressSettings, { parents, listeners, addresses });
+  const routes = deriveRoutes(graph, withBackends, parents, attached, ingresses?.routes);
   const upstreamsInUse = withListenerUpstreams(listeners, routes.upstreamsInUse);
   const table: Table = {
     listeners,
-    tlsHosts: new Collection(),
-    filters: filters.table,
+    tlsHosts: ingresses?.tlsHosts ?? new Collection(),
+    filters: ingresses ? new Merged([filters.table, ingresses.filters]) : filters.table,
     scripts: scripts.table,
     scriptSettings: scripts.settings,
     routes: routes.table,
-    upstreams: deriveUpstreams(graph, inputs, upstreamsInUse, { tlsPolicies, xBackends, settings }),
+    upstreams: deriveUpstreams(graph, inputs, upstreamsInUse, {
+      tlsPolicies,
+      xBackends,
+      settings,
+      variants: ingresses?.variants,
+    }),
   };
   const usesOf = indexBackendUses(inputs, withListenerUses(listeners, routes.backendUses));
   const backendPolicies = [tlsPolicyDescriptor(inputs, tlsPolicies), ...settings.descriptors()];
@@ -116,6 +127,7 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
     statuses: new Merged([
       deriveRouteStatuses(graph, routes.compiled, attached),
       derivePolicyStatuses(graph, { store, owners, routes: routes.compiled, attached }, policies),
+      ingresses?.statuses ?? new Collection(),
       filters.statuses,
       scripts.statuses,
       deriveClassStatuses(graph, store, classes, options),

@@ -41,6 +41,9 @@ export interface IngressOptions {
   publishStatus?: boolean;
 }
 
+/** Of the table's route for `/healthz` and the default backend, in the Gateway's namespace. No object can have it. */
+export const DEFAULT_ROUTE_NAME = '(default)';
+
 /** The reason of a problem that makes an Ingress behave otherwise than under ingress-nginx. */
 export const DIFFERS = 'DiffersFromIngressNginx';
 

@@ -1,5 +1,6 @@
 import { parseListenerKey } from '../../../table/keys.ts';
 import { type Listener, servesHttp } from '../../../table/listener.ts';
+import type { ListenerSettings } from '../../../table/listener-settings.ts';
 import type { Collection } from '../../engine/collection.ts';
 import type { Index } from '../../engine/collection-index.ts';
 import type { Graph } from '../../engine/graph.ts';
@@ -41,19 +42,31 @@ export function deriveOwnerResults(
   });
 }
 
+/** A Gateway's parameters go over its `defaults`, which are by its key. */
 export function deriveTableListeners(
   graph: Graph,
   results: Collection<OwnerResult>,
   attached: AttachedPolicies,
+  defaults: Collection<ListenerSettings> | undefined,
 ): Collection<Listener> {
   return graph.deriveMany('listeners', results, ({ listeners }, fetch) =>
     listeners.flatMap(({ entry }): TableEntry[] => {
       if (!entry) return [];
-      const [key, listener] = entry;
+      const [key, own] = entry;
+      const under = defaults && fetch.get(defaults, own.gateway);
+      const listener = under ? { ...own, settings: layerSettings(under, own.settings) } : own;
       const policies = servesHttp(listener) ? listenerPolicies(fetch, attached, parseListenerKey(key)) : [];
-      return [policies.length > 0 ? [key, { ...listener, policies }] : entry];
+      return [policies.length > 0 ? [key, { ...listener, policies }] : [key, listener]];
     }),
   );
+}
+
+function layerSettings(under: ListenerSettings, over: ListenerSettings = {}): ListenerSettings {
+  const layer = <T extends object>(low: T | undefined, high: T | undefined): T | undefined =>
+    low && high
+      ? { ...low, ...Object.fromEntries(Object.entries(high).filter(([, it]) => it !== undefined)) }
+      : (high ?? low);
+  return { ...over, clients: layer(under.clients, over.clients), tls: layer(under.tls, over.tls) };
 }
 
 function* resultsOf(plan: Plan, placement: Placement, context: GatewayContext): Iterable<[string, OwnerResult]> {

@@ -1,7 +1,12 @@
-import type { CheckedFilter, FilterCheck, FilterChecker, FilterProblem } from '../../../plugins/api/checked.ts';
+import type {
+  CheckedFilter,
+  FilterCheck,
+  FilterChecker,
+  FilterProblem,
+  FilterSpec,
+} from '../../../plugins/api/checked.ts';
 import { encodedSecret, type PluginFilter, secretId } from '../../../table/plugin-filter.ts';
 import { type Collection, Projected, type Sources } from '../../engine/collection.ts';
-import type { Fetch } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
 import { parsePath } from '../../resources/field-path.ts';
 import { MAX_CONFIG_DEPTH, nestsDeeperThan } from '../../resources/filter.ts';
@@ -38,8 +43,12 @@ interface ResolvedFilter {
   problems: Problem[];
 }
 
+/** By the Secret's key. One that is `unseen` is assumed to be valid. */
+type SecretSource = (id: string) => Resources['Secret'] | 'unseen' | undefined;
+
 export function deriveFilters(graph: Graph, store: Sources<Resources>, options: ReconcilerOptions): Filters {
   const { plugins = NO_PLUGINS, suspendedFilters } = options;
+  const unseen = (id: string) => (options.trustUnseen?.('Secret', id) ? 'unseen' : undefined);
   const checked = graph.derive('filter checks', store.Filter, ({ metadata, spec }) => ({
     metadata,
     check: nestsDeeperThan(spec.config, MAX_CONFIG_DEPTH) ? TOO_DEEP : plugins.checkFilter(spec),
@@ -51,7 +60,7 @@ export function deriveFilters(graph: Graph, store: Sources<Resources>, options: 
       ? { problems: check.problems.map(fromFilterProblem) }
       : suspension
         ? { problems: [{ reason: 'Suspended', field: ['spec', 'plugin'], cause: suspension }] }
-        : withSecrets(check.value, metadata, store.Secret, fetch, options);
+        : withSecrets(check.value, metadata, (id) => fetch.get(store.Secret, id) ?? unseen(id), options);
     const accepted = `It runs ${check.value?.plugin}@${check.value?.version}`;
     const conditions = [conditionFor('Accepted', check.problems ? problems : [], accepted), resolvedRefs(problems)];
     return { entry, problems, status: desiredStatus('Filter', metadata, { shape: 'conditions', conditions }) };
@@ -69,6 +78,17 @@ export function deriveFilters(graph: Graph, store: Sources<Resources>, options: 
   };
 }
 
+/** For a filter that no resource stands for. */
+export function resolveFilter(
+  spec: FilterSpec,
+  metadata: NamespacedObject['metadata'],
+  readSecret: SecretSource,
+  options: ReconcilerOptions,
+): ResolvedFilter {
+  const { value, problems } = (options.plugins ?? NO_PLUGINS).checkFilter(spec);
+  return problems ? { problems: problems.map(fromFilterProblem) } : withSecrets(value, metadata, readSecret, options);
+}
+
 export function fromFilterProblem({ reason, field, cause }: FilterProblem): Problem {
   return { reason, field: parsePath(field), cause };
 }
@@ -77,17 +97,16 @@ export function fromFilterProblem({ reason, field, cause }: FilterProblem): Prob
 function withSecrets(
   checked: CheckedFilter,
   { namespace, name }: NamespacedObject['metadata'],
-  source: Sources<Resources>['Secret'],
-  fetch: Fetch,
-  { plugins = NO_PLUGINS, trustUnseen }: ReconcilerOptions,
+  readSecret: SecretSource,
+  { plugins = NO_PLUGINS }: ReconcilerOptions,
 ): ResolvedFilter {
   const { secrets: wanted, ...filter } = checked;
   const secrets: PluginFilter['secrets'] = {};
   const causes = new Set<string>();
   for (const ref of wanted) {
     const id = objectKey({ namespace, name: ref.name });
-    const secret = fetch.get(source, id);
-    if (!secret && trustUnseen?.('Secret', id)) continue;
+    const secret = readSecret(id);
+    if (secret === 'unseen') continue;
     const value = secret?.data && Object.hasOwn(secret.data, ref.key) ? secret.data[ref.key] : undefined;
     if (value !== undefined) secrets[secretId(ref)] = value;
     else if (secret) causes.add(`Secret ${id} has no key ${quote(ref.key)}; add it or correct the key`);

@@ -20,19 +20,23 @@ import type { Parents } from './parents.ts';
 
 const MAX_STATUS_PARENTS = 32;
 
-export interface CompiledRoute {
+/** A route or an Ingress, as far as traffic is concerned. */
+export interface ServedRoute {
   /** Absent unless some listener accepted the route. */
   entry?: Route;
-  /** False if no rule is valid. Such a route is not counted, but stays in the table to fail its own traffic. */
-  accepted: boolean;
   /** The Gateways that carry its traffic, which a BackendTLSPolicy's status names. */
   senders: { gateway: string; payload: Payload }[];
-  status: DesiredStatus;
   /** See `unchosenGateways`. Absent if there are none. */
   unchosen?: string[];
 }
 
-export function isAttachedTo({ entry }: CompiledRoute, gateway: string): boolean {
+export interface CompiledRoute extends ServedRoute {
+  /** False if no rule is valid. Such a route is not counted, but stays in the table to fail its own traffic. */
+  accepted: boolean;
+  status: DesiredStatus;
+}
+
+export function isAttachedTo({ entry }: ServedRoute, gateway: string): boolean {
   return entry?.attachments.some(({ listener }) => isListenerOf(listener, gateway)) ?? false;
 }
 

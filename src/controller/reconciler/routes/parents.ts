@@ -12,6 +12,7 @@ export interface ParentListener {
   key: string;
   name: string;
   port: number;
+  protocol: string;
   hostname: string;
   kinds: RouteKind[];
   namespacePolicy: NamespacePolicy;
@@ -62,6 +63,7 @@ function parentOf(owner: Owner): Parent {
       key: listenerKeyOf(owner, spec.name),
       name: spec.name,
       port: spec.port,
+      protocol: spec.protocol,
       hostname: hostnameOf(spec),
       kinds: routeKindsOf(spec).kinds,
       namespacePolicy: { from, selector, ownNamespace: namespace },

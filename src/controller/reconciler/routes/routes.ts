@@ -9,24 +9,32 @@ import { statusKey } from '../../resources/status.ts';
 import type { Inputs } from '../inputs/inputs.ts';
 import type { AttachedPolicies } from '../policies/attached.ts';
 import type { RouteDescriptor } from '../rules/compile-rule.ts';
-import { type CompiledRoute, compileFailedRoute, compileRoute } from './compile-route.ts';
+import { type CompiledRoute, compileFailedRoute, compileRoute, type ServedRoute } from './compile-route.ts';
 import type { Parents } from './parents.ts';
 import { extensionKeys, filtersOf, upstreamsOf } from './references.ts';
 import { GRPC_ROUTE, HTTP_ROUTE, TCP_ROUTE, TLS_ROUTE, UDP_ROUTE } from './route-kinds.ts';
 
 export interface Routes {
   compiled: Collection<CompiledRoute>;
+  /** Those, and the Ingresses. */
+  served: Collection<ServedRoute>;
   table: Collection<Route>;
   acceptedByListener: Index<CompiledRoute>;
-  byUpstream: Index<CompiledRoute>;
-  byFilter: Index<CompiledRoute>;
+  byUpstream: Index<ServedRoute>;
+  byFilter: Index<ServedRoute>;
   /** Upstream keys. They change only when an upstream gains its first route or loses its last. */
   upstreamsInUse: Collection<string>;
   /** A `backendUse` for each upstream and each Gateway that sends traffic to it. */
   backendUses: Collection<string>;
 }
 
-export function deriveRoutes(graph: Graph, inputs: Inputs, parents: Parents, attached: AttachedPolicies): Routes {
+export function deriveRoutes(
+  graph: Graph,
+  inputs: Inputs,
+  parents: Parents,
+  attached: AttachedPolicies,
+  ingresses: Collection<ServedRoute> | undefined,
+): Routes {
   function compileAll<R extends RouteRule>(descriptor: RouteDescriptor<R>, source: Collection<RouteObject<R>>) {
     const { kind } = descriptor;
     const transformWith =
@@ -50,17 +58,19 @@ export function deriveRoutes(graph: Graph, inputs: Inputs, parents: Parents, att
     compileAll(TCP_ROUTE, store.TCPRoute),
     compileAll(UDP_ROUTE, store.UDPRoute),
   ]);
-  const byUpstream = new Index(compiled, ({ entry }) => upstreamsOfRoute(entry));
+  const served = new Merged<ServedRoute>(ingresses ? [compiled, ingresses] : [compiled]);
+  const byUpstream = new Index(served, ({ entry }) => upstreamsOfRoute(entry));
   return {
     compiled,
-    table: new Projected(compiled, ({ entry }) => entry),
+    served,
+    table: new Projected(served, ({ entry }) => entry),
     acceptedByListener: new Index(compiled, ({ entry, accepted }) =>
       entry && accepted ? entry.attachments.map(({ listener }) => listener) : [],
     ),
     byUpstream,
-    byFilter: new Index(compiled, ({ entry }) => pluginFiltersOfRoute(entry)),
+    byFilter: new Index(served, ({ entry }) => pluginFiltersOfRoute(entry)),
     upstreamsInUse: byUpstream.keys,
-    backendUses: new Index(compiled, (route) =>
+    backendUses: new Index(served, (route) =>
       upstreamsOfRoute(route.entry).flatMap((upstream) =>
         route.senders.map(({ gateway, payload }) => backendUse(upstream, gateway, payload)),
       ),

@@ -11,7 +11,7 @@ import type { Graph } from '../../engine/graph.ts';
 import type { DedicatedGateway } from '../../resources/dedicated-proxy.ts';
 import { portKey } from '../listeners/conflicts.ts';
 import { filtersOfListener } from '../listeners/listener-filters.ts';
-import type { CompiledRoute } from '../routes/compile-route.ts';
+import type { ServedRoute } from '../routes/compile-route.ts';
 import { extensionKeys } from '../routes/references.ts';
 import { pluginFiltersOfRoute, type Routes, upstreamsOfRoute } from '../routes/routes.ts';
 import { filterUpstreams } from '../rules/filters.ts';
@@ -32,7 +32,7 @@ interface EmbeddedInputs {
   /** Those of dedicated Gateways. */
   ownListeners: Collection<Listener>;
   ownTlsHosts: Collection<TlsHost>;
-  ownRoutes: Collection<CompiledRoute>;
+  ownRoutes: Collection<ServedRoute>;
   dedicated: Collection<DedicatedGateway>;
 }
 
@@ -58,7 +58,7 @@ export function deriveEmbedded(graph: Graph, inputs: EmbeddedInputs): EmbeddedOv
   /** Withholds the entries that have users, if all of those are withheld. */
   function unused<T>(
     name: string,
-    allRoutes: Index<CompiledRoute>,
+    allRoutes: Index<ServedRoute>,
     ofRoute: (route: Route) => string[],
     ofListener: (listener: Listener) => string[],
     isKept: (key: string) => boolean,

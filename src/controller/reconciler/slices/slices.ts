@@ -10,7 +10,7 @@ import type { Graph } from '../../engine/graph.ts';
 import { type Membership, Subset } from '../../engine/subset.ts';
 import type { DedicatedGateway } from '../../resources/dedicated-proxy.ts';
 import type { Inputs } from '../inputs/inputs.ts';
-import { type CompiledRoute, isAttachedTo } from '../routes/compile-route.ts';
+import { isAttachedTo, type ServedRoute } from '../routes/compile-route.ts';
 import { SECRET_NOT_PERMITTED, secretUser } from '../routes/default-secrets.ts';
 import type { Routes } from '../routes/routes.ts';
 import { invalidRule } from '../rules/compile-rule.ts';
@@ -29,7 +29,7 @@ const BY_GATEWAY: Membership<{ gateway: string }> = {
   testFor: (gateway) => (entry) => entry.gateway === gateway,
 };
 
-const ROUTES: Membership<CompiledRoute> = {
+const ROUTES: Membership<ServedRoute> = {
   groupsOf: ({ entry }) => [...new Set(entry?.attachments.map(({ listener }) => parseListenerKey(listener).gateway))],
   testFor: (gateway) => (route) => isAttachedTo(route, gateway),
 };
@@ -47,7 +47,7 @@ export function deriveSlices(
 ): Division {
   const ownListeners = new Subset<Listener, DedicatedGateway>(table.listeners, dedicated, BY_GATEWAY);
   const ownTlsHosts = new Subset<TlsHost, DedicatedGateway>(table.tlsHosts, dedicated, BY_GATEWAY);
-  const ownRoutes = new Subset(routes.compiled, dedicated, ROUTES);
+  const ownRoutes = new Subset(routes.served, dedicated, ROUTES);
   const allowsSecrets = new Projected(dedicated, (it) => it.allowDefaultRouteSecrets);
 
   function withoutSecrets(route: Route, fetch: Fetch): Route['rules'] {

@@ -14,6 +14,7 @@ import type { TlsPolicy } from '../backends/tls-policies.ts';
 import type { Inputs } from '../inputs/inputs.ts';
 import { type ServiceEndpoints, selectEndpoints, selectPodEndpoints } from './endpoints.ts';
 import { compileBalancing, type TrafficSettings, timer } from './traffic-settings.ts';
+import { applyVariant, type UpstreamVariant } from './variants.ts';
 import type { CheckedXBackend } from './xbackends.ts';
 
 const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
@@ -28,6 +29,8 @@ interface UpstreamSources {
   tlsPolicies: Collection<TlsPolicy>;
   xBackends: Collection<CheckedXBackend>;
   settings: TrafficSettings;
+  /** By upstream key. */
+  variants: Collection<UpstreamVariant> | undefined;
 }
 
 /**
@@ -38,7 +41,7 @@ export function deriveUpstreams(
   graph: Graph,
   inputs: Inputs,
   inUse: Collection<string>,
-  { tlsPolicies, xBackends, settings }: UpstreamSources,
+  { tlsPolicies, xBackends, settings, variants }: UpstreamSources,
 ): Collection<Upstream> {
   const { store, allowExternalName } = inputs;
   const slicesByService = new Index(store.EndpointSlice, ({ metadata: { namespace, labels } }) => {
@@ -71,7 +74,11 @@ export function deriveUpstreams(
     const tls = tlsOf(fetch, coveringTlsTargets(undefined, bound));
     const { endpoints, terminating } = bound;
     const upstream = { endpoints, ...(terminating && { terminating }), ...(tls && { tls }) };
-    return settings.apply(fetch, id, coveringTargets(undefined, bound), upstream);
+    const targets = coveringTargets(undefined, bound);
+    if (id.variant === undefined) return settings.apply(fetch, id, targets, upstream);
+    const variant = variants && fetch.get(variants, upstreamKey(id));
+    const service = fetch.get(store.Service, id.object);
+    return variant && settings.apply(fetch, id, targets, applyVariant(upstream, variant, service, bound.port.port));
   }
 
   function fromXBackend(fetch: Fetch, id: UpstreamId): Upstream {

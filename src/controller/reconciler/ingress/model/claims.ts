@@ -1,0 +1,63 @@
+// Where several Ingresses want the same host, name, path or backend.
+import type { Collection } from '../../../engine/collection.ts';
+import { Index } from '../../../engine/collection-index.ts';
+import type { Fetch } from '../../../engine/derived.ts';
+import { compareIngresses, type ParsedIngress, type PathEntry, type ServedName } from './parse-ingress.ts';
+
+export interface PathClaim {
+  ingress: ParsedIngress;
+  entry: PathEntry;
+}
+
+/** A canary makes no host or path of its own. */
+export class Claims {
+  readonly #byHost: Index<ParsedIngress>;
+  readonly #byExtraName: Index<ParsedIngress>;
+  readonly #byPath: Index<ParsedIngress>;
+
+  constructor(ingresses: Collection<ParsedIngress>) {
+    const indexBy = (keysOf: (ingress: ParsedIngress) => string[]) =>
+      new Index(ingresses, (ingress) => (ingress.annotations.canary ? [] : keysOf(ingress)));
+    this.#byHost = indexBy(({ names }) => names.flatMap(({ role, name }) => (role === 'host' ? hostKey(name) : [])));
+    this.#byExtraName = indexBy(({ names }) => names.flatMap(({ role, name }) => (role === 'host' ? [] : name)));
+    this.#byPath = indexBy(({ paths }) => paths.map(({ host, path }) => `${host} ${path}`));
+  }
+
+  /** A `hostKey` for each host that has an Ingress. */
+  get hosts(): Collection<string> {
+    return this.#byHost.keys;
+  }
+
+  /** From the first. */
+  ofHost(fetch: Fetch, hostname: string): ParsedIngress[] {
+    return fetch.lookup(this.#byHost, hostKey(hostname)).sort(compareIngresses);
+  }
+
+  /** Who gets an alias or a `www.` twin: nobody if it is a host itself, and otherwise the first that asks. */
+  ofExtraName(fetch: Fetch, name: string): ServedName | undefined {
+    if (fetch.count(this.#byHost, hostKey(name)) > 0) return undefined;
+    const [first] = fetch.lookup(this.#byExtraName, name).sort(compareIngresses);
+    return first?.names.find((it) => it.name === name);
+  }
+
+  /** The winners: at most one Exact and one Prefix, the first before the other. `owner` is the host's namespace, if it has one. */
+  ofPath(fetch: Fetch, host: string, path: string, owner: string | undefined): PathClaim[] {
+    const all = fetch
+      .lookup(this.#byPath, `${host} ${path}`)
+      .filter(({ metadata }) => owner === undefined || metadata.namespace === owner)
+      .sort(compareIngresses)
+      .flatMap((ingress) =>
+        ingress.paths.flatMap((entry) => (entry.host === host && entry.path === path ? { ingress, entry } : [])),
+      );
+    return all.filter((claim) => all.find(({ entry }) => entry.exact === claim.entry.exact) === claim);
+  }
+}
+
+/** Never empty, so that the rules without a host have a key too. */
+export function hostKey(hostname: string): string {
+  return `host ${hostname}`;
+}
+
+export function hostnameOfKey(key: string): string {
+  return key.slice(hostKey('').length);
+}

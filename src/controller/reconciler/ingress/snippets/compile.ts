@@ -1,0 +1,123 @@
+import { shortHash } from '../../../../base/short-hash.ts';
+import type { Step } from '../../../../table/steps.ts';
+import { quote } from '../../../resources/problem.ts';
+import type { Report } from '../syntax/findings.ts';
+import { NETWORK } from '../syntax/values.ts';
+import { HEADER_DIRECTIVES } from './headers.ts';
+import { type Directive, parseDirectives } from './parse.ts';
+import { emptySnippet, type Scope, type Snippet, type SnippetLocation } from './snippet.ts';
+import { readCondition, STEP_DIRECTIVES, settable } from './steps.ts';
+
+const MAX_DIRECTIVES = 500;
+const MODIFIERS: readonly SnippetLocation['modifier'][] = ['=', '^~', '~*', '~'];
+
+/** They tune nginx, and have nothing to tune here. */
+const TUNING =
+  /^(?:(?:proxy|grpc)_(?:buffer\w*|busy_buffers_size|max_temp_file_size|http_version|socket_keepalive|cache_bypass|no_cache|ssl_session_reuse|pass_request_body|pass_header)|client_(?:body|header)_(?:buffer_size|timeout)|large_client_header_buffers|http2_\w+|keepalive_\w+|resolver(?:_timeout)?|send_timeout|sendfile|tcp_no\w+|server_tokens|log_not_found|rewrite_log|chunked_transfer_encoding|ssl_(?:buffer_size|session_\w+))$/;
+
+/** They change what a client gets, but keep nobody out. */
+const NEVER_GUARDS =
+  /^(?:sub_filter\w*|gzip\w*|brotli\w*|charset\w*|error_page|error_log|etag|(?:proxy|grpc)_(?:(?:read|send|connect)_timeout|next_upstream\w*|redirect|cookie_\w+|intercept_errors|request_buffering|ignore_\w+|cache\w*|ssl_(?:name|server_name))|client_max_body_size|underscores_in_headers|(?:port_in|absolute)_redirect|limit_(?:req|conn)_(?:status|log_level)|opentelemetry\w*|opentracing\w*)$/;
+
+/** Whatever is neither understood nor known to be harmless refuses the Ingress, since it may guard something. */
+export function compileSnippet(
+  text: string,
+  context: Scope['context'],
+  defined: readonly string[],
+  report: Report,
+): Snippet {
+  const snippet = emptySnippet();
+  const directives = parseDirectives(text);
+  if (typeof directives === 'string') report.refuse(`it cannot be parsed: ${directives}`);
+  else if (count(directives) > MAX_DIRECTIVES)
+    report.refuse(`it has more than ${MAX_DIRECTIVES} directives; shorten it`);
+  else compileBlock({ context, snippet, steps: snippet.steps, defined, report }, directives);
+  return snippet;
+}
+
+function count(directives: readonly Directive[] = []): number {
+  return directives.reduce((sum, { block }) => sum + 1 + count(block), 0);
+}
+
+function compileBlock(scope: Scope, directives: readonly Directive[]): void {
+  for (const directive of directives) {
+    if (directive.name !== 'default_type') compileDirective(scope, directive);
+  }
+  const contentType = directives.findLast(({ name }) => name === 'default_type')?.args[0];
+  if (/^[ -~]+$/.test(contentType ?? '')) setContentType(scope.steps, contentType);
+}
+
+function setContentType(steps: readonly Step[], contentType: string | undefined): void {
+  for (const step of steps) {
+    if (step.do === 'if') setContentType(step.steps, contentType);
+    else if (step.do === 'return' && step.body) step.contentType ??= contentType;
+  }
+}
+
+function compileDirective(scope: Scope, directive: Directive): void {
+  const { name, args, block } = directive;
+  const { context, report } = scope;
+  const simple = block ? undefined : handlerOf(name);
+  if (simple && (context !== 'auth' || name === 'proxy_set_header')) simple(scope, args);
+  else if (block && name === 'if' && context !== 'auth' && !scope.condition) compileIf(scope, directive, block);
+  else if (block && name === 'location' && context === 'server' && !scope.condition)
+    compileLocation(scope, args, block);
+  else if (!block && (TUNING.test(name) || `${name} ${args[0]}` === 'proxy_ssl_verify off')) {
+    report.ignore(`${name} only tunes nginx, and is not needed`);
+  } else if (!block && NEVER_GUARDS.test(name))
+    report.differs(`${name} is skipped; look for an annotation that does the same`);
+  else
+    report.refuse(`Headgate does not support ${quote(name)} there, and it may guard something; remove or replace it`);
+}
+
+function handlerOf(name: string): ((scope: Scope, args: string[]) => void) | undefined {
+  return [HEADER_DIRECTIVES, STEP_DIRECTIVES, OTHER_DIRECTIVES].find((it) => Object.hasOwn(it, name))?.[name];
+}
+
+/** A variable records that the condition held, because headers are edited later. No snippet can write its name. */
+function compileIf(scope: Scope, directive: Directive, block: readonly Directive[]): void {
+  const condition = readCondition(scope, directive.args);
+  if (!condition) return;
+  const variable = `if:${shortHash(JSON.stringify(directive))}`;
+  const steps: Step[] = [];
+  const editsHeaders = block.some(({ name }) => Object.hasOwn(HEADER_DIRECTIVES, name));
+  if (editsHeaders) steps.push({ do: 'set', variable, value: ['1'] });
+  compileBlock({ ...scope, steps, condition: { variable, test: 'set' } }, block);
+  scope.steps.push({ do: 'if', condition, steps });
+}
+
+function compileLocation(scope: Scope, args: readonly string[], block: readonly Directive[]): void {
+  const written = args.join('');
+  const modifier = MODIFIERS.find((it) => written.startsWith(it)) ?? '';
+  const path = written.slice(modifier.length);
+  if (args.length > 2 || !(modifier.startsWith('~') ? path : path.startsWith('/'))) {
+    scope.report.refuse(`the location ${quote(args.join(' '))} is not supported; give it a path or a pattern`);
+    return;
+  }
+  const body = emptySnippet();
+  compileBlock({ ...scope, context: 'location', snippet: body, steps: body.steps }, block);
+  scope.snippet.locations.push({ modifier, path, body });
+}
+
+function addressRule(allow: boolean): (scope: Scope, args: string[]) => void {
+  return ({ snippet, condition, report }, [text = '', ...rest]) => {
+    const network = text === 'all' ? text : NETWORK.parse(text, []);
+    if (network && !condition && rest.length === 0) snippet.addresses.push({ allow, network });
+    else report.refuse(`allow and deny take all or ${NETWORK.expects}, and cannot be inside an if`);
+  };
+}
+
+const OTHER_DIRECTIVES: Readonly<Record<string, (scope: Scope, args: string[]) => void>> = {
+  allow: addressRule(true),
+  deny: addressRule(false),
+  access_log({ snippet, condition, report }, [target]) {
+    if (target === 'off' && !condition) snippet.unlogged = true;
+    else report.differs("access_log is skipped; the Gateway's access log has these requests");
+  },
+  auth_request_set(scope, [name = '', value = '']) {
+    const variable = settable(scope, name);
+    const header = /^\$upstream_http_(\w+)$/i.exec(value)?.[1]?.toLowerCase().replaceAll('_', '-');
+    if (variable && header) scope.snippet.authVariables.push([variable, header]);
+    else scope.report.refuse('auth_request_set can only read a header, as $upstream_http_NAME');
+  },
+};
