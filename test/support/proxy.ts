@@ -8,6 +8,8 @@ import type { IngressOptions } from '../../src/controller/resources/ingress.ts';
 import { storeObject } from '../../src/controller/sources/files/manifest.ts';
 import { ManifestReader } from '../../src/controller/sources/files/manifest-reader.ts';
 import { formatProblem } from '../../src/controller/sources/files/problem.ts';
+import { Loader } from '../../src/plugins/manager/loader.ts';
+import { openPlugins } from '../../src/plugins/manager/open-plugins.ts';
 import type { Lookup } from '../../src/proxy/network/dns.ts';
 import type { ExchangeObserver } from '../../src/proxy/observation/observer.ts';
 import { DEFAULT_LIMITS, type Limits } from '../../src/proxy/settings/limits.ts';
@@ -22,6 +24,7 @@ import { unusedPort } from './serve.ts';
 
 export * from './manifests.ts';
 
+const BUILT = new URL('../../dist/', import.meta.url);
 const SANDBOX_ENTRY = new URL('../../dist/script-sandbox.js', import.meta.url);
 const THREAD_ENTRY = new URL('../../dist/proxy-thread.js', import.meta.url);
 const readers = { strict: new ManifestReader(), lenient: new ManifestReader({ lenient: true }) };
@@ -35,6 +38,8 @@ export interface ProxySettings {
   lenient?: boolean;
   allowExternalName?: boolean;
   ingress?: IngressOptions;
+  /** Loads the bundled plugins from the build. */
+  plugins?: boolean;
   /** True by default, as under `serve`. */
   allowLocalUpstreams?: boolean;
   lookup?: Lookup;
@@ -62,12 +67,16 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
   const log = pino({ level: 'debug' }, { write: (line) => logs.push(JSON.parse(line)) });
   const { allowLocalUpstreams = true, allowExternalName = false, scriptNamespaces, lookup, trust } = settings;
   const observers = [{ finished: (exchange) => exchanges.push(exchange) }, ...(settings.observers ?? [])];
+  const plugins = settings.plugins ? await openPlugins({ log, built: BUILT }) : undefined;
+  const catalogue = plugins?.forThreads();
+  const loader = catalogue && new Loader({ ...catalogue, thread: 'proxy', log });
+  const access = loader && { load: (name, version) => loader.load(name, version), isBundled: () => true };
   const workers: Worker[] = [];
   function startWorker(data) {
-    workers[data.index] = new Worker(THREAD_ENTRY, { workerData: data });
+    workers[data.index] = new Worker(THREAD_ENTRY, { workerData: { ...data, catalogue } });
     return workers[data.index];
   }
-  const startHere = (data) => serveOnThisThread(data, { log, observers, sandboxEntry: SANDBOX_ENTRY });
+  const startHere = (data) => serveOnThisThread(data, { log, observers, plugins: access, sandboxEntry: SANDBOX_ENTRY });
   const dataPlane = await LocalDataPlane.start({
     settings: {
       bind: settings.bind ?? '127.0.0.1',
@@ -102,6 +111,7 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
       allowLocalUpstreams,
       scriptNamespaces,
       ingress: settings.ingress,
+      plugins,
       log,
       onReady() {},
       onFailure: (err) => log.fatal({ err }),
