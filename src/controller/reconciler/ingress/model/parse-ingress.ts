@@ -46,6 +46,8 @@ export interface ParsedIngress extends NamespacedObject {
   /** The variables that its snippets and the ConfigMap's set. */
   defined: string[];
   usesConstants: boolean;
+  /** Whether anything but `rewrite-target` has `$1` to `$9`. */
+  usesGroups: boolean;
   /** Only those that some listener takes, and only their paths. */
   names: ServedName[];
   paths: PathEntry[];
@@ -117,6 +119,7 @@ export function parseIngress(
     },
     defined,
     usesConstants: [...texts.values()].some(usesConstants),
+    usesGroups: [...texts].some(([annotation, text]) => annotation !== 'rewrite-target' && /\$\d/.test(text)),
     names: names.filter(({ host }) => served.has(host)),
     paths: paths.filter(({ host }) => served.has(host)),
     pathCount: rules.reduce((sum, { http }) => sum + (http?.paths.length ?? 0), 0),

@@ -1,7 +1,7 @@
 // Who may pass: limits, address lists and logins.
 import type { Filter } from '../../../../table/filter.ts';
 import type { Secret } from '../../../resources/core.ts';
-import { foreignObject, ownObject } from '../model/host-tls.ts';
+import { foreignObject, ownObject } from '../model/certificates.ts';
 import type { AddressRule } from '../snippets/snippet.ts';
 import { authRequestFilter } from './auth-request.ts';
 import { type HostScope, type IngressScope, isExempt, type PathScope, pluginFilter } from './scope.ts';

@@ -1,6 +1,6 @@
 import type { AuthRequest, Filter, HeaderTemplates } from '../../../../table/filter.ts';
 import type { Template } from '../../../../table/template.ts';
-import { foreignObject, ownObject } from '../model/host-tls.ts';
+import { foreignObject, ownObject } from '../model/certificates.ts';
 import type { Annotations } from '../settings/annotations.ts';
 import { readHeaders } from '../settings/config.ts';
 import { template, withConstants } from '../syntax/variables.ts';

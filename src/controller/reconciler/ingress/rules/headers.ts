@@ -1,7 +1,7 @@
 // The headers that backends and clients get.
 import type { Filter, HeaderTemplates } from '../../../../table/filter.ts';
 import { quote } from '../../../resources/problem.ts';
-import { foreignObject, ownObject } from '../model/host-tls.ts';
+import { foreignObject, ownObject } from '../model/certificates.ts';
 import { readHeaders } from '../settings/config.ts';
 import type { Snippet } from '../snippets/snippet.ts';
 import { literalOf, template, withConstants } from '../syntax/variables.ts';

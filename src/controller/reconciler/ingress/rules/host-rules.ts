@@ -97,7 +97,11 @@ function patternRules(
   const source = patterns.cost > MAX_ROUTE_PATTERN_COST ? path.replace(/[^\w/-].*/s, '').slice(0, -1) : path;
   const { value, unless, search, problem } = pathPattern(`^${source}${onlyBelow ? '/' : ''}`, true);
   const matches = [matchOn(scope, { type: 'regex', value }, { ...rank, unless })];
-  if (!problem) return pathRules(entryScope(scope, entry, rewrites(annotations, path) ? search : undefined), matches);
+  if (!problem)
+    return pathRules(
+      { ...entryScope(scope, entry, rewrites(annotations, path) ? search : undefined), pattern: search },
+      matches,
+    );
   const cause = `the host is in regex mode, and ${quote(path)} cannot be used as a pattern: ${problem}`;
   scope.report.at([...field, 'path']).refuse(cause, 'the requests that it might match get 503');
   return [failingRule(matches, 'UnsupportedValue')];

@@ -53,12 +53,19 @@ export function httpsRedirect(scope: PathScope): Step[] {
 /** The snippet's steps, the redirect and the rewrite. */
 export function pathSteps(scope: PathScope): Step[] {
   const { settings, snippet, rewritePattern: pattern } = scope;
-  const steps = settings['relative-redirects'] ? relative(snippet?.steps ?? []) : (snippet?.steps ?? []);
+  const ofSnippet = snippet?.steps ?? [];
+  const steps = [...setGroups(scope), ...(settings['relative-redirects'] ? relative(ofSnippet) : ofSnippet)];
   const path = settings['rewrite-target'];
   const redirect = scope.ingress.isCatchAll ? undefined : redirectOf(scope);
   if (redirect) return [...steps, redirect];
   if (!path || pattern === undefined) return steps;
   return [...steps, { do: 'rewrite', pattern, path, next: isUrl(path) ? 302 : 'break' }];
+}
+
+/** A match leaves no groups, so the pattern is tried again where an annotation may read them. A rewrite sets its own. */
+function setGroups({ pattern, ingress }: PathScope): Step[] {
+  if (!pattern || !ingress.usesGroups) return [];
+  return [{ do: 'if', condition: { variable: 'uri', test: 'pattern', pattern }, steps: [] }];
 }
 
 function redirectOf({ settings }: IngressScope): Step | undefined {

@@ -57,6 +57,8 @@ export interface PathScope extends HostScope {
   backend: { namespace: string; service: ServiceRef; field: FieldPath } | undefined;
   /** For `rewrite-target`. Absent where that does not apply. */
   rewritePattern: string | undefined;
+  /** In regex mode, the path as a pattern. */
+  pattern?: string;
   /** The ConfigMap's, followed by the Ingress's. */
   snippet: Snippet | undefined;
   constants: Constants;

@@ -8,7 +8,7 @@ import { failure, type Result } from '../../../resources/problem.ts';
 import { resolveCaBundle } from '../../references/ca-bundles.ts';
 import { resolveKeyPair } from '../../references/key-pairs.ts';
 import type { UpstreamVariant } from '../../upstreams/variants.ts';
-import { foreignObject, ownObject, secretReference } from '../model/host-tls.ts';
+import { foreignObject, ownObject, secretReference } from '../model/certificates.ts';
 import type { ServiceRef } from '../model/parse-ingress.ts';
 import type { Annotations } from '../settings/annotations.ts';
 import { tlsVersions } from '../settings/gateway-settings.ts';
