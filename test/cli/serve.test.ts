@@ -179,3 +179,22 @@ describe('on SIGTERM', () => {
     expect(await exited.finally(() => clearInterval(signals))).toBe(143);
   });
 });
+
+test('with a class it serves Ingresses and prints their problems, and without one it does not read them', async () => {
+  const ingress = (name, service, pathType = 'Prefix') => `apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: { name: ${name} }
+spec:
+  ingressClassName: nginx
+  rules:
+    - http:
+        paths: [{ path: /${name}, pathType: ${pathType}, backend: { service: { name: ${service}, port: { number: 80 } } } }]
+`;
+  const flags = ['--ingress-class', 'nginx', '--ingress-gateway', 'default/web'];
+  const [on, off] = await Promise.all([
+    serveApp(flags, { 'route.yaml': `${ingress('shop', 'app')}---\n${ingress('lost', 'missing')}` }),
+    serveApp([], { 'route.yaml': `${routeYaml('app', 'app')}---\n${ingress('shop', 'app', 'Misspelled')}` }),
+  ]);
+  expect(await Promise.all([`${on.url}/shop`, `${on.url}/lost`, off.url].map(status))).toEqual([200, 503, 200]);
+  await on.waitFor(/Ingress default\/lost {2}route.yaml:\d+.*\n.*ResolvedRefs=False.*\n {4}BackendNotFound: .*missing/);
+});

@@ -75,7 +75,13 @@ export class StatusEvents {
     const eventName = nameOf(name, `${uid} ${occasion}`);
     const now = new Date().toISOString();
     const body = {
-      involvedObject: { apiVersion: `${KINDS[kind].group}/${version}`, kind, namespace, name, uid },
+      involvedObject: {
+        apiVersion: [KINDS[kind].group, version].filter(Boolean).join('/'),
+        kind,
+        namespace,
+        name,
+        uid,
+      },
       ...content,
       message: content.message.slice(0, MAX_MESSAGE),
       source: { component: 'headgate' },

@@ -13,15 +13,10 @@ export interface IngressEventOptions {
   statuses: Collection<DesiredStatus>;
 }
 
-const RECOVERED: EventContent = {
-  type: 'Normal',
-  reason: 'Recovered',
-  message: 'The Ingress is accepted, and all of its references are resolved.',
-};
-
 /**
- * Records an Event for each new problem of an Ingress. Its status has no conditions to say what was reported before, so
- * an Event is identified by its content: a new leader sends them all, and the API server refuses those that it has.
+ * Records an Event for each new problem of an Ingress, or of the ConfigMap for all of them. Neither has conditions to say
+ * what was reported before, so an Event is identified by its content: a new leader sends them all, and the API server
+ * refuses those that it has.
  */
 export function recordIngressEvents({ events, graph, leadership, statuses }: IngressEventOptions): void {
   const unhealthy = new Map<string, DesiredStatus>();
@@ -43,7 +38,7 @@ export function recordIngressEvents({ events, graph, leadership, statuses }: Ing
         const known = before.some(({ reason, message }) => reason === problem.reason && message === problem.message);
         if (!known) record(status, warning(problem), true);
       }
-      if (before.some(isRouteFault) && !after.some(isRouteFault)) record(status, RECOVERED, true);
+      if (before.some(isRouteFault) && !after.some(isRouteFault)) record(status, recovered(status), true);
     }
   });
   leadership.onAcquired(() => {
@@ -59,4 +54,9 @@ function problemsOf(status: DesiredStatus | undefined): Condition[] {
 
 function warning({ reason, message }: Condition): EventContent {
   return { type: 'Warning', reason, message };
+}
+
+function recovered({ kind }: DesiredStatus): EventContent {
+  const message = `The ${kind} is accepted, and all of its references are resolved.`;
+  return { type: 'Normal', reason: 'Recovered', message };
 }
