@@ -60,6 +60,12 @@ export function ingressOptions(flags: IngressFlags): IngressOptions | undefined 
   };
 }
 
+/** For the commands that read files, which assume the chart's class too. */
+export function ingressOptionsForFiles(flags: IngressFlags): { ingress?: IngressOptions; ingressAssumed: boolean } {
+  const { ingressClass = [CHART_INGRESS_CLASS] } = flags;
+  return { ingress: ingressOptions({ ...flags, ingressClass }), ingressAssumed: !flags.ingressClass };
+}
+
 /** The old annotation may hold any text, so a class need not be a valid object name. */
 function collectClass(text: string, earlier: string[] = []): string[] {
   if (/^[^\s,]+$/.test(text)) return [...earlier, text];

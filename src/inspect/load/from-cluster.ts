@@ -39,7 +39,7 @@ interface WrittenStatus {
   parents?: { controllerName: string; conditions?: Condition[] }[];
 }
 
-const ESSENTIAL: readonly Kind[] = ['Gateway', 'HTTPRoute', 'Service'];
+const ESSENTIAL: readonly Kind[] = ['Gateway', 'HTTPRoute', 'Service', 'Ingress'];
 /** These only point to the conditions of listeners. */
 const SUMMARY_REASONS: ReadonlySet<string> = new Set(['ListenersNotValid', 'ListenersNotResolved']);
 const ASSUMPTIONS: Partial<Record<Kind, string>> = {
@@ -113,7 +113,9 @@ async function compileCluster(options: ClusterOptions): Promise<FromCluster> {
 
 async function read(client: KubeClient, options: ClusterOptions): Promise<FromCluster> {
   const offline = new Offline(options);
-  const { forbidden, statuses } = await takeSnapshot(client, offline.store);
+  const { forbidden, statuses } = await takeSnapshot(client, offline.store, {
+    ingresses: options.ingress !== undefined,
+  });
   const missing = ESSENTIAL.filter((kind) => forbidden.has(kind)).map((kind) => KINDS[kind].plural);
   if (missing.length > 0) {
     throw new Error(`you may not list ${missing.join(', ')} in all namespaces; ask for that right, or pass -f PATH`);
@@ -127,11 +129,14 @@ async function read(client: KubeClient, options: ClusterOptions): Promise<FromCl
   await offline.compile((kind, key) => {
     if (kind !== 'ClusterTrustBundle') wanted.set(`${kind} ${key}`, [kind, key]);
     return true;
-  });
+  }, options.ingress);
   const hidden = new Set<string>();
   for (const [object, [kind, key]] of wanted)
     if (!(await fetchOne(client, offline.store, kind, key))) hidden.add(object);
-  const model = await offline.compile((kind, key) => forbidden.has(kind) || hidden.has(`${kind} ${key}`));
+  const model = await offline.compile(
+    (kind, key) => forbidden.has(kind) || hidden.has(`${kind} ${key}`),
+    options.ingress,
+  );
 
   const notes = [...forbidden]
     .filter((kind) => kind !== 'ClusterTrustBundle')

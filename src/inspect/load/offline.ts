@@ -4,6 +4,7 @@ import { Graph } from '../../controller/engine/graph.ts';
 import type { TrustUnseen } from '../../controller/reconciler/inputs/options.ts';
 import { createReconciler } from '../../controller/reconciler/reconciler.ts';
 import { followScriptSettings } from '../../controller/reconciler/scripts/settings.ts';
+import type { IngressOptions } from '../../controller/resources/ingress.ts';
 import { KIND_NAMES, type Resources } from '../../controller/resources/kinds.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import type { PluginManager } from '../../plugins/manager/manager.ts';
@@ -19,6 +20,8 @@ export interface CompileOptions {
   /** The plugins folder. */
   plugins?: string;
   allowExternalName?: boolean;
+  /** Without it, Ingresses are left out. */
+  ingress?: IngressOptions;
 }
 
 /** The real reconciler with no proxy behind it. Fill `store`, add the assumptions that fit its source, and compile. */
@@ -65,7 +68,7 @@ export class Offline {
     }
   }
 
-  async compile(trustUnseen: TrustUnseen): Promise<Model> {
+  async compile(trustUnseen: TrustUnseen, ingress: IngressOptions | undefined): Promise<Model> {
     const { store, options } = this;
     this.#plugins ??= openPlugins({ folder: options.plugins, log: createLogger('warn') });
     const graph = new Graph((error, stage, key) => {
@@ -81,6 +84,7 @@ export class Offline {
       plugins: await this.#plugins,
       scripts: { settings: followScriptSettings(store.ConfigMap, undefined, createLogger('silent')) },
       trustUnseen,
+      ingress,
     });
     graph.flush();
     return { store, table, statuses };

@@ -7,6 +7,9 @@ import type { RouteObject } from '../../controller/resources/routes.ts';
 /** The host of an endpoint that is a placeholder for those that could not be read. */
 export const ASSUMED_HOST = '(assumed)';
 
+/** Stands for the number of a named port, in a Service that is only assumed to exist. */
+export const UNKNOWN_PORT = 0;
+
 /** What is explained: resources and all that was compiled from them, whether or not any proxy serves it. */
 export interface Model extends Pick<Reconciler, 'table' | 'statuses'> {
   store: Sources<Resources>;

@@ -8,7 +8,7 @@ import type { Filter } from '../../table/filter.ts';
 import { isAnyHostKey, parseUpstreamKey, routeKey, upstreamKeyForHost } from '../../table/keys.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { ChainEntry } from '../../table/policy.ts';
-import type { Backend, Route, RouteKind, Rule } from '../../table/route.ts';
+import type { Backend, Route, Rule } from '../../table/route.ts';
 import { HostScripts } from '../../table/script.ts';
 import { settingsOf, type Upstream } from '../../table/upstream.ts';
 import { counted } from './labels.ts';
@@ -224,8 +224,8 @@ function redirects(filters: readonly Filter[]): boolean {
   return filters.some(({ type }) => type === 'redirect');
 }
 
-function answerOf(kind: RouteKind, status: number): string {
-  if (kind === 'HTTPRoute') return String(status);
+function answerOf(kind: Route['kind'], status: number): string {
+  if (kind === 'HTTPRoute' || kind === 'Ingress') return String(status);
   if (kind === 'GRPCRoute') return 'UNAVAILABLE';
   return kind === 'UDPRoute' ? 'dropped' : 'reset';
 }

@@ -74,6 +74,8 @@ export function describeFilter({ table }: Model, filter: Filter): string {
       return `Script ${filter.key}`;
     case 'invalid':
       return `invalid (${filter.reason})`;
+    default:
+      return filter.type;
   }
 }
 
