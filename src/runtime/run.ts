@@ -53,7 +53,7 @@ export async function run(options: RunOptions): Promise<void> {
   const cluster = new Cluster(client, graph, store, log, {
     namespace,
     watchNamespaces,
-    ingresses: ingress !== undefined,
+    ingress,
     keepsConfigMap: (metadata) => holdsScriptSettings(metadata, scriptNamespaces),
   });
   pods.follow(client, graph, log);

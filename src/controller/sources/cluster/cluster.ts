@@ -7,9 +7,10 @@ import { backoffMs, InterruptibleSleep } from '../../kube/delays.ts';
 import { messageOf, retryAfterMs } from '../../kube/errors.ts';
 import { Informer, type InformerOptions, type Mirror } from '../../kube/informer.ts';
 import { CLUSTER_WIDE, InformerSet } from '../../kube/informer-set.ts';
+import { type IngressOptions, isServed } from '../../resources/ingress.ts';
 import { KIND_NAMES, KINDS, type Kind, kindsToRead, type Resources } from '../../resources/kinds.ts';
 import { GATEWAY_GROUP } from '../../resources/names.ts';
-import type { Metadata } from '../../resources/object.ts';
+import { type Metadata, objectKey } from '../../resources/object.ts';
 import { discover } from './discovery.ts';
 import { LoadGate } from './load-gate.ts';
 import { NamespaceScope } from './namespace-scope.ts';
@@ -29,8 +30,8 @@ export interface ClusterOptions {
   watchNamespaces?: readonly string[];
   /** How long start-up waits for one of `watchNamespaces` that may not be read. */
   maxForbiddenMs?: number;
-  /** Whether to read Ingresses. */
-  ingresses?: boolean;
+  /** Without it, Ingresses are not read. */
+  ingress?: IngressOptions;
   /** The ConfigMaps to load even though nothing names them. */
   keepsConfigMap?: (metadata: Metadata) => boolean;
 }
@@ -51,6 +52,7 @@ export class Cluster {
   readonly #kinds: readonly Kind[];
   readonly #mirrors = new Map<Kind, Mirror[]>();
   readonly #informers = new Map<Kind, InformerSet>();
+  readonly #secrets: OnDemand<'Secret'>;
   readonly #scope: NamespaceScope;
   readonly #served = new Map<Kind, Served>();
   /** The uid and generation of each kind's CRD. */
@@ -66,11 +68,12 @@ export class Cluster {
     private readonly log: Logger,
     private readonly options: ClusterOptions,
   ) {
-    const { namespace, watchNamespaces, keepsConfigMap, ingresses = false } = options;
-    this.#kinds = kindsToRead(ingresses);
+    const { namespace, watchNamespaces, keepsConfigMap, ingress } = options;
+    this.#kinds = kindsToRead(ingress !== undefined);
     this.#scope = new NamespaceScope(watchNamespaces, log);
     const context = { client, graph, gate: new LoadGate(graph), log, watchNamespaces };
-    this.mirror('Secret', new OnDemand('Secret', store.Secret, context));
+    this.#secrets = new OnDemand('Secret', store.Secret, context);
+    this.mirror('Secret', this.#secrets);
     this.mirror('ConfigMap', new OnDemand('ConfigMap', store.ConfigMap, context, keepsConfigMap));
     this.mirror(CRD, this.#definitionMirror());
     for (const kind of this.#kinds) {
@@ -233,6 +236,20 @@ export class Cluster {
     if (!onSynced || this.#missingKinds().length > 0) return;
     for (const kind of this.#served.keys()) if (!this.#informers.get(kind)?.synced) return;
     this.#onSynced = undefined;
-    onSynced();
+    const certificates = this.#ingressCertificates();
+    if (certificates.size === 0) onSynced();
+    else void this.#secrets.preload(certificates, onSynced);
+  }
+
+  #ingressCertificates(): Set<string> {
+    const { ingress } = this.options;
+    const keys = new Set<string>();
+    for (const [, object] of this.store.Ingress.entries()) {
+      if (!ingress || !isServed(object, ingress)) continue;
+      for (const { secretName: name } of object.spec.tls ?? []) {
+        if (name) keys.add(objectKey({ namespace: object.metadata.namespace, name }));
+      }
+    }
+    return keys;
   }
 }

@@ -16,6 +16,8 @@ interface Wanted {
   resourceVersion?: string;
   /** From the latest watch event. Absent if there has been none since the key was wanted. */
   deleted?: boolean;
+  /** Called when an attempt to read it has ended, however it went. */
+  tried?: () => void;
 }
 
 interface Context {
@@ -36,9 +38,10 @@ export const POSSIBLE_KEY = /^[a-z0-9][a-z0-9-]*\/[a-z0-9][a-z0-9.-]*$/;
  */
 export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
   readonly #wanted = new Map<string, Wanted>();
-  /** The two reasons to want a key. */
+  /** The reasons to want a key. */
   readonly #read = new Set<string>();
   readonly #kept = new Set<string>();
+  readonly #expected = new Set<string>();
   readonly #released = new Set<string>();
   readonly #queue: WorkQueue;
 
@@ -50,7 +53,7 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
   ) {
     this.#queue = new WorkQueue({
       concurrency: 8,
-      work: (key) => this.#load(key),
+      work: (key) => this.#load(key).finally(this.#wanted.get(key)?.tried),
       ownerOf: (key) => splitKey(key).namespace,
       failed: (key, error, failures) => {
         if (this.#wanted.get(key)?.deleted) source.delete(key);
@@ -94,6 +97,22 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
     }
   }
 
+  /**
+   * Reads objects that the first compilation is expected to ask for, and then calls `compile`. Each that arrived later
+   * would compile its readers again. Those that nothing asks for are dropped.
+   */
+  async preload(keys: ReadonlySet<string>, compile: () => void): Promise<void> {
+    const attempts = [...keys].map((key) => {
+      this.#want(key, this.#expected);
+      const wanted = this.source.peek(key) ? undefined : this.#wanted.get(key);
+      return wanted && new Promise<void>((tried) => Object.assign(wanted, { tried }));
+    });
+    await Promise.all(attempts);
+    compile();
+    for (const key of this.#expected) this.#release(key, this.#expected);
+    this.context.graph.schedule();
+  }
+
   stop(): void {
     void this.#queue.stop();
   }
@@ -123,7 +142,7 @@ export class OnDemand<K extends 'Secret' | 'ConfigMap'> implements Mirror {
 
   #release(key: string, reason: Set<string>): void {
     reason.delete(key);
-    if (this.#read.has(key) || this.#kept.has(key)) return;
+    if (this.#read.has(key) || this.#kept.has(key) || this.#expected.has(key)) return;
     this.#released.add(key);
     this.context.gate.end(this.#wanted.get(key));
   }

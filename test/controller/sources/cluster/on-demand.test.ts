@@ -8,7 +8,7 @@ import { fakeApi } from '../../kube/fake-api.ts';
 const secret = (value, resourceVersion = '1') => ({ metadata: { resourceVersion }, data: { value } });
 
 /** A listener that reads `web/a`. `results` is what the graph's users were shown. */
-async function start(maxHoldMs = 60_000) {
+async function start(maxHoldMs = 60_000, expected = undefined) {
   const api = await fakeApi();
   const graph = new Graph((error) => expect.unreachable(String(error)));
   const [listeners, secrets] = [new Source(), new Source()];
@@ -19,9 +19,10 @@ async function start(maxHoldMs = 60_000) {
   const results = [];
   graph.onSettled(() => results.push(...changes().map(([, value]) => value)));
   listeners.set('https', 'web/a');
-  graph.start();
+  if (expected) void loader.preload(new Set(expected), () => graph.start());
+  else graph.start();
   onTestFinished(() => loader.stop());
-  return { api, listeners, secrets, loader, results };
+  return { api, graph, listeners, secrets, loader, results };
 }
 
 async function loaded(maxHoldMs) {
@@ -36,6 +37,14 @@ test('the first result waits for its Secrets, past failures and past the limit o
   (await api.next()).reply({}, 500);
   (await api.next()).reply(secret('A'));
   await expect.poll(() => results).toEqual(['A']);
+});
+
+test('preloaded Secrets cost one compilation, and those that nothing reads neither stay nor hold it up', async () => {
+  const { api, graph, secrets, results } = await start(60_000, ['web/a', 'web/unread', 'web/failing', 'web/No name']);
+  api.answer = (call) => (call.path.endsWith('failing') ? call.reply({}, 403) : call.reply(secret('A')));
+  await expect.poll(() => results).toEqual(['A']);
+  expect(graph.transforms).toBe(1);
+  await expect.poll(() => [...secrets.entries()].map(([key]) => key)).toEqual(['web/a']);
 });
 
 test('switching to another Secret never reports it missing, and the old one is dropped', async () => {
