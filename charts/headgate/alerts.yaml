@@ -34,6 +34,13 @@ groups:
         annotations:
           summary: "A certificate of listener {{ $labels.listener }} of {{ $labels.gateway }} expires within a week."
           description: Put a new certificate in its Secret. No restart is needed.
+      - alert: HeadgateHostCertificateExpiring
+        expr: min by (gateway, host) (headgate_host_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The certificate of the Ingress host {{ $labels.host }} expires within a week."
+          description: Put a new certificate in its Secret. No restart is needed.
       - alert: HeadgateCertificateSecretInvalid
         expr: max by (gateway, listener, secret) (headgate_certificate_secret_invalid{serving="last_good"}) > 0
         for: 5m

@@ -13,6 +13,7 @@ import { trafficFamilies } from '../proxy/main/traffic-metrics.ts';
 import type { EndpointState, HealthView } from '../table/data-plane.ts';
 import { backendLabel, listenerLabel } from '../table/keys.ts';
 import type { KeyPair, Listener } from '../table/listener.ts';
+import type { TlsHost } from '../table/tls-host.ts';
 import { addressOf } from '../table/upstream.ts';
 import type { ControlPlane } from './control-plane.ts';
 import type { LocalDataPlane } from './data-plane.ts';
@@ -47,7 +48,12 @@ export function addControlPlaneMetrics(metrics: Metrics, { graph, reconciler }: 
 
   addCount(registry, 'reconcile_transforms', 'Steps of compiling that have run.', () => graph.transforms);
   const expiries = new WeakMap<KeyPair, number>();
-  metrics.collect(() => [certificateExpiries(reconciler.table.listeners, expiries), routeFaults(reconciler.statuses)]);
+  const { listeners, tlsHosts } = reconciler.table;
+  metrics.collect(() => [
+    certificateExpiries(listeners, expiries),
+    hostCertificateExpiries(tlsHosts, expiries),
+    routeFaults(reconciler.statuses),
+  ]);
 }
 
 export function addDataPlaneMetrics(
@@ -110,25 +116,36 @@ export function certificateExpiries(
 ): Family {
   const help = "When the first of a listener's certificates expires, in Unix time.";
   const family = new Family('headgate_certificate_expiry_timestamp_seconds', 'gauge', help);
-  const expiryOf = (pair: KeyPair): number => {
-    const expiry = known.get(pair) ?? Date.parse(new X509Certificate(pair.certificate).validTo) / 1000;
-    known.set(pair, expiry);
-    return expiry;
-  };
   for (const [key, { gateway, tls }] of listeners.entries()) {
     if (tls?.mode !== 'terminate' || tls.keyPairs.length === 0) continue;
     const labels = new LabelSet({ gateway, listener: listenerLabel(key) });
-    family.add(labels, Math.min(...tls.keyPairs.map(expiryOf)));
+    family.add(labels, Math.min(...tls.keyPairs.map((pair) => expiryOf(pair, known))));
   }
   return family;
+}
+
+function hostCertificateExpiries(hosts: Collection<TlsHost>, known: WeakMap<KeyPair, number>): Family {
+  const help = "When the certificate of an Ingress's host expires, in Unix time.";
+  const family = new Family('headgate_host_certificate_expiry_timestamp_seconds', 'gauge', help);
+  for (const [, { gateway, hostname: host, keyPair }] of hosts.entries()) {
+    if (keyPair) family.add(new LabelSet({ gateway, host }), expiryOf(keyPair, known));
+  }
+  return family;
+}
+
+function expiryOf(pair: KeyPair, known: WeakMap<KeyPair, number>): number {
+  const expiry = known.get(pair) ?? Date.parse(new X509Certificate(pair.certificate).validTo) / 1000;
+  known.set(pair, expiry);
+  return expiry;
 }
 
 function routeFaults(statuses: Collection<DesiredStatus>): Family {
   const help = 'Parents on which a route has a condition that reports a fault. Healthy routes have no series.';
   const family = new Family('headgate_route_faults', 'gauge', help);
   for (const [, { kind, namespace = '', name: route, owned }] of statuses.entries()) {
-    if (owned.shape !== 'parents') continue;
-    for (const { type, reason } of owned.parents.flatMap(({ conditions }) => conditions.filter(isRouteFault))) {
+    const holders =
+      owned.shape === 'parents' ? owned.parents : kind === 'Ingress' && 'conditions' in owned ? [owned] : [];
+    for (const { type, reason } of holders.flatMap(({ conditions }) => conditions.filter(isRouteFault))) {
       family.add(new LabelSet({ kind, namespace, route, condition: type, reason }), 1);
     }
   }

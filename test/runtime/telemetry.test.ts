@@ -8,6 +8,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { httpBackend } from '../support/backends.ts';
 import { createAuthority, secretData } from '../support/certificates.ts';
 import { request } from '../support/clients.ts';
+import { ingress, path } from '../support/ingress.ts';
 import { gateway, manifest } from '../support/manifests.ts';
 import { parseScrape } from '../support/scrape.ts';
 import { CLI, gatewayYaml, routeYaml, serviceYaml, startServe, tempFolder, unusedPort } from '../support/serve.ts';
@@ -64,7 +65,9 @@ async function serveApp(flags, more = {}, preload = CRASH) {
 test('/metrics shows health, certificates and faults, and counts go on when a thread is replaced', async () => {
   const pair = await (await createAuthority()).issue({ hosts: ['app.test'] });
   const listener = { protocol: 'HTTPS', port: await unusedPort(), tls: { certificateRefs: [{ name: 'tls' }] } };
-  const serve = await serveApp([], {
+  const withTls = { paths: [path('/', 'gone')], tls: [{ hosts: ['app.test'], secretName: 'tls' }] };
+  const serve = await serveApp(['--ingress-class', 'nginx', '--ingress-gateway', 'default/secure'], {
+    'ingress.json': JSON.stringify(ingress('old', {}, withTls)),
     'secure.json': JSON.stringify(gateway([listener], {}, 'secure')),
     'tls.json': JSON.stringify(manifest('v1', 'Secret', 'tls', { type: 'kubernetes.io/tls', data: secretData(pair) })),
     'bad.yaml': routeYaml('bad', 'gone', '/bad'),
@@ -87,6 +90,8 @@ test('/metrics shows health, certificates and faults, and counts go on when a th
     listener: 'listener-0',
   });
   expect(expiry * 1000).toBe(Date.parse(new X509Certificate(pair.cert).validTo));
+  expect(sum('headgate_host_certificate_expiry_timestamp_seconds', { host: 'app.test' })).toBe(expiry);
+  expect(sum('headgate_route_faults', { kind: 'Ingress', route: 'old', reason: 'BackendNotFound' })).toBe(1);
 });
 
 test('every line and span is out by the end of shutdown', async () => {
