@@ -1,7 +1,7 @@
 // What the Ingresses of one host decide about its handshakes.
 import { X509Certificate } from 'node:crypto';
 import type { Filter } from '../../../../table/filter.ts';
-import type { KeyPair } from '../../../../table/listener.ts';
+import type { KeyPair, Listener } from '../../../../table/listener.ts';
 import { splitKey } from '../../../resources/object.ts';
 import type { Referrer } from '../../inputs/inputs.ts';
 import { resolveCaBundle } from '../../references/ca-bundles.ts';
@@ -58,6 +58,10 @@ export function chooseKeyPair(
   const cause =
     problem?.cause ?? `the certificate in Secret ${namespace}/${name} is not for ${hostname}; issue one that is`;
   return report.at(['spec', 'tls', listed, 'secretName']).missing('InvalidCertificateRef', cause, DEFAULT_SERVED);
+}
+
+export function validatesClients(listener: Listener | undefined): boolean {
+  return listener?.tls?.mode === 'terminate' && listener.tls.clientValidation !== undefined;
 }
 
 export function asksForClientCertificates({ annotations, invalid }: ParsedIngress): boolean {

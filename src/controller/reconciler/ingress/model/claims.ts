@@ -28,6 +28,10 @@ export class Claims {
     return this.#byHost.keys;
   }
 
+  isHost(fetch: Fetch, hostname: string): boolean {
+    return fetch.count(this.#byHost, hostKey(hostname)) > 0;
+  }
+
   /** From the first. */
   ofHost(fetch: Fetch, hostname: string): ParsedIngress[] {
     return fetch.lookup(this.#byHost, hostKey(hostname)).sort(compareIngresses);
@@ -35,7 +39,7 @@ export class Claims {
 
   /** Who gets an alias or a `www.` twin: nobody if it is a host itself, and otherwise the first that asks. */
   ofExtraName(fetch: Fetch, name: string): ServedName | undefined {
-    if (fetch.count(this.#byHost, hostKey(name)) > 0) return undefined;
+    if (this.isHost(fetch, name)) return undefined;
     const [first] = fetch.lookup(this.#byExtraName, name).sort(compareIngresses);
     return first?.names.find((it) => it.name === name);
   }

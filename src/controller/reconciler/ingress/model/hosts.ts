@@ -12,8 +12,15 @@ import type { IngressConfig } from '../settings/config.ts';
 import type { Snippet } from '../snippets/snippet.ts';
 import type { Findings } from '../syntax/findings.ts';
 import { literalOf } from '../syntax/variables.ts';
-import { asksForClientCertificates, chooseKeyPair, clientCertificateFilter, covers } from './certificates.ts';
+import {
+  asksForClientCertificates,
+  chooseKeyPair,
+  clientCertificateFilter,
+  covers,
+  validatesClients,
+} from './certificates.ts';
 import type { Claims } from './claims.ts';
+import { wildcardOver } from './listeners.ts';
 import { HostMembers } from './members.ts';
 import type { ParsedIngress, ServedName } from './parse-ingress.ts';
 import { passthroughOf } from './passthrough.ts';
@@ -115,7 +122,7 @@ function resolveSnippet(members: HostMembers, config: IngressConfig): Pick<Host,
 }
 
 function resolveTls(
-  { inputs, options, listeners }: HostInputs,
+  { inputs, options, claims, listeners }: HostInputs,
   config: IngressConfig,
   members: HostMembers,
   { aliases, twin }: { aliases: string[]; twin: string | undefined },
@@ -128,6 +135,12 @@ function resolveTls(
   const pairFor = (name: string) => (keyPair && covers(keyPair, name) ? keyPair : undefined);
   const verifying = members.deciding('auth-tls-secret', asksForClientCertificates);
   const filter = verifying && clientCertificateFilter(reader, verifying, hostname, config, members.reportOf(verifying));
+  const clashing =
+    filter && members.httpsListeners(hostname).find((key) => validatesClients(fetch.get(listeners, key)));
+  if (verifying && clashing) {
+    const cause = `listener ${clashing} verifies clients itself; remove this, or the Gateway's tls.frontend`;
+    members.reportOf(verifying).on('auth-tls-secret').refuse(cause, 'the host answers 421 there');
+  }
   const sendsCertificate = verifying?.annotations['auth-tls-pass-certificate-to-upstream'] === true;
   const passthrough = passthroughOf(members, options, config, (key) => fetch.get(listeners, key));
   const handshake = {
@@ -135,6 +148,8 @@ function resolveTls(
     ciphers: members.decided('ssl-ciphers'),
     clientCipherOrder: members.decided('ssl-prefer-server-ciphers') === false || undefined,
   };
+  // Without an entry of its own, a name would get the client CAs and the ciphers of the wildcard host over it.
+  const isUnderWildcard = (name: string) => claims.isHost(fetch, wildcardOver(name) ?? '*');
   const named = [
     { hostname, keyPair, ...handshake, passthrough },
     ...aliases.map((name) => ({ hostname: name, keyPair: pairFor(name), ...handshake })),
@@ -142,7 +157,9 @@ function resolveTls(
   ];
   return {
     tls: named
-      .filter(({ hostname: name, ...settings }) => name && Object.values(settings).some(Boolean))
+      .filter(
+        ({ hostname: name, ...settings }) => name && (Object.values(settings).some(Boolean) || isUnderWildcard(name)),
+      )
       .map((it) => ({ gateway: options.gateway, listeners: members.httpsListeners(it.hostname), ...it })),
     hasTls: withTls !== undefined,
     plainAliases: keyPair ? aliases.filter((name) => !pairFor(name)) : [],

@@ -7,6 +7,7 @@ import type { IngressOptions } from '../../../resources/ingress.ts';
 import { filtersOfListener } from '../../listeners/listener-filters.ts';
 import { guardsAmong } from '../settings/annotations.ts';
 import type { IngressConfig } from '../settings/config.ts';
+import { validatesClients } from './certificates.ts';
 import type { HostMembers } from './members.ts';
 
 const MAY_REFUSE: ReadonlySet<Filter['type']> = new Set(['plugin', 'script', 'externalAuth', 'invalid']);
@@ -25,7 +26,9 @@ export function passthroughOf(
   const terminates = 'Headgate terminates TLS for this host, because';
   const root = members.paths.find(({ entry }) => entry.path === '/');
   if (!options.sslPassthrough) return report.ignore(`${terminates} it runs without --ingress-ssl-passthrough`);
-  if (!root || !members.hostname) return report.ignore(`${terminates} only a host with the path / can be relayed`);
+  if (!root || !/^[^*]/.test(members.hostname)) {
+    return report.ignore(`${terminates} only a host with no wildcard, and with the path /, can be relayed`);
+  }
   const guard = guardOfIngresses(members) ?? guardOfConfig(config) ?? guardOfListeners(members, listenerOf);
   if (guard) return report.differs(`${terminates} ${guard} would be skipped; remove one of the two`);
   return { route: routeKey({ kind: 'Ingress', ...root.ingress.metadata }), rule: root.entry.index };
@@ -48,8 +51,9 @@ function guardOfConfig({ defaults, globalAuth, snippets, values }: IngressConfig
 function guardOfListeners(members: HostMembers, listenerOf: ListenerLookup): string | undefined {
   const guarded = members.httpsListeners(members.hostname).find((key) => {
     const listener = listenerOf(key);
-    const validates = listener?.tls?.mode === 'terminate' && listener.tls.clientValidation;
-    return listener && (validates || filtersOfListener(listener).some(({ type }) => MAY_REFUSE.has(type)));
+    return (
+      listener && (validatesClients(listener) || filtersOfListener(listener).some(({ type }) => MAY_REFUSE.has(type)))
+    );
   });
   return guarded && `a guard of listener ${guarded} or its policies`;
 }

@@ -27,7 +27,7 @@ export function limitFilters(scope: IngressScope): Filter[] {
   const limit = settings['limit-connections'];
   if (!limit) return rates;
   const status = config.values['limit-conn-status-code'] ?? 503;
-  const spec = { plugin: 'concurrency-limit', version: '1.0.0', config: { limit, status, exempt } };
+  const spec = { plugin: 'concurrency-limit', version: '1.0.0', config: { limit, status, exempt, ipv6Prefix: 128 } };
   return [...rates, pluginFilter(scope, report.on('limit-connections'), spec, { identity })];
 }
 

@@ -160,10 +160,9 @@ function sessionOf(
 function retryOf({ settings, config }: IngressScope): Retry {
   const tries = Math.min(settings['proxy-next-upstream-tries'] ?? 3, MAX_TRIES) || MAX_TRIES;
   const listed = settings['proxy-next-upstream'] ?? ['error', 'timeout'];
-  const conditions = tries === 1 || listed.includes('off') ? [] : listed;
+  const conditions = listed.includes('off') ? [] : listed;
   return {
-    // Zero would also forbid sending a request again when its pooled connection turns out to be closed.
-    attempts: Math.max(tries - 1, 1),
+    attempts: tries - 1,
     codes: conditions.flatMap((it) => (it.startsWith('http_') ? Number(it.slice('http_'.length)) : [])),
     backoff: 0,
     only: {
