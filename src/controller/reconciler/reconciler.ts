@@ -21,7 +21,7 @@ import { deriveOwnerResults, deriveOwnerStatuses, deriveTableListeners } from '.
 import { deriveOwnGateways, type RunningSettings } from './gateways/own-gateways.ts';
 import { deriveOwners } from './gateways/owners.ts';
 import { derivePlans, type Plan } from './gateways/plans.ts';
-import { deriveIngresses, deriveIngressSettings } from './ingress/ingresses.ts';
+import { deriveIngresses, deriveIngressSettings, type IngressModel } from './ingress/ingresses.ts';
 import type { Inputs } from './inputs/inputs.ts';
 import type { ReconcilerOptions } from './inputs/options.ts';
 import { withListenerUpstreams, withListenerUses } from './listeners/listener-filters.ts';
@@ -54,6 +54,8 @@ export interface Reconciler {
   /** These two are by the Gateway's key. */
   proxies: Collection<ProxyIntent>;
   dedicated: Collection<DedicatedGateway>;
+  /** Absent unless Ingresses are served. */
+  ingresses?: IngressModel;
 }
 
 /** Adds the stages that turn resources into a route table, status and Services. Each reads only those above it. */
@@ -139,6 +141,7 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
     services,
     proxies,
     dedicated,
+    ingresses: ingresses?.model,
   };
 }
 

@@ -74,7 +74,7 @@ export class Offline {
     const graph = new Graph((error, stage, key) => {
       throw new Error(`could not compile ${key} (${stage}): ${String(error)}`);
     });
-    const { table, statuses } = createReconciler(graph, store, {
+    const { table, statuses, ingresses } = createReconciler(graph, store, {
       exposure: { mode: 'assumed' },
       controllerName: options.controllerName,
       allowExternalName: options.allowExternalName ?? false,
@@ -87,6 +87,6 @@ export class Offline {
       ingress,
     });
     graph.flush();
-    return { store, table, statuses };
+    return { store, table, statuses, ingresses };
   }
 }

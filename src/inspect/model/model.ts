@@ -11,7 +11,7 @@ export const ASSUMED_HOST = '(assumed)';
 export const UNKNOWN_PORT = 0;
 
 /** What is explained: resources and all that was compiled from them, whether or not any proxy serves it. */
-export interface Model extends Pick<Reconciler, 'table' | 'statuses'> {
+export interface Model extends Pick<Reconciler, 'table' | 'statuses' | 'ingresses'> {
   store: Sources<Resources>;
 }
 

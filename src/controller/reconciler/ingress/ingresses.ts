@@ -20,7 +20,7 @@ import { type CompileInputs, compileIngress, statusOf } from './compile-ingress.
 import { compileDefaultRoute } from './default-route.ts';
 import { SharedBackends } from './model/backends.ts';
 import { Claims, hostnameOfKey } from './model/claims.ts';
-import { resolveHost } from './model/hosts.ts';
+import { type Host, resolveHost } from './model/hosts.ts';
 import { IngressListeners } from './model/listeners.ts';
 import { type ParsedIngress, parseIngress } from './model/parse-ingress.ts';
 import { type IngressConfig, readConfig } from './settings/config.ts';
@@ -44,6 +44,16 @@ export interface Ingresses {
   filters: Collection<PluginFilter>;
   /** By upstream key. */
   variants: Collection<UpstreamVariant>;
+  model: IngressModel;
+}
+
+/** What the table's entries were compiled from. */
+export interface IngressModel {
+  parsed: Collection<ParsedIngress>;
+  /** By `hostKey`. */
+  hosts: Collection<Host>;
+  /** Under the Gateway's key. */
+  config: Collection<IngressConfig>;
 }
 
 /** What Ingresses need to know of Gateways. */
@@ -145,6 +155,7 @@ export function deriveIngresses(
     ),
     filters: new Pooled(compiled, ({ plugins }) => plugins),
     variants: new Pooled(compiled, ({ variants }) => variants),
+    model: { parsed, hosts, config: settings.config },
   };
 }
 

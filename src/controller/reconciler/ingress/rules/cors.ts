@@ -7,6 +7,8 @@ import { escapePattern } from '../syntax/patterns.ts';
 import { whenEquals } from './redirects.ts';
 import type { IngressScope } from './scope.ts';
 
+type CorsScope = Pick<IngressScope, 'settings' | 'report'>;
+
 export const CORS_DEFAULTS = {
   methods: 'GET, PUT, POST, DELETE, PATCH, OPTIONS',
   headers:
@@ -21,7 +23,7 @@ const ORIGINS_IN_PATTERN = 8;
 const ALLOWED = 'cors:allowed';
 const ANSWER_PREFLIGHT = whenEquals('request_method', 'OPTIONS', [{ do: 'return', status: 204 }]);
 
-export function compileCors(scope: IngressScope): { steps: Step[]; response: Filter } | undefined {
+export function compileCors(scope: CorsScope): { steps: Step[]; response: Filter } | undefined {
   const { settings, report } = scope;
   if (!settings['enable-cors']) return undefined;
   const written = (settings['cors-allow-origin'] ?? '*').split(',').flatMap((it) => it.trim() || []);
@@ -48,7 +50,7 @@ export function compileCors(scope: IngressScope): { steps: Step[]; response: Fil
   return { steps, response: { type: 'responseTemplates', condition: { variable: ALLOWED, test: 'set' }, set } };
 }
 
-function corsHeaders({ settings }: IngressScope, origin: Template): HeaderTemplates['set'] {
+function corsHeaders({ settings }: CorsScope, origin: Template): HeaderTemplates['set'] {
   const values = {
     'Allow-Credentials': settings['cors-allow-credentials'] === false ? undefined : 'true',
     'Allow-Methods': settings['cors-allow-methods'] ?? CORS_DEFAULTS.methods,
