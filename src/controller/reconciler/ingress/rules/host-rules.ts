@@ -48,6 +48,7 @@ export function hostRules(scope: HostScope, claims: Claims, patterns: { cost: nu
   if ((host.snippet?.ingress ?? host.first) === ingress.key) rules.push(...locationRules(scope));
   if (host.twin?.ingress === ingress.key) rules.push(twinRule(scope, host.twin.name));
   if (host.fallback === ingress.key && winners('/').every(({ exact }) => exact)) rules.push(...fallbackRules(scope));
+  if (!host.fallback && host.appRoot && host.first === ingress.key) rules.push(appRootRule(scope));
   return rules;
 }
 
@@ -128,10 +129,21 @@ function fallbackRules(scope: HostScope): RuleBody[] {
   const backend = service
     ? { namespace: metadata.namespace, service, field: ['spec', 'defaultBackend'] }
     : globalDefault(scope);
-  const rewritePattern = service && !isCatchAll && rewrites(annotations, '/') ? '/' : undefined;
+  const rewritePattern = !isCatchAll && rewrites(annotations, '/') ? '/' : undefined;
   const matches = [matchOn(scope, ROOT, { written: '', tie: 0, lastResort: true })];
   const rules = pathRules(pathScope(scope, { path: '/', exact: false, backend, rewritePattern }), matches);
   return rules.map((rule) => ({ name: 'default', ...rule }));
+}
+
+/** The rules without a host may have no fallback, and then nothing else would take `/`. */
+function appRootRule(scope: HostScope): RuleBody {
+  const matches = [matchOn(scope, { type: 'exact', value: '/' }, { written: '', tie: 0, lastResort: true })];
+  return {
+    name: 'app-root',
+    matches,
+    filters: [...hostFilters(scope), ...clientHeaders(scope, undefined)],
+    backends: [],
+  };
 }
 
 function twinRule(scope: HostScope, name: string): RuleBody {
