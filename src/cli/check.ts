@@ -1,9 +1,19 @@
 import type { ManifestProblem } from '../controller/sources/files/problem.ts';
+import { type ReadOnceResult, readOnce } from '../controller/sources/files/read-once.ts';
 import type { NumberedChain } from '../inspect/check/chains.ts';
 import { byPlace, type CheckedObject, checkModel } from '../inspect/check/check.ts';
 import type { Finding } from '../inspect/check/finding.ts';
-import { compileFiles } from '../inspect/load/from-files.ts';
+import {
+  checkIngresses,
+  countIngresses,
+  type IngressSummary,
+  isAboutIngress,
+  type Verdict,
+} from '../inspect/check/ingresses.ts';
+import { compileManifests } from '../inspect/load/from-files.ts';
 import { counted, ruleTitle } from '../inspect/model/labels.ts';
+import type { Model } from '../inspect/model/model.ts';
+import { ingressOptionsForFiles } from './ingress-options.ts';
 import { type CheckOptions, EXIT_CANNOT_RUN } from './offline-options.ts';
 import { describeObject, formatConditions, formatFinding, type Paint, painterFor, printable } from './report.ts';
 import { formatChain, formatChainIds, formatFailing } from './rule-report.ts';
@@ -14,12 +24,23 @@ const REASONS: Readonly<Record<ManifestProblem['type'], string>> = {
   duplicate: 'Duplicate',
 };
 
+const LEVELS: readonly Finding['level'][] = ['error', 'warning', 'note'];
+const VERDICTS: Readonly<Record<Verdict, [style: Parameters<Paint>[0], text: string]>> = {
+  same: ['green', 'the same'],
+  differs: ['bold', 'differs'],
+  refused: ['red', 'refused'],
+};
+
 /** Returns the exit code. */
 export async function check(paths: string[], options: CheckOptions): Promise<number> {
-  const { model, manifests, problems, findings: assumed } = await compileFiles(paths, options, true);
-  const { objects, chains, findings: compiled } = checkModel(model, manifests);
-  const findings = [...problems.map(asFinding), ...assumed, ...compiled];
-  if (objects.length === 0 && findings.length === 0) {
+  const read = await readOnce(paths, process.stdin);
+  // Ingresses are compiled apart, so that nothing that is assumed for them can add or hide a finding on a route.
+  const { model, manifests, problems, findings: assumed } = await compileManifests(read, options, true);
+  const ingresses = await checkAnyIngresses(read, problems.filter(isAboutIngress), model, options);
+  const { objects: others, chains, findings: compiled } = checkModel(model, manifests, ingresses?.model);
+  const objects = [...others, ...(ingresses?.objects ?? [])].sort((a, b) => byPlace(a.manifest, b.manifest));
+  const findings = [...problems.filter((it) => !isAboutIngress(it)).map(asFinding), ...assumed, ...compiled];
+  if (objects.length === 0 && findings.length === 0 && !ingresses?.summary.total) {
     findings.push({
       level: 'note',
       reason: 'NothingToCheck',
@@ -27,19 +48,54 @@ export async function check(paths: string[], options: CheckOptions): Promise<num
     });
   }
   if (options.strict) for (const finding of findings) finding.level = 'error';
-  findings.sort((a, b) => a.level.localeCompare(b.level) || byPlace(a, b));
+  for (const finding of ingresses?.findings ?? []) findings.push({ ...finding, level: ingressLevel(finding, options) });
+  findings.sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level) || byPlace(a, b));
 
   const failed = findings.some(({ level }) => level === 'error');
+  const summary = ingresses?.summary;
   const text =
     options.output === 'json'
       ? JSON.stringify(
-          { ok: !failed, findings, objects: objects.map(asJson), ...(chains.length > 0 && { chains }) },
+          {
+            ok: !failed,
+            findings,
+            objects: objects.map(asJson),
+            ...(chains.length > 0 && { chains }),
+            ingresses: summary,
+          },
           undefined,
           2,
         )
-      : asText(objects, chains, findings, painterFor(process.stdout));
+      : asText(objects, chains, findings, painterFor(process.stdout)) + (summary ? `\n${formatCount(summary)}` : '');
   process.stdout.write(`${text}\n`);
   return problems.some(({ type }) => type === 'unreadable') ? EXIT_CANNOT_RUN : Number(failed);
+}
+
+/** Nothing if the manifests have no Ingress, and no ConfigMap for them. */
+async function checkAnyIngresses(
+  read: ReadOnceResult,
+  problems: ManifestProblem[],
+  { store }: Model,
+  options: CheckOptions,
+) {
+  const { ingress, ingressAssumed } = ingressOptionsForFiles(options);
+  const hasConfig = !ingressAssumed && store.ConfigMap.peek(ingress?.configMap ?? '');
+  if (!ingress || (store.Ingress.size + problems.length === 0 && !hasConfig)) return undefined;
+  const compiled = await compileManifests(read, { ...options, ingress, ingressAssumed, assumeServices: true }, false);
+  const checked = checkIngresses({ ...compiled, problems }, ingress);
+  const assumed = compiled.ingress ? compiled.findings.filter(({ reason }) => reason === 'NotInManifests') : [];
+  return { ...checked, model: compiled.model, findings: [...problems.map(asFinding), ...assumed, ...checked.findings] };
+}
+
+/** Whoever names no class has not asked about Ingresses, so they cannot fail the check. */
+function ingressLevel({ level }: Finding, { ingressClass, strict }: CheckOptions): Finding['level'] {
+  if (!ingressClass) return 'note';
+  return strict && level === 'warning' ? 'error' : level;
+}
+
+function formatCount({ total, same, differ, refused, otherClass }: IngressSummary): string {
+  const verdicts = `${same} the same, ${differ} ${differ === 1 ? 'differs' : 'differ'}, ${refused} refused`;
+  return `${countIngresses(total)}: ${verdicts}${otherClass > 0 ? `; ${otherClass} more of another class or none` : ''}`;
 }
 
 function asFinding({ type, ...problem }: ManifestProblem): Finding {
@@ -57,19 +113,23 @@ function asText(
   findings: readonly Finding[],
   paint: Paint,
 ): string {
-  const listing = objects.flatMap(({ manifest, status, rules }) => [
-    `${paint('bold', describeObject(status))}  ${paint('dim', `${printable(manifest.file)}:${manifest.line}`)}`,
-    ...formatConditions(status, paint),
-    ...rules.map((rule) => `  ${printable(ruleTitle(rule))}: ${formatFailing(rule, paint)}${formatChainIds(rule)}`),
-  ]);
+  const listing = objects.flatMap(({ manifest, status, rules, verdict }) => {
+    const heading = `${paint('bold', describeObject(status))}  ${paint('dim', `${printable(manifest.file)}:${manifest.line}`)}`;
+    if (verdict) return `${heading}  ${paint(...VERDICTS[verdict])}`;
+    return [
+      heading,
+      ...formatConditions(status, paint),
+      ...rules.map((rule) => `  ${printable(ruleTitle(rule))}: ${formatFailing(rule, paint)}${formatChainIds(rule)}`),
+    ];
+  });
   const chainListing = chains.flatMap((chain) => [
     `${paint('bold', `Policy chain ${chain.id}`)}  ${paint('dim', `of ${counted(chain.rules, 'rule')}`)}`,
     ...formatChain(chain, paint).map((line) => `  ${line}`),
   ]);
-  const errors = findings.filter(({ level }) => level === 'error').length;
-  const notes = findings.length - errors;
+  const [errors = 0, ...lesser] = LEVELS.map((level) => findings.filter((it) => it.level === level).length);
   const result = errors > 0 ? paint('red', counted(errors, 'error')) : paint('green', 'no errors');
-  const summary = `Checked ${counted(objects.length, 'object')}: ${result}${notes > 0 ? `, ${counted(notes, 'note')}` : ''}.`;
+  const rest = ['warning', 'note'].flatMap((noun, i) => (lesser[i] ? counted(lesser[i], noun) : []));
+  const summary = `Checked ${counted(objects.length, 'object')}: ${[result, ...rest].join(', ')}.`;
   const blocks = [listing, chainListing, findings.map((finding) => formatFinding(finding, paint)), [summary]];
   return blocks.flatMap((lines) => (lines.length > 0 ? lines.join('\n') : [])).join('\n\n');
 }

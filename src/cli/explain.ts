@@ -4,6 +4,7 @@ import { type Question, readQuestion } from '../inspect/explain/question.ts';
 import { runningCount } from '../inspect/model/chain-lines.ts';
 import { routeTitle, ruleTitle } from '../inspect/model/labels.ts';
 import type { Answer, ChainView, Explanation, Hit, NearMiss } from '../inspect/model/views.ts';
+import { ingressOptions, ingressOptionsForFiles } from './ingress-options.ts';
 import { EXIT_CANNOT_RUN, type ExplainOptions } from './offline-options.ts';
 import { formatError, type Paint, painterFor, printable } from './report.ts';
 import { formatBackends, formatChain, formatFault } from './rule-report.ts';
@@ -35,11 +36,13 @@ export async function explainUrl(url: string, options: ExplainOptions): Promise<
 }
 
 async function fromFiles(question: Question, paths: string[], options: ExplainOptions) {
-  const [{ compileFiles }, { placeOf }] = await Promise.all([
+  const [{ compileFiles }, { placeOf }, { fieldOfRule }] = await Promise.all([
     import('../inspect/load/from-files.ts'),
     import('../inspect/check/finding.ts'),
+    import('../inspect/model/ingress-paths.ts'),
   ]);
-  const { model, manifests, problems, findings } = await compileFiles(paths, options, false);
+  const withIngresses = { ...options, ...ingressOptionsForFiles(options), assumeServices: true };
+  const { model, manifests, problems, findings } = await compileFiles(paths, withIngresses, false);
   for (const problem of problems) process.stderr.write(`${formatError(problem, painterFor(process.stderr))}\n`);
   if (problems.some(({ type }) => type === 'unreadable')) return undefined;
   const explanation = explain(model, question);
@@ -47,13 +50,14 @@ async function fromFiles(question: Question, paths: string[], options: ExplainOp
   explanation.notes.push(...findings.map(({ object, message }) => (object ? `${object}: ${message}` : message)));
   const locate: Locate = ({ route, rule }) => {
     const manifest = manifests.find(route.kind, objectKey(route));
-    return manifest && `${manifest.file}:${placeOf(manifest, ['spec', 'rules', rule.index]).line}`;
+    return manifest && `${manifest.file}:${placeOf(manifest, fieldOfRule(model, route, rule)).line}`;
   };
   return { explanation, locate };
 }
 
 async function fromCluster(question: Question, options: ExplainOptions) {
-  const explanation = await (await import('../inspect/load/from-cluster.ts')).explainCluster(question, options);
+  const { explainCluster } = await import('../inspect/load/from-cluster.ts');
+  const explanation = await explainCluster(question, { ...options, ingress: ingressOptions(options) });
   return { explanation, locate: () => undefined };
 }
 
@@ -77,7 +81,7 @@ function asText({ request, answers, unattached, notes }: Explanation, locate: Lo
 }
 
 function answerRows(
-  { gateway, listener, chain, hit, miss, losers, closest }: Answer,
+  { gateway, listener, rewrites = [], chain, hit, miss, losers, closest }: Answer,
   locate: Locate,
   paint: Paint,
 ): Row[] {
@@ -86,6 +90,7 @@ function answerRows(
     ['Gateway', [printable(gateway)]],
     ['Listener', listener ? [printable(`${listener.name} (${listener.protocol}, port ${listener.port}${hosts})`)] : []],
     ['', (listener?.filters ?? []).map((filter) => printable(`first runs ${filter}`))],
+    ['Rewritten', rewrites.map(({ route, rule, to }) => printable(`by ${route} ${rule} to ${to}`))],
     ...(hit ? hitRows(hit, chain, locate(hit), paint) : [chainRow(chain, paint)]),
     ['Answer', miss ? [`${paint('red', miss.answer)}: ${printable(miss.message)}`] : []],
     ['Also match', losers.flatMap((it) => formatMiss({ ...it, obstacles: [`beaten by: ${it.why}`] }, paint))],
@@ -98,7 +103,7 @@ function chainRow(chain: ChainView | undefined, paint: Paint): Row {
 }
 
 function hitRows(
-  { route, rule, match, redirect, rewritten }: Hit,
+  { route, rule, match, redirect, reply, rewritten }: Hit,
   chain: ChainView | undefined,
   place: string | undefined,
   paint: Paint,
@@ -112,6 +117,7 @@ function hitRows(
     ['Sent as', rewritten ? [printable(rewritten)] : []],
     ['Backends', formatBackends(rule.backends, paint)],
     ['Answer', redirect ? [printable(`${redirect.status} to ${redirect.location}`)] : []],
+    ['Answer', reply ? [printable(`${reply.answer}: ${reply.message}`)] : []],
     ['Answer', rule.fault ? [formatFault(rule.fault, paint)] : []],
   ];
 }

@@ -3,8 +3,9 @@
 import { type Command, Option } from 'commander';
 import type { CompileOptions } from '../inspect/load/offline.ts';
 import { controllerNameOption } from './controller-name-option.ts';
+import { addIngressOptions, type IngressFlags } from './ingress-options.ts';
 
-interface OfflineOptions extends CompileOptions {
+interface OfflineOptions extends Omit<CompileOptions, 'ingress'>, IngressFlags {
   output: 'text' | 'json';
 }
 
@@ -30,7 +31,7 @@ export function addOfflineCommands(program: Command): void {
     .summary('find mistakes in manifests, with no cluster')
     .description("Compile manifests with no cluster. Prints each object's conditions and the traffic that would fail.")
     .argument('<path...>', 'YAML or JSON files, folders of them, or - for standard input')
-    .option('--strict', 'treat notes as errors');
+    .option('--strict', 'treat notes and warnings as errors, except the notes on Ingresses');
   addSharedOptions(check)
     .addHelpText(
       'after',
@@ -40,6 +41,7 @@ Exits with 0 if there are no errors, 1 if there are, and 2 on unreadable input.
 Examples:
   headgate check manifests/
   helm template shop ./chart | headgate check - platform/gateway.yaml
+  kubectl get ingress -A -o yaml | headgate check -
   headgate check manifests/ -o json`,
     )
     .action((paths, options) => runAndExit(check, async () => (await import('./check.ts')).check(paths, options)));
@@ -70,13 +72,13 @@ Examples:
 }
 
 function addSharedOptions(command: Command): Command {
-  return command
+  command
     .addOption(new Option('-o, --output <format>', 'output format').choices(['text', 'json']).default('text'))
     .option('--class <name>', 'another GatewayClass that Headgate serves; may be repeated', collect)
     .addOption(controllerNameOption('the controller name that Headgate runs with'))
     .option('--plugins <dir>', 'the folder of plugins that Headgate runs with')
-    .option('--allow-external-name', 'assume that Headgate runs with this flag')
-    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT_CANNOT_RUN));
+    .option('--allow-external-name', 'assume that Headgate runs with this flag');
+  return addIngressOptions(command).exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT_CANNOT_RUN));
 }
 
 function collect(value: string, earlier: string[] = []): string[] {

@@ -70,7 +70,8 @@ function addPage(runtime: Runtime): void {
   let loading: Promise<Page> | undefined;
   const page = (): Promise<Page> => {
     loading ??= import('../admin/page/page.ts').then(({ Page }) => {
-      const model = { store, table: reconciler.table, statuses: reconciler.statuses };
+      const { table, statuses, ingresses } = reconciler;
+      const model = { store, table, statuses, ingresses };
       const files = new URL('./page/', import.meta.url);
       return new Page({
         model,

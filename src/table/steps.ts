@@ -1,6 +1,9 @@
 // A short program that answers or rewrites a request. It never waits, so `explain` runs it as the proxy does.
 import type { Condition, Template } from './template.ts';
 
+/** How often steps may have one request's route chosen again. */
+export const MAX_REMATCHES = 10;
+
 export interface ReturnStep {
   do: 'return';
   /** 444 closes the connection. Without a `body`, an error gets the proxy's usual text. */

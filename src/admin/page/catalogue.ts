@@ -1,17 +1,16 @@
 import { equal } from '../../controller/engine/equal.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import { gatewayKeyOf, resolveParentRef } from '../../controller/resources/parent-refs.ts';
-import { describeProblem } from '../../controller/resources/problem.ts';
 import type { ParentRef, RouteObject } from '../../controller/resources/routes.ts';
 import { isHealthyCondition, statusKey } from '../../controller/resources/status.ts';
 import { type Model, missingGateways, ROUTE_KINDS } from '../../inspect/model/model.ts';
-import { viewRuleChains } from '../../inspect/model/policy-view.ts';
-import { problemsOf, type ReportedProblem } from '../../inspect/model/problems.ts';
+import { problemsOf } from '../../inspect/model/problems.ts';
 import { problemsInViews, viewRules } from '../../inspect/model/rule-view.ts';
-import type { RuleView } from '../../inspect/model/views.ts';
-import { isListenerOf, listenerLabel, parseListenerKey } from '../../table/keys.ts';
-import type { Route, RouteKind } from '../../table/route.ts';
-import type { GatewayCard, Issue, RouteCard, RuleCard, Topology } from './data.ts';
+import { listenerLabel, parseListenerKey } from '../../table/keys.ts';
+import type { RouteKind } from '../../table/route.ts';
+import { issueOf, MAX_ISSUES, policyIssues, ruleCards } from './card-parts.ts';
+import type { GatewayCard, RouteCard, Topology } from './data.ts';
+import { configMapIssues, ingressCards } from './ingress-cards.ts';
 
 export interface Search {
   /** Words, all of which a row must hold. */
@@ -30,7 +29,7 @@ interface Row {
 }
 
 const PAGE_SIZE = 40;
-const MAX_ISSUES = 8;
+const KIND_ORDER = [...ROUTE_KINDS, 'Ingress'];
 
 /** Every route under its Gateways, as of one moment. Searching it is cheap; making it costs a pass over all routes. */
 export class RouteCatalogue {
@@ -40,20 +39,24 @@ export class RouteCatalogue {
   constructor(model: Model) {
     const gateways = gatewayCards(model);
     this.#totals.gateways = gateways.size;
+    const add = (cards: Iterable<[gateway: string, route: RouteCard]>): void => {
+      const rows = [...cards].map(([key, route]) => {
+        const gateway = gateways.get(key) ?? { key, exists: false, addresses: [], listeners: [], issues: [] };
+        return rowOf(gateway, route);
+      });
+      this.#rows.push(...rows);
+      if (rows.length > 0) this.#totals.routes++;
+      if (rows.some(({ troubled }) => troubled)) this.#totals.troubled++;
+    };
     for (const kind of ROUTE_KINDS) {
-      for (const [, object] of model.store[kind].entries()) {
-        const rows = [...routeCards(model, kind, object)].map(([key, route]) => {
-          return rowOf(gateways.get(key) ?? { key, exists: false, addresses: [], listeners: [], issues: [] }, route);
-        });
-        this.#rows.push(...rows);
-        if (rows.length > 0) this.#totals.routes++;
-        if (rows.some(({ troubled }) => troubled)) this.#totals.troubled++;
-      }
+      for (const [, object] of model.store[kind].entries()) add(routeCards(model, kind, object));
     }
+    const ingressGateway = model.ingresses?.gateway;
+    if (ingressGateway) for (const card of ingressCards(model, ingressGateway)) add([[ingressGateway, card]]);
     const used = new Set(this.#rows.map(({ gateway }) => gateway));
     for (const gateway of gateways.values()) if (!used.has(gateway)) this.#rows.push(rowOf(gateway, undefined));
     const order = ({ gateway, troubled, route }: Row) =>
-      `${gateway.key} ${troubled ? 0 : 1} ${route && ROUTE_KINDS.indexOf(route.kind)} ${route?.name}`;
+      `${gateway.key} ${troubled ? 0 : 1} ${route && KIND_ORDER.indexOf(route.kind)} ${route?.name}`;
     const orders = new Map(this.#rows.map((row) => [row, order(row)]));
     this.#rows.sort((a, b) => ((orders.get(a) ?? '') < (orders.get(b) ?? '') ? -1 : 1));
   }
@@ -89,11 +92,6 @@ function rowOf(gateway: GatewayCard, route: RouteCard | undefined): Row {
   return { gateway, route, troubled, text: text.toLowerCase() };
 }
 
-function issueOf(problem: ReportedProblem, subject = ''): Issue {
-  const listener = problem.listener === undefined ? '' : `listener ${problem.listener}: `;
-  return { reason: problem.condition.reason, message: subject + listener + describeProblem(problem) };
-}
-
 function gatewayCards(model: Model): Map<string, GatewayCard> {
   const { store, statuses } = model;
   const cards = new Map<string, GatewayCard>();
@@ -117,6 +115,8 @@ function gatewayCards(model: Model): Map<string, GatewayCard> {
       if (issues && issues.length < MAX_ISSUES) issues.push(issueOf(problem, `ListenerSet ${key}: `));
     }
   }
+  const ofIngresses = cards.get(model.ingresses?.gateway ?? '');
+  if (ofIngresses) ofIngresses.issues = [...ofIngresses.issues, ...configMapIssues(model)].slice(0, MAX_ISSUES);
   return cards;
 }
 
@@ -126,24 +126,6 @@ function gatewayOf({ store }: Model, ref: ParentRef, namespace: string): string 
   if (parent?.kind !== 'ListenerSet') return parent?.key;
   const listenerSet = store.ListenerSet.peek(parent.key);
   return listenerSet && gatewayKeyOf(listenerSet);
-}
-
-function ruleCards(model: Model, route: Route, views: readonly RuleView[], gateway: string): RuleCard[] {
-  const attachments = route.attachments.filter(({ listener }) => isListenerOf(listener, gateway));
-  const chains = route.rules.map((rule) => viewRuleChains(model, { ...route, attachments }, rule));
-  return views.map((view, i) => ({
-    ...view,
-    chains: chains[i]?.map(({ chain, listeners }) => ({ chain, listeners: listeners?.map(listenerLabel) })) ?? [],
-  }));
-}
-
-/** The invalid policies that no rule's fault names, such as one that fails the route on only some listeners. */
-function policyIssues(rules: readonly RuleCard[]): Issue[] {
-  const invalid = rules.flatMap(({ chains, fault }) =>
-    chains.flatMap(({ chain }) => chain.invalid).filter(({ policy }) => policy !== fault?.policy),
-  );
-  const byPolicy = new Map(invalid.map(({ policy, reason, message }) => [policy, { reason, message }]));
-  return [...byPolicy.values()].slice(0, MAX_ISSUES);
 }
 
 /** By Gateway: each of ours that the route names, whether or not it accepted the route, and each that does not exist. */
@@ -181,7 +163,7 @@ function routeCards(model: Model, kind: RouteKind, { metadata, spec }: RouteObje
     const gateway = gatewayOf(model, parentRef, metadata.namespace);
     if (!gateway) continue;
     const problems = problemsOf(status, index);
-    const shown = new Set(route && problemsInViews(route, rules, problems));
+    const shown = new Set(route && problemsInViews(model, route, rules, problems));
     const { issues } = cardAt(gateway);
     for (const issue of problems.filter((problem) => !shown.has(problem)).map((problem) => issueOf(problem))) {
       // Two parentRefs may lead to one Gateway.

@@ -1,7 +1,7 @@
 // What the page is sent. It is built field by field, so nothing else of the table can reach a browser.
 import type { RuleChain, RuleView } from '../../inspect/model/views.ts';
 import type { EndpointSummary } from '../../table/proxy-stats.ts';
-import type { RouteKind } from '../../table/route.ts';
+import type { Route } from '../../table/route.ts';
 
 export interface Issue {
   reason: string;
@@ -19,12 +19,14 @@ export interface GatewayCard {
 
 export interface RouteCard {
   key: string;
-  kind: RouteKind;
+  kind: Route['kind'];
   /** `namespace/name`. */
   name: string;
   hostnames: string[];
   /** Those of this Gateway that took it. */
   listeners: string[];
+  /** Set for a canary Ingress. Its backends are in the rules of the Ingresses that it joins. */
+  canary?: true;
   /** What its rules do not show. */
   issues: Issue[];
   rules: RuleCard[];

@@ -18,6 +18,7 @@ import { INVALID_BACKEND } from '../model/rule-view.ts';
 import { describeMatch } from '../model/wording.ts';
 import { ChainList, type CheckedRule, type NumberedChain } from './chains.ts';
 import { type Finding, placeOf } from './finding.ts';
+import type { Verdict } from './ingresses.ts';
 import { uncoveredListenerSets } from './listener-sets.ts';
 import { lacksTarget } from './parents.ts';
 import { scriptFindings } from './scripts.ts';
@@ -28,6 +29,8 @@ export interface CheckedObject {
   status: DesiredStatus;
   /** Empty unless it is a route that some listener accepted. */
   rules: CheckedRule[];
+  /** Only of an Ingress. */
+  verdict?: Verdict;
 }
 
 interface CheckedModel {
@@ -49,10 +52,13 @@ const ADVISORY_TYPES: ReadonlySet<string> = new Set([
 /** One condition of these kinds gathers unlike problems, and has only the first one's reason. */
 const REASON_BY_PROBLEM: ReadonlySet<Kind> = new Set(['TrafficPolicy', 'BackendPolicy', 'XBackendTrafficPolicy']);
 
-export function checkModel(model: Model, manifests: ManifestSet): CheckedModel {
+/** `model` has no Ingresses. `withIngresses` only shows that they use what would otherwise seem unused. */
+export function checkModel(model: Model, manifests: ManifestSet, withIngresses = model): CheckedModel {
   const chains = new ChainList(model);
   const objects = [...model.statuses.entries()]
-    .flatMap(([key, status]) => {
+    .flatMap(([key, own]) => {
+      const used = withIngresses.statuses.peek(key);
+      const status = used && isUnused(own) && problemsOf(used).length === 0 ? used : own;
       const manifest = manifests.find(status.kind, objectKey(status));
       return manifest ? { manifest, status, route: model.table.routes.peek(key) } : [];
     })
@@ -68,10 +74,15 @@ export function checkModel(model: Model, manifests: ManifestSet): CheckedModel {
     ...deadRuleFindings(model, objects),
     ...parentlessFindings(model, manifests),
     ...objects.flatMap(localServerFindings),
-    ...objects.flatMap(({ manifest }) => scriptFindings(model, manifest)),
+    ...objects.flatMap(({ manifest }) => scriptFindings(model, manifest, withIngresses)),
     ...uncoveredListenerSets(model, manifests),
   ];
   return { objects, chains: chains.all, findings };
+}
+
+function isUnused(status: DesiredStatus): boolean {
+  const problems = problemsOf(status);
+  return problems.length > 0 && problems.every(({ condition }) => condition.type === UNUSED);
 }
 
 export function byPlace(a: Pick<Finding, 'file' | 'line'>, b: Pick<Finding, 'file' | 'line'>): number {

@@ -2,8 +2,11 @@ import { type FieldPath, formatPath } from '../../controller/resources/field-pat
 import { fieldLines, type Manifest } from '../../controller/sources/files/manifest.ts';
 
 export interface Finding {
-  /** A note is about something that may be intended, or that cannot be decided from the manifests alone. */
-  level: 'error' | 'note';
+  /**
+   * A note is about something that may be intended, or that cannot be decided from the manifests alone. A warning is
+   * about an Ingress that behaves otherwise than under ingress-nginx.
+   */
+  level: 'error' | 'warning' | 'note';
   /** A condition's reason, or one of check's own. */
   reason: string;
   file?: string;

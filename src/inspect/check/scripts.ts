@@ -3,14 +3,15 @@ import { parseVariable } from '../../base/lua/ngx-variables.ts';
 import type { Manifest } from '../../controller/sources/files/manifest.ts';
 import type { Script } from '../../table/script.ts';
 import { coveringPattern } from '../model/gateway-ports.ts';
-import type { Model } from '../model/model.ts';
+import { type Model, takesRequests } from '../model/model.ts';
 import { type Finding, placeOf } from './finding.ts';
 
 /** A comment, a long string, a quoted string, a name, or one character. The code is known to compile. */
 const TOKENS = /(?:--)?\[(=*)\[.*?\]\1\]|--[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|\.\.|==|\S/gs;
 const QUOTED_NAME = /^["'][\w-]+["']$/;
 
-export function scriptFindings(model: Model, manifest: Manifest): Finding[] {
+/** `withIngresses` may have routes that `model` lacks. */
+export function scriptFindings(model: Model, manifest: Manifest, withIngresses: Model): Finding[] {
   const script = manifest.kind === 'Script' ? model.table.scripts.peek(manifest.key) : undefined;
   if (script?.code.state !== 'valid') return [];
   const variables = [...unknownVariables(script.code.source)].map(
@@ -22,7 +23,7 @@ export function scriptFindings(model: Model, manifest: Manifest): Finding[] {
     }),
   );
   const hostnames = script.hostnames.flatMap((hostname, index): Finding | [] => {
-    if (isServed(model, script, hostname)) return [];
+    if ([model, withIngresses].some((it) => isServed(it, script, hostname))) return [];
     const message = `no route of namespace ${script.namespace} serves ${hostname}, so the script never runs for it; put the Script in the route's namespace`;
     return { level: 'note', reason: 'HostNotServed', ...placeOf(manifest, ['spec', 'hostnames', index]), message };
   });
@@ -66,7 +67,7 @@ function isServed({ table }: Model, { namespace }: Script, hostname: string): bo
     coveringPattern(patterns, hostname) !== undefined ||
     patterns.some((pattern) => coveringPattern([hostname], pattern) !== undefined);
   for (const [, route] of table.routes.entries()) {
-    if (route.namespace !== namespace || (route.kind !== 'HTTPRoute' && route.kind !== 'GRPCRoute')) continue;
+    if (route.namespace !== namespace || !takesRequests(route)) continue;
     for (const { listener, hostnames } of route.attachments) {
       if (meets(hostnames) && meets([table.listeners.peek(listener)?.hostname ?? ''])) return true;
     }

@@ -51,7 +51,9 @@ export function findDeadMatches(model: Model): DeadMatches[] {
     for (const listener of gatewayPort.all)
       listeners.set(listener.key, { gatewayPort, listener, index: new RouteIndex() });
   }
-  const rules = [...model.table.routes.entries()].flatMap(([, route]) =>
+  // An Ingress's paths match in other ways, and its own status reports those that lose.
+  const routes = [...model.table.routes.entries()].filter(([, { kind }]) => kind !== 'Ingress');
+  const rules = routes.flatMap(([, route]) =>
     route.rules.map((rule) => {
       const candidates = candidatesOf(route, rule, undefined).map(
         ({ match }) => new SetCandidate(route, rule, match, undefined),

@@ -2,37 +2,21 @@
 import { objectKey } from '../../controller/resources/object.ts';
 import { describeProblem } from '../../controller/resources/problem.ts';
 import { ownerStatusKey } from '../../controller/resources/status.ts';
-import { type Candidate, candidatesOf, type RequestFacts } from '../../table/candidate.ts';
-import { findGuardBypass } from '../../table/guard-bypass.ts';
 import { isClosedListenerKey, parseListenerKey } from '../../table/keys.ts';
-import { servesHttp } from '../../table/listener.ts';
-import type { ChainEntry } from '../../table/policy.ts';
-import { RouteIndex } from '../../table/route-index.ts';
-import { coveringPattern, type GatewayPort, gatewayPortsOf, type KeyedListener } from '../model/gateway-ports.ts';
-import { routeTitle, ruleTitle } from '../model/labels.ts';
+import { coveringWildcard } from '../../table/tls-host.ts';
+import { type GatewayPort, gatewayPortsOf, type KeyedListener } from '../model/gateway-ports.ts';
 import type { Model } from '../model/model.ts';
-import {
-  type Applying,
-  answeringEntry,
-  policiesAt,
-  policyFault,
-  precedesListener,
-  runningEntries,
-  viewChain,
-} from '../model/policy-view.ts';
+import { policiesAt, precedesListener, runningEntries } from '../model/policy-view.ts';
 import { problemsOf } from '../model/problems.ts';
-import { type Placed, whyAhead } from '../model/ranking.ts';
-import { type Arrival, hostScriptsIn, viewRules } from '../model/rule-view.ts';
-import type { Answer, Explanation, Hit, RuleView } from '../model/views.ts';
-import { describeFilter, describeMatch } from '../model/wording.ts';
+import type { Answer, Explanation, Hit } from '../model/views.ts';
+import { describeFilter } from '../model/wording.ts';
 import { assumeClient, describeClient } from './assumed-client.ts';
-import { nearMisses, unattachedRoutes } from './near-misses.ts';
-import { type AskedRequest, type Question, QuestionError, readQuestion } from './question.ts';
-import { followUrlEdits } from './url-edits.ts';
+import { followRules, passThrough } from './follow-rules.ts';
+import { unattachedRoutes } from './near-misses.ts';
+import { answerOfPolicies, unmatched } from './policy-answers.ts';
+import { type AskedRequest, type Question, QuestionError, readQuestion, sentServerName } from './question.ts';
+import { unservedIngresses } from './unserved-ingresses.ts';
 
-type Miss = NonNullable<Answer['miss']>;
-
-const MAX_LOSERS = 20;
 const MAX_ANSWERS = 8;
 const MAX_PORTS_LISTED = 12;
 const MAX_NETWORKS_LISTED = 4;
@@ -79,7 +63,9 @@ export function explain(model: Model, question: Question): Explanation {
   return {
     request: { method, hostname, port, path, query, protocol },
     answers: shown.map(({ answer }) => answer),
-    unattached: protocol.startsWith('HTTP') ? unattachedRoutes(model, request) : [],
+    unattached: protocol.startsWith('HTTP')
+      ? [...unattachedRoutes(model, request), ...unservedIngresses(model, request)]
+      : [],
     notes,
   };
 }
@@ -111,7 +97,7 @@ function noListener(gatewayPorts: readonly GatewayPort[], { protocol, port }: As
 }
 
 function answerAt(model: Model, gatewayPort: GatewayPort, request: AskedRequest): Answer {
-  const { listener, miss } = pickListener(model, gatewayPort, request);
+  const { listener, miss, hit } = pickListener(model, gatewayPort, request);
   const answer: Answer = { gateway: gatewayPort.gateway, miss, losers: [], closest: [] };
   if (!listener) {
     if (miss?.answer !== '404') return answer;
@@ -120,6 +106,7 @@ function answerAt(model: Model, gatewayPort: GatewayPort, request: AskedRequest)
   }
   // Field by field, because the table's listener holds private keys.
   const { name, protocol, port, hostname } = listener;
+  if (hit) return { ...answer, listener: { name, protocol, port, hostname, filters: [] }, hit };
   const filters = listener.filters ?? [];
   answer.listener = { name, protocol, port, hostname, filters: filters.map((it) => describeFilter(model, it)) };
   if (miss && miss.answer !== '404') return answer;
@@ -130,67 +117,7 @@ function answerAt(model: Model, gatewayPort: GatewayPort, request: AskedRequest)
     return { ...answer, miss: answerOfPolicies(model, early, request, failure) };
   }
   if (miss) return { ...answer, ...unmatched(model, ofListener, request, miss) };
-
-  const http = servesHttp(listener);
-  const serverName = protocol === 'TLS' ? sentServerName(request) : '';
-  const facts: RequestFacts = http ? request : { ...request, hostname: serverName, path: '/' };
-  const index = indexFor(model, listener, facts.hostname);
-  const [winner, ...others] = matching(index, facts);
-  if (!winner) {
-    const noRule = { answer: http ? '404' : protocol === 'UDP' ? 'dropped' : 'reset', message: 'no rule matches' };
-    const closest = nearMisses(model, listener, facts);
-    return { ...answer, ...unmatched(model, http ? ofListener : { policies: [] }, request, noRule), closest };
-  }
-  const bypass = findGuardBypass(
-    index,
-    facts,
-    winner.candidate,
-    {
-      pluginOf: (key) => model.table.filters.peek(key)?.plugin,
-      hostScripts: (namespace, host) => hostScriptsIn(model, namespace).before([], host),
-    },
-    listener.policies,
-  );
-  if (bypass !== undefined) return { ...answer, miss: { answer: '400', message: bypass } };
-  const losers = others.slice(0, MAX_LOSERS).map((loser) => {
-    const { route, rule, match } = loser.candidate;
-    const why = whyAhead(winner, loser);
-    return { route: routeTitle(route), rule: ruleTitle(rule), match: http ? describeMatch(match) : undefined, why };
-  });
-  const policies = http ? policiesAt(model, listener.key, winner.candidate.rule) : { policies: [] };
-  const arrival = { listener, hostname: facts.hostname, chain: runningEntries(policies, request.path) };
-  return {
-    ...answer,
-    chain: viewChain(model, policies, request.path),
-    hit: hitOf(model, winner.candidate, arrival, request, http),
-    losers,
-  };
-}
-
-/** Policies also see a request that no rule takes. */
-function unmatched(
-  model: Model,
-  applying: Applying,
-  request: AskedRequest,
-  miss: Miss,
-): Pick<Answer, 'chain' | 'miss'> {
-  return {
-    chain: viewChain(model, applying, request.path),
-    miss: answerOfPolicies(model, runningEntries(applying, request.path), request, miss),
-  };
-}
-
-/** A redirect or an invalid policy answers in place of `miss`. */
-function answerOfPolicies(model: Model, entries: readonly ChainEntry[], request: AskedRequest, miss: Miss): Miss {
-  const answering = answeringEntry(entries);
-  const fault = answering && policyFault(model, answering);
-  if (fault) return { answer: '500', message: `${fault.message}. Also, ${miss.message}` };
-  const filters = entries.map(({ spec }) => spec.filter);
-  const { redirect } = followUrlEdits(filters, request);
-  if (!redirect) return miss;
-  const { status, location } = redirect;
-  const message = `TrafficPolicy ${answering?.policy.key} redirects to ${location}, though ${miss.message}`;
-  return { answer: String(status), message, location };
+  return { ...answer, ...followRules(model, listener, request) };
 }
 
 /** A TLS port picks by server name and then, for HTTPS, again by Host. */
@@ -198,7 +125,7 @@ function pickListener(
   model: Model,
   gatewayPort: GatewayPort,
   request: AskedRequest,
-): { listener?: KeyedListener } & Pick<Answer, 'miss'> {
+): { listener?: KeyedListener } & Pick<Answer, 'miss' | 'hit'> {
   const missing = (answer: string, message: string, listener?: KeyedListener) => ({
     listener,
     miss: { answer, message },
@@ -224,6 +151,8 @@ function pickListener(
     return missing('TLS refused', named ? invalidity(model, named) : noneFor(request.serverName), named);
   }
   if (named?.protocol === 'TLS') return { listener: named };
+  const hit = named && serverName ? passthroughAt(model, named, serverName) : undefined;
+  if (hit) return { listener: named, hit };
 
   const { refusal, loop } = request;
   if (refusal) return missing(String(refusal.status), refusal.message, named);
@@ -238,52 +167,18 @@ function pickListener(
   return isClosedListenerKey(listener.key) ? missing('404', invalidity(model, listener), listener) : { listener };
 }
 
-/** Clients send no server name for an IP address (RFC 6066, 3). */
-function sentServerName({ serverName }: AskedRequest): string {
-  return /^[\d.]+$|^\[/.test(serverName) ? '' : serverName;
+/** A listener that validates clients passes nothing through. */
+function passthroughAt(model: Model, listener: KeyedListener, serverName: string): Hit | undefined {
+  if (listener.tls?.mode !== 'terminate' || listener.tls.clientValidation) return undefined;
+  const hosts = [serverName, coveringWildcard(serverName)].map((name) => model.table.tlsHosts.peek(name));
+  const wanted = hosts.find((host) => host?.listeners.includes(listener.key))?.passthrough;
+  const route = wanted && model.table.routes.peek(wanted.route);
+  const rule = route?.rules.find(({ index }) => index === wanted?.rule);
+  return route && rule && passThrough(model, listener, route, rule, serverName);
 }
 
 function invalidity({ statuses }: Model, { key, name }: KeyedListener): string {
   const status = statuses.peek(ownerStatusKey(parseListenerKey(key)));
   const causes = problemsOf(status).filter(({ listener }) => listener === name);
   return `the listener is not valid: ${causes.map(describeProblem).join('. ')}`;
-}
-
-/** The listener's routes that cover `hostname`, each with the hostname pattern that does. */
-function indexFor({ table }: Model, listener: KeyedListener, hostname: string): RouteIndex<string> {
-  const index = new RouteIndex<string>();
-  for (const [, route] of table.routes.entries()) {
-    const hostnames = route.attachments.find((it) => it.listener === listener.key)?.hostnames;
-    const pattern = hostnames && coveringPattern(hostnames, hostname);
-    if (!hostnames || pattern === undefined) continue;
-    for (const rule of route.rules) for (const it of candidatesOf(route, rule, pattern)) index.add(hostnames, it);
-  }
-  return index;
-}
-
-/** Each rule that matches, once, the winner first. */
-function matching(index: RouteIndex<string>, request: RequestFacts): Placed[] {
-  const found = index.findAll(request);
-  const firsts = new Map(found.toReversed().map((candidate) => [candidate.rule, candidate]));
-  return found.filter((it) => firsts.get(it.rule) === it).map((candidate) => ({ candidate, pattern: candidate.value }));
-}
-
-function hitOf(
-  model: Model,
-  { route, rule, match, key }: Candidate<unknown>,
-  arrival: Arrival,
-  request: AskedRequest,
-  http: boolean,
-): Hit {
-  const { kind, namespace, name } = route;
-  const [view] = viewRules(model, { ...route, rules: [rule] }, arrival) as [RuleView];
-  // As in the proxy, a rule that has an invalid filter runs no other.
-  const invalid = rule.filters.find(({ type }) => type === 'invalid');
-  const filters = [...arrival.chain.map(({ spec }) => spec.filter), ...(invalid ? [invalid] : rule.filters)];
-  return {
-    route: { kind, namespace, name },
-    rule: view,
-    match: http ? describeMatch(match) : undefined,
-    ...followUrlEdits(filters, request, key),
-  };
 }

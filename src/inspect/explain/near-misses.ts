@@ -4,14 +4,15 @@ import { distance } from 'fastest-levenshtein';
 import { describeProblem } from '../../controller/resources/problem.ts';
 import type { HTTPRouteRule, RouteObject } from '../../controller/resources/routes.ts';
 import { statusKey } from '../../controller/resources/status.ts';
-import { Candidate, candidatesOf, type RequestFacts } from '../../table/candidate.ts';
+import { Candidate, candidatesOf, coversHostname, type RequestFacts } from '../../table/candidate.ts';
 import { parseListenerKey, routeKey } from '../../table/keys.ts';
 import { servesHttp } from '../../table/listener.ts';
 import { PathIndex } from '../../table/path-index.ts';
 import type { Match, Route, Rule } from '../../table/route.ts';
 import { coveringPattern, type KeyedListener } from '../model/gateway-ports.ts';
+import { nameRule } from '../model/ingress-paths.ts';
 import { routeTitle, ruleTitle } from '../model/labels.ts';
-import { type Model, missingGateways, ROUTE_KINDS } from '../model/model.ts';
+import { type Model, missingGateways, ROUTE_KINDS, takesRequests } from '../model/model.ts';
 import { problemsOf } from '../model/problems.ts';
 import type { NearMiss } from '../model/views.ts';
 import { describeMatch, describeNamed, describePath, fromWire } from '../model/wording.ts';
@@ -22,38 +23,58 @@ const ANY_PATH: Match['path'] = { type: 'prefix', value: '/' };
 
 /** The rules of one Gateway that fail on the fewest counts, and among those, the most alike in host and path. */
 export function nearMisses(model: Model, listener: KeyedListener, request: RequestFacts): NearMiss[] {
-  const found: { miss: NearMiss; gap: number }[] = [];
+  const found: { route: Route; rule: Rule; match: Match; obstacles: string[]; gap: number }[] = [];
   const http = servesHttp(listener);
   for (const [, route] of model.table.routes.entries()) {
     const here = route.attachments.find((it) => it.listener === listener.key);
     const attachment =
       here ?? route.attachments.find((it) => parseListenerKey(it.listener).gateway === listener.gateway);
-    const fits = http ? route.kind === 'HTTPRoute' || route.kind === 'GRPCRoute' : route.kind === 'TLSRoute';
+    const fits = http ? takesRequests(route) : route.kind === 'TLSRoute';
     if (!attachment || !fits) continue;
-    const { hostnames } = attachment;
     const shared = here
       ? []
       : [`it is attached to listener ${parseListenerKey(attachment.listener).name}, not this one`];
-    let hostGap = 0;
-    if (coveringPattern(hostnames, request.hostname) === undefined) {
-      shared.push(`it serves ${hostnames.join(', ')}, not ${request.hostname}`);
-      hostGap = Math.min(...hostnames.map((hostname) => unlikeness(hostname, request.hostname)));
-    }
-    if (route.kind === 'GRPCRoute' && !request.isGrpc) shared.push('it takes only gRPC calls');
+    const ofKind = route.kind === 'GRPCRoute' && !request.isGrpc ? ['it takes only gRPC calls'] : [];
     for (const rule of route.rules) {
+      // Nobody wrote an Ingress's implied rules.
+      if (route.kind === 'Ingress' && rule.name) continue;
+      const { ofHost, hostGap } = hostObstacle(rule, attachment.hostnames, request.hostname);
       const [best] = candidatesOf(route, rule, undefined)
         .map(({ match, key }) => {
-          const obstacles = [...shared, ...obstaclesOf(route, rule, match, request)];
-          const miss = { route: routeTitle(route), rule: ruleTitle(rule), match: describeMatch(match), obstacles };
-          const pathGap = passes(route, rule, { path: match.path }, request) ? 0 : unlikeness(key, request.path);
-          return { miss, gap: obstacles.length + hostGap + pathGap / 2 };
+          const obstacles = [...shared, ...ofHost, ...ofKind, ...obstaclesOf(route, rule, match, request)];
+          const { path, decoded } = match;
+          const pathGap = passes(route, rule, { path, decoded }, request)
+            ? 0
+            : unlikeness(decoded?.written ?? key, request.path);
+          return { route, rule, match, obstacles, gap: obstacles.length + hostGap + pathGap / 2 };
         })
         .sort((a, b) => a.gap - b.gap);
-      if (best && best.miss.obstacles.length <= MAX_OBSTACLES) found.push(best);
+      if (!best || best.obstacles.length > MAX_OBSTACLES) continue;
+      // It matches, and yet another host's default rule has taken the request.
+      if (best.obstacles.length === 0)
+        best.obstacles.push(`an Ingress has a more specific host for ${request.hostname}`);
+      found.push(best);
     }
   }
-  found.sort((a, b) => a.gap - b.gap || (a.miss.route < b.miss.route ? -1 : 1));
-  return found.slice(0, SHOWN).map(({ miss }) => miss);
+  found.sort((a, b) => a.gap - b.gap || (routeTitle(a.route) < routeTitle(b.route) ? -1 : 1));
+  return found.slice(0, SHOWN).map(({ route, rule, match, obstacles }) => ({
+    route: routeTitle(route),
+    rule: ruleTitle(nameRule(model, route, rule)),
+    match: describeMatch(match),
+    obstacles,
+  }));
+}
+
+/** A match's own hostnames, which are the same throughout its rule, replace those of the route. */
+function hostObstacle({ matches }: Rule, ofRoute: string[], hostname: string): { ofHost: string[]; hostGap: number } {
+  const own = matches[0]?.hostnames;
+  const covered = own
+    ? own.some((it) => coversHostname(it, hostname))
+    : coveringPattern(ofRoute, hostname) !== undefined;
+  if (covered) return { ofHost: [], hostGap: 0 };
+  const hostnames = own ?? ofRoute;
+  const hostGap = Math.min(...hostnames.map((it) => unlikeness(it, hostname)));
+  return { ofHost: [`it serves ${hostnames.join(', ')}, not ${hostname}`], hostGap };
 }
 
 /** Routes that are meant for this host and path, and that a parent refused or that have no parent of ours. */
@@ -94,9 +115,9 @@ function mayCoverPath(route: Route, { rules = [] }: RouteObject<HTTPRouteRule>['
 
 /** Tries each part of a match alone. */
 function obstaclesOf(route: Route, rule: Rule, match: Match, request: RequestFacts): string[] {
-  const { path, method, headers = [], query = [] } = match;
+  const { path, decoded, method, headers = [], query = [] } = match;
   const parts: [part: Partial<Match>, wanted: string, actual: string | undefined][] = [
-    [{ path }, describePath(path), request.path],
+    [{ path, decoded }, describePath(match), request.path],
   ];
   if (method) parts.push([{ method }, `method ${method}`, request.method]);
   for (const it of headers) {

@@ -10,6 +10,7 @@ import type { RequestFacts } from '../../table/candidate.ts';
 import { CAUSE_STATUS } from '../../table/failure.ts';
 import { FORWARDING_LOOP, isReservedHeader, type Sender, setForwardedHeaders } from '../../table/forwarded.ts';
 import type { Listener } from '../../table/listener.ts';
+import type { VariableSource } from '../../table/variables.ts';
 import { assumeClient } from './assumed-client.ts';
 
 export interface Question {
@@ -36,6 +37,8 @@ export interface AskedRequest extends RequestFacts {
   loop: Refusal | undefined;
   /** Whether the question has forwarding headers, which the proxy replaces. */
   forwarded: boolean;
+  /** The request as filters read and change it. Absent if it is not valid HTTP. */
+  source: VariableSource | undefined;
 }
 
 interface Refusal {
@@ -112,9 +115,29 @@ export function readQuestion(
     refusal,
     loop: forwarded?.loops ? { status: CAUSE_STATUS[cause], message: detail } : undefined,
     forwarded: own.some(([name]) => isReservedHeader(name)),
+    source: request && forwarded && { request, client: sender, clientAddress: forwarded.clientAddress, port },
     header: (name) => request?.header(name),
     queryParameter: (name) => request?.queryParameter(name),
   };
+}
+
+/** The request whose route is chosen again. It gets back the host that chose its listener. */
+export function afterRewrite(asked: AskedRequest): AskedRequest {
+  if (!asked.source) return asked;
+  const { request } = asked.source;
+  request.authority = request.sentAuthority;
+  return {
+    ...asked,
+    path: request.path,
+    rawPath: request.rawPath,
+    decodedPath: request.decodedPath,
+    query: request.query,
+  };
+}
+
+/** Clients send no server name for an IP address (RFC 6066, 3). */
+export function sentServerName({ serverName }: AskedRequest): string {
+  return /^[\d.]+$|^\[/.test(serverName) ? '' : serverName;
 }
 
 /** Reads the request with the proxy's own parser. The size limits are flags of a running proxy, so none applies. */

@@ -86,6 +86,9 @@ export async function explainCluster(question: Question, options: ClusterOptions
       notes.unshift(`the cluster says of ${object.kind} ${object.key}: ${type}=${status} (${reason}): ${message}`);
     }
   }
+  if (!options.ingress && explanation.answers.some(({ gateway }) => gateway.endsWith('/ingress'))) {
+    notes.push('Ingresses are left out; to include them, pass the --ingress-* flags that Headgate runs with');
+  }
   explanation.notes.push(...notes);
   return explanation;
 }
@@ -125,14 +128,21 @@ async function read(client: KubeClient, options: ClusterOptions): Promise<FromCl
   if (forbidden.has('GatewayParameters')) offline.assumeParameters();
 
   // A first pass learns which Secrets and ConfigMaps matter, so that no other is ever read.
-  const wanted = new Map<string, ['Secret' | 'ConfigMap', string]>();
-  await offline.compile((kind, key) => {
-    if (kind !== 'ClusterTrustBundle') wanted.set(`${kind} ${key}`, [kind, key]);
-    return true;
-  }, options.ingress);
+  const asked = new Set<string>();
   const hidden = new Set<string>();
-  for (const [object, [kind, key]] of wanted)
-    if (!(await fetchOne(client, offline.store, kind, key))) hidden.add(object);
+  for (let again = true; again; ) {
+    const wanted = new Map<string, ['Secret' | 'ConfigMap', string]>();
+    await offline.compile((kind, key) => {
+      if (kind !== 'ClusterTrustBundle' && !asked.has(`${kind} ${key}`)) wanted.set(`${kind} ${key}`, [kind, key]);
+      return true;
+    }, options.ingress);
+    for (const [object, [kind, key]] of wanted) {
+      asked.add(object);
+      if (!(await fetchOne(client, offline.store, kind, key))) hidden.add(object);
+    }
+    // The Ingresses' ConfigMap may name others.
+    again = wanted.has(`ConfigMap ${options.ingress?.configMap}`);
+  }
   const model = await offline.compile(
     (kind, key) => forbidden.has(kind) || hidden.has(`${kind} ${key}`),
     options.ingress,

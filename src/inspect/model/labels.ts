@@ -1,6 +1,6 @@
 // The browser runs these too, so they must not use Node's APIs.
-import type { Route, Rule } from '../../table/route.ts';
-import type { BackendView } from './views.ts';
+import type { Route } from '../../table/route.ts';
+import type { BackendView, RuleView } from './views.ts';
 
 export function percent(share: number): string {
   const rounded = Number((100 * share).toPrecision(3));
@@ -8,11 +8,12 @@ export function percent(share: number): string {
   return rounded === 100 && share < 1 ? '>99.9%' : `${rounded}%`;
 }
 
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+export function counted(count: number, noun: string, plural = `${noun}s`): string {
+  return `${count} ${count === 1 ? noun : plural}`;
 }
 
-export function ruleTitle({ index, name }: Pick<Rule, 'index' | 'name'>): string {
+export function ruleTitle({ index, name, title }: Pick<RuleView, 'index' | 'name' | 'title'>): string {
+  if (title) return title;
   return name ? `rules[${index}] "${name}"` : `rules[${index}]`;
 }
 

@@ -3,6 +3,7 @@ import type { Reconciler } from '../../controller/reconciler/reconciler.ts';
 import type { Resources } from '../../controller/resources/kinds.ts';
 import { resolveParentRef } from '../../controller/resources/parent-refs.ts';
 import type { RouteObject } from '../../controller/resources/routes.ts';
+import type { Route } from '../../table/route.ts';
 
 /** The host of an endpoint that is a placeholder for those that could not be read. */
 export const ASSUMED_HOST = '(assumed)';
@@ -16,6 +17,11 @@ export interface Model extends Pick<Reconciler, 'table' | 'statuses' | 'ingresse
 }
 
 export const ROUTE_KINDS = ['HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'] as const;
+
+/** Whether its rules take HTTP requests, and not whole connections. */
+export function takesRequests({ kind }: Pick<Route, 'kind'>): boolean {
+  return kind === 'HTTPRoute' || kind === 'GRPCRoute' || kind === 'Ingress';
+}
 
 /** The keys of the Gateways that a route names and that do not exist. */
 export function missingGateways(store: Sources<Resources>, { metadata, spec }: RouteObject): string[] {

@@ -11,7 +11,7 @@ import {
   precedesListenerSetFilters,
 } from '../../table/policy.ts';
 import type { Route, Rule } from '../../table/route.ts';
-import type { Model } from './model.ts';
+import { type Model, takesRequests } from './model.ts';
 import { problemsOf } from './problems.ts';
 import type { ChainFilter, ChainView, Fault, PolicySource, RuleChain } from './views.ts';
 import { describeFilter } from './wording.ts';
@@ -59,7 +59,7 @@ export function policyFault({ statuses }: Model, { policy, spec }: ChainEntry): 
 
 /** All policies of a rule, by the key of each of its listeners. A rule that no listener serves has only its own. */
 export function policiesByListener(model: Model, route: Route, rule: Rule): Map<string, Applying> {
-  if (route.kind !== 'HTTPRoute' && route.kind !== 'GRPCRoute') return new Map();
+  if (!takesRequests(route)) return new Map();
   const all = route.attachments.map(({ listener }) => listener);
   const served = all.filter((key) => model.table.listeners.peek(key));
   return new Map((served.length > 0 ? served : all).map((key) => [key, policiesAt(model, key, rule)]));

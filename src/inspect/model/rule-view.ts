@@ -1,7 +1,7 @@
 // What happens to the traffic that a rule matches.
 
 import { isWithin } from '../../controller/resources/field-path.ts';
-import { describeCause, type Problem } from '../../controller/resources/problem.ts';
+import { describeCause, describeProblem, type Problem } from '../../controller/resources/problem.ts';
 import { BACKEND_FAILURES, type BackendFault, connectionFault, noEndpointFault } from '../../table/backend-faults.ts';
 import { CAUSE_STATUS } from '../../table/failure.ts';
 import type { Filter } from '../../table/filter.ts';
@@ -10,13 +10,18 @@ import type { Listener } from '../../table/listener.ts';
 import type { ChainEntry } from '../../table/policy.ts';
 import type { Backend, Route, Rule } from '../../table/route.ts';
 import { HostScripts } from '../../table/script.ts';
+import { allSteps, type Step } from '../../table/steps.ts';
 import { settingsOf, type Upstream } from '../../table/upstream.ts';
+import { fieldOfRule, ingressRuleProblems, nameRule } from './ingress-paths.ts';
+import { describeIngressRule } from './ingress-wording.ts';
 import { counted } from './labels.ts';
-import { ASSUMED_HOST, type Model } from './model.ts';
+import { ASSUMED_HOST, type Model, takesRequests } from './model.ts';
 import { answeringEntry, policiesByListener, policyFault, runningEntries } from './policy-view.ts';
 import { problemsOf } from './problems.ts';
+import { describeCondition } from './step-wording.ts';
+import { effectiveWeights } from './traffic-shares.ts';
 import type { BackendView, Fault, RuleView } from './views.ts';
-import { describeFilter, describeLimit, describeMatch } from './wording.ts';
+import { describeFilter, describeLimit, describeMatch, withoutUnknownPort } from './wording.ts';
 
 /** How one request or connection reaches a rule. */
 export interface Arrival {
@@ -25,6 +30,8 @@ export interface Arrival {
   hostname: string;
   /** The policies' filters that the request passes. */
   chain: readonly ChainEntry[];
+  /** The one of the rule's that the request meets. */
+  override?: NonNullable<Rule['overrides']>[number];
 }
 
 interface Scope {
@@ -32,6 +39,8 @@ interface Scope {
   route: Route;
   arrival: Arrival | undefined;
 }
+
+type TargetView = Omit<BackendView, 'name' | 'weight' | 'share'>;
 
 /** How each backend fault is shown. What the client gets comes from the proxy's own table. */
 const FAULT_TEXTS: Readonly<Record<BackendFault, [reason: string, message: string]>> = {
@@ -69,36 +78,49 @@ export function viewRules(model: Model, route: Route, arrival?: Arrival): RuleVi
 }
 
 /** Those of a route's `problems` that the faults of `views` describe. */
-export function problemsInViews(route: Route, views: readonly RuleView[], problems: readonly Problem[]): Problem[] {
-  return route.rules.flatMap(({ index, filters, backends }, position) => {
+export function problemsInViews(
+  model: Model,
+  route: Route,
+  views: readonly RuleView[],
+  problems: readonly Problem[],
+): Problem[] {
+  return route.rules.flatMap((rule, position) => {
     const fault = views[position]?.fault;
-    if (fault && !fault.policy && filters.some(({ type }) => type === 'invalid')) return ruleProblems(problems, index);
+    if (fault && !fault.policy && rule.filters.some(({ type }) => type === 'invalid')) {
+      return ruleProblems({ model, route }, rule, problems);
+    }
     return (views[position]?.backends ?? []).flatMap((_view, place) =>
-      backends[place]?.state === 'invalid' ? backendProblems(problems, index, place) : [],
+      rule.backends[place]?.state === 'invalid' ? backendProblems({ model, route }, rule, place, problems) : [],
     );
   });
 }
 
 /** Why a rule is invalid. The problems of its backends count only if it has none of its own. */
-function ruleProblems(problems: readonly Problem[], rule: number): Problem[] {
-  const all = problems.filter(({ field }) => isWithin(field, ['rules', rule]));
-  const own = all.filter(({ field }) => !isWithin(field, ['rules', rule, 'backendRefs']));
+function ruleProblems({ model, route }: Omit<Scope, 'arrival'>, rule: Rule, problems: readonly Problem[]): Problem[] {
+  if (route.kind === 'Ingress') return ingressRuleProblems(model, route, rule, problems);
+  const all = problems.filter(({ field }) => isWithin(field, ['rules', rule.index]));
+  const own = all.filter(({ field }) => !isWithin(field, ['rules', rule.index, 'backendRefs']));
   return own.length > 0 ? own : all;
 }
 
-function backendProblems(problems: readonly Problem[], rule: number, backend: number): Problem[] {
-  return problems.filter(({ field }) => isWithin(field, ['rules', rule, 'backendRefs', backend]));
+function backendProblems(
+  { model, route }: Omit<Scope, 'arrival'>,
+  rule: Rule,
+  place: number,
+  problems: readonly Problem[],
+): Problem[] {
+  if (route.kind !== 'Ingress') {
+    return problems.filter(({ field }) => isWithin(field, ['rules', rule.index, 'backendRefs', place]));
+  }
+  // Its other backends are a canary's, whose own status reports them.
+  const own = fieldOfRule(model, route, rule);
+  return place === 0 ? problems.filter(({ field }) => isWithin(field, own)) : [];
 }
 
 function viewRule(scope: Scope, rule: Rule, problems: readonly Problem[]): RuleView {
   const { model, route, arrival } = scope;
-  const { kind } = route;
-  const { index, name } = rule;
-  const invalid = (reason: string, causes: readonly Problem[]): Fault => {
-    const message = causes.map(describeCause).join('. ');
-    return { reason, message: message || "see the route's conditions", answer: answerOf(kind, 500) };
-  };
-  const view = { index, name, matches: rule.matches.map(describeMatch), backends: [] };
+  const isIngress = route.kind === 'Ingress';
+  const view = { ...nameRule(model, route, rule), matches: rule.matches.map(describeMatch), backends: [] };
   const chains = arrival
     ? [arrival.chain]
     : [...policiesByListener(model, route, rule).values()].map((applying) => runningEntries(applying));
@@ -106,51 +128,80 @@ function viewRule(scope: Scope, rule: Rule, problems: readonly Problem[]): RuleV
   if (answered) return { ...view, filters: [], ...answered };
   const broken = rule.filters.find((filter) => filter.type === 'invalid');
   if (broken) {
-    const fault = invalid(broken.reason, ruleProblems(problems, index));
+    // An annotation's problem makes sense only with its name.
+    const causes = ruleProblems(scope, rule, problems).map((it) =>
+      isIngress ? describeProblem({ ...it, consequence: undefined }) : describeCause(it),
+    );
+    const fault = invalid(scope, broken, causes, "see the Events of the host's Ingresses");
     return { ...view, filters: [], fault, failing: 1 };
   }
 
-  const http = kind === 'HTTPRoute' || kind === 'GRPCRoute';
+  const http = takesRequests(route) && arrival?.listener.protocol !== 'TLS';
   const scripts = http && arrival ? hostScriptsOf(scope, rule, arrival.hostname) : [];
   const filters = [
     ...scripts.map((key) => `Script ${key}, for this host`),
-    ...rule.filters.map((filter) => describeFilter(model, filter)),
+    ...(isIngress ? describeIngressRule(model, rule) : rule.filters.map((filter) => describeFilter(model, filter))),
   ];
   const brokenScript = scripts.find((key) => model.table.scripts.peek(key)?.code.state === 'invalid');
   if (brokenScript) {
     const message = `Script ${brokenScript} cannot run; see its conditions`;
-    return { ...view, filters, fault: { reason: 'InvalidScript', message, answer: answerOf(kind, 500) }, failing: 1 };
+    return { ...view, filters, fault: { reason: 'InvalidScript', message, answer: answerOf(scope, 500) }, failing: 1 };
   }
-  if (redirects(rule.filters)) return { ...view, filters, failing: 0 };
+  if (redirects(rule.filters) || alwaysReturns(rule.filters)) return { ...view, filters, failing: 0 };
   const total = rule.backends.reduce((sum, { weight }) => sum + weight, 0);
   if (total === 0) {
     const scripted = arrival ? scripts.length > 0 : http && hasHostScripts(model, route);
     if (scripted || chains.flat().some(servesRule) || rule.filters.some(({ type }) => !PASSIVE_FILTERS.has(type)))
       return { ...view, filters, failing: 0 };
     const message = rule.backends.length > 0 ? 'every weight is 0; raise one' : 'the rule has no backendRefs; add one';
-    return { ...view, filters, fault: { reason: 'NoBackend', message, answer: answerOf(kind, 500) }, failing: 1 };
+    return { ...view, filters, fault: { reason: 'NoBackend', message, answer: answerOf(scope, 500) }, failing: 1 };
   }
 
+  const weights = effectiveWeights(model, rule, arrival?.override?.backend);
   const backends = rule.backends.map((backend, place): BackendView => {
-    const shown = { name: backend.name, weight: backend.weight, share: backend.weight / total };
-    if (backend.state === 'resolved') return { ...shown, ...viewTarget(scope, backend) };
-    return { ...shown, fault: invalid(backend.reason, backendProblems(problems, index, place)), filters: [] };
+    const shown = {
+      name: withoutUnknownPort(backend.name),
+      weight: backend.weight,
+      share: (weights[place] ?? 0) / total,
+    };
+    if (backend.state === 'resolved') return { ...shown, ...withOverride(viewTarget(scope, backend), place, arrival) };
+    const causes = backendProblems(scope, rule, place, problems).map(describeCause);
+    const fault = invalid(scope, backend, causes, 'the Service or its port does not exist, or may not be used');
+    return { ...shown, fault, filters: [] };
   });
-  return { ...view, filters, backends, failing: failingShare(backends) };
+  const failing = backends.reduce((sum, { fault }, place) => sum + (fault ? (weights[place] ?? 0) : 0), 0) / total;
+  return { ...view, filters, backends, failing };
+}
+
+/** `ofIngress` stands in for `causes` that another object reports. */
+function invalid(
+  scope: Scope,
+  { reason, status = 500 }: { reason: string; status?: number },
+  causes: readonly string[],
+  ofIngress: string,
+): Fault {
+  const message = causes.join('. ') || (scope.route.kind === 'Ingress' ? ofIngress : "see the route's conditions");
+  return { reason, message, answer: answerOf(scope, status) };
+}
+
+function withOverride(view: TargetView, place: number, arrival: Arrival | undefined): TargetView {
+  if (arrival?.override?.backend !== place || !view.state) return view;
+  return { ...view, state: `${view.state}; chosen by ${describeCondition(arrival.override.condition).subject}` };
 }
 
 /** Without one request to go by, policies count only if they redirect, or fail, all of the rule's traffic. */
 function answerOfPolicies(
-  { model, route, arrival }: Scope,
+  scope: Scope,
   chains: readonly (readonly ChainEntry[])[],
 ): Pick<RuleView, 'fault' | 'failing'> | undefined {
+  const { model, arrival } = scope;
   const entries = chains.map(answeringEntry);
   const [first] = entries;
   const alike = (entry: ChainEntry | undefined) =>
     entry?.spec.filter.type === first?.spec.filter.type && (arrival || entry?.spec.exceptPaths.length === 0);
   if (!first || !entries.every(alike)) return undefined;
   const fault = policyFault(model, first);
-  return fault ? { fault: { ...fault, answer: answerOf(route.kind, 500) }, failing: 1 } : { failing: 0 };
+  return fault ? { fault: { ...fault, answer: answerOf(scope, 500) }, failing: 1 } : { failing: 0 };
 }
 
 /** Whether it may stand in for a backend. A whole Gateway's login or rate limit must not hide a rule that has none. */
@@ -158,13 +209,8 @@ function servesRule({ policy: { level }, spec: { filter } }: ChainEntry): boolea
   return filter.type === 'redirect' || ((level === 'route' || level === 'rule') && !PASSIVE_FILTERS.has(filter.type));
 }
 
-function failingShare(backends: readonly BackendView[]): number {
-  const weightOf = (list: readonly BackendView[]) => list.reduce((sum, { weight }) => sum + weight, 0);
-  return weightOf(backends.filter(({ fault }) => fault)) / (weightOf(backends) || 1);
-}
-
-function viewTarget(scope: Scope, backend: Extract<Backend, { state: 'resolved' }>) {
-  const { model, route, arrival } = scope;
+function viewTarget(scope: Scope, backend: Extract<Backend, { state: 'resolved' }>): TargetView {
+  const { model, arrival } = scope;
   const wanted = backend.target.upstream;
   const byHost = isAnyHostKey(wanted);
   const key = byHost && arrival ? upstreamKeyForHost(wanted, arrival.hostname) : wanted;
@@ -185,7 +231,7 @@ function viewTarget(scope: Scope, backend: Extract<Backend, { state: 'resolved' 
   if (fault) {
     const [reason, text] = fault === 'invalid' && view.kind ? INVALID_XBACKEND : FAULT_TEXTS[fault];
     const message = text.replace('HOST', () => arrival?.hostname ?? '');
-    const answer = answerOf(route.kind, CAUSE_STATUS[BACKEND_FAILURES[fault].cause]);
+    const answer = answerOf(scope, CAUSE_STATUS[BACKEND_FAILURES[fault].cause]);
     return { ...view, fault: { reason, message, answer } };
   }
   const assumed = endpoints.some(({ host }) => host === ASSUMED_HOST);
@@ -224,7 +270,15 @@ function redirects(filters: readonly Filter[]): boolean {
   return filters.some(({ type }) => type === 'redirect');
 }
 
-function answerOf(kind: Route['kind'], status: number): string {
+/** Whether a step answers whatever the request is. */
+function alwaysReturns(filters: readonly Filter[]): boolean {
+  const steps = filters.flatMap((filter) => (filter.type === 'steps' && !filter.once ? filter.steps : []));
+  const rewrites = (step: Step): boolean => allSteps([step]).some((it) => it.do === 'rewrite');
+  return steps.find((step) => step.do === 'return' || rewrites(step))?.do === 'return';
+}
+
+function answerOf({ route: { kind }, arrival }: Scope, status: number): string {
+  if (arrival?.listener.protocol === 'TLS') return 'reset';
   if (kind === 'HTTPRoute' || kind === 'Ingress') return String(status);
   if (kind === 'GRPCRoute') return 'UNAVAILABLE';
   return kind === 'UDPRoute' ? 'dropped' : 'reset';

@@ -76,6 +76,8 @@ export interface BackendView {
 export interface RuleView {
   index: number;
   name?: string;
+  /** Only of an Ingress: the path's field, such as `rules[0].http.paths[1]`, or what implies the rule. */
+  title?: string;
   matches: string[];
   /** Host scripts and its own, in the order in which they run. */
   filters: string[];
@@ -104,6 +106,8 @@ export interface Hit {
   /** Where the filters of policies and of the rule send the client, or what they ask the backend for. */
   redirect?: { status: number; location: string };
   rewritten?: string;
+  /** What one of the rule's filters answers, other than a redirect. */
+  reply?: { answer: string; message: string };
 }
 
 /** What one Gateway does with the request: either `hit` or `miss`. */
@@ -115,6 +119,8 @@ export interface Answer {
   };
   /** Absent if no TrafficPolicy applies, or the request is refused before they run. */
   chain?: ChainView;
+  /** The rules that rewrote the request and had its route chosen again. The rest is about the last path. */
+  rewrites?: { route: string; rule: string; to: string }[];
   hit?: Hit;
   /** `answer` is a status, or what happens to the connection. `location` is that of a policy's redirect. */
   miss?: { answer: string; message: string; location?: string };
@@ -128,7 +134,7 @@ export interface Explanation {
   request: { method: string; hostname: string; port: number; path: string; query: string; protocol: string };
   /** One for each Gateway that could get the request, those with a rule for it first. */
   answers: Answer[];
-  /** Routes that ask for this host and path, and that no listener accepted. */
+  /** Routes and Ingresses that ask for this host and path, and that no listener serves. */
   unattached: NearMiss[];
   notes: string[];
 }

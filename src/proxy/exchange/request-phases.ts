@@ -1,5 +1,6 @@
 import { FORWARDING_LOOP, setForwardedHeaders } from '../../table/forwarded.ts';
 import { AMBIGUOUS_PATH, findGuardBypass, forwardedPath } from '../../table/guard-bypass.ts';
+import { MAX_REMATCHES } from '../../table/steps.ts';
 import { type FilterResult, type LiveFilter, REMATCH } from '../filters/filter.ts';
 import { applyMaxForwards, errorReply, failureReply, type LocalReply } from '../http/message/local-reply.ts';
 import type { Account } from '../memory/account.ts';
@@ -10,8 +11,6 @@ import type { KeyedSession } from '../upstreams/keyed-sessions.ts';
 import type { StickyEndpoint, StickySessions } from '../upstreams/sticky-sessions.ts';
 import type { Exchange } from './exchange.ts';
 import { Forwarding } from './forwarding.ts';
-
-const MAX_REMATCHES = 10;
 
 /** A reply is for a request that no rule takes. */
 type NextPhase = 'match' | 'pick backend' | 'send' | LocalReply;

@@ -25,7 +25,7 @@ function definitions(rows: readonly Row[]): HTMLElement {
   );
 }
 
-function answerRows({ gateway, listener, chain, hit, miss, losers, closest }: Answer): Row[] {
+function answerRows({ gateway, listener, rewrites = [], chain, hit, miss, losers, closest }: Answer): Row[] {
   const steps = [
     `Gateway ${gateway}`,
     listener && `listener ${listener.name}`,
@@ -39,6 +39,10 @@ function answerRows({ gateway, listener, chain, hit, miss, losers, closest }: An
   return [
     ['Routing', [element('ol', 'steps', ...steps)]],
     ['Listener', first],
+    [
+      'Rewritten',
+      rewrites.map(({ route, rule, to }) => element('p', '', `by ${route} ${rule} to `, element('code', '', to))),
+    ],
     ['Match', [hit?.match && element('code', '', hit.match)]],
     ['Policies', [chain && chainList(chain)]],
     ['Filters', own],
@@ -49,7 +53,7 @@ function answerRows({ gateway, listener, chain, hit, miss, losers, closest }: An
   ];
 }
 
-function hitRows({ rule: { backends, fault }, redirect, rewritten }: Hit): Row[] {
+function hitRows({ rule: { backends, fault }, redirect, reply, rewritten }: Hit): Row[] {
   const lines = backends.map(({ share, kind, name, state, limit, fault, filters }) =>
     element(
       'div',
@@ -70,6 +74,7 @@ function hitRows({ rule: { backends, fault }, redirect, rewritten }: Hit): Row[]
     ['Sent as', [rewritten && element('code', '', rewritten)]],
     ['Backends', lines],
     ['Answer', [redirect && `${redirect.status} to ${redirect.location}`]],
+    ['Answer', [reply && `${reply.answer}: ${reply.message}`]],
     ['Answer', [fault && issue(`${fault.answer} ${fault.reason}`, fault.message)]],
   ];
 }

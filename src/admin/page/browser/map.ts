@@ -104,8 +104,9 @@ export class TrafficMap {
   }
 
   #route(gateway: string, route: RouteCard, from: HTMLElement, wires: Wires): HTMLElement {
-    const { key, kind, name, hostnames, listeners, issues, rules } = route;
-    const scope = [hostnames.join(', '), listeners.length > 0 ? `on ${listeners.join(', ')}` : 'not attached'];
+    const { key, kind, name, hostnames, listeners, canary, issues, rules } = route;
+    const place = listeners.length > 0 ? `on ${listeners.join(', ')}` : 'not attached';
+    const scope = [hostnames.join(', '), canary ? "as a canary, in the main Ingress's rules" : place];
     const head = element(
       'div',
       'head',
@@ -120,7 +121,7 @@ export class TrafficMap {
     );
     const troubled = issues.length > 0 || rules.some(({ failing }) => failing > 0);
     const row = element('article', `route${troubled ? ' troubled' : ''}`, head);
-    const wire = wires.add(from, head, 2, listeners.length > 0 ? '' : 'failing unused');
+    const wire = wires.add(from, head, 2, canary ? 'unused' : listeners.length > 0 ? '' : 'failing unused');
     this.#flows.push({ keys: rules.map(({ index }) => countKey(gateway, key, index)), wire });
 
     for (const rule of rules) {

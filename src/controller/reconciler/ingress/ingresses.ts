@@ -49,6 +49,8 @@ export interface Ingresses {
 
 /** What the table's entries were compiled from. */
 export interface IngressModel {
+  /** The key of the one that serves them. */
+  gateway: string;
   parsed: Collection<ParsedIngress>;
   /** By `hostKey`. */
   hosts: Collection<Host>;
@@ -155,7 +157,7 @@ export function deriveIngresses(
     ),
     filters: new Pooled(compiled, ({ plugins }) => plugins),
     variants: new Pooled(compiled, ({ variants }) => variants),
-    model: { parsed, hosts, config: settings.config },
+    model: { gateway: options.gateway, parsed, hosts, config: settings.config },
   };
 }
 

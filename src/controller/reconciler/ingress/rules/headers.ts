@@ -16,7 +16,7 @@ export function headersOf(texts: Record<string, string>): Headers {
 }
 
 /** The proxy has set `X-Forwarded-Host`, `-Port` and `-Proto` already. */
-const FORWARDING = headersOf({
+export const FORWARDING = headersOf({
   'X-Request-ID': '$req_id',
   'X-Real-IP': '$remote_addr',
   'X-Forwarded-Scheme': '$pass_access_scheme',
@@ -25,13 +25,19 @@ const FORWARDING = headersOf({
   'X-Original-Forwarded-Host': '$original_forwarded_host',
   Proxy: '',
 });
-const ONLY_THE_CLIENT = headersOf({ 'X-Forwarded-For': '$remote_addr' });
+export const ONLY_THE_CLIENT = headersOf({ 'X-Forwarded-For': '$remote_addr' });
 const CLIENT_CERTIFICATE = headersOf({
   'ssl-client-verify': '$ssl_client_verify',
   'ssl-client-subject-dn': '$ssl_client_s_dn',
   'ssl-client-issuer-dn': '$ssl_client_i_dn',
 });
-const FOR_NGINX = ['x-accel-redirect', 'x-accel-expires', 'x-accel-limit-rate', 'x-accel-buffering', 'x-accel-charset'];
+export const FOR_NGINX = [
+  'x-accel-redirect',
+  'x-accel-expires',
+  'x-accel-limit-rate',
+  'x-accel-buffering',
+  'x-accel-charset',
+];
 
 /** `verified` says whether the path checks the host's client certificates. */
 export function backendHeaders(scope: PathScope, verified: boolean): Filter[] {

@@ -16,7 +16,7 @@ export type RuleBody = Omit<Rule, 'index'>;
 
 export const NOT_FOUND: Filter = { type: 'steps', steps: [{ do: 'return', status: 404 }] };
 
-const DEFAULT_BODY_LIMIT = 1024 * 1024;
+export const DEFAULT_BODY_LIMIT = 1024 * 1024;
 const ERROR_HEADERS = headersOf({
   'X-Format': '$http_accept',
   'X-Original-URI': '$request_uri',

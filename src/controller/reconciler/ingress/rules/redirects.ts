@@ -9,7 +9,7 @@ export function whenEquals(variable: string, text: string, steps: Step[], negate
   return { do: 'if', condition: { variable, negated, test: 'equals', text: [text] }, steps };
 }
 
-const REFUSE_TRACE = whenEquals('request_method', 'TRACE', [{ do: 'return', status: 405 }]);
+export const REFUSE_TRACE = whenEquals('request_method', 'TRACE', [{ do: 'return', status: 405 }]);
 const HTTPS_HOST = template('https://$host');
 const WHOLE_TARGET = template('$request_uri');
 const TRIMMED_TARGET = template('$request_uri_without_slash');
