@@ -27,6 +27,8 @@ export const VARIABLES = [
   /** The real client, who may be behind trusted proxies. */
   'remote_addr',
   'binary_remote_addr',
+  /** The name in the client's basic credentials. As in nginx, it is there whether or not they were checked. */
+  'remote_user',
   /** `X-Forwarded-For`, `-Host`, `-Proto` and `-Port`, as the proxy wrote them. */
   'proxy_add_x_forwarded_for',
   'best_http_host',

@@ -68,6 +68,7 @@ const READERS: ReadonlyMap<string, VariableReader> = new Map(
     remote_addr: clientAddress,
     // It serves only as a key, for which the text is as good as the bytes.
     binary_remote_addr: clientAddress,
+    remote_user: remoteUser,
     proxy_add_x_forwarded_for: (source) => source.request.headers.get('x-forwarded-for') ?? source.clientAddress,
     best_http_host: ({ request }) => request.headers.get('x-forwarded-host') ?? request.sentAuthority,
     pass_access_scheme: ({ request, client }) => request.headers.get('x-forwarded-proto') ?? client.scheme,
@@ -130,6 +131,12 @@ function valueIn(pairs: string | undefined, separator: string, key: string): str
 
 function certificate(name: CertificateVariable): VariableReader {
   return ({ client }) => client.certificateVariable?.(name) ?? '';
+}
+
+function remoteUser({ request }: VariableSource): string {
+  const encoded = /^basic +(\S+)$/i.exec(request.headers.get('authorization') ?? '')?.[1] ?? '';
+  const credentials = Buffer.from(encoded, 'base64').toString('latin1');
+  return credentials.slice(0, Math.max(credentials.indexOf(':'), 0));
 }
 
 function sentRequestId({ request, replacedRequestId }: VariableSource): string {

@@ -28,6 +28,7 @@ export function authRequestFilter(scope: PathScope): Filter | undefined {
   const snippet = (isGlobal ? scope.config : scope.ingress).snippets.auth;
   const headers = [
     ...describeRequest(auth),
+    ...certificateHeaders(scope, true),
     ...configuredHeaders(scope, auth),
     ...(snippet?.toBackend.flatMap(({ set }) => set) ?? []),
   ];
@@ -55,12 +56,28 @@ function describeRequest(auth: Annotations): HeaderTemplates['set'] {
     'X-Real-IP': '$remote_addr',
     'X-Forwarded-For': '$remote_addr',
     'X-Request-ID': '$req_id',
+    'X-Scheme': '',
     ...withMethod,
   };
   return [
     ...Object.entries(headers).map(([name, text]): [string, Template] => [name, template(text)]),
     ['X-Auth-Request-Redirect', auth['auth-request-redirect'] ?? template('$request_uri')],
   ];
+}
+
+/** For the auth service and the backend. On a path that does not check the certificate, they are only removed. */
+export function certificateHeaders(
+  { host: { clientCertificate } }: PathScope,
+  verified: boolean,
+): HeaderTemplates['set'] {
+  if (!clientCertificate) return [];
+  const headers = {
+    'ssl-client-verify': '$ssl_client_verify',
+    'ssl-client-subject-dn': '$ssl_client_s_dn',
+    'ssl-client-issuer-dn': '$ssl_client_i_dn',
+    'ssl-client-cert': clientCertificate.sendsCertificate ? '$ssl_client_escaped_cert' : '',
+  };
+  return Object.entries(headers).map(([name, text]) => [name, verified ? template(text) : []]);
 }
 
 function configuredHeaders(scope: PathScope, { 'auth-proxy-set-headers': ref }: Annotations): HeaderTemplates['set'] {

@@ -157,7 +157,9 @@ function sessionOf(
   };
 }
 
-function retryOf({ settings, config }: IngressScope): Retry {
+function retryOf({ settings, config, ingress, report }: IngressScope): Retry {
+  if (ingress.annotations['proxy-next-upstream']?.includes('invalid_header'))
+    report.on('proxy-next-upstream').differs('invalid_header is skipped; a response that cannot be read gets 502');
   const tries = Math.min(settings['proxy-next-upstream-tries'] ?? 3, MAX_TRIES) || MAX_TRIES;
   const listed = settings['proxy-next-upstream'] ?? ['error', 'timeout'];
   const conditions = listed.includes('off') ? [] : listed;

@@ -23,12 +23,17 @@ const ORIGINS_IN_PATTERN = 8;
 const ALLOWED = 'cors:allowed';
 const ANSWER_PREFLIGHT = whenEquals('request_method', 'OPTIONS', [{ do: 'return', status: 204 }]);
 
-export function compileCors(scope: CorsScope): { steps: Step[]; response: Filter } | undefined {
+/** `origin` tests the client's origin. It goes before any refusal, since that gets the headers too. */
+export function compileCors(scope: CorsScope): { origin: Step[]; preflight: Step; response: Filter } | undefined {
   const { settings, report } = scope;
   if (!settings['enable-cors']) return undefined;
   const written = (settings['cors-allow-origin'] ?? '*').split(',').flatMap((it) => it.trim() || []);
   if (written.includes('*')) {
-    return { steps: [ANSWER_PREFLIGHT], response: { type: 'responseTemplates', set: corsHeaders(scope, ['*']) } };
+    return {
+      origin: [],
+      preflight: ANSWER_PREFLIGHT,
+      response: { type: 'responseTemplates', set: corsHeaders(scope, ['*']) },
+    };
   }
   const patterns = written.flatMap((origin) => {
     if (ORIGIN.test(origin)) return origin.split('*').map(escapePattern).join('[a-z\\d-]+');
@@ -43,11 +48,13 @@ export function compileCors(scope: CorsScope): { steps: Step[]; response: Filter
     steps.push({
       do: 'if',
       condition: { variable: 'http_origin', test: 'pattern', pattern },
-      steps: [allow, ANSWER_PREFLIGHT],
+      steps: [allow],
     });
   }
   const set = corsHeaders(scope, [{ variable: 'http_origin' }]);
-  return { steps, response: { type: 'responseTemplates', condition: { variable: ALLOWED, test: 'set' }, set } };
+  const condition = { variable: ALLOWED, test: 'set' } as const;
+  const preflight: Step = { do: 'if', condition, steps: [ANSWER_PREFLIGHT] };
+  return { origin: steps, preflight, response: { type: 'responseTemplates', condition, set } };
 }
 
 function corsHeaders({ settings }: CorsScope, origin: Template): HeaderTemplates['set'] {

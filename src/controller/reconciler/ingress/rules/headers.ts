@@ -6,7 +6,7 @@ import { readHeaders } from '../settings/config.ts';
 import type { Snippet } from '../snippets/snippet.ts';
 import { literalOf, template, withConstants } from '../syntax/variables.ts';
 import { usesBasicAuth } from './access.ts';
-import { authSettings } from './auth-request.ts';
+import { authSettings, certificateHeaders } from './auth-request.ts';
 import type { HostScope, PathScope } from './scope.ts';
 
 type Headers = HeaderTemplates['set'];
@@ -26,11 +26,6 @@ export const FORWARDING = headersOf({
   Proxy: '',
 });
 export const ONLY_THE_CLIENT = headersOf({ 'X-Forwarded-For': '$remote_addr' });
-const CLIENT_CERTIFICATE = headersOf({
-  'ssl-client-verify': '$ssl_client_verify',
-  'ssl-client-subject-dn': '$ssl_client_s_dn',
-  'ssl-client-issuer-dn': '$ssl_client_i_dn',
-});
 export const FOR_NGINX = [
   'x-accel-redirect',
   'x-accel-expires',
@@ -57,28 +52,16 @@ export function backendHeaders(scope: PathScope, verified: boolean): Filter[] {
     ...(host ? [['Host', host] satisfies Headers[number]] : []),
     ...(prefix ? [['X-Forwarded-Prefix', prefix] satisfies Headers[number]] : []),
     ...config.requestHeaders,
+    // In the same filter, a snippet's values are made from the headers that the client sent.
+    ...ofSnippet.flatMap(({ condition, set }) => (condition ? [] : set)),
   ];
-  // A snippet's value may be made from the header that it replaces.
-  const overridden = ofSnippet.flatMap(({ condition, set }) =>
-    condition ? [] : set.map(([name]) => name.toLowerCase()),
-  );
-  const set = all.filter(([name], i) => {
-    const same = (other: string): boolean => other.toLowerCase() === name.toLowerCase();
-    return !overridden.some(same) && all.findLastIndex(([other]) => same(other)) === i;
-  });
-  return [{ type: 'requestTemplates', set, dropUnderscores: dropsUnderscores(scope) }, ...ofSnippet];
+  const set = [...new Map(all.map((header) => [header[0].toLowerCase(), header])).values()];
+  const conditional = ofSnippet.filter(({ condition }) => condition);
+  return [{ type: 'requestTemplates', set, dropUnderscores: dropsUnderscores(scope) }, ...conditional];
 }
 
 export function dropsUnderscores({ config }: HostScope): true | undefined {
   return config.values['enable-underscores-in-headers'] ? undefined : true;
-}
-
-function certificateHeaders({ host: { clientCertificate } }: HostScope, verified: boolean): Headers {
-  if (!clientCertificate) return [];
-  const certificate = headersOf({
-    'ssl-client-cert': clientCertificate.sendsCertificate ? '$ssl_client_escaped_cert' : '',
-  });
-  return [...CLIENT_CERTIFICATE, ...certificate].map(([name, value]) => [name, verified ? value : []]);
 }
 
 /** What every response of the host gets, and then `own`'s edits. */

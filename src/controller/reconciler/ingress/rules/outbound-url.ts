@@ -20,7 +20,7 @@ export function outboundUrl(scope: PathScope, url: Template, trusted: boolean): 
   if (origin === undefined || (written !== undefined && !isAuthority(written)) || Number(port) > 65_535) {
     return 'its host must be a name, an address or $host, with no user, and be followed by a path';
   }
-  const hostname = written?.toLowerCase().replace(/^\[|\]$/g, '');
+  const hostname = written?.toLowerCase();
   if (hostname === undefined && !scope.hostname)
     return '$host must be a host that the Ingress names; give the rule a host';
   if (hostname !== undefined && !trusted && !scope.inputs.allowExternalName && !isNearby(scope, hostname)) {
@@ -35,7 +35,7 @@ export function outboundUrl(scope: PathScope, url: Template, trusted: boolean): 
 
 /** A Service, or one of the Ingress's own hosts. The proxy's own guard decides on a local address. */
 function isNearby({ inputs, fetch, ingress, options }: PathScope, hostname: string): boolean {
-  if (hostname === 'localhost' || isLocalAddress(hostname)) return true;
+  if (hostname === 'localhost' || isLocalAddress(hostname.replace(/^\[|\]$/g, ''))) return true;
   if (ingress.names.some(({ name }) => name === hostname)) return true;
   const [, name, namespace = options.ingress.gateway.split('/')[0], suffix] = CLUSTER_NAME.exec(hostname) ?? [];
   const service = name === undefined ? undefined : fetch.get(inputs.store.Service, `${namespace}/${name}`);

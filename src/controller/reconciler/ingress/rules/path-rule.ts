@@ -63,8 +63,9 @@ function pathRule(scope: PathScope, matches: Match[], secure: boolean): RuleBody
     ...(callsOut && dropsUnderscores(scope)
       ? [{ type: 'requestTemplates', set: [], dropUnderscores: true } satisfies Filter]
       : []),
+    ...stepsFilter(cors?.origin ?? []),
     ...(maxBytes > 0 ? [{ type: 'bodyLimit', maxBytes } satisfies Filter] : []),
-    ...stepsFilter([...(cors?.steps ?? []), ...pathSteps(scope)]),
+    ...stepsFilter([...(cors ? [cors.preflight] : []), ...pathSteps(scope)]),
     ...(verified ? [] : toHttps),
     ...(snippet?.input ?? []),
     ...requireEndpoints(destination.backends),

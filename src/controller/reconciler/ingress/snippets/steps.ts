@@ -52,7 +52,7 @@ export function readCondition(scope: Scope, args: string[]): Condition | undefin
 }
 
 function set(scope: Scope, [name = '', text = '']: string[]): void {
-  const variable = settable(scope, name);
+  const variable = name === '$args' ? 'args' : settable(scope, name);
   const value = templateIn(scope, text);
   if (variable && value) scope.steps.push({ do: 'set', variable, value });
 }
