@@ -243,31 +243,35 @@ describe('sessions', () => {
     expect(await all(4, 'kept', { cookie: moved.cookie })).toBe(moved.backend);
   });
 
-  test.each(['balanced', 'persistent'])(
-    'a %s session leaves a failing endpoint only with session-cookie-change-on-failure',
-    async (mode) => {
-      let broken = false;
-      const flaky = await httpBackend((_, response) =>
-        broken ? response.destroy() : response.setHeader('x-backend', 'flaky').end('{"backend":"flaky"}'),
-      );
-      const pair = [flaky, await echoBackend('good')];
-      const annotations = { ...STICKY, 'affinity-mode': mode };
-      const { session, code } = await start([
-        site('stay', annotations, pair),
-        site('move', { ...annotations, 'session-cookie-change-on-failure': true }, pair),
-      ]);
-      const onFlaky = async (name) => {
-        for (;;) {
-          const { backend, cookie } = await session(name);
-          if (backend === 'flaky') return { cookie };
-        }
-      };
-      const [stay, move] = [await onFlaky('stay'), await onFlaky('move')];
+  test('a session leaves a failing endpoint only with session-cookie-change-on-failure', async () => {
+    let broken = false;
+    const flaky = await httpBackend((_, response) =>
+      broken ? response.destroy() : response.setHeader('x-backend', 'flaky').end('{"backend":"flaky"}'),
+    );
+    const pair = [flaky, await echoBackend('good')];
+    const modes = ['balanced', 'persistent'];
+    const { session, code } = await start(
+      modes.map((mode) => [
+        site(`stay-${mode}`, { ...STICKY, 'affinity-mode': mode }, pair),
+        site(`move-${mode}`, { ...STICKY, 'affinity-mode': mode, 'session-cookie-change-on-failure': true }, pair),
+      ]),
+    );
+    const onFlaky = async (name) => {
+      for (;;) {
+        const { backend, cookie } = await session(name);
+        if (backend === 'flaky') return { cookie };
+      }
+    };
+    for (const mode of modes) {
+      const [stay, move] = [await onFlaky(`stay-${mode}`), await onFlaky(`move-${mode}`)];
       broken = true;
-      expect(await code('stay', '/', sending(stay))).toBe(502);
-      const { backend, cookie } = await session('move', move);
+      expect(await code(`stay-${mode}`, '/', sending(stay)), mode).toBe(502);
+      const { backend, cookie } = await session(`move-${mode}`, move);
       broken = false;
-      expect([backend, await session('move', { cookie })]).toEqual(['good', { backend: 'good', cookie: undefined }]);
-    },
-  );
+      expect([backend, await session(`move-${mode}`, { cookie })], mode).toEqual([
+        'good',
+        { backend: 'good', cookie: undefined },
+      ]);
+    }
+  });
 });

@@ -50,7 +50,8 @@ describe("the client's address", () => {
     expect(await view()).toContain('192.0.2.1 | 192.0.2.1, 127.0.0.3, 127.0.0.2 | https');
     expect(await view('127.0.0.1')).toBe(direct('127.0.0.1'));
     await configure({ 'enable-real-ip': true, ...TRUSTED });
-    expect(await view()).toBe(direct('192.0.2.1'));
+    expect(await view()).toBe('192.0.2.1 | 192.0.2.1 | https | 8443 | a.test | a.test');
+    expect(problems('nginx', 'ConfigMap').join()).toMatch(/Differs.*X-Forwarded-Port are believed too/);
   });
 
   test('use-proxy-protocol takes the address from the header', async () => {

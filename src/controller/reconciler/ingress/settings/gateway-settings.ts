@@ -40,6 +40,8 @@ function clientSettings(values: ConfigValues, report: Report): ListenerSettings[
     report.at(['data', forwarded]).differs(cause);
   }
   const trusts = forwarded && trusted.length > 0;
+  if (trusts && forwarded === 'enable-real-ip')
+    report.at(['data', forwarded]).differs("those peers' X-Forwarded-Proto and X-Forwarded-Port are believed too");
   const proxyProtocol = values['use-proxy-protocol'] && (networks ?? EVERYWHERE);
   if (!trusts && !proxyProtocol) return undefined;
   return {
