@@ -11,7 +11,7 @@ const USERS = secret('users', { auth: 'ann:{PLAIN}secret' });
 const BASIC = { 'auth-type': 'basic', 'auth-secret': 'users' };
 const ANN = `Basic ${btoa('ann:secret')}`;
 
-describe('configuration-snippet', () => {
+describe('in a path', () => {
   test.each(['\n', '\r\n'])('edits response headers, with lines that end in %j', async (end) => {
     const text = `
       # Don't "frame" us; ever {
@@ -124,7 +124,7 @@ describe('configuration-snippet', () => {
       .toMatchObject({ 'x-webauth-user': 'ann', 'x-was': ANN });
   });
 
-  test('runs if, set, return and rewrite as nginx does', async () => {
+  test('a configuration-snippet runs if, set, return and rewrite as nginx does', async () => {
     const both = `set $n "";\nif ($arg_a) { set $n "\${n}a"; }\nif ($http_x_b != "") { set $n "\${n}b"; }\nif ($n = ab) { return 403; }`;
     const cases = [
       ['return 301 https://new.test$request_uri;', '/a%20b?c', '301 https://new.test/a%20b?c'],
@@ -218,8 +218,8 @@ describe('configuration-snippet', () => {
   });
 });
 
-describe('server-snippet', () => {
-  test("holds for the whole host, and its locations come before the Ingress's paths", async () => {
+describe('in a host', () => {
+  test("a server-snippet holds for the whole host, and its locations come before the Ingress's paths", async () => {
     const text = `
       if ($http_user_agent ~* "(Mobile|bot)") { return 301 https://m.test$request_uri; }
       rewrite ^/legacy/(.*)$ /other/$1 last;
