@@ -22,7 +22,8 @@ export type StepsResult = StepsAnswer | 'rematch' | undefined;
 /** `continue` tells that the path has changed, and that the program goes on. */
 type RunStep = (source: VariableSource) => StepsResult | 'break' | 'continue';
 
-const PARENT_SEGMENT = /(?:^|\/)\.\.(?:\/|$)/;
+/** Some backends end a segment at a backslash or a semicolon. */
+const PARENT_SEGMENT = /(?:^|[/\\])\.\.(?:[/\\;]|$)/;
 
 export function compileSteps(steps: readonly Step[], guard?: PatternGuard): (source: VariableSource) => StepsResult {
   const run = compileBlock(steps, guard);

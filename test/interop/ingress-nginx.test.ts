@@ -32,8 +32,8 @@ const OUTCOMES = [
 const DIFFERENCES = {
   'refused, as its spellings meet different guards': ({ ours, server, rawPath }) =>
     ours.status === 400 && meetsDifferentGuards(server, rawPath),
-  'refused, as the rewrite would make a dot segment': ({ ours, theirs, target }) =>
-    ours.status === 400 && theirs.sent !== target && /^[^?]*(\/|%5C)\.\.?($|[/;?]|%5C)/.test(theirs.sent ?? ''),
+  'refused, as the rewrite would make a .. segment': ({ ours, theirs, target }) =>
+    ours.status === 400 && theirs.sent !== target && /^[^?]*(\/|%5C)\.\.($|[/;?]|%5C)/.test(theirs.sent ?? ''),
   "a broken path that no Ingress could take gets the Gateway's 404": ({ ours, theirs, unrouted }) =>
     ours.status === 404 && theirs.status === 400 && unrouted,
   'the same Location, with more of it escaped': ({ ours, theirs }) =>

@@ -8,6 +8,9 @@ const TOKEN = /\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\((?:\?(?:<?[=!]|[:>]))?|.
 const LITERAL = /^(?:[\w/.~@:,=-]|\\\W)$/;
 const QUANTIFIER = /^[?*+{]$/;
 const REST = '(?s:.*)';
+/** PCRE's `$` also matches before a final line feed. The second form keeps that line feed out of the groups. */
+const END = '\\n?$';
+const END_OF_LINE = '(?m:$)';
 
 /** Patterns for whole paths, as the table's matches take them. */
 export interface PathPattern {
@@ -32,12 +35,17 @@ export function searchPattern(source: string, ignoreCase: boolean): { pattern: s
 /** As nginx reads `location ~ source`. A negative lookahead is supported where only plain text comes before it. */
 export function pathPattern(source: string, ignoreCase: boolean): PathPattern {
   const flags = ignoreCase ? '(?i)' : '';
-  const all = asWireBytes(source).match(TOKEN) ?? [];
+  const all = (asWireBytes(source).match(TOKEN) ?? []).map((token) => (token === '$' ? END : token));
   const { tokens, unless } = takeLookaheads(all);
   const pattern = {
     value: flags + whole(tokens),
     unless: unless && `${flags}${unless}${REST}`,
-    search: flags + tokens.slice(unless === undefined && tokens[0] === '^' ? 1 : 0).join(''),
+    search:
+      flags +
+      tokens
+        .slice(unless === undefined && tokens[0] === '^' ? 1 : 0)
+        .map((token) => (token === END ? END_OF_LINE : token))
+        .join(''),
   };
   // The plain source goes first, since an unbalanced `a)(b` is valid once it is wrapped.
   const problem = [tokens.join(''), pattern.value, pattern.unless ?? ''].map(patternProblem).find(Boolean);
