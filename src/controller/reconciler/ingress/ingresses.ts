@@ -108,7 +108,7 @@ export function deriveIngresses(
       failed(parse({ metadata: { ...metadata, annotations: undefined }, spec }, fetch)),
   });
 
-  const claims = new Claims(parsed);
+  const claims = new Claims(parsed, options.hostOwnership);
   const ofHosts = { inputs, options, claims, listeners: gateways.listeners };
   const results = graph.derive('Ingress hosts', claims.hosts, (key, fetch) =>
     resolveHost(ofHosts, configIn(fetch), hostnameOfKey(key), fetch),

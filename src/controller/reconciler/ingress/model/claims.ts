@@ -15,7 +15,10 @@ export class Claims {
   readonly #byExtraName: Index<ParsedIngress>;
   readonly #byPath: Index<ParsedIngress>;
 
-  constructor(ingresses: Collection<ParsedIngress>) {
+  constructor(
+    ingresses: Collection<ParsedIngress>,
+    private readonly hostOwnership = false,
+  ) {
     const indexBy = (keysOf: (ingress: ParsedIngress) => string[]) =>
       new Index(ingresses, (ingress) => (ingress.annotations.canary ? [] : keysOf(ingress)));
     this.#byHost = indexBy(({ names }) => names.flatMap(({ role, name }) => (role === 'host' ? hostKey(name) : [])));
@@ -37,9 +40,18 @@ export class Claims {
     return fetch.lookup(this.#byHost, hostKey(hostname)).sort(compareIngresses);
   }
 
+  /** If hosts have owners, the namespace of the first Ingress that has the name, even as an alias or a `www.` twin. */
+  ownerOf(fetch: Fetch, name: string): string | undefined {
+    if (!this.hostOwnership) return undefined;
+    const all = [...this.ofHost(fetch, name), ...fetch.lookup(this.#byExtraName, name)];
+    return all.sort(compareIngresses)[0]?.metadata.namespace;
+  }
+
   /** Who gets an alias or a `www.` twin: nobody if it is a host itself, and otherwise the first that asks. */
   ofExtraName(fetch: Fetch, name: string): ServedName | undefined {
-    if (this.isHost(fetch, name)) return undefined;
+    const owner = this.ownerOf(fetch, name);
+    if (this.ofHost(fetch, name).some(({ metadata }) => owner === undefined || metadata.namespace === owner))
+      return undefined;
     const [first] = fetch.lookup(this.#byExtraName, name).sort(compareIngresses);
     return first?.names.find((it) => it.name === name);
   }

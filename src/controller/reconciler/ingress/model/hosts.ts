@@ -77,7 +77,7 @@ export function resolveHost(
   const claimants = from.claims.ofHost(fetch, hostname);
   const [first] = claimants;
   if (!first) return undefined;
-  const owner = from.options.hostOwnership ? first.metadata.namespace : undefined;
+  const owner = from.claims.ownerOf(fetch, hostname);
   const members = new HostMembers(
     hostname,
     claimants.filter(({ metadata }) => owner === undefined || metadata.namespace === owner),
@@ -106,7 +106,8 @@ export function resolveHost(
     ...secured,
     findings: members.findings,
   };
-  return { host, tls };
+  // Without members, the name is an alias of another host, which has its TLS settings.
+  return { host, tls: members.all.length > 0 ? tls : [] };
 }
 
 function resolveSnippet(members: HostMembers, config: IngressConfig): Pick<Host, 'snippet' | 'pathsInLocations'> {
