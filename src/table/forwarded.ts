@@ -31,6 +31,8 @@ export interface Sender {
   readonly trustedProxies: CidrSet | undefined;
   /** Whether a trusted proxy's `X-Forwarded-Host` is kept. Many load balancers pass on the client's own. */
   readonly trustForwardedHost: boolean;
+  /** Whether its PROXY protocol header says that the client used HTTPS. */
+  readonly tlsEndedAtBalancer?: boolean;
 }
 
 /**
@@ -48,6 +50,10 @@ export function setForwardedHeaders(
   let chain = clientAddress;
   let proto: string = sender.scheme;
   let host = request.authority;
+  if (sender.tlsEndedAtBalancer) {
+    proto = 'https';
+    port = '443';
+  }
   if (sender.trustedProxies) {
     const hops = trustedHops(headers.get('x-forwarded-for') ?? '', sender.trustedProxies);
     clientAddress = hops[0] ?? chain;

@@ -17,6 +17,8 @@ export interface ClientSettings {
   trustForwardedHost?: boolean;
   /** The networks whose connections must begin with a PROXY protocol header. */
   proxyProtocol: readonly string[];
+  /** Whether such a header with the destination port 443 means that the client used HTTPS. */
+  proxiedHttps?: boolean;
 }
 
 export interface AccessLogSettings {

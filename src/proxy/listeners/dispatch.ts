@@ -52,7 +52,7 @@ export class Dispatcher {
       channel.destroy();
       return true;
     }
-    if (header.address !== undefined) connection.setProxiedAddress(header.address);
+    if (header.address !== undefined) connection.setProxiedAddress(header.address, header.destinationPort);
     channel.putBack(bytes.subarray(header.length));
     this.#open(connection, group);
     return true;

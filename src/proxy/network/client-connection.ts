@@ -21,6 +21,7 @@ export interface ClientTrust {
   readonly trustedProxies: CidrSet;
   readonly trustForwardedHost: boolean;
   readonly proxyProtocol: CidrSet;
+  readonly proxiedHttps?: boolean;
 }
 
 /** At shutdown, how long a new connection gets to send its first bytes. */
@@ -34,6 +35,7 @@ export class ClientConnection implements Watched, Sender {
   clientAddress: string;
   trustedProxies: CidrSet | undefined = undefined;
   trustForwardedHost = false;
+  tlsEndedAtBalancer = false;
   /** The SNI name, which may be empty. Set once TLS is terminated. */
   serverName: string | undefined = undefined;
   certificate: PresentedCertificate | undefined = undefined;
@@ -42,6 +44,7 @@ export class ClientConnection implements Watched, Sender {
   #handler: ConnectionHandler | undefined;
   /** The peer's address, if a PROXY protocol header has replaced it. */
   #proxiedBy: string | undefined = undefined;
+  #proxiedPort: number | undefined = undefined;
 
   constructor(
     readonly channel: Channel,
@@ -69,17 +72,19 @@ export class ClientConnection implements Watched, Sender {
     return this.certificate?.variable(name) ?? '';
   }
 
-  /** Takes the address from a PROXY protocol header. */
-  setProxiedAddress(address: string): void {
+  /** Takes the address and the destination port from a PROXY protocol header. */
+  setProxiedAddress(address: string, destinationPort?: number): void {
+    this.#proxiedPort = destinationPort;
     this.#proxiedBy = this.clientAddress;
     this.clientAddress = address;
   }
 
   /** Applies from the next request on. A client whose address came from a peer that is no longer listed must reconnect. */
-  useTrust({ trustedProxies, trustForwardedHost, proxyProtocol }: ClientTrust): void {
+  useTrust({ trustedProxies, trustForwardedHost, proxyProtocol, proxiedHttps = false }: ClientTrust): void {
     const vouched = this.#proxiedBy === undefined || proxyProtocol.has(this.#proxiedBy);
     this.trustedProxies = vouched && trustedProxies.has(this.clientAddress) ? trustedProxies : undefined;
     this.trustForwardedHost = trustForwardedHost;
+    this.tlsEndedAtBalancer = vouched && proxiedHttps && this.#proxiedPort === 443;
     if (!vouched) this.drain();
   }
 

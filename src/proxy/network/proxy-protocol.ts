@@ -6,7 +6,7 @@ type ProxyHeader =
   | { state: 'incomplete' }
   | { state: 'invalid' }
   /** Without an address, the connection is the load balancer's own, such as a health check. */
-  | { state: 'complete'; length: number; address: string | undefined };
+  | { state: 'complete'; length: number; address: string | undefined; destinationPort?: number };
 
 const INCOMPLETE: ProxyHeader = { state: 'incomplete' };
 const INVALID: ProxyHeader = { state: 'invalid' };
@@ -47,7 +47,7 @@ function readText(bytes: Buffer): ProxyHeader {
   const address = canonicalAddress(source);
   const fitting = [source, destination].every((each) => isIP(each) === Number(family));
   if (address === undefined || !fitting || ports.some((port) => Number(port) > 0xffff)) return INVALID;
-  return { state: 'complete', length: end + 2, address };
+  return { state: 'complete', length: end + 2, address, destinationPort: Number(ports[1]) };
 }
 
 function readBinary(bytes: Buffer): ProxyHeader {
@@ -65,5 +65,6 @@ function readBinary(bytes: Buffer): ProxyHeader {
   if (length < BINARY_PREAMBLE + 2 * size + PORT_BYTES) return INVALID;
   const source = bytes.subarray(BINARY_PREAMBLE, BINARY_PREAMBLE + size);
   const text = size === 4 ? source.join('.') : source.toString('hex').replace(/.{4}(?!$)/g, '$&:');
-  return { state: 'complete', length, address: canonicalAddress(text) };
+  const destinationPort = bytes.readUInt16BE(BINARY_PREAMBLE + 2 * size + 2);
+  return { state: 'complete', length, address: canonicalAddress(text), destinationPort };
 }

@@ -20,6 +20,7 @@ export class LiveSettings implements ClientTrust {
   readonly trustedProxies: CidrSet;
   readonly trustForwardedHost: boolean;
   readonly proxyProtocol: CidrSet;
+  readonly proxiedHttps: boolean;
   readonly tls: Required<TlsSettings>;
   readonly observers: readonly ExchangeObserver[];
 
@@ -32,6 +33,7 @@ export class LiveSettings implements ClientTrust {
     this.trustedProxies = new CidrSet(clients.trustedProxies);
     this.trustForwardedHost = clients.trustForwardedHost ?? false;
     this.proxyProtocol = new CidrSet(clients.proxyProtocol);
+    this.proxiedHttps = spec?.clients?.proxiedHttps ?? false;
     this.tls = withTlsDefaults(spec?.tls);
     const logs = spec?.accessLog?.enabled ?? flags.accessLog;
     this.observers = logs ? [...observers, customizeLog(accessLog, spec?.accessLog)] : observers;

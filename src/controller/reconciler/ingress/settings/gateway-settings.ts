@@ -46,6 +46,6 @@ function clientSettings(values: ConfigValues, report: Report): ListenerSettings[
   if (!trusts && !proxyProtocol) return undefined;
   return {
     ...(trusts && { trustedProxies: trusted, trustForwardedHost: forwarded === 'use-forwarded-headers' }),
-    ...(proxyProtocol && { proxyProtocol }),
+    ...(proxyProtocol && { proxyProtocol, proxiedHttps: true }),
   };
 }
