@@ -2,10 +2,12 @@
 import { once } from 'node:events';
 import { request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
+import { expect } from 'vitest';
 import { describeProblem } from '../../src/controller/resources/problem.ts';
+import { echoBackend } from './backends.ts';
 import { createAuthority } from './certificates.ts';
 import { request } from './clients.ts';
-import { gateway, manifest } from './manifests.ts';
+import { gateway, manifest, service } from './manifests.ts';
 import { type ProxySettings, startProxy } from './proxy.ts';
 import { https, tlsSecret } from './tls.ts';
 
@@ -114,4 +116,19 @@ export async function startIngress(manifests: unknown[] = [], { config = undefin
         ({ condition, problems }) => problems.map((it) => `${condition.type} ${it.reason} ${describeProblem(it)}`),
       ),
   };
+}
+
+/** For each id, a Service whose echo backend has that id as its name. */
+export function echoing(...ids: string[]) {
+  return Promise.all(ids.map(async (id) => service(id, [await echoBackend(id)])));
+}
+
+/** Each key is a target, after its host if that is not `app.test`. Each value is as from `answer`. */
+export async function expectAnswers(proxy, expected: Record<string, string>, options = {}) {
+  const answers = {};
+  for (const url of Object.keys(expected)) {
+    const [, host, target] = /^([^/]*)(.*)$/.exec(url);
+    answers[url] = await proxy.answer(target, { host: host || HOST, ...options });
+  }
+  expect(answers).toEqual(expected);
 }
