@@ -82,6 +82,13 @@ describe('timeouts and retries', () => {
     expect(endOf('connect')).toMatch(/^504 .* 1000 ms/);
   });
 
+  test('by default, connecting may take 5 s and a pause 60 s', async () => {
+    const { table } = (await startSites([site('a')])).model;
+    const [{ pauses, backends }] = table.routes.peek('Ingress/default/a').rules;
+    expect(pauses).toMatchObject({ read: 60_000, send: 60_000 });
+    expect(table.upstreams.peek(backends[0].target.upstream).connectTimeout).toBe(5000);
+  });
+
   test('proxy-next-upstream says what is retried, proxy-next-upstream-tries how often, proxy-next-upstream-timeout how long', async () => {
     const broken = await failingBackend((response) => response.destroy());
     const busy = await failingBackend((response) => response.writeHead(503).end());

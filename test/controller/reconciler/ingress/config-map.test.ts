@@ -428,13 +428,16 @@ describe('defaults of annotations', () => {
       'limit-rate': 1,
       'limit-rate-after': 150,
     };
+    const patient = { 'proxy-connect-timeout': 600, 'proxy-read-timeout': 600 };
     const { code, connect, exchanges } = await start(
       [
-        site('a', { 'proxy-next-upstream-timeout': 0, 'proxy-read-timeout': 600 }, [backend]),
+        site('a', { ...patient, 'proxy-next-upstream-timeout': 0 }, [backend]),
         site('read', {}, [backend]),
-        site('patient', { 'proxy-read-timeout': 600, 'proxy-body-size': 0 }, [backend]),
-        site('slowed', { 'proxy-read-timeout': 600, 'limit-rate-after': 147 }, [backend]),
-        site('connect', { 'backend-protocol': 'HTTPS' }, [await rawBackend()]),
+        site('patient', { ...patient, 'proxy-body-size': 0 }, [backend]),
+        site('slowed', { ...patient, 'limit-rate-after': 147 }, [backend]),
+        site('connect', { 'backend-protocol': 'HTTPS', 'proxy-read-timeout': 600, 'proxy-send-timeout': 600 }, [
+          await rawBackend(),
+        ]),
       ],
       { config },
     );
