@@ -159,13 +159,13 @@ function indexFor({ table }: Model, listener: KeyedListener, hostname: string): 
   const index = new RouteIndex<string>();
   for (const [, route] of table.routes.entries()) {
     const hostnames = route.attachments.find((it) => it.listener === listener.key)?.hostnames;
-    const pattern = hostnames && coveringPattern(hostnames, hostname);
-    if (!hostnames || pattern === undefined) continue;
+    if (!hostnames) continue;
+    const ofRoute = coveringPattern(hostnames, hostname);
     for (const rule of route.rules) {
-      // All matches of a rule have the same hostnames.
+      // A match's own hostnames replace the route's, and are the same throughout its rule.
       const own = rule.matches[0]?.hostnames?.filter((it) => coversHostname(it, hostname));
-      const [best = pattern] = own?.sort((a, b) => specificity(b) - specificity(a)) ?? [];
-      for (const candidate of candidatesOf(route, rule, best)) index.add(hostnames, candidate);
+      const pattern = own ? own.sort((a, b) => specificity(b) - specificity(a))[0] : ofRoute;
+      if (pattern !== undefined) for (const it of candidatesOf(route, rule, pattern)) index.add(hostnames, it);
     }
   }
   return index;

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { FOR_NGINX, FORWARDING, ONLY_THE_CLIENT } from '../../controller/reconciler/ingress/rules/headers.ts';
 import { DEFAULT_BODY_LIMIT } from '../../controller/reconciler/ingress/rules/path-rule.ts';
 import { REFUSE_TRACE } from '../../controller/reconciler/ingress/rules/redirects.ts';
-import type { Filter } from '../../table/filter.ts';
+import type { Filter, HeaderTemplates } from '../../table/filter.ts';
 import type { PluginFilter } from '../../table/plugin-filter.ts';
 import type { Rule } from '../../table/route.ts';
 import type { Model } from './model.ts';
@@ -27,12 +27,13 @@ const MAX_NETWORKS = 4;
 export function describeIngressRule(model: Model, { filters, overrides = [], session, backends }: Rule): string[] {
   const describe = (filter: Filter): string => {
     if (filter.type === 'anyOf') return describeAnyOf(filter.groups, describe);
+    if (filter.type === 'responseTemplates' && isCors(filter)) return 'CORS: response headers';
     const plugin = filter.type === 'plugin' ? model.table.filters.peek(filter.key) : undefined;
     return (plugin && describePlugin(plugin)) ?? describeFilter(model, filter);
   };
   const tests = [...new Set(overrides.map(({ condition }) => describeCondition(condition).subject))];
   const choices = [
-    session && `affinity: the cookie ${session.carrier.name} keeps a client with its endpoint`,
+    session && `affinity by cookie ${session.carrier.name}`,
     tests.length > 0 && `canary: ${tests.join(', then ')} may decide ahead of the weights`,
   ];
   return [
@@ -65,6 +66,10 @@ function withoutDefaults(filter: Filter): Filter | [] {
     default:
       return filter;
   }
+}
+
+function isCors({ set }: HeaderTemplates): boolean {
+  return set.length > 0 && set.every(([name]) => name.startsWith('Access-Control-'));
 }
 
 function describePlugin({ plugin, config }: PluginFilter): string | undefined {

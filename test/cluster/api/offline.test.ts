@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { installTools } from '../../../scripts/tools.mjs';
 import { KINDS } from '../../../src/controller/resources/kinds.ts';
+import { configMap, ingress } from '../../support/ingress.ts';
 import { marks, trafficPolicy } from '../../support/policies.ts';
 import { CLI, tempFolder } from '../../support/serve.ts';
 import { startApiServer } from '../support/api-server.ts';
@@ -146,4 +147,29 @@ test('check reads the output of helm template and of kustomize', () => {
   cpSync(QUICKSTART, `${overlay.path}/app.yaml`);
   expect(headgate(['check', '-'], printed('kubectl', 'kustomize', overlay.path))).toMatch(expectedOutput('prod'));
   expect(headgate(['check', overlay.path])).toMatch(expectedOutput('default'));
+});
+
+test("explain needs rights on Ingresses only with --ingress-class, and check reads kubectl's list of them", async () => {
+  const scene = await createScene(api);
+  const { namespace } = scene;
+  const port = await scene.gateway('ingress');
+  const moved = ingress(`${namespace}/moved`, { 'permanent-redirect': 'https://new.test/' });
+  await api.create(`/apis/networking.k8s.io/v1/namespaces/${namespace}/ingresses`, moved);
+  await api.create(`${scene.core}/configmaps`, configMap(`${namespace}/nginx`, { 'proxy-set-headers': 'headers' }));
+  await api.create(`${scene.core}/configmaps`, configMap(`${namespace}/headers`, { 'X-Site': 'one' }));
+  const ask = ['explain', `http://app.test:${port}/`];
+  const flags = [
+    '--ingress-class=nginx',
+    `--ingress-gateway=${namespace}/ingress`,
+    `--ingress-config=${namespace}/nginx`,
+  ];
+
+  await allow(...Object.keys(KINDS).filter((kind) => kind !== 'Ingress'));
+  await expect.poll(() => headgate([...ask, ...flags])).toMatch(/you may not list ingresses in all.*exit 2$/s);
+  expect(headgate(ask)).toMatch(/404.*Ingresses are left out.*exit 0$/s);
+
+  await allow(...Object.keys(KINDS));
+  await expect.poll(() => headgate([...ask, ...flags])).toMatch(/Ingress \S+\/moved.*301 to https:\/\/new\.test\//s);
+  const dump = printed('kubectl', 'get', 'ingress', '-A', '-o', 'yaml', '--show-managed-fields');
+  expect(headgate(['check', '-'], dump)).toMatch(/\n1 Ingress: 1 the same, 0 differ, 0 refused\nexit 0$/);
 });
