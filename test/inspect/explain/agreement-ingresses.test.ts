@@ -97,13 +97,13 @@ test('explain gives the answer of the running proxy for generated Ingresses and 
       ingress(`i${i}`, annotations, { ...rest, paths: paths.map((it) => path(...it)) });
     await proxy.apply(specs.map(manifestOf));
     for (const { origin, path, query, ...options } of requests) {
-      const { actual, hit, rewrites } = await agreed(origin + path + query, options);
+      const { actual, hit } = await agreed(origin + path + query, options);
       seen.add(actual.split(' ')[0]);
-      if (hit?.rewritten) seen.add(rewrites ? 'chosen again' : 'rewritten');
+      if (hit?.rewritten) seen.add('rewritten');
     }
   });
   await fc.assert(property, { seed: Number(process.env.FUZZ_SEED ?? 7), numRuns: Number(process.env.FUZZ_RUNS ?? 25) });
-  const answers = ['app', '200', '204', '301', '302', '308', '400', '404', '405', '503', 'rewritten', 'chosen again'];
+  const answers = ['app', '200', '204', '301', '302', '308', '400', '404', '405', '503', 'rewritten'];
   expect([...seen]).toEqual(expect.arrayContaining(answers));
 });
 
@@ -119,6 +119,8 @@ test('explain names the path, the cause of a failure, the canary that was chosen
     httpRoute('moved', [{ matches: [{ path: { value: '/' } }], backendRefs: [ref('other')] }], { hostnames: [HOST] }),
     ingress('refused', { 'auth-type': 'digest' }, on('refused.test')),
     ingress('tls', {}, { ...on('tls.test', path('/docs')), tls: [{ hosts: ['tls.test'] }] }),
+    ingress('old', { 'configuration-snippet': 'rewrite ^/old/(.*) /new/$1 last;' }, on('again.test', path('/old'))),
+    ingress('new', {}, on('again.test', path('/new', 'other'))),
     ingress('loop', { 'configuration-snippet': 'rewrite ^ /again last;' }, on('loop.test')),
     ingress(
       'small',
@@ -151,6 +153,10 @@ test('explain names the path, the cause of a failure, the canary that was chosen
   expect((await agreed('https://tls.test/doc')).closest[0]).toMatchObject({
     route: 'Ingress default/tls',
     obstacles: ['it needs prefix /docs, and the request has /doc'],
+  });
+  expect(await agreed('http://again.test/old/a?b')).toMatchObject({
+    rewrites: [{ route: 'Ingress default/old', to: '/new/a?b' }],
+    actual: 'other again.test/new/a?b',
   });
   expect((await agreed('http://loop.test/')).actual).toBe('500');
   const upload = { method: 'POST', headers: { 'content-length': 5 }, body: '12345' };
@@ -189,8 +195,7 @@ test("explain shows the Gateway's policies and the guards, and no value that may
     'source range: allow 10.0.0.0/8',
     'basic auth, with the users of Secret users',
     'auth-url: ask http://app.default.svc/check?...',
-    'request headers: remove authorization',
-    'request headers: set x-token',
+    'request headers: remove authorization; set x-token',
     'canary: header x-key may decide ahead of the weights',
   ]);
   expect(JSON.stringify(explanation)).not.toContain('hush');
