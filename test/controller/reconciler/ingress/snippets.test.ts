@@ -363,11 +363,14 @@ describe('what cannot be honoured', () => {
   });
 
   test("what is understood of a refused server-snippet still guards the host's other paths", async () => {
-    const { code } = await startSites(
+    const { code, problems } = await startSites(
       [inHost('a', 'auth_basic "closed"; deny 127.0.0.2;'), beside('a', '/other')],
       SNIPPETS,
     );
     expect([await code('a'), await code('a', '/other', from('127.0.0.2'))]).toEqual([503, 403]);
+    expect(problems('a-other')).toEqual([
+      expect.stringMatching(/DiffersFromIngressNginx.*Ingress default.a is refused/),
+    ]);
   });
 
   test('what guards nothing is skipped with a note', async () => {

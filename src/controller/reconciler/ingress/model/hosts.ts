@@ -5,12 +5,13 @@ import type { Template } from '../../../../table/template.ts';
 import type { TlsHost } from '../../../../table/tls-host.ts';
 import type { Collection } from '../../../engine/collection.ts';
 import type { Fetch } from '../../../engine/derived.ts';
+import { isWithin } from '../../../resources/field-path.ts';
 import type { IngressOptions } from '../../../resources/ingress.ts';
 import type { Inputs } from '../../inputs/inputs.ts';
 import type { Annotations } from '../settings/annotations.ts';
 import type { IngressConfig } from '../settings/config.ts';
 import type { Snippet } from '../snippets/snippet.ts';
-import type { Findings } from '../syntax/findings.ts';
+import { annotationField, type Findings } from '../syntax/findings.ts';
 import { literalOf } from '../syntax/variables.ts';
 import {
   asksForClientCertificates,
@@ -113,6 +114,7 @@ export function resolveHost(
 function resolveSnippet(members: HostMembers, config: IngressConfig): Pick<Host, 'snippet' | 'pathsInLocations'> {
   const deciding = members.deciding('server-snippet');
   const snippet = deciding?.snippets.server;
+  warnOfRefusedSnippet(members);
   const locations = [snippet, config.snippets.server].flatMap((it) => it?.locations ?? []);
   return {
     snippet: snippet && deciding && { ingress: deciding.key, snippet, usesConstants: deciding.usesConstants },
@@ -120,6 +122,16 @@ function resolveSnippet(members: HostMembers, config: IngressConfig): Pick<Host,
       locations.some((it) => path !== it.path && path.startsWith(it.path)) ? { path, exact } : [],
     ),
   };
+}
+
+/** It fails only its own Ingress's paths, or one tenant could close the host for all. So the others must be told. */
+function warnOfRefusedSnippet(members: HostMembers): void {
+  const field = annotationField('server-snippet');
+  const refused = members.all.find(({ findings }) => findings.refusals.some((it) => isWithin(it.field, field)));
+  for (const other of refused ? members.all.filter((it) => it !== refused) : []) {
+    const cause = `the server-snippet of Ingress ${refused?.key} is refused, so it may not guard these paths of ${members.hostname || 'any host'} as it did; have its owner fix it`;
+    members.reportOf(other).at(['spec', 'rules']).differs(cause);
+  }
 }
 
 function resolveTls(
