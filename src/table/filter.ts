@@ -123,7 +123,7 @@ export type Filter =
   | { type: 'bodyLimit'; maxBytes: number }
   /** Reads a body of unknown length first and declares its length, for as long as memory allows. Not for gRPC. */
   | { type: 'declareLength' }
-  /** Answers 503 unless one of these upstreams has an endpoint, or is still resolving its names. */
+  /** Answers 503, for the rule's first backend, unless one of these upstreams has an endpoint, or is still resolving its names. */
   | { type: 'requireEndpoints'; upstreams: string[] }
   /** Passes once all filters of one group have. Otherwise the answer is the first that is not a 403, or else that. */
   | { type: 'anyOf'; groups: Filter[][] }

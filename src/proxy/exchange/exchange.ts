@@ -251,6 +251,10 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     sendContinue(request, this.downstream);
   }
 
+  blameFirstBackend(): void {
+    this.backend = this.rule?.backends[0];
+  }
+
   editResponse(edit: (headers: Headers) => void): void {
     this.#responseEdits = [...(this.#responseEdits ?? []), { onResponse: (_, { headers }) => edit(headers) }];
   }

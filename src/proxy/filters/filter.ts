@@ -77,6 +77,8 @@ export interface FilterExchange extends Matched, VariableSource {
   readBody(maxBytes: number): Promise<Buffer>;
   /** Waits for the whole body and declares its length. False if it is longer than `maxBytes`. */
   bufferBody(maxBytes: number): Promise<boolean>;
+  /** Has metrics and the log name the rule's first backend, for a reply that comes before one is picked. */
+  blameFirstBackend(): void;
   /** Registers an edit to the response headers, which runs after those of the rule and the backend. */
   editResponse(edit: (headers: Headers) => void): void;
   /** Holds the response until `hook` has finished. */

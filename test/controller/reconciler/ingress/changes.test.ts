@@ -169,3 +169,13 @@ test('edits of annotations, certificates, the ConfigMap and the neighbours fail 
   expect(new Set(statuses)).toEqual(new Set([200]));
   expect([app, next, auth].map(({ requests }) => requests.length > 0)).toEqual([true, true, true]);
 });
+
+test('when a Service loses its endpoints, the log names it beside the 503', async () => {
+  const app = await echoBackend();
+  const proxy = await startIngress([service('app', [app]), ingress('site')], { accessLog: true });
+  await proxy.remove(endpointSlice('app', app));
+  expect(await proxy.answer()).toBe('503');
+  await expect
+    .poll(() => proxy.accessLines.map((line) => JSON.parse(line)))
+    .toMatchObject([{ status: 503, kind: 'Ingress', route: 'site', backend: 'default/app:80' }]);
+});

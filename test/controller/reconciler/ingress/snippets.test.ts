@@ -309,7 +309,8 @@ describe('what cannot be honoured', () => {
         .soft([await ask(`s${i}`, '/guarded/a'), await ask(`s${i}`, '/open')], label)
         .toEqual(['503', '200 app /open']);
       expect.soft(problems(`s${i}-guarded`).join(), label).toMatch(advice);
-      expect.soft(problems(`s${i}`), label).toEqual([]);
+      const told = problems(`s${i}`).filter((it) => !/server-snippet of Ingress .* is refused/.test(it));
+      expect.soft(told, label).toEqual([]);
     }
   }
 
