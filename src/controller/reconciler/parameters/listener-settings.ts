@@ -18,7 +18,7 @@ type Refuse = (field: FieldPath, cause: string) => undefined;
 type Reader<T> = (value: unknown, field: FieldPath, refuse: Refuse) => T | undefined;
 
 const readSettings = objectOf<ListenerSettings>({
-  clients: objectOf<Partial<ClientSettings>>({
+  clients: objectOf<Partial<Omit<ClientSettings, 'proxiedHttps'>>>({
     trustedProxies: listOf(readNetwork),
     trustForwardedHost: readBoolean,
     proxyProtocol: listOf(readNetwork),
