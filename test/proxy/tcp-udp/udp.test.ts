@@ -1,14 +1,21 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { syncBuiltinESMExports } from 'node:module';
+import os from 'node:os';
+import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { rawBackend } from '../../support/backends.ts';
 import { gateway, ref, route, service, startProxy } from '../../support/proxy.ts';
 
 // A host with two addresses, both on loopback.
-vi.mock('node:os', async (original) => ({
-  ...(await original()),
-  networkInterfaces: () => ({ lo: ['127.0.0.1', '127.0.0.2'].map((address) => ({ address, family: 'IPv4' })) }),
-}));
+beforeAll(() => {
+  const lo = ['127.0.0.1', '127.0.0.2'].map((address) => ({ address, family: 'IPv4' }));
+  const interfaces = vi.spyOn(os, 'networkInterfaces').mockReturnValue({ lo });
+  syncBuiltinESMExports();
+  return () => {
+    interfaces.mockRestore();
+    syncBuiltinESMExports();
+  };
+});
 
 const UDP = { protocol: 'UDP' };
 const udpRoute = (...backendRefs) => route('UDPRoute', 'app', [{ backendRefs }]);
