@@ -14,7 +14,9 @@ const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 // Each test installs every development dependency, in order to build.
 vi.setConfig({ testTimeout: 900_000 });
 
-const run = async (cwd, program, ...args) => (await promisify(execFile)(program, args, { cwd })).stdout;
+// The lock file holds no URLs, so npm would ask the registry again about each of the packages that it has cached.
+const env = { ...process.env, npm_config_prefer_offline: 'true' };
+const run = async (cwd, program, ...args) => (await promisify(execFile)(program, args, { cwd, env })).stdout;
 
 /** A repository of the working tree as it is now, with nothing built or installed. */
 async function freshRepository() {
