@@ -43,8 +43,9 @@ const options = program.opts();
 const whole = program.args.length === 0;
 
 console.log('Building the suite and its backend. The first time takes minutes.');
-const binary = buildSuite();
+// The backend first: in CI, the cluster tests need it while the suite is still compiling.
 const echo = await echoImage();
+const binary = buildSuite();
 if (!options.buildOnly) {
   await productImage();
   const only = options.mode ?? (options.cluster && 'shared');
