@@ -128,6 +128,7 @@ function someRequest(dice: Dice, ingresses: IngressCase[]) {
   for (const odd of dice.oneIn(2) ? dice.several(1, 2, () => dice.pick(ODD_SEGMENTS)) : []) {
     segments.splice(dice.below(segments.length + 1), 0, odd);
   }
+  if (written && dice.oneIn(10)) segments.push(`..%2F${dice.pick(SEGMENTS)}`);
   if (dice.oneIn(5)) segments.push('');
   const path = dice.oneIn(60) ? '/healthz' : `/${segments.join('/')}`;
   return { host, target: path + (dice.oneIn(4) ? dice.pick(QUERIES) : '') };

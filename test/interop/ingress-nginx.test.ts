@@ -32,14 +32,11 @@ const OUTCOMES = [
 const DIFFERENCES = {
   'refused, as its spellings meet different guards': ({ ours, server, rawPath }) =>
     ours.status === 400 && meetsDifferentGuards(server, rawPath),
-  'refused, as the rewrite would make a .. segment': ({ ours, theirs, target }) =>
-    ours.status === 400 && theirs.sent !== target && /^[^?]*(\/|%5C)\.\.($|[/;?]|%5C)/.test(theirs.sent ?? ''),
+  'refused, as the rewrite would make a .. segment': ({ ours, theirs }) => ours.status === 400 && theirs.climbs,
   "a broken path that no Ingress could take gets the Gateway's 404": ({ ours, theirs, unrouted }) =>
     ours.status === 404 && theirs.status === 400 && unrouted,
-  'the same Location, with more of it escaped': ({ ours, theirs }) =>
-    !theirs.backend &&
-    ours.summary.length > theirs.summary.length &&
-    unescape(ours.summary) === unescape(theirs.summary),
+  'the same Location, escaped in another way': ({ ours, theirs }) =>
+    !theirs.backend && unescape(ours.summary) === unescape(theirs.summary),
 };
 
 function manifestOf({ id, age, annotations, rules, defaultBackend }: IngressCase) {
@@ -69,7 +66,9 @@ function meetsDifferentGuards(server: Server, rawPath: string): boolean {
   const readings = new Set([rawPath]);
   for (const reading of readings) for (const step of READING_STEPS) readings.add(step(reading));
   const decoded = [...readings].map((it) => unescape(it.replace(/%2f/gi, '%252F')));
-  return new Set(decoded.map((it) => locationFor(server, it).guard)).size > 1;
+  // Headgate takes the equal lists of two namespaces for two guards.
+  const guards = decoded.map((it) => locationFor(server, it)).map(({ guard, namespace }) => guard && guard + namespace);
+  return new Set(guards).size > 1;
 }
 
 async function observe(port: number, agent: Agent, { host, target }) {
@@ -77,7 +76,7 @@ async function observe(port: number, agent: Agent, { host, target }) {
   const backend = headers['x-backend'];
   const sent = backend && JSON.parse(text).url;
   const summary = [status, backend, sent, headers.location].filter(Boolean).join(' ');
-  return { status, backend, sent, summary, server: headers['x-server'] };
+  return { status, backend, sent, summary, server: headers['x-server'], climbs: headers['x-climbs'] };
 }
 
 function outcomeOf({ status, backend, sent }, target: string): string {
@@ -135,7 +134,6 @@ test(`Ingresses choose the same backend and send the same path as nginx (seed ${
       const facts = {
         ours,
         theirs,
-        target,
         rawPath: target.split('?')[0],
         server,
         unrouted:

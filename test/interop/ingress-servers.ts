@@ -9,6 +9,7 @@ export interface Location {
   target?: string;
   /** Its `allow` and `deny` directives. */
   guard: string;
+  namespace?: string;
 }
 
 export interface Server {
@@ -38,7 +39,9 @@ export function serversOf(unordered: IngressCase[]): Server[] {
   }
 
   return hosts.map((host) => {
-    const members = host ? membersOf(host) : ingresses.filter((it) => it === catchAll || membersOf('').includes(it));
+    const members = host
+      ? membersOf(host)
+      : ingresses.filter((it) => it.rules.length === 0 || membersOf('').includes(it));
     return {
       host,
       aliases: [...aliasHosts].flatMap(([alias, owner]) => (owner === host ? alias : [])),
@@ -50,21 +53,21 @@ export function serversOf(unordered: IngressCase[]): Server[] {
 
 function locationsOf(host: string, members: IngressCase[], fallback: IngressCase | undefined): Location[] {
   const paths = [];
-  for (const { rules, annotations } of members) {
+  for (const { id, rules, annotations } of members) {
     for (const { path, type, service } of rules.flatMap((rule) => (rule.host === host ? rule.paths : []))) {
       const exact = type === 'Exact';
       if (paths.some((it) => it.path === path && it.exact === exact)) continue;
       const target = targetOf(annotations, path);
       const isPattern = annotations['use-regex'] === 'true' || target !== undefined;
-      paths.push({ path, exact, isPattern, service, target, guard: guardOf(annotations) });
+      paths.push({ path, exact, isPattern, service, target, guard: guardOf(annotations), id });
     }
   }
   const regexMode = paths.some(({ isPattern }) => isPattern);
   if (!paths.some(({ path, exact }) => path === '/' && !exact)) {
-    const { annotations = {}, defaultBackend: service } = fallback ?? {};
+    const { id, annotations = {}, defaultBackend: service } = fallback ?? {};
     // An Ingress without rules has no path to rewrite.
     const target = host ? targetOf(annotations, '/') : undefined;
-    paths.push({ path: '/', exact: false, service, target, guard: guardOf(annotations) });
+    paths.push({ path: '/', exact: false, service, target, guard: guardOf(annotations), id });
   }
   paths.sort((a, b) => Buffer.byteLength(b.path) - Buffer.byteLength(a.path) || descending(a.path, b.path));
 
@@ -73,8 +76,15 @@ function locationsOf(host: string, members: IngressCase[], fallback: IngressCase
     const below = { ...entry, path: entry.path.replace(/\/?$/, '/') };
     return paths.some(({ path, exact }) => exact && path === entry.path) ? below : [below, { ...entry, exact: true }];
   });
-  const locations = entries.map(({ exact, path, service, target, guard }): Location => {
-    return { modifier: regexMode ? '~*' : exact ? '=' : '', path, service, target, guard };
+  const locations = entries.map(({ exact, path, service, target, guard, id }): Location => {
+    return {
+      modifier: regexMode ? '~*' : exact ? '=' : '',
+      path,
+      service,
+      target,
+      guard,
+      namespace: id?.split('/')[0],
+    };
   });
   return locations.filter(
     (it) => locations.find(({ modifier, path }) => modifier === it.modifier && path === it.path) === it,
@@ -91,13 +101,13 @@ function guardOf(annotations: IngressCase['annotations']): string {
   return (denied ? `deny ${denied};` : '') + (allowed ? `allow ${allowed}; deny all;` : '');
 }
 
-/** Each Service is the upstream of its name. Every answer has its server's place in `x-server`. */
+/** Each Service is the upstream of its name. Answers have their server's place in `x-server`, and `x-climbs` if a rewrite made a `..`. */
 export function serverBlocks(servers: Server[], port: number, defaultUpstream: string): string {
   const quoted = (text: string) => `"${text.replaceAll('\\', '\\\\')}"`;
   const locationBlock = ({ modifier, path, service = defaultUpstream, target, guard }: Location) => `
     location ${modifier} ${quoted(modifier === '~*' ? `^${path}` : path)} {
       ${guard}
-      ${target ? `rewrite ${quoted(`(?i)${path}`)} ${target} break;` : ''}
+      ${target ? `set $rewrites yes; rewrite ${quoted(`(?i)${path}`)} ${target} break;` : ''}
       proxy_pass http://${service};
     }`;
   const nameOf = (host: string) =>
@@ -106,12 +116,15 @@ export function serverBlocks(servers: Server[], port: number, defaultUpstream: s
     server {
       listen 127.0.0.1:${port} ${host ? '' : 'default_server'};
       server_name ${nameOf(host)} ${aliases.join(' ')};
+      set $rewrites '';
       add_header x-server ${index} always;
+      add_header x-climbs $climbs always;
       ${appRoot ? `if ($uri = /) { return 302 $scheme://$http_host${appRoot}; }` : ''}
       ${host ? '' : 'location = /healthz { return 200; }'}
       ${locations.map(locationBlock).join('')}
     }`;
-  return servers.map(serverBlock).join('');
+  const climbs = String.raw`map $rewrites$uri $climbs { "~(?s)^yes.*[/\x5c]\.\.([/\x5c;]|$)" yes; }`;
+  return climbs + servers.map(serverBlock).join('');
 }
 
 /** Where nginx would put a path if it took it as it is. */

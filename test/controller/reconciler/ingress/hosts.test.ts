@@ -160,6 +160,8 @@ describe('hosts', () => {
       'real.test/a': '404',
       'real.test/c': '200 other /c',
     });
+    await proxy.apply(site('newest', { 'server-alias': 'late.test' }, { age: -9 }));
+    await expectAnswers(proxy, { 'late.test/b': '200 app /b' });
   });
 
   test("the first Ingress's server-snippet holds for the whole host", async () => {

@@ -47,13 +47,23 @@ export class Claims {
     return all.sort(compareIngresses)[0]?.metadata.namespace;
   }
 
-  /** Who gets an alias or a `www.` twin: nobody if it is a host itself, and otherwise the first that asks. */
+  /** Who gets an alias or a `www.` twin: nobody if it is a host itself, and otherwise the first whose wish counts on its host. */
   ofExtraName(fetch: Fetch, name: string): ServedName | undefined {
+    if (this.#members(fetch, name).length > 0) return undefined;
     const owner = this.ownerOf(fetch, name);
-    if (this.ofHost(fetch, name).some(({ metadata }) => owner === undefined || metadata.namespace === owner))
-      return undefined;
-    const [first] = fetch.lookup(this.#byExtraName, name).sort(compareIngresses);
-    return first?.names.find((it) => it.name === name);
+    for (const { key, metadata, names } of fetch.lookup(this.#byExtraName, name).sort(compareIngresses)) {
+      if (owner !== undefined && metadata.namespace !== owner) continue;
+      const decides = ({ role, host }: ServedName): boolean =>
+        role !== 'alias' || this.#members(fetch, host).find((it) => it.annotations['server-alias'])?.key === key;
+      const wanted = names.find((it) => it.name === name && decides(it));
+      if (wanted) return wanted;
+    }
+    return undefined;
+  }
+
+  #members(fetch: Fetch, hostname: string): ParsedIngress[] {
+    const owner = this.ownerOf(fetch, hostname);
+    return this.ofHost(fetch, hostname).filter(({ metadata }) => owner === undefined || metadata.namespace === owner);
   }
 
   /** The winners: at most one Exact and one Prefix, the first before the other. `owner` is the host's namespace, if it has one. */
