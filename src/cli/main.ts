@@ -4,6 +4,7 @@
 import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { exitOnEarlySignal } from '../runtime/process.ts';
+import { addConvertCommand } from './convert-options.ts';
 import { ingressOptions } from './ingress-options.ts';
 import { addOfflineCommands } from './offline-options.ts';
 import { addRuntimeOptions } from './options.ts';
@@ -23,6 +24,7 @@ Examples:
   headgate serve manifests/     Proxy traffic from files, with no cluster
   headgate check manifests/     Find mistakes before they are applied
   headgate explain URL          Show where a request would go, and why
+  headgate convert manifests/   Print Gateway API objects for Ingresses
   headgate serve --help         Show one command's flags`,
   );
 
@@ -85,6 +87,7 @@ Examples:
   .action(async (options) => (await import('./plugins.ts')).listPlugins(options));
 
 addOfflineCommands(program);
+addConvertCommand(program);
 
 try {
   await program.parseAsync();

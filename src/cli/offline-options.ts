@@ -81,12 +81,12 @@ function addSharedOptions(command: Command): Command {
   return addIngressOptions(command).exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT_CANNOT_RUN));
 }
 
-function collect(value: string, earlier: string[] = []): string[] {
+export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
 /** Exits explicitly, since a plugin may have left a timer running. It first waits for the output to drain. */
-async function runAndExit(command: Command, run: () => Promise<number>): Promise<void> {
+export async function runAndExit(command: Command, run: () => Promise<number>): Promise<void> {
   process.stdout.on('error', () => {});
   const code = await run().catch((error: Error) => command.error(`error: ${error.message}`));
   await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));

@@ -76,3 +76,26 @@ function branches({ op }: Instruction): boolean {
 function ends({ op }: Instruction): boolean {
   return op === FAIL || op === MATCH;
 }
+
+/** Whether both may match one whole text of visible ASCII. Assertions such as `\b` are taken to hold. */
+export function mayMatchSameText(first: Program, second: Program): boolean {
+  const width = second.inst.length;
+  const pairs = new Set([first.start * width + second.start]);
+  const followers = (it: Instruction): number[] => (branches(it) ? [it.out, it.arg] : [it.out]);
+  const waits = (it: Instruction): boolean => it.op >= FIRST_RUNE || ends(it);
+  for (const pair of pairs) {
+    const [i, j] = [Math.floor(pair / width), pair % width];
+    const [a, b] = [first.inst[i], second.inst[j]];
+    if (!a || !b) continue;
+    if (!waits(a)) for (const next of followers(a)) pairs.add(next * width + j);
+    else if (!waits(b)) for (const next of followers(b)) pairs.add(i * width + next);
+    else if (a.op === MATCH && b.op === MATCH) return true;
+    else if (!ends(a) && !ends(b) && shareRune(a, b)) pairs.add(a.out * width + b.out);
+  }
+  return false;
+}
+
+function shareRune(a: Instruction, b: Instruction): boolean {
+  for (let rune = 0x21; rune < 0x7f; rune++) if (a.matchRune(rune) && b.matchRune(rune)) return true;
+  return false;
+}

@@ -16,7 +16,7 @@ export const CORS_DEFAULTS = {
   maxAge: 1_728_000,
 };
 
-const ORIGIN = /^(?:null|[a-z][a-z\d+.-]{0,30}:\/\/(?:\*\.)?[a-z\d.-]{1,253}(?::\d{1,5})?)$/i;
+export const ORIGIN = /^(?:null|[a-z][a-z\d+.-]{0,30}:\/\/(?:\*\.)?[a-z\d.-]{1,253}(?::\d{1,5})?)$/i;
 /** So many of the longest fit in one pattern. */
 const ORIGINS_IN_PATTERN = 8;
 /** No snippet can write this name. */
