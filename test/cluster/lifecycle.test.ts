@@ -11,6 +11,7 @@ import { companyObjects, expectCompanyPolicy, providerCommand } from '../support
 import { upstream } from '../support/manifests.ts';
 import { startProcess, tempFolder } from '../support/serve.ts';
 import { inNamespace, parameters, STORE } from './harness/dedicated.ts';
+import { applyIngresses, expectIngresses, installOldRelease } from './harness/ingresses.ts';
 import { underLoad } from './harness/load.ts';
 import { applyQuickstart, countStatuses } from './harness/shared-cluster.ts';
 
@@ -27,7 +28,9 @@ afterAll(() => cluster?.stop());
 
 const helm = (...args) => cluster.run(['helm', ...args, '--namespace=headgate', '--wait']);
 const replicas = async () =>
-  (await cluster.get('pods', '--namespace=headgate')).items.map(({ status }) => status.containerStatuses?.[0]);
+  (await cluster.get('pods', '--namespace=headgate', '--selector=app.kubernetes.io/name=headgate')).items.map(
+    ({ status }) => status.containerStatuses?.[0],
+  );
 
 /** The identity and version of everything that the chart does not own. */
 async function othersObjects() {
@@ -70,10 +73,13 @@ describe('with a Gateway on the embedded proxy and one on its own', () => {
     replicas: 1,
     dedicatedProxies: { enabled: true },
     shutdown: { drainDelaySeconds: 2 },
+    ingress: { enabled: true, snippets: true },
   };
   let urls;
   let before;
 
+  const own = () => inNamespace(cluster, 'headgate');
+  const notes = () => cluster.run(['helm', 'get', 'notes', 'headgate', '--namespace=headgate']);
   const names = async (kind, ...args) => (await cluster.get(kind, ...args)).items.map(({ metadata }) => metadata.name);
   const proxies = () => names('pods', '--namespace=bank', `--selector=${PROXY_NAME_LABEL}=${PROXY_NAME}`);
 
@@ -87,7 +93,11 @@ describe('with a Gateway on the embedded proxy and one on its own', () => {
     }));
   }
 
-  const kept = async () => ({ others: await othersObjects(), services: await gatewayServices() });
+  const kept = async () => ({
+    others: await othersObjects(),
+    services: await gatewayServices(),
+    defaultCertificate: (await own().get('secret/headgate-ingress')).data,
+  });
 
   async function uninstall() {
     await helm('uninstall', 'headgate');
@@ -97,6 +107,7 @@ describe('with a Gateway on the embedded proxy and one on its own', () => {
   test('an uninstall keeps every object and address, and dedicated proxies go on serving', {
     timeout: 400_000,
   }, async () => {
+    await installOldRelease(cluster);
     await installChart(cluster, { values });
     const dedicated = { proxy: { mode: 'Dedicated', replicas: 1 } };
     const [shop, bank] = await Promise.all([
@@ -108,7 +119,7 @@ describe('with a Gateway on the embedded proxy and one on its own', () => {
     expect(before.others.map(({ name }) => name)).toEqual(
       expect.arrayContaining(['httproutes.gateway.networking.k8s.io', 'web', 'store']),
     );
-    expect(before.services.map(({ namespace }) => namespace)).toEqual(['bank', 'headgate']);
+    expect(before.services.map(({ namespace }) => namespace)).toEqual(['bank', 'headgate', 'headgate']);
 
     expect(await underLoad(cluster, urls.bank, uninstall)).toEqual({ 200: expect.any(Number) });
 
@@ -177,12 +188,65 @@ describe('with a Gateway on the embedded proxy and one on its own', () => {
     },
   );
 
+  const published = async () =>
+    (await cluster.get('ingresses', '--all-namespaces')).items.map(({ status }) => status.loadBalancer.ingress?.[0].ip);
+  const setStatus = (ingress) => {
+    const patch = `--patch=${JSON.stringify({ status: { loadBalancer: { ingress } } })}`;
+    return cluster.kubectl('patch', '--namespace=wiki', 'ingress/wiki', '--subresource=status', '--type=merge', patch);
+  };
+  async function ingressEvents() {
+    const [command] = /kubectl get events .*/.exec(await notes());
+    const { items } = await cluster.get(...command.split(' ').slice(2));
+    return items.map(({ type, involvedObject, message }) => `${type} ${involvedObject.name} ${message}`);
+  }
+
+  test("beside another release's class, charts' Ingresses work unedited, and get Events but no status", async () => {
+    await applyIngresses(cluster);
+    await setStatus([{ ip: '192.0.2.1' }]);
+    await expectIngresses(cluster, await own().address('ingress'));
+    await expect.poll(ingressEvents).toContainEqual(expect.stringMatching(/^Warning wiki .*wiki-tls/));
+    expect((await published()).filter(Boolean)).toEqual(['192.0.2.1']);
+  });
+
+  test('they work on dedicated proxies too, and get an address that comes back when it is erased', async () => {
+    const [shared, events] = [await own().address('ingress'), await ingressEvents()];
+    for (const command of (await notes()).match(/kubectl .* ingressclass .*/g)) await cluster.run(command.split(' '));
+    const gateway = { parameters: { proxy: { mode: 'Dedicated', replicas: 1 } } };
+    await installChart(cluster, {
+      values: { ...values, ingress: { ...values.ingress, gateway, publishStatus: true } },
+    });
+
+    await expect.poll(() => own().address('ingress'), { timeout: 150_000 }).not.toBe(shared);
+    const address = await own().address('ingress');
+    expect(await own().pods('ingress')).toHaveLength(1);
+    await expectIngresses(cluster, address);
+    await expect.poll(published).toEqual(Array(7).fill(address));
+    await setStatus(null);
+    await expect.poll(published).toEqual(Array(7).fill(address));
+    expect(await ingressEvents()).toEqual(events);
+  });
+
+  test('a class that was taken over outlives the old release, unchanged', async () => {
+    await installOldRelease(cluster, { withClass: false });
+    await cluster.run(['helm', 'uninstall', 'ingress-nginx']);
+    const annotations = {
+      'meta.helm.sh/release-name': 'headgate',
+      'ingressclass.kubernetes.io/is-default-class': 'true',
+    };
+    expect(await cluster.get('ingressclass/nginx')).toMatchObject({
+      metadata: { annotations, labels: { 'app.kubernetes.io/name': 'headgate' } },
+      spec: { controller: 'example.com/old' },
+    });
+  });
+
   test("after an uninstall, deleting the Gateway or running the notes' command releases its address", async () => {
-    const notes = await cluster.run(['helm', 'get', 'notes', 'headgate', '--namespace=headgate']);
+    const [command] = /kubectl delete services .*/.exec(await notes());
     await uninstall();
 
+    expect(await names('ingressclasses')).toEqual(['nginx']);
+
     await cluster.kubectl('delete', 'gateway/web', '--namespace=bank');
-    await cluster.run(/kubectl delete services .*/.exec(notes)[0].split(' '));
+    await cluster.run(command.split(' '));
 
     await expect.poll(gatewayServices).toEqual([]);
     await expect.poll(proxies).toEqual([]);
@@ -192,7 +256,12 @@ describe('with a Gateway on the embedded proxy and one on its own', () => {
 test("the chart upgrades Headgate's own CRDs, and an uninstall keeps them and their objects", async () => {
   const crd = () => cluster.get('crd/upstreams.headgate.dev');
   const firstColumn = async () => (await crd()).spec.versions[0].additionalPrinterColumns[0].name;
-  await installChart(cluster, { values: { replicas: 0 } });
+  // The install must then create both a CRD and an object of its kind, and the upgrade must accept that object.
+  await cluster.kubectl('delete', 'crd/gatewayparameters.headgate.dev');
+  const ingress = { enabled: true, gateway: { parameters: { service: { type: 'ClusterIP' } } } };
+  await installChart(cluster, { values: { replicas: 0, ingress } });
+  const { spec } = await cluster.get('--namespace=headgate', 'gatewayparameters/ingress');
+  expect(spec).toEqual(ingress.gateway.parameters);
   await cluster.apply(upstream('kept', [{ host: '10.200.0.1', port: 80 }]));
   expect(await firstColumn()).toBe('Balancer');
 
