@@ -130,10 +130,11 @@ export function serverBlocks(servers: Server[], port: number, defaultUpstream: s
 /** Where nginx would put a path if it took it as it is. */
 export function locationFor({ locations }: Server, path: string): Location {
   const bytes = (text: string) => Buffer.from(text).toString('latin1');
+  const asPcre = (source: string) => new RegExp(`^${bytes(source).replaceAll('$', '\\n?$$')}`, 'i');
   const longestFirst = locations.toSorted((a, b) => b.path.length - a.path.length);
   return (
     locations.find((it) => it.modifier === '=' && bytes(it.path) === path) ??
-    locations.find((it) => it.modifier === '~*' && new RegExp(`^${bytes(it.path)}`, 'i').test(path)) ??
+    locations.find((it) => it.modifier === '~*' && asPcre(it.path).test(path)) ??
     longestFirst.find((it) => it.modifier === '' && path.startsWith(bytes(it.path)))
   );
 }
