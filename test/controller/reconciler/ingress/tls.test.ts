@@ -179,6 +179,12 @@ describe('client certificates', async () => {
     await expectAnswers(proxy, { 'strict.test/a': '400' });
   });
 
+  test('the certificate is checked before any redirect or preflight is answered', async () => {
+    const { statuses } = await start(site('early', { ...CA, 'app-root': '/home', 'enable-cors': true }));
+    expect(await statuses('early', [ann, {}])).toEqual([302, 400]);
+    expect(await statuses('early', [ann, {}], { target: '/a', method: 'OPTIONS' })).toEqual([204, 400]);
+  });
+
   test('a missing or foreign Secret closes the whole host with 403', async () => {
     const { statuses } = await start(
       site('missing', { 'auth-tls-secret': 'default/missing' }, { paths: [path('/a')] }),
