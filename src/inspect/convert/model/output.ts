@@ -15,6 +15,7 @@ const API_VERSIONS = {
   BackendTLSPolicy: `${GATEWAY_GROUP}/v1`,
   TrafficPolicy: 'headgate.dev/v1alpha1',
   ListenerSet: `${GATEWAY_GROUP}/v1`,
+  GRPCRoute: `${GATEWAY_GROUP}/v1`,
   HTTPRoute: `${GATEWAY_GROUP}/v1`,
 };
 /** Leaves room for a hash and a number within the API's 253. */

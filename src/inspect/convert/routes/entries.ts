@@ -1,6 +1,7 @@
 // What one name does over each scheme, as a list of matches in their order of precedence.
 import type { ParsedIngress } from '../../../controller/reconciler/ingress/model/parse-ingress.ts';
 import { isListenerOf } from '../../../table/keys.ts';
+import type { Route } from '../../../table/route.ts';
 import { Unconvertible } from '../model/output.ts';
 import { NOTES } from '../model/yaml.ts';
 import type { HeaderMatch } from '../rules/destinations.ts';
@@ -78,15 +79,20 @@ function fallsThrough({ input }: HostScope, name: string): boolean {
   return input.broadHostnames.some((it) => it !== name && name.endsWith(it.slice(1)));
 }
 
-/** Beside an Ingress, a route's longer prefix goes first. Among routes, any pattern does. */
-function requireNoOtherRoute({ input }: HostScope, name: string): void {
-  const route = input.routes.find(({ attachments }) =>
+/** A route of the input that serves the name already. */
+export function otherRoute({ input }: HostScope, name: string): Route | undefined {
+  return input.routes.find(({ attachments }) =>
     attachments.some(
       ({ listener, hostnames }) =>
         isListenerOf(listener, input.options.gateway) &&
         (hostnames.includes(name) || (hostnames.length === 0 && name === '')),
     ),
   );
+}
+
+/** Beside an Ingress, a route's longer prefix goes first. Among routes, any pattern does. */
+function requireNoOtherRoute(scope: HostScope, name: string): void {
+  const route = otherRoute(scope, name);
   if (!route) return;
   throw new Unconvertible(
     `its patterns would go before the prefixes of ${route.kind} ${route.namespace}/${route.name}`,

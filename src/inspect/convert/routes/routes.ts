@@ -1,4 +1,4 @@
-// Packs a side's entries into HTTPRoutes, and gives them their policies.
+// Packs a side's entries into HTTPRoutes and GRPCRoutes, and gives them their policies.
 import type { ParsedIngress } from '../../../controller/reconciler/ingress/model/parse-ingress.ts';
 import { nameOfHost } from '../model/output.ts';
 import { NOTES, type Noted } from '../model/yaml.ts';
@@ -7,6 +7,7 @@ import { HeaderEdits } from '../rules/headers.ts';
 import type { Defaults } from '../rules/rule.ts';
 import type { HostScope, RouteFilter } from '../rules/scope.ts';
 import type { Entry, Side } from './entries.ts';
+import { grpcEntries, methodMatch } from './grpc.ts';
 import type { Parent, Parents } from './listeners.ts';
 import type { PathMatch } from './paths.ts';
 
@@ -25,7 +26,10 @@ interface RouteRule {
   body: Noted;
 }
 
+type Kind = 'HTTPRoute' | 'GRPCRoute';
+
 interface PackedRoute {
+  kind: Kind;
   ingress: ParsedIngress;
   rules: RouteRule[];
   defaults?: Defaults;
@@ -44,7 +48,10 @@ export function addRoutes(scope: HostScope, { names, sides, parents }: NameGroup
     const refs = schemes.flatMap((scheme) => parents.flatMap((it) => it[scheme]));
     const hsts = entries.find(({ rule }) => rule.hsts)?.rule.hsts;
     if (hsts && schemes.length > 1) addHsts(scope, parents, hsts);
-    for (const { ingress, rules, defaults } of refs.length > 0 ? pack(entries) : []) {
+    if (refs.length === 0) continue;
+    const others = entries.filter(({ rule }) => !rule.grpcPort);
+    const packed = [...pack('GRPCRoute', grpcEntries(scope, names, entries)), ...pack('HTTPRoute', others)];
+    for (const { kind, ingress, rules, defaults } of packed) {
       const { name: ingressName, namespace } = ingress.metadata;
       const isPlain = schemes.join() === 'http';
       const isShared = ingresses.size > 1 && entries.length > 1;
@@ -58,21 +65,21 @@ export function addRoutes(scope: HostScope, { names, sides, parents }: NameGroup
       const spec = {
         parentRefs: parentRefs(scope, refs, namespace),
         hostnames: names.includes('') ? undefined : names,
-        rules: rules.map(({ matches, body }) => ({ matches: shortMatches(matches), ...body })),
+        rules: rules.map(({ matches, body }) => ({ matches: shortMatches(kind, matches), ...body })),
       };
-      const name = output.add('HTTPRoute', namespace, wanted, spec);
-      addPolicy(scope, { name, namespace }, defaults, schemes.join() === 'https' ? hsts : undefined);
+      const name = output.add(kind, namespace, wanted, spec);
+      addPolicy(scope, { kind, name, namespace }, defaults, schemes.join() === 'https' ? hsts : undefined);
     }
   }
 }
 
 /**
- * Each Ingress gets routes of its own. A pattern may take an Ingress's path that goes before it, so with patterns the
- * routes follow the order of precedence, and applying only the first few changes nothing.
+ * Each Ingress gets routes of its own. A pattern may take an Ingress's path that goes before it, and so may a GRPCRoute.
+ * With those the routes follow the order of precedence, and applying only the first few changes nothing.
  */
-function pack(entries: readonly Entry[]): PackedRoute[] {
+function pack(kind: Kind, entries: readonly Entry[]): PackedRoute[] {
   const routes: PackedRoute[] = [];
-  const isOrdered = entries.some(({ path }) => path.type === 'RegularExpression');
+  const isOrdered = kind === 'GRPCRoute' || entries.some(({ path }) => path.type === 'RegularExpression');
   // Those of one path are told apart by their order within a route, so they stay together.
   const byPath = new Map<PathMatch, Entry[]>();
   for (const entry of entries) byPath.set(entry.path, [...(byPath.get(entry.path) ?? []), entry]);
@@ -88,7 +95,7 @@ function pack(entries: readonly Entry[]): PackedRoute[] {
       open.rules = rules;
       open.defaults ??= defaults;
     } else {
-      routes.push({ ingress, rules: withEntries([], group), defaults });
+      routes.push({ kind, ingress, rules: withEntries([], group), defaults });
     }
   }
   return routes;
@@ -115,9 +122,10 @@ function withEntries(earlier: readonly RouteRule[], group: readonly Entry[]): Ro
 }
 
 /** A rule without matches takes every path. */
-function shortMatches(matches: readonly RouteMatch[]): object[] | undefined {
+function shortMatches(kind: Kind, matches: readonly RouteMatch[]): object[] | undefined {
   const isRoot = ({ path }: RouteMatch): boolean => path.value === '/' && !path.type;
   if (matches.every((it) => isRoot(it) && !it.headers)) return undefined;
+  if (kind === 'GRPCRoute') return matches.map(({ path, headers }) => ({ method: methodMatch(path), headers }));
   return matches.map((it) => (isRoot(it) && it.headers ? { headers: it.headers } : it));
 }
 
@@ -145,7 +153,7 @@ function responseFilter(hidden: readonly string[], hsts: string | undefined): Ro
 
 function addPolicy(
   { output }: HostScope,
-  route: Parent,
+  route: { kind: Kind; name: string; namespace: string },
   defaults: Defaults | undefined,
   hsts: string | undefined,
 ): void {
@@ -156,7 +164,7 @@ function addPolicy(
   const filters = Object.entries(named).flatMap(([name, filter]) => (filter ? { name, ...filter } : []));
   if (filters.length === 0) return;
   const idleTimeout = defaults?.idleTimeout;
-  const spec = { targetRefs: [{ kind: 'HTTPRoute', name: route.name }], filters, idleTimeout };
+  const spec = { targetRefs: [{ kind: route.kind, name: route.name }], filters, idleTimeout };
   const notes = ["idleTimeout is the longer of the read and send timeouts, and limits the client's pauses too."];
   output.add('TrafficPolicy', route.namespace, route.name, spec, idleTimeout ? notes : []);
 }

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { GATEWAY_GROUP } from '../../../controller/resources/names.ts';
 import type { Filter } from '../../../table/filter.ts';
 import { parseNamespacedKey, parseUpstreamKey } from '../../../table/keys.ts';
-import type { Backend, Target } from '../../../table/route.ts';
+import type { Backend } from '../../../table/route.ts';
 import type { Balancing, UpstreamTls } from '../../../table/upstream.ts';
 import { UNKNOWN_PORT } from '../../model/model.ts';
 import { nameOfHost } from '../model/output.ts';
@@ -39,8 +39,10 @@ export function convertBackend(scope: RuleScope, backend: Backend): BackendRef {
     output.notes.add(`Service ${object} is not in the input. Check that ${port} is its port, and not a targetPort.`);
   }
   const ports = input.model.store.Service.peek(object)?.spec.ports ?? [];
-  const { name: portName, appProtocol = '' } = ports.find((it) => it.port === port) ?? {};
-  checkProtocol(scope, backend.target, `port ${port} of Service ${object}`, appProtocol);
+  const portName = ports.find((it) => it.port === port)?.name;
+  if (backend.target.protocol === 'http1' && declaresHttp2(scope, upstream)) {
+    output.notes.add(`Requests to port ${port} of Service ${object} now use HTTP/2, as its appProtocol says.`);
+  }
 
   const { namespace, name } = parseNamespacedKey(object);
   const sectionName = isSeen && ports.length > 1 ? portName : undefined;
@@ -60,30 +62,32 @@ export function convertBackend(scope: RuleScope, backend: Backend): BackendRef {
   return reference(scope, namespace, name, port);
 }
 
-function reference(
-  { ingress, output, hostname }: RuleScope,
-  namespace: string,
-  name: string,
-  port: number,
-): BackendRef {
+function reference(scope: RuleScope, namespace: string, name: string, port: number): BackendRef {
+  const { ingress, output, hostname } = scope;
   const from = ingress.metadata.namespace;
   if (namespace === from) return { name, port };
+  const kind = grpcOnlyPort(scope) ? 'GRPCRoute' : 'HTTPRoute';
   const spec = {
-    from: [{ group: GATEWAY_GROUP, kind: 'HTTPRoute', namespace: from }],
+    from: [{ group: GATEWAY_GROUP, kind, namespace: from }],
     to: [{ group: '', kind: 'Service', name }],
   };
-  const notes = [`This lets every HTTPRoute of ${from} use the Service.`];
+  const notes = [`This lets every ${kind} of ${from} use the Service.`];
   output.add('ReferenceGrant', namespace, `${nameOfHost(hostname)}-to-${name}`, spec, notes);
   return { name, namespace, port };
 }
 
-function checkProtocol(scope: RuleScope, { protocol }: Target, port: string, appProtocol: string): void {
-  if (protocol === 'http2' && !HTTP2.test(appProtocol)) {
-    unconvertible(scope, `for gRPC, set appProtocol: kubernetes.io/h2c on ${port}, and pass that Service too`);
-  }
-  if (protocol === 'http1' && HTTP2.test(appProtocol)) {
-    scope.output.notes.add(`Requests to ${port} now use HTTP/2, as its appProtocol says.`);
-  }
+function declaresHttp2({ input }: RuleScope, upstream: string): boolean {
+  const { object, port } = parseUpstreamKey(upstream);
+  const ports = input.model.store.Service.peek(object)?.spec.ports;
+  return HTTP2.test(ports?.find((it) => it.port === port)?.appProtocol ?? '');
+}
+
+/** Names a gRPC backend of the rule to which an HTTPRoute would speak HTTP/1.1. */
+export function grpcOnlyPort(scope: RuleScope): string | undefined {
+  const targets = scope.rule.backends.flatMap((it) => (it.state === 'resolved' ? it.target : []));
+  const target = targets.find(({ protocol, upstream }) => protocol === 'http2' && !declaresHttp2(scope, upstream));
+  if (!target) return undefined;
+  return `port ${servicePort(scope, target.upstream)} of Service ${parseUpstreamKey(target.upstream).object}`;
 }
 
 /** Undefined where a BackendTLSPolicy applies already. */

@@ -25,6 +25,8 @@ const USUAL_HEADERS: ReadonlyMap<string, RegExp> = new Map([
 /** Over the text of `flatten`. */
 const OWN_ORIGIN = /^(?:https?|\0\w*scheme\0):\/\/\0(?:host|http_host|best_http_host)\0(?=\/)/;
 const RETURN_PARAMETER = /[?&]([\w.-]+)=[^&]*\0(?:escaped_)?request_uri\0$/;
+/** Authelia's, which only tells its page how the user came. */
+const METHOD_PARAMETER = /[?&]rm=\0request_method\0$/;
 const IN_CLUSTER = /^[^.]+(?:\.[^.]+\.svc(?:\..*)?)?$/;
 const PLAIN_FILTERS: ReadonlySet<Filter['type']> = new Set([
   'bodyLimit',
@@ -102,7 +104,9 @@ function signIn(scope: RuleScope, { signIn: template }: AuthRequest, notes: stri
   if (!template) return {};
   const text = flatten(template);
   const parameter = RETURN_PARAMETER.exec(text)?.[1];
-  const signInUrl = text.replace(RETURN_PARAMETER, '').replace(OWN_ORIGIN, '');
+  const written = text.replace(RETURN_PARAMETER, '').replace(OWN_ORIGIN, '');
+  const signInUrl = written.replace(METHOD_PARAMETER, '');
+  if (signInUrl !== written) notes.push("The sign-in page no longer gets the request's method as rm.");
   if (signInUrl.includes('\0')) {
     unconvertible(scope, "forward-auth's signInUrl cannot hold variables; remove them from auth-signin");
   }

@@ -5,7 +5,7 @@ import { noFindings, Report } from '../../../controller/reconciler/ingress/synta
 import { type Filter, withNested } from '../../../table/filter.ts';
 import type { ReturnStep, RewriteStep } from '../../../table/steps.ts';
 import { convertAnswer, redirectsToHttps } from './answers.ts';
-import { convertMirror } from './backends.ts';
+import { convertMirror, grpcOnlyPort } from './backends.ts';
 import { convertDestinations, type Destination, formatSeconds } from './destinations.ts';
 import { convertAuthRequest } from './forward-auth.ts';
 import { corsFilter, HeaderEdits, NO_LONGER_WRITTEN } from './headers.ts';
@@ -29,6 +29,8 @@ export interface ConvertedRule {
   filters: RouteFilter[];
   /** Empty unless it forwards. */
   destinations: Destination[];
+  /** Set if only a GRPCRoute can reach this port of its backend. */
+  grpcPort?: string;
   defaults?: Defaults;
   hsts: string | undefined;
 }
@@ -99,7 +101,8 @@ class RuleConversion {
         this.#maxBytes = filter.maxBytes;
         return;
       case 'declareLength':
-        if (!scope.settings['proxy-request-buffering']) return;
+        if (!scope.settings['proxy-request-buffering'] || scope.settings['backend-protocol']?.startsWith('GRPC'))
+          return;
         if (this.#maxBytes && this.#maxBytes <= MAX_BUFFER)
           this.#filters.push(sizeFilter(scope, 'buffer', this.#maxBytes));
         else
@@ -205,6 +208,7 @@ class RuleConversion {
       guards: this.#guards || editsRequest,
       filters,
       destinations,
+      grpcPort: grpcOnlyPort(scope),
       defaults,
       hsts: this.#hsts,
     };
