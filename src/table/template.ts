@@ -24,6 +24,8 @@ export const VARIABLES = [
   'server_protocol',
   'request_method',
   'content_type',
+  /** The time, in seconds with three decimals. */
+  'msec',
   /** The real client, who may be behind trusted proxies. */
   'remote_addr',
   'binary_remote_addr',

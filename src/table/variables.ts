@@ -65,6 +65,7 @@ const READERS: ReadonlyMap<string, VariableReader> = new Map(
     server_protocol: ({ request: { version } }) => (version === '2' ? 'HTTP/2.0' : `HTTP/${version}`),
     request_method: ({ request }) => request.method,
     content_type: ({ request }) => request.headers.get('content-type') ?? '',
+    msec: () => (Date.now() / 1000).toFixed(3),
     remote_addr: clientAddress,
     // It serves only as a key, for which the text is as good as the bytes.
     binary_remote_addr: clientAddress,

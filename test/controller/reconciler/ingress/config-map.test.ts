@@ -467,3 +467,14 @@ describe('defaults of annotations', () => {
     await expect.poll(timedOut).toEqual(['/connect', '/deaf', '/silent']);
   });
 });
+
+test.each([
+  [{ 'http-snippet': 'allow 10.0.0.0/8; deny all;' }, 503, /^Accepted.*"deny" guards every host/],
+  [{ 'http-snippet': 'access_by_lua_block { check() }' }, 503, /^Accepted.*"access_by_lua_block"/],
+  [{ 'http-snippet': 'server { listen 2443; deny all; }' }, 200, /Differs.*does not read this key$/],
+  [{ 'keep-alive': 620 }, 200, /Differs.*--limit keepAliveTimeout/],
+  [{ 'forwarded-for-header': 'X-Forwarded-For', 'use-http2': true }, 200, /^(?!.*Differs).*not needed/],
+])('a key that is not read is reported by what it would have done: %j', async (config, status, note) => {
+  const { code, problems } = await startSites([site('a')], { config });
+  expect([await code('a'), problems('nginx', 'ConfigMap').join()]).toEqual([status, expect.stringMatching(note)]);
+});

@@ -374,6 +374,17 @@ describe('what cannot be honoured', () => {
     ]);
   });
 
+  test('internal closes only its own location, and $msec is the time', async () => {
+    const start = Date.now();
+    const more = { 'configuration-snippet': 'proxy_set_header X-Request-Start $msec;' };
+    const closed = inHost('a', 'location /private { return 200 secret; internal; }', more);
+    const { code, seen } = await startSites([closed], SNIPPETS);
+    expect(await code('a', '/private/a')).toBe(404);
+    const time = (await seen('a'))['x-request-start'];
+    expect(time).toMatch(/^\d{10}\.\d{3}$/);
+    expect(Math.abs(time * 1000 - start)).toBeLessThan(600_000);
+  });
+
   test('what guards nothing is skipped with a note', async () => {
     const cases = [
       [
@@ -384,6 +395,13 @@ describe('what cannot be honoured', () => {
       [{ 'configuration-snippet': 'add_header X-Cache $upstream_cache_status;' }, /Differs.*\$upstream_cache_status/],
       [{ 'configuration-snippet': 'more_set_headers -s 404 "A: b";' }, /Differs.*-s or -t is skipped/],
       [{ 'server-snippet': 'keepalive_timeout 600s; proxy_ssl_verify off;' }, /Ignored.*only tunes nginx/],
+      [{ 'server-snippet': 'client_max_body_size 9m;' }, /Ignored.*do not inherit.*annotation proxy-body-size/],
+      [{ 'configuration-snippet': 'grpc_read_timeout 1h;' }, /Differs.*annotation proxy-read-timeout/],
+      [{ 'configuration-snippet': 'proxy_pass_header Server;' }, /Differs.*proxy_pass_header is skipped/],
+      [{ 'configuration-snippet': 'proxy_redirect off; proxy_pass_request_headers on;' }, /^(?!.*Differs).*Ignored/],
+      [{ 'configuration-snippet': 'add_header Content-Length 0;' }, /Ignored.*writes "Content-Length" itself/],
+      [{ 'auth-snippet': 'auth_request_set $jwt $upstream_http_x_jwt;' }, /Ignored.*leaves its variable empty/],
+      [{ 'modsecurity-snippet': 'SecRuleEngine Off' }, /^$/],
       [{ 'enable-modsecurity': false, 'rate-limit': 5 }, /^[^,]*Ignored.*rate-limit/],
       [{ 'proxy-read-timeout': '60s' }, /Ignored.*with no unit/],
       [{ 'proxy-buffer-size': '16k' }, /Ignored.*not needed/],

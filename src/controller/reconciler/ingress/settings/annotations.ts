@@ -225,7 +225,7 @@ export const ANNOTATION_GROUPS = {
   WAF: {
     'enable-modsecurity': WAF,
     'enable-owasp-core-rules': WAF,
-    'modsecurity-snippet': WAF,
+    'modsecurity-snippet': { ...WAF, harmless: /^SecRuleEngine\s+Off$/i },
     'modsecurity-transaction-id': unneeded('Only ModSecurity reads it'),
   },
   'Logs and traces': {

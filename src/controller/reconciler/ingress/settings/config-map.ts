@@ -103,7 +103,3 @@ export const GLOBAL_AUTH_KEYS: readonly (keyof Annotations)[] = [
   'auth-cache-duration',
   'auth-always-set-cookie',
 ];
-
-/** They tune nginx, and have nothing to tune here. */
-export const TUNING_KEYS =
-  /buffer|^(?:upstream-)?keep-?alive|^(?:max-)?worker-|-hash-|^server-tokens$|^strict-validate-path-type$|^ssl-session-|^lua-shared-dicts$|^error-log-level$|^reuse-port$/;

@@ -12,8 +12,9 @@ import { type Findings, noFindings, Report } from '../syntax/findings.ts';
 import { TEMPLATE } from '../syntax/values.ts';
 import { definedIn, usesConstants } from '../syntax/variables.ts';
 import type { Annotations } from './annotations.ts';
-import { CONFIG_KEYS, type ConfigValues, DEFAULT_KEYS, GLOBAL_AUTH_KEYS, TUNING_KEYS } from './config-map.ts';
+import { CONFIG_KEYS, type ConfigValues, DEFAULT_KEYS, GLOBAL_AUTH_KEYS } from './config-map.ts';
 import { readAnnotations, readValue } from './read-annotations.ts';
+import { reportSkippedKey } from './skipped-keys.ts';
 
 export interface Snippets {
   server?: Snippet;
@@ -111,10 +112,8 @@ function readOwnKeys(
     const report = reportOf(name);
     if (Object.hasOwn(CONFIG_KEYS, name)) {
       values[name] = readValue<unknown>(CONFIG_KEYS[name as keyof ConfigValues], text, defined, report);
-    } else if (TUNING_KEYS.test(name)) {
-      report.ignore('it only tunes nginx, and is not needed');
     } else if (!DEFAULT_KEYS.includes(name) && !GLOBAL_AUTH_KEYS.some((it) => name === `global-${it}`)) {
-      report.differs('Headgate does not read this key; see docs/ingress-nginx.md for what replaces it');
+      reportSkippedKey(name, text, report);
     }
   }
   return values;

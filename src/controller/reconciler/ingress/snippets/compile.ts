@@ -5,19 +5,12 @@ import type { Report } from '../syntax/findings.ts';
 import { NETWORK } from '../syntax/values.ts';
 import { HEADER_DIRECTIVES } from './headers.ts';
 import { type Directive, parseDirectives } from './parse.ts';
+import { skipHarmless } from './skipped.ts';
 import { emptySnippet, type Scope, type Snippet, type SnippetLocation } from './snippet.ts';
 import { readCondition, STEP_DIRECTIVES, settable } from './steps.ts';
 
 const MAX_DIRECTIVES = 500;
 const MODIFIERS: readonly SnippetLocation['modifier'][] = ['=', '^~', '~*', '~'];
-
-/** They tune nginx, and have nothing to tune here. */
-const TUNING =
-  /^(?:(?:proxy|grpc)_(?:buffer\w*|busy_buffers_size|max_temp_file_size|http_version|socket_keepalive|cache_bypass|no_cache|ssl_session_reuse|pass_request_body|pass_header)|client_(?:body|header)_(?:buffer_size|timeout)|large_client_header_buffers|http2_\w+|keepalive_\w+|resolver(?:_timeout)?|send_timeout|sendfile|tcp_no\w+|server_tokens|log_not_found|rewrite_log|chunked_transfer_encoding|ssl_(?:buffer_size|session_\w+))$/;
-
-/** They change what a client gets, but keep nobody out. */
-const NEVER_GUARDS =
-  /^(?:sub_filter\w*|gzip\w*|brotli\w*|charset\w*|error_page|error_log|etag|(?:proxy|grpc)_(?:(?:read|send|connect)_timeout|next_upstream\w*|redirect|cookie_\w+|intercept_errors|request_buffering|ignore_\w+|cache\w*|ssl_(?:name|server_name))|client_max_body_size|underscores_in_headers|(?:port_in|absolute)_redirect|limit_(?:req|conn)_(?:status|log_level)|opentelemetry\w*|opentracing\w*)$/;
 
 /** Whatever is neither understood nor known to be harmless refuses the Ingress, since it may guard something. */
 export function compileSnippet(
@@ -62,11 +55,7 @@ function compileDirective(scope: Scope, directive: Directive): void {
   else if (block && name === 'if' && context !== 'auth' && !scope.condition) compileIf(scope, directive, block);
   else if (block && name === 'location' && context === 'server' && !scope.condition)
     compileLocation(scope, args, block);
-  else if (!block && (TUNING.test(name) || `${name} ${args[0]}` === 'proxy_ssl_verify off')) {
-    report.ignore(`${name} only tunes nginx, and is not needed`);
-  } else if (!block && NEVER_GUARDS.test(name))
-    report.differs(`${name} is skipped; look for an annotation that does the same`);
-  else
+  else if (block || !skipHarmless(scope, directive))
     report.refuse(`Headgate does not support ${quote(name)} there, and it may guard something; remove or replace it`);
 }
 
@@ -110,6 +99,14 @@ function addressRule(allow: boolean): (scope: Scope, args: string[]) => void {
 const OTHER_DIRECTIVES: Readonly<Record<string, (scope: Scope, args: string[]) => void>> = {
   allow: addressRule(true),
   deny: addressRule(false),
+  internal({ context, condition, steps, report }) {
+    if (context === 'server' || condition) {
+      report.refuse('internal must be in a location, and cannot be inside an if');
+      return;
+    }
+    steps.unshift({ do: 'return', status: 404 });
+    report.differs('internal answers 404 to every request, even to one that a rewrite sends there');
+  },
   access_log({ snippet, condition, report }, [target]) {
     if (target === 'off' && !condition) snippet.unlogged = true;
     else report.differs("access_log is skipped; the Gateway's access log has these requests");

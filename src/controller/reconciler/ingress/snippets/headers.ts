@@ -37,6 +37,8 @@ function responseEdits({ defined, report }: Scope, edits: Edit[]): HeaderTemplat
     const value = parseTemplate(text.replace(/\s*[\r\n]\s*/g, ' ').trim(), defined);
     if ('unknown' in value)
       return report.differs(`${quote(name)} is skipped, as Headgate has no ${value.unknown}`) ?? [];
+    if (`${name}: ${text}`.toLowerCase() === 'content-length: 0')
+      return report.ignore('the proxy writes "Content-Length" itself') ?? [];
     const valid = isName(name) && !isFramingHeader(name.toLowerCase());
     if (valid && value.every((part) => typeof part !== 'string' || isHeaderValue(part))) return [[name, value]];
     return report.differs(`the response header ${quote(name)} cannot be edited so, and is skipped`) ?? [];
