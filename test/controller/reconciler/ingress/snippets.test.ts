@@ -397,6 +397,7 @@ describe('what cannot be honoured', () => {
       [{ 'server-snippet': 'keepalive_timeout 600s; proxy_ssl_verify off;' }, /Ignored.*only tunes nginx/],
       [{ 'server-snippet': 'client_max_body_size 9m;' }, /Ignored.*do not inherit.*annotation proxy-body-size/],
       [{ 'configuration-snippet': 'grpc_read_timeout 1h;' }, /Differs.*annotation proxy-read-timeout/],
+      [{ 'configuration-snippet': 'proxy_ssl_name $host;' }, /Differs.*proxy-ssl-name, with proxy-ssl-secret/],
       [{ 'configuration-snippet': 'proxy_pass_header Server;' }, /Differs.*proxy_pass_header is skipped/],
       [{ 'configuration-snippet': 'proxy_redirect off; proxy_pass_request_headers on;' }, /^(?!.*Differs).*Ignored/],
       [{ 'configuration-snippet': 'add_header Content-Length 0;' }, /Ignored.*writes "Content-Length" itself/],

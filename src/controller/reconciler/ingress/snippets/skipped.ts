@@ -38,6 +38,7 @@ export function skipHarmless({ context, report }: Scope, { name, args }: Directi
 function annotationFor(directive: string): string | undefined {
   if (directive === 'client_max_body_size') return 'proxy-body-size';
   if (directive === 'proxy_redirect') return 'proxy-redirect-from';
-  const hasOne = SET_FOR_EACH_PATH.test(directive) || /^proxy_ssl_(?:server_)?name$/.test(directive);
-  return hasOne ? directive.replace(/^grpc/, 'proxy').replaceAll('_', '-') : undefined;
+  const name = directive.replace(/^grpc/, 'proxy').replaceAll('_', '-');
+  if (/^proxy-ssl-(?:server-)?name$/.test(name)) return `${name}, with proxy-ssl-secret`;
+  return SET_FOR_EACH_PATH.test(directive) ? name : undefined;
 }
