@@ -15,6 +15,7 @@ import type { Host } from './model/hosts.ts';
 import { wildcardOver } from './model/listeners.ts';
 import type { ParsedIngress, ServedName } from './model/parse-ingress.ts';
 import { type HostRule, hostRules } from './rules/host-rules.ts';
+import type { Interner } from './rules/interner.ts';
 import { failingRule, type IngressScope } from './rules/scope.ts';
 import { PLAIN, serviceBackend } from './rules/services.ts';
 import { guardsAmong } from './settings/annotations.ts';
@@ -34,6 +35,7 @@ export interface CompileInputs extends Pick<IngressScope, 'options'> {
   inputs: Inputs;
   claims: Claims;
   shared: SharedBackends;
+  interner: Interner;
   /** Both by `hostKey`. The second has only the hosts that were given a certificate. */
   hosts: Collection<Host>;
   withTls: Collection<true>;
@@ -45,7 +47,7 @@ export function compileIngress(
   ingress: ParsedIngress,
   fetch: Fetch,
 ): CompiledIngress {
-  const { inputs, options, shared } = from;
+  const { inputs, options, shared, interner } = from;
   const findings = copyFindings(ingress.findings);
   const scope: IngressScope = {
     inputs,
@@ -71,7 +73,9 @@ export function compileIngress(
   let next = ingress.pathCount;
   const rules = rulesOf(from, scope).map(({ index = next++, ...rule }): Rule => {
     const { name, matches } = rule;
-    return findings.failsAll ? { index, name, ...failingRule(matches, findings.failsAll) } : { index, ...rule };
+    if (findings.failsAll) return { index, name, ...failingRule(matches, findings.failsAll) };
+    const filters = rule.filters.map((filter) => interner.intern(filter));
+    return { index, ...rule, filters, retry: interner.intern(rule.retry), pauses: interner.intern(rule.pauses) };
   });
   return {
     route: servedRoute(

@@ -23,6 +23,7 @@ import { Claims, hostnameOfKey } from './model/claims.ts';
 import { type Host, resolveHost } from './model/hosts.ts';
 import { IngressListeners } from './model/listeners.ts';
 import { type ParsedIngress, parseIngress } from './model/parse-ingress.ts';
+import { Interner } from './rules/interner.ts';
 import { type IngressConfig, readConfig } from './settings/config.ts';
 import { gatewaySettings } from './settings/gateway-settings.ts';
 import { PATHS_FAIL, Report } from './syntax/findings.ts';
@@ -120,6 +121,7 @@ export function deriveIngresses(
     claims,
     hosts,
     withTls: new Projected(hosts, ({ hasTls }) => hasTls || undefined),
+    interner: new Interner(),
     shared: new SharedBackends(graph, parsed, claims, hosts),
   };
 
