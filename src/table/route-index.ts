@@ -47,6 +47,12 @@ export class RouteIndex<T> {
     return this.#hosts.search(request.hostname, findInHost, request);
   }
 
+  /** Whether a route that compares paths as they are written names exactly this host. */
+  hasUndecoded(hostname: string): boolean {
+    const host = this.#hosts.get(hostname);
+    return (host?.grpc ?? host?.other) !== undefined;
+  }
+
   /** The rule for a connection or flow, of which at most a server name is known. */
   findByName(hostname: string): Candidate<T> | undefined {
     return this.find({ hostname, method: '', path: '/', isGrpc: false, header: absent, queryParameter: absent });

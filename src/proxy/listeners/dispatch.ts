@@ -10,6 +10,8 @@ import { readProxyHeader } from '../network/proxy-protocol.ts';
 import type { HandshakeResult } from '../network/tls-terminator.ts';
 import type { Meters } from '../observation/meters.ts';
 import type { ListenerGroup } from '../routing/listener-group.ts';
+import type { LiveListener } from '../routing/live-listener.ts';
+import type { LiveRule } from '../routing/live-rule.ts';
 import type { Router } from '../routing/router.ts';
 import type { TlsHosts } from '../routing/tls-hosts.ts';
 import { passThrough, relay } from '../tcp-udp/relay.ts';
@@ -95,8 +97,8 @@ export class Dispatcher {
     }
     channel.putBack(bytes);
     const passthrough = this.tlsHosts.passthrough(listener, serverName);
-    if (passthrough) {
-      const rule = this.router.rule(passthrough.route, passthrough.rule);
+    const rule = passthrough && this.router.rule(passthrough.route, passthrough.rule);
+    if (passthrough && !this.#othersReadRequests(listener, rule, serverName)) {
       passThrough(connection, group, listener, rule, serverName, this.meters);
       return true;
     }
@@ -116,6 +118,12 @@ export class Dispatcher {
     };
     terminator.handshake(channel, serverName, onSecure, bytes);
     return true;
+  }
+
+  /** A route or a script of the host may guard it, and would not see the requests of a relayed connection. */
+  #othersReadRequests(listener: LiveListener, rule: LiveRule | undefined, hostname: string): boolean {
+    if (listener.routes?.hasUndecoded(hostname)) return true;
+    return rule !== undefined && this.router.hostScripts(rule.route.namespace, hostname).length > 0;
   }
 
   /** An alert tells an HTTPS client more, but the conformance suite wants a TLS listener to reject by closing. */

@@ -5,7 +5,8 @@ import { echoBackend, listen } from '../../../support/backends.ts';
 import { createAuthority } from '../../../support/certificates.ts';
 import { connectHttp2, fetchHttp2, http2Backend } from '../../../support/http2.ts';
 import { echoing, expectAnswers, ingress, path, secret, startIngress } from '../../../support/ingress.ts';
-import { namespace, service } from '../../../support/manifests.ts';
+import { httpRoute, namespace, service } from '../../../support/manifests.ts';
+import { script } from '../../../support/scripts.ts';
 import { caSecret, connectTls, tlsSecret } from '../../../support/tls.ts';
 
 const authority = await createAuthority();
@@ -144,6 +145,14 @@ test("any Ingress's ssl-passthrough relays TLS to the backend of /, if the opera
   expect(await proxy.https('/', { host: 'plain.test' })).toMatchObject({ status: 200, certificate: 'default' });
   expect(await proxy.https('/', { host: 'guarded.test' })).toMatchObject({ status: 403, certificate: 'default' });
   await expectAnswers(proxy, { '/a': '200 tls /a' });
+
+  const closesAdmin = httpRoute('admin', [{ matches: [{ path: { value: '/admin' } }] }], { hostnames: ['app.test'] });
+  for (const guard of [closesAdmin, script('deny', 'ngx.exit(500)', { hostnames: ['app.test'] })]) {
+    await proxy.apply(guard);
+    expect(await proxy.https('/admin'), guard.kind).toMatchObject({ status: 500, certificate: 'default' });
+    await proxy.remove(guard);
+    expect(await proxy.https('/admin')).toMatchObject({ certificate: 'backend' });
+  }
 
   const without = await startIngress(manifests);
   expect(await without.https('/other')).toMatchObject({ certificate: 'default', headers: { 'x-backend': 'app' } });
