@@ -3,7 +3,14 @@ import { encodeByte, encodeParameter, encodePath } from '../base/http/decoded-pa
 import { trimHeaderValue } from '../base/http/syntax.ts';
 import { compileSearch, type PatternGuard } from './pattern.ts';
 import type { Condition, Template } from './template.ts';
-import { isDecodedPath, isGroup, type VariableReader, type VariableSource, variableReader } from './variables.ts';
+import {
+  isDecodedPath,
+  isGroup,
+  uncountedReader,
+  type VariableReader,
+  type VariableSource,
+  variableReader,
+} from './variables.ts';
 
 /** Where the text goes, which decides what is percent-encoded. A `url` may also be a path, with or without a query. */
 export type Destination = 'text' | 'header' | 'url' | 'query';
@@ -37,7 +44,8 @@ export function compileCondition(condition: Condition, guard?: PatternGuard): Te
 }
 
 function positiveTest(condition: Condition, guard: PatternGuard | undefined): Test {
-  const read = variableReader(condition.variable);
+  // A header that is only tested is not copied, and a block list tests one many times.
+  const read = (condition.variable.startsWith('http_') ? uncountedReader : variableReader)(condition.variable);
   switch (condition.test) {
     case 'set':
       return (source) => {

@@ -25,6 +25,8 @@ export interface VariableSource {
   /** What `set` steps have defined. */
   variables?: Map<string, string> | undefined;
   groups?: Groups | undefined;
+  /** How much text its variables have given, or been looked for in. */
+  variableBytes?: number;
 }
 
 /** Those of the last pattern that matched. */
@@ -36,6 +38,16 @@ export interface Groups {
 }
 
 export type VariableReader = (source: VariableSource) => string;
+
+/** A template may repeat a long header, and each `set` may double a variable. */
+const MAX_VARIABLE_BYTES = 1024 * 1024;
+
+/** The request must fail. It is thrown once, and variables are empty from then on, so that the error can be sent. */
+export class VariableLimitError extends Error {
+  constructor() {
+    super(`the variables of this request come to more than ${MAX_VARIABLE_BYTES} bytes`);
+  }
+}
 
 const UUID_LENGTH = 36;
 const RESERVED = /[^\w.~-]/g;
@@ -88,8 +100,20 @@ const READERS: ReadonlyMap<string, VariableReader> = new Map(
   } satisfies Record<Variable | 'http_host' | 'http_x_request_id', VariableReader>),
 );
 
-/** An unknown variable is empty. A `set` step may also redefine a known one. */
+/** What it gives counts towards the request's limit. */
 export function variableReader(name: string): VariableReader {
+  const read = uncountedReader(name);
+  return (source) => ((source.variableBytes ?? 0) > MAX_VARIABLE_BYTES ? '' : counted(source, read(source)));
+}
+
+function counted(source: VariableSource, text: string): string {
+  source.variableBytes = (source.variableBytes ?? 0) + text.length;
+  if (source.variableBytes > MAX_VARIABLE_BYTES) throw new VariableLimitError();
+  return text;
+}
+
+/** An unknown variable is empty. A `set` step may also redefine a known one. */
+export function uncountedReader(name: string): VariableReader {
   if (isGroup(name)) {
     const index = Number(name) - 1;
     return ({ groups }) => groups?.values[index] ?? '';
@@ -113,15 +137,16 @@ export function isDecodedPath(name: string): boolean {
 
 function prefixedReader(name: string): VariableReader | undefined {
   const key = name.slice(name.indexOf('_') + 1).toLowerCase();
-  if (name.startsWith('arg_')) return ({ request }) => valueIn(request.query.slice(1), '&', key);
-  if (name.startsWith('cookie_')) return ({ request }) => valueIn(request.headers.get('cookie'), ';', key);
+  if (name.startsWith('arg_')) return (source) => valueIn(counted(source, args(source)), '&', key);
+  if (name.startsWith('cookie_'))
+    return (source) => valueIn(counted(source, source.request.headers.get('cookie') ?? ''), ';', key);
   if (!name.startsWith('http_')) return undefined;
   const header = key.replaceAll('_', '-');
   return ({ request }) => request.header(header) ?? '';
 }
 
 /** The first value of `key`, whatever the case of its name. */
-function valueIn(pairs: string | undefined, separator: string, key: string): string {
+function valueIn(pairs: string, separator: string, key: string): string {
   if (!pairs) return '';
   for (const pair of pairs.split(separator)) {
     const equals = pair.indexOf('=');

@@ -8,7 +8,7 @@ const FOLDED_RANGE_COST = 2000;
 const PATTERN_COST = 10;
 
 const TOKENS =
-  /\(\?[a-zA-Z-]*\)|\\Q.*?(?:\\E|$)|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]])*\]?|\\[pPx]\{[^}]*\}|\\.|\{(\d{1,4})(?:,(\d{0,4}))?\}|./gs;
+  /\(\?[a-zA-Z-]*\)|\\Q.*?(?:\\E|$)|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]])*\]?|\\[pPx]\{[^}]*\}?|\\.|\{(\d{1,4})(?:,(\d{0,4}))?\}|./gs;
 /** A repeat that follows flags or an empty quotation applies to what came before them. */
 const INERT = /^\(\?|^\\Q\\E$/;
 const UNICODE_CLASSES = /\\p/gi;

@@ -6,6 +6,7 @@ import type { Request } from '../../base/http/request.ts';
 import { CAUSE_STATUS, type Cause, type Failure, OUT_OF_MEMORY } from '../../table/failure.ts';
 import { guardTrailers } from '../../table/forwarded.ts';
 import type { Listener } from '../../table/listener.ts';
+import { VariableLimitError } from '../../table/variables.ts';
 import type { Client, FilterExchange, LiveFilter, ResponseHook } from '../filters/filter.ts';
 import { GRPC_CANCELLED, grpcStatusOf } from '../http/message/grpc-status.ts';
 import { errorReply, failureReply, type LocalReply, sendContinue, toResponse } from '../http/message/local-reply.ts';
@@ -53,6 +54,7 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   replacedRequestId: string | undefined = undefined;
   variables: FilterExchange['variables'] = undefined;
   groups: FilterExchange['groups'] = undefined;
+  variableBytes = 0;
   trace: Trace | undefined = undefined;
   probe: ExchangeProbe | undefined = undefined;
   cause: Cause | undefined = undefined;
@@ -374,6 +376,10 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   failWithException(error: unknown): void {
     if (error instanceof RegexBudgetError) {
       this.reply(error.reply);
+      return;
+    }
+    if (error instanceof VariableLimitError) {
+      this.fail({ cause: 'proxy_configuration_error', detail: error.message });
       return;
     }
     this.context.log.error({ err: error }, 'a request failed inside the proxy');

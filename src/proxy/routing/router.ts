@@ -121,10 +121,10 @@ export class Router implements GuardLookup {
   #compile(route: Route, previous: LiveRoute | undefined): LiveRoute {
     const held: Held = { upstreams: [], plugins: [] };
     const scope = this.#scope(held, route.namespace);
-    const candidates = route.rules.flatMap((rule) => {
-      const replaced = previous?.candidates.find((candidate) => candidate.rule.index === rule.index)?.value;
-      return this.#compileMatches(this.#compileRule(route, rule, scope, replaced), scope);
-    });
+    const replaced = new Map(previous?.candidates.toReversed().map(({ rule, value }) => [rule.index, value]));
+    const candidates = route.rules.flatMap((rule) =>
+      this.#compileMatches(this.#compileRule(route, rule, scope, replaced.get(rule.index)), scope),
+    );
     // Copied before anything is changed, so that a malformed one throws here, and not halfway through an update.
     const attachments = route.attachments.map(({ listener, hostnames }) => ({ listener, hostnames: [...hostnames] }));
     return { route, attachments, candidates, held };

@@ -12,7 +12,7 @@ import type { UpstreamVariant } from '../upstreams/variants.ts';
 import type { SharedBackends } from './model/backends.ts';
 import { type Claims, hostKey } from './model/claims.ts';
 import type { Host } from './model/hosts.ts';
-import { wildcardOver } from './model/listeners.ts';
+import { type IngressListeners, wildcardOver } from './model/listeners.ts';
 import type { ParsedIngress, ServedName } from './model/parse-ingress.ts';
 import { type HostRule, hostRules } from './rules/host-rules.ts';
 import type { Interner } from './rules/interner.ts';
@@ -33,6 +33,7 @@ export interface CompiledIngress {
 
 export interface CompileInputs extends Pick<IngressScope, 'options'> {
   inputs: Inputs;
+  listeners: IngressListeners;
   claims: Claims;
   shared: SharedBackends;
   interner: Interner;
@@ -59,6 +60,7 @@ export function compileIngress(
     settings: { ...config.defaults, ...ingress.annotations },
     report: new Report(findings),
     plugins: new Map(),
+    size: { bytes: 0 },
     variants: new Map(),
   };
   if (ingress.annotations.canary) {
@@ -80,7 +82,7 @@ export function compileIngress(
   return {
     route: servedRoute(
       ingress,
-      ingress.names,
+      [...ingress.names, ...aliasesOfHosts(from, scope)],
       rules.sort((a, b) => a.index - b.index),
     ),
     status: statusOf('Ingress', ingress, findings),
@@ -104,6 +106,20 @@ function rulesOf({ claims, hosts, withTls }: CompileInputs, scope: IngressScope)
     const hasTls = host.hasTls || (wildcard !== undefined && fetch.get(withTls, hostKey(wildcard)) === true);
     const serverSnippet = joinSnippets(config.snippets.server, host.snippet?.snippet);
     return hostRules({ ...scope, hostname, host, hasTls, serverSnippet }, claims, patterns);
+  });
+}
+
+/** An alias may have a listener to itself. All of the host's paths must be there, or a wider one would take a guarded one's requests. */
+function aliasesOfHosts(
+  { hosts, listeners }: CompileInputs,
+  { ingress, fetch }: IngressScope,
+): Pick<ServedName, 'name' | 'listeners'>[] {
+  const aliases = ingress.names.flatMap(
+    ({ role, name }) => (role === 'host' && fetch.get(hosts, hostKey(name))?.aliases) || [],
+  );
+  return aliases.flatMap((name) => {
+    const selected = listeners.select(fetch, ingress.metadata.namespace, name);
+    return typeof selected === 'string' ? [] : { name, listeners: selected };
   });
 }
 
@@ -138,16 +154,13 @@ export function servedRoute(
   names: readonly Pick<ServedName, 'name' | 'listeners'>[],
   rules: Rule[],
 ): ServedRoute {
-  const byListener = new Map<string, Attachment>();
+  const byListener = new Map<string, Set<string>>();
   for (const { name, listeners } of names) {
-    for (const { key: listener } of listeners) {
-      byListener.set(listener, {
-        listener,
-        hostnames: [...new Set([...(byListener.get(listener)?.hostnames ?? []), name])],
-      });
-    }
+    for (const { key } of listeners) byListener.set(key, (byListener.get(key) ?? new Set<string>()).add(name));
   }
-  const attachments = [...byListener.values()].map((it) => (it.hostnames.includes('') ? { ...it, hostnames: [] } : it));
+  const attachments = [...byListener].map(
+    ([listener, all]): Attachment => ({ listener, hostnames: all.has('') ? [] : [...all] }),
+  );
   const [first] = attachments;
   if (!first || rules.length === 0) return { senders: [] };
   const { namespace, name, creationTimestamp: createdAt = '' } = metadata;

@@ -118,6 +118,7 @@ export function deriveIngresses(
   const from: CompileInputs = {
     inputs,
     options: { ...reconciler, ingress: options },
+    listeners,
     claims,
     hosts,
     withTls: new Projected(hosts, ({ hasTls }) => hasTls || undefined),

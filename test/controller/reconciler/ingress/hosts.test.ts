@@ -420,3 +420,13 @@ describe('beside the Gateway API', () => {
     expect((await proxy.http('/', { auth: 'ann:secret' })).echo.headers['x-chain']).toBe('seen');
   });
 });
+
+test("an alias that has a listener of its own gets the guarded paths of the host's other Ingresses", async () => {
+  const proxy = await startIngress([
+    await echoing('app'),
+    gateway([{ name: 'http' }, { name: 'alias', hostname: 'alias.test' }]),
+    ingress('open', { 'server-alias': 'alias.test' }),
+    ingress('admin', { 'allowlist-source-range': '192.0.2.0/24' }, { paths: [path('/admin')] }),
+  ]);
+  await expectAnswers(proxy, { 'alias.test/a': '200 app /a', 'alias.test/admin': '403' });
+});

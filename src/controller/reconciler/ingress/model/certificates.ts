@@ -12,6 +12,8 @@ import type { ParsedIngress } from './parse-ingress.ts';
 
 const DEFAULT_SERVED = 'clients get the default certificate';
 const HOST_FAILS = 'the whole host answers 403';
+/** Each host that no entry lists reads so many of the Ingress's certificates. */
+const MAX_SEARCHED = 100;
 
 type Reader = Pick<Referrer, 'inputs' | 'fetch'>;
 
@@ -48,8 +50,11 @@ export function chooseKeyPair(
   const resolve = (name: string) => resolveKeyPair(...secretReference(reader, `${namespace}/${name}`));
   const listed = tls.findIndex(({ hosts }) => hosts?.some((it) => it.toLowerCase() === hostname));
   if (listed < 0) {
-    const pairs = tls.flatMap(({ secretName }) => (secretName && resolve(secretName).value) || []);
-    return pairs.find((pair) => covers(pair, hostname));
+    for (const name of new Set(tls.slice(0, MAX_SEARCHED).map(({ secretName }) => secretName))) {
+      const pair = name ? resolve(name).value : undefined;
+      if (pair && covers(pair, hostname)) return pair;
+    }
+    return undefined;
   }
   const name = tls[listed]?.secretName;
   if (!name) return undefined;

@@ -14,6 +14,8 @@ export class Claims {
   readonly #byHost: Index<ParsedIngress>;
   readonly #byExtraName: Index<ParsedIngress>;
   readonly #byPath: Index<ParsedIngress>;
+  /** A cache, since each of an Ingress's paths asks for its rivals. */
+  readonly #entries = new WeakMap<ParsedIngress, Map<string, PathEntry[]>>();
 
   constructor(
     ingresses: Collection<ParsedIngress>,
@@ -73,9 +75,23 @@ export class Claims {
       .filter(({ metadata }) => owner === undefined || metadata.namespace === owner)
       .sort(compareIngresses)
       .flatMap((ingress) =>
-        ingress.paths.flatMap((entry) => (entry.host === host && entry.path === path ? { ingress, entry } : [])),
+        (this.#entriesOf(ingress).get(`${host} ${path}`) ?? []).map((entry) => ({ ingress, entry })),
       );
     return all.filter((claim) => all.find(({ entry }) => entry.exact === claim.entry.exact) === claim);
+  }
+
+  /** By host and path, the first of each type. */
+  #entriesOf(ingress: ParsedIngress): Map<string, PathEntry[]> {
+    const known = this.#entries.get(ingress);
+    if (known) return known;
+    const entries = new Map<string, PathEntry[]>();
+    for (const entry of ingress.paths) {
+      const key = `${entry.host} ${entry.path}`;
+      const earlier = entries.get(key) ?? [];
+      if (earlier.every(({ exact }) => exact !== entry.exact)) entries.set(key, [...earlier, entry]);
+    }
+    this.#entries.set(ingress, entries);
+    return entries;
   }
 }
 

@@ -16,8 +16,9 @@ export class HostMembers {
     const taken = new Set<string>();
     for (const ingress of all) {
       for (const entry of ingress.paths) {
+        if (entry.host !== hostname) continue;
         const id = `${entry.exact} ${entry.path}`;
-        if (entry.host !== hostname || taken.has(id)) continue;
+        if (taken.has(id)) continue;
         taken.add(id);
         this.paths.push({ ingress, entry });
       }
@@ -53,7 +54,9 @@ export class HostMembers {
 
   /** The keys of those that serve `name`, which is the host or another name of it. */
   httpsListeners(name: string): string[] {
-    const listeners = this.all.flatMap(({ names }) => names.flatMap((it) => (it.name === name ? it.listeners : [])));
+    const listeners = this.all.flatMap(({ names }) =>
+      names.filter((it) => it.name === name).flatMap((it) => it.listeners),
+    );
     return [...new Set(listeners.flatMap(({ key, protocol }) => (protocol === 'HTTPS' ? key : [])))];
   }
 }

@@ -45,6 +45,8 @@ export interface ParsedIngress extends NamespacedObject {
   snippets: Snippets;
   /** The variables that its snippets and the ConfigMap's set. */
   defined: string[];
+  /** The length of its annotations' text. Each of its rules may repeat that. */
+  annotationBytes: number;
   usesConstants: boolean;
   /** Whether anything but `rewrite-target` has `$1` to `$9`. */
   usesGroups: boolean;
@@ -60,6 +62,8 @@ export interface ParsedIngress extends NamespacedObject {
   findings: Findings;
 }
 
+/** For hosts, and for aliases. Deciding for each name looks through all of them. */
+const MAX_NAMES = 1000;
 const SNIPPETS = ['server-snippet', 'configuration-snippet', 'auth-snippet', 'stream-snippet'];
 
 /** ingress-nginx's order: the oldest first, and within one second the greater `namespace/name`. */
@@ -97,7 +101,7 @@ export function parseIngress(
   const defaultBackend = spec.defaultBackend && serviceOf(spec.defaultBackend, report.at(['spec', 'defaultBackend']));
   const isCatchAll = rules.length === 0 && defaultBackend !== undefined;
   const hosts = isCatchAll ? [''] : rules.map(({ host = '' }) => host);
-  const names = wantedNames(hosts, annotations).flatMap((wanted) => {
+  const names = wantedNames(hosts, annotations, report).flatMap((wanted) => {
     const selected = listeners.select(fetch, namespace, wanted.name);
     if (typeof selected !== 'string') return { ...wanted, listeners: selected };
     const field = isCatchAll ? ['spec'] : ['spec', 'rules', hosts.indexOf(wanted.host)];
@@ -118,6 +122,7 @@ export function parseIngress(
       auth: snippetOf('auth-snippet', 'auth'),
     },
     defined,
+    annotationBytes: [...texts.values()].reduce((sum, text) => sum + text.length, 0),
     usesConstants: [...texts.values()].some(usesConstants),
     usesGroups: [...texts].some(([annotation, text]) => annotation !== 'rewrite-target' && /\$\d/.test(text)),
     names: names.filter(({ host }) => served.has(host)),
@@ -130,14 +135,28 @@ export function parseIngress(
   };
 }
 
-function wantedNames(hosts: readonly string[], annotations: Annotations): Omit<ServedName, 'listeners'>[] {
-  return [...new Set(hosts)].flatMap((host) => {
-    const aliases = host ? (annotations['server-alias'] ?? []) : [];
+function wantedNames(
+  hosts: readonly string[],
+  annotations: Annotations,
+  report: Report,
+): Omit<ServedName, 'listeners'>[] {
+  const distinct = [...new Set(hosts)];
+  if (distinct.length > MAX_NAMES)
+    report
+      .at(['spec', 'rules'])
+      .refuse(`it has more than ${MAX_NAMES} hosts; split it`, 'the later ones are not served');
+  const served = distinct.slice(0, MAX_NAMES);
+  const written = [...new Set(annotations['server-alias'])];
+  const kept = written.slice(0, Math.floor(MAX_NAMES / served.length));
+  if (kept.length < written.length)
+    report.on('server-alias').differs(`only the first ${kept.length} aliases are served; split the Ingress`);
+  return served.flatMap((host) => {
+    const aliases = host ? kept : [];
     const hasTwin = annotations['from-to-www-redirect'] && /^[^*]/.test(host);
     const twins = hasTwin ? [host.startsWith('www.') ? host.slice(4) : `www.${host}`] : [];
     return [
       { name: host, role: 'host' as const, host },
-      ...[...new Set(aliases)].map((name) => ({ name, role: 'alias' as const, host })),
+      ...aliases.map((name) => ({ name, role: 'alias' as const, host })),
       ...twins.map((name) => ({ name, role: 'twin' as const, host })),
     ];
   });

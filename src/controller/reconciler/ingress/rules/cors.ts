@@ -17,6 +17,7 @@ export const CORS_DEFAULTS = {
 };
 
 export const ORIGIN = /^(?:null|[a-z][a-z\d+.-]{0,30}:\/\/(?:\*\.)?[a-z\d.-]{1,253}(?::\d{1,5})?)$/i;
+const MAX_ORIGINS = 500;
 /** So many of the longest fit in one pattern. */
 const ORIGINS_IN_PATTERN = 8;
 /** No snippet can write this name. */
@@ -35,7 +36,9 @@ export function compileCors(scope: CorsScope): { origin: Step[]; preflight: Step
       response: { type: 'responseTemplates', set: corsHeaders(scope, ['*']) },
     };
   }
-  const patterns = written.flatMap((origin) => {
+  if (written.length > MAX_ORIGINS)
+    report.on('cors-allow-origin').differs(`only the first ${MAX_ORIGINS} origins are allowed; use a wildcard`);
+  const patterns = written.slice(0, MAX_ORIGINS).flatMap((origin) => {
     if (ORIGIN.test(origin)) return origin.split('*').map(escapePattern).join('[a-z\\d-]+');
     return (
       report.on('cors-allow-origin').ignore(`${quote(origin)} is skipped; write it as https://app.example.com`) ?? []

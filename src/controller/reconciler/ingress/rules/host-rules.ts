@@ -17,7 +17,15 @@ import { clientHeaders } from './headers.ts';
 import { locationRules } from './location-rules.ts';
 import { hostFilters, pathRules, type RuleBody } from './path-rule.ts';
 import { redirectStatus } from './redirects.ts';
-import { constantsOf, failingRule, type HostScope, matchOn, type PathScope, stepsFilter } from './scope.ts';
+import {
+  constantsOf,
+  failingRule,
+  type HostScope,
+  matchOn,
+  type PathScope,
+  ruleWithinLimit,
+  stepsFilter,
+} from './scope.ts';
 
 /** A rule that no path stands for has no `index` yet. */
 export type HostRule = RuleBody & { index?: number };
@@ -76,8 +84,12 @@ function plainRules(
     location,
     relative: scope.settings['relative-redirects'] || undefined,
   };
-  const filters = [...hostFilters(scope), ...stepsFilter([redirect]), ...clientHeaders(scope, undefined)];
-  return [...rules, { name: 'trailing-slash', matches: [match('exact', bare)], filters, backends: [] }];
+  const ofBare = [match('exact', bare)];
+  const toSlash = ruleWithinLimit(scope, ofBare, () => {
+    const filters = [...hostFilters(scope), ...stepsFilter([redirect]), ...clientHeaders(scope, undefined)];
+    return { name: 'trailing-slash', matches: ofBare, filters, backends: [] };
+  });
+  return [...rules, toSlash];
 }
 
 function patternRules(
@@ -92,7 +104,7 @@ function patternRules(
   // A plain Prefix `/a` is `/a/` and `/a`, less the second where an Exact path has that.
   const onlyBelow =
     !exact && !usesRegex(annotations, path) && !path.endsWith('/') && winners(path).some((it) => it.exact);
-  patterns.cost += patternCost(path);
+  patterns.cost += patternCost(`(?i)${path}`);
   if (patterns.cost > MAX_ROUTE_PATTERN_COST)
     scope.report.refuse('its patterns would take too long to compile; split the Ingress');
   const source = patterns.cost > MAX_ROUTE_PATTERN_COST ? path.replace(/[^\w/-].*/s, '').slice(0, -1) : path;

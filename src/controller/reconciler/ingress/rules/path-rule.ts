@@ -9,7 +9,7 @@ import { compileCors } from './cors.ts';
 import { backendHeaders, backendUrls, clientHeaders, customHeaders, dropsUnderscores, headersOf } from './headers.ts';
 import { outboundUrl } from './outbound-url.ts';
 import { hostSteps, httpsRedirect, pathSteps } from './redirects.ts';
-import { type HostScope, isExempt, type PathScope, pluginFilter, stepsFilter } from './scope.ts';
+import { type HostScope, isExempt, type PathScope, pluginFilter, ruleWithinLimit, stepsFilter } from './scope.ts';
 import { PLAIN, serviceBackend } from './services.ts';
 
 export type RuleBody = Omit<Rule, 'index'>;
@@ -34,17 +34,11 @@ export function pathRules(scope: PathScope, matches: Match[]): RuleBody[] {
   if (protocol === 'FCGI')
     scope.report.on('backend-protocol').refuse('Headgate does not speak FastCGI; put a web server in front of it');
   const secure = protocol === 'HTTPS' || protocol === 'GRPCS' || (scope.host.passthrough && scope.path === '/');
-  const rule = pathRule(scope, matches, secure);
+  const rule = ruleWithinLimit(scope, matches, () => pathRule(scope, matches, secure));
   if (protocol !== 'AUTO_HTTP' || secure) return [rule];
   const headers: Match['headers'] = [{ name: 'x-forwarded-proto', type: 'exact', value: 'https' }];
-  return [
-    rule,
-    pathRule(
-      scope,
-      matches.map((match) => ({ ...match, headers })),
-      true,
-    ),
-  ];
+  const overTls = matches.map((match) => ({ ...match, headers }));
+  return [rule, ruleWithinLimit(scope, overTls, () => pathRule(scope, overTls, true))];
 }
 
 function pathRule(scope: PathScope, matches: Match[], secure: boolean): RuleBody {

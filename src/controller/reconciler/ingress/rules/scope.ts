@@ -21,6 +21,10 @@ import type { Snippet } from '../snippets/snippet.ts';
 import type { Report } from '../syntax/findings.ts';
 import type { Constants } from '../syntax/variables.ts';
 
+const MAX_RULES_BYTES = 16 * 1024 * 1024;
+/** A template may repeat it thousands of times. */
+const MAX_LOCATION_PATH = 1024;
+
 /** What it takes to name a Service's upstream. `variants` collects the settings of those that were named. */
 export interface BackendScope {
   inputs: Inputs;
@@ -39,6 +43,8 @@ export interface IngressScope extends BackendScope {
   report: Report;
   /** The Filters that its rules name, by key. */
   plugins: Map<string, PluginFilter>;
+  /** Of the rules that it has so far. */
+  size: { bytes: number };
 }
 
 export interface HostScope extends IngressScope {
@@ -99,13 +105,31 @@ export function constantsOf({ metadata }: ParsedIngress, path: string, service: 
     ingress_name: metadata.name,
     service_name: service?.name ?? '',
     service_port: String(service?.port ?? ''),
-    location_path: path,
+    location_path: path.slice(0, MAX_LOCATION_PATH),
     proxy_upstream_name: service ? `${metadata.namespace}-${service.name}-${service.port}` : '',
   };
 }
 
 export function matchOn({ hostname, host }: HostScope, path: PathMatch, decoded: DecodedMatch): Match {
   return { path, hostnames: [hostname, ...host.aliases], decoded };
+}
+
+/** Each rule repeats the annotations and the host's snippet, so a small Ingress could make a huge route. */
+export function ruleWithinLimit(
+  scope: IngressScope,
+  matches: Match[],
+  build: () => Omit<Rule, 'index'>,
+): Omit<Rule, 'index'> {
+  if (refuseIfTooLarge(scope)) return failingRule(matches, 'UnsupportedValue');
+  const rule = build();
+  scope.size.bytes += JSON.stringify(rule).length + scope.ingress.annotationBytes;
+  return rule;
+}
+
+export function refuseIfTooLarge({ size, report }: IngressScope): boolean {
+  if (size.bytes <= MAX_RULES_BYTES) return false;
+  report.refuse('its paths, each with its annotations and snippets, are too large; split the Ingress');
+  return true;
 }
 
 /** It keeps its matches, so that no less guarded path gets its requests. */

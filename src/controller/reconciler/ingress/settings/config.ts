@@ -39,6 +39,7 @@ export interface IngressConfig {
   refusal?: string;
 }
 
+const MAX_HEADERS = 500;
 const ALL_FAIL = 'every Ingress answers 503';
 
 export function readConfig(
@@ -139,6 +140,8 @@ export function readHeaders(
 ): Result<HeaderTemplates['set']> {
   const { value: data, problem } = readConfigMap(inputs, fetch, key);
   if (problem) return { problem };
+  if (Object.keys(data).length > MAX_HEADERS)
+    return failure('InvalidHeader', `ConfigMap ${key} has more than ${MAX_HEADERS} headers; remove some`);
   const value: HeaderTemplates['set'] = [];
   for (const [name, text] of Object.entries(data)) {
     if (isFramingHeader(name.toLowerCase())) continue;

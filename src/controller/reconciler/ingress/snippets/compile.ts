@@ -1,4 +1,6 @@
+import { patternCost } from '../../../../base/regex/pattern-cost.ts';
 import { shortHash } from '../../../../base/short-hash.ts';
+import { MAX_ROUTE_PATTERN_COST } from '../../../../table/pattern.ts';
 import type { Step } from '../../../../table/steps.ts';
 import { quote } from '../../../resources/problem.ts';
 import type { Report } from '../syntax/findings.ts';
@@ -22,14 +24,27 @@ export function compileSnippet(
   const snippet = emptySnippet();
   const directives = parseDirectives(text);
   if (typeof directives === 'string') report.refuse(`it cannot be parsed: ${directives}`);
-  else if (count(directives) > MAX_DIRECTIVES)
+  else if (total(directives, count) > MAX_DIRECTIVES)
     report.refuse(`it has more than ${MAX_DIRECTIVES} directives; shorten it`);
+  else if (total(directives, costOfPattern) > MAX_ROUTE_PATTERN_COST)
+    report.refuse('its patterns would take too long to compile; use fewer, or smaller repeat counts');
   else compileBlock({ context, snippet, steps: snippet.steps, defined, report }, directives);
   return snippet;
 }
 
-function count(directives: readonly Directive[] = []): number {
-  return directives.reduce((sum, { block }) => sum + 1 + count(block), 0);
+function total(directives: readonly Directive[], measure: (directive: Directive) => number): number {
+  return directives.reduce((sum, it) => sum + measure(it) + total(it.block ?? [], measure), 0);
+}
+
+/** A `more_` directive counts once for each of its headers. */
+function count({ name, args }: Directive): number {
+  return name.startsWith('more_') ? Math.max(args.length, 1) : 1;
+}
+
+function costOfPattern({ name, args }: Directive): number {
+  if (name === 'rewrite') return patternCost(args[0] ?? '');
+  const text = args.join('');
+  return name === 'if' || name === 'location' ? patternCost(text.includes('~*') ? `(?i)${text}` : text) : 0;
 }
 
 function compileBlock(scope: Scope, directives: readonly Directive[]): void {

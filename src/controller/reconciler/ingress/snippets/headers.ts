@@ -34,7 +34,8 @@ function requestEdits(scope: Scope, edits: Edit[]): HeaderTemplates['set'] {
 function responseEdits({ defined, report }: Scope, edits: Edit[]): HeaderTemplates['set'] {
   return edits.flatMap(([name, text]) => {
     // A policy that is written over several lines is still one value.
-    const value = parseTemplate(text.replace(/\s*[\r\n]\s*/g, ' ').trim(), defined);
+    const lines = text.split(/[\r\n]/).flatMap((line) => line.trim() || []);
+    const value = parseTemplate(lines.join(' '), defined);
     if ('unknown' in value)
       return report.differs(`${quote(name)} is skipped, as Headgate has no ${value.unknown}`) ?? [];
     if (`${name}: ${text}`.toLowerCase() === 'content-length: 0')

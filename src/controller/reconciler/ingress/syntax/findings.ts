@@ -4,6 +4,8 @@ import type { Problem } from '../../../resources/problem.ts';
 
 export const PATHS_FAIL = 'its paths answer 503';
 const LISTS = ['refusals', 'unresolved', 'notes'] as const;
+/** Each new problem is compared with those that are kept. */
+const MAX_WITH_ONE_REASON = 100;
 
 /** What is reported of an Ingress. The fields of its problems start at the object, and not at its spec. */
 export interface Findings {
@@ -69,9 +71,10 @@ export class Report {
   }
 
   #add(list: (typeof LISTS)[number], problem: Problem, field = this.field): undefined {
-    const { findings } = this;
-    const known = findings[list].some((it) => it.cause === problem.cause && it.field?.join() === field?.join());
-    if (!known) findings[list].push({ ...problem, field });
+    const alike = this.findings[list].filter(({ reason }) => reason === problem.reason);
+    if (alike.length >= MAX_WITH_ONE_REASON) return undefined;
+    const known = alike.some((it) => it.cause === problem.cause && it.field?.join() === field?.join());
+    if (!known) this.findings[list].push({ ...problem, field });
     return undefined;
   }
 }

@@ -1,10 +1,11 @@
 // nginx's patterns are PCRE, and work on bytes. Ours are RE2.
 import { RE2JS } from 're2js';
+import { MAX_PATTERN_COST } from '../../../../base/regex/pattern-check.ts';
 import { patternProblem } from '../../../../table/pattern.ts';
 import { asWireBytes } from '../../rules/wire-encoding.ts';
 
-/** An escape, a character class, the opening of a group, or one character. */
-const TOKEN = /\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\((?:\?(?:<?[=!]|[:>]))?|./gs;
+/** An escape, a character class, the opening of a group, or one character. A class may be unclosed, or this would backtrack. */
+const TOKEN = /\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]?|\((?:\?(?:<?[=!]|[:>]))?|./gs;
 const LITERAL = /^(?:[\w/.~@:,=-]|\\\W)$/;
 const QUANTIFIER = /^[?*+{]$/;
 const REST = '(?s:.*)';
@@ -50,7 +51,7 @@ export function pathPattern(source: string, ignoreCase: boolean): PathPattern {
   // The plain source goes first, since an unbalanced `a)(b` is valid once it is wrapped.
   const problem = [tokens.join(''), pattern.value, pattern.unless ?? ''].map(patternProblem).find(Boolean);
   if (!problem) return pattern;
-  const wider = flags + whole(withoutLookarounds(all));
+  const wider = flags + whole(all.length > MAX_PATTERN_COST ? all : withoutLookarounds(all));
   return { value: patternProblem(wider) ? flags + literalStart(all) + REST : wider, search: '', problem };
 }
 
@@ -62,10 +63,11 @@ function whole(tokens: readonly string[]): string {
 /** The index of the token that closes the group which `tokens[open]` opens, or -1. */
 function closing(tokens: readonly string[], open: number): number {
   let depth = 0;
-  return tokens.findIndex((token, i) => {
-    if (i >= open) depth += token.startsWith('(') ? 1 : token === ')' ? -1 : 0;
-    return i >= open && depth === 0;
-  });
+  for (let i = open; i < tokens.length; i++) {
+    depth += tokens[i]?.startsWith('(') ? 1 : tokens[i] === ')' ? -1 : 0;
+    if (depth === 0) return i;
+  }
+  return -1;
 }
 
 function hasAlternatives(tokens: readonly string[]): boolean {

@@ -4,6 +4,8 @@ import { asWireBytes } from '../../rules/wire-encoding.ts';
 
 const REFERENCE = /\$(?:(\d)|(\w+)|\{(\w+)\}|)/g;
 const DEFINITION = /(?<![\w-])(?:auth_request_)?set\s+\$(\w+)/g;
+/** More than the snippets of one Ingress have directives for. */
+const MAX_DEFINED = 1500;
 
 /** These are the same for all requests of a path, so the table holds their values. */
 const CONSTANTS = [
@@ -30,7 +32,10 @@ export function isBuiltIn(name: string): boolean {
 
 /** The variables that snippets set. */
 export function definedIn(snippets: readonly (string | undefined)[]): string[] {
-  return snippets.flatMap((text = '') => [...text.matchAll(DEFINITION)].map(([, name = '']) => name.toLowerCase()));
+  const names = snippets.flatMap((text = '') =>
+    [...text.matchAll(DEFINITION)].map(([, name = '']) => name.toLowerCase()),
+  );
+  return [...new Set(names)].slice(0, MAX_DEFINED);
 }
 
 /** The template, or the first reference that has no meaning here. */
@@ -66,9 +71,8 @@ export function usesConstants(text: string): boolean {
 /** Puts the constants' values into every template within `value`. */
 export function withConstants<T>(value: T, constants: Constants): T {
   return JSON.parse(JSON.stringify(value), (_key, part) => {
-    const isConstant =
-      typeof part?.variable === 'string' && Object.keys(part).length === 1 && part.variable in constants;
-    return isConstant ? asWireBytes(constants[part.variable as keyof Constants]) : part;
+    const isKnown = typeof part?.variable === 'string' && Object.keys(part).length === 1 && isConstant(part.variable);
+    return isKnown ? asWireBytes(constants[part.variable as keyof Constants]) : part;
   });
 }
 
