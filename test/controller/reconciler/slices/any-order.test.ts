@@ -181,7 +181,7 @@ function checkSlice(install, complete, key, seen) {
       return { index: rule.index, matches: rule.matches, filters, backends: [] };
     });
   }
-  expect(slice).toEqual({ listeners, routes, ...closureOf({ listeners, routes }, complete) });
+  expect(slice).toEqual({ listeners, tlsHosts: {}, routes, ...closureOf({ listeners, routes }, complete) });
   for (const section of SECTIONS) seen[section] += Object.keys(slice[section]).length;
 }
 
@@ -235,5 +235,7 @@ test('the announced changes add up to the snapshot, which holds all that it refe
     ),
     { seed: 20_261_229, numRuns: 50 },
   );
-  for (const [name, count] of Object.entries(seen)) expect(count, `${name} that the runs met`).toBeGreaterThan(50);
+  // Only Ingresses make TLS hosts.
+  const { tlsHosts: _, ...met } = seen;
+  for (const [name, count] of Object.entries(met)) expect(count, `${name} that the runs met`).toBeGreaterThan(50);
 });
