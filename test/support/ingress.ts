@@ -72,6 +72,8 @@ export async function startIngress(manifests: unknown[] = [], { config = undefin
     [ingressGateway(), tlsSecret('default-tls', defaultPair), config ? configMap('nginx', config) : [], manifests],
     {
       plugins: true,
+      // Filters call Services by name, and every one of them is on loopback.
+      lookup: async () => ({ addresses: ['127.0.0.1'], ttl: 60 }),
       ingress: { ...INGRESS_OPTIONS, configMap: config && 'default/nginx', ...options },
       ...(settings as ProxySettings),
     },

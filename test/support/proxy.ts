@@ -76,7 +76,8 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
     workers[data.index] = new Worker(THREAD_ENTRY, { workerData: { ...data, catalogue } });
     return workers[data.index];
   }
-  const startHere = (data) => serveOnThisThread(data, { log, observers, plugins: access, sandboxEntry: SANDBOX_ENTRY });
+  const startHere = (data) =>
+    serveOnThisThread(data, { log, observers, plugins: access, lookup, sandboxEntry: SANDBOX_ENTRY });
   const dataPlane = await LocalDataPlane.start({
     settings: {
       bind: settings.bind ?? '127.0.0.1',

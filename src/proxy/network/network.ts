@@ -4,6 +4,7 @@ import { MemoryUsage } from '../memory/usage.ts';
 import type { Limits } from '../settings/limits.ts';
 import type { ProxySettings } from '../settings/settings.ts';
 import { AcceptPriority } from './accept-priority.ts';
+import { createLookup, type Lookup } from './dns.ts';
 import { SystemTrust } from './system-trust.ts';
 import { UNWATCHED, Watchdog } from './watchdog.ts';
 
@@ -45,6 +46,8 @@ export class Network {
     readonly settings: NetworkSettings,
     readonly log: Logger,
     share: MemoryShare = { bytes: settings.limits.memoryBytes, usage: undefined },
+    /** For the calls that filters make. Backends' names are resolved on the main thread. */
+    readonly lookup: Lookup = createLookup(),
   ) {
     this.limits = settings.limits;
     this.memory = new MemoryBudget(share.bytes, new MemoryUsage(share.usage), this.watchdog, log);

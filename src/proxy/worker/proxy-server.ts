@@ -5,6 +5,7 @@ import { FilterInstances, type PluginAccess } from '../filters/plugins/instances
 import { Scripts } from '../filters/scripts/scripts.ts';
 import { Dispatcher } from '../listeners/dispatch.ts';
 import { type PortSettings, Ports } from '../listeners/ports.ts';
+import type { Lookup } from '../network/dns.ts';
 import { type MemoryShare, Network } from '../network/network.ts';
 import type { TicketSecrets } from '../network/ticket-keys.ts';
 import type { AccessLog } from '../observation/access-log.ts';
@@ -23,6 +24,7 @@ export interface ProxyServerOptions extends Omit<PortSettings, 'bind'> {
   log: Logger;
   memory: MemoryShare;
   plugins?: PluginAccess;
+  lookup?: Lookup;
   /** The built `filters/scripts/sandbox/main.ts`. */
   sandboxEntry: URL;
   /** Where the thread shows which Filter it is running. */
@@ -49,7 +51,7 @@ export class ProxyServer {
   constructor(options: ProxyServerOptions) {
     const { settings, log, role, onSocket, accessLog } = options;
     const { limits, bind } = settings;
-    const network = new Network(settings, log, options.memory);
+    const network = new Network(settings, log, options.memory, options.lookup);
     this.#network = network;
     this.#upstreams = new Upstreams(network, options.index);
     this.#plugins = new FilterInstances(network, options.plugins, options.runningFilter);

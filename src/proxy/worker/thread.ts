@@ -14,7 +14,7 @@ interface MainThreadPort {
 }
 
 /** What cannot be sent to a thread, and so comes from its entry point. */
-type ThreadResources = Pick<ProxyServerOptions, 'log' | 'plugins' | 'sandboxEntry'> & {
+type ThreadResources = Pick<ProxyServerOptions, 'log' | 'plugins' | 'lookup' | 'sandboxEntry'> & {
   observers?: readonly ExchangeObserver[];
 };
 

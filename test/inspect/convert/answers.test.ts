@@ -1,18 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { loadAll } from 'js-yaml';
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { echoBackend, httpBackend } from '../../support/backends.ts';
 import { createAuthority } from '../../support/certificates.ts';
 import { convert, headgate, keyOf, ON_WEB } from '../../support/convert.ts';
 import { backendOf, configMap, ingress, ingressGateway, path, secret, startIngress } from '../../support/ingress.ts';
 import { endpointSlice, manifest, service } from '../../support/manifests.ts';
 import { tlsSecret } from '../../support/tls.ts';
-
-// Filters call Services by name, and every one of them is on loopback.
-vi.mock('../../../src/proxy/network/dns.ts', async (original) => ({
-  ...(await original()),
-  createLookup: () => async () => ({ addresses: ['127.0.0.1'], ttl: 60 }),
-}));
 
 const SAMPLES = new URL('../../support/ingresses/', import.meta.url);
 const ADA = { authorization: `Basic ${Buffer.from('ada:open-sesame').toString('base64')}` };

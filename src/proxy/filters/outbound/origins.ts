@@ -1,5 +1,4 @@
 import { Dialer } from '../../network/dialer.ts';
-import { createLookup } from '../../network/dns.ts';
 import type { Network } from '../../network/network.ts';
 import { ConnectionPool } from '../../upstreams/connection-pool.ts';
 import type { FilterScope } from '../filter.ts';
@@ -19,7 +18,6 @@ interface Origin {
 /** The connections of one filter's calls. */
 export class Origins {
   readonly #origins = new Map<string, Origin>();
-  readonly #lookup = createLookup();
   readonly #network: Network;
   #released = false;
 
@@ -56,7 +54,7 @@ export class Origins {
     const network = this.#network;
     const host = hostname.replace(/^\[|\]$/g, '');
     const tls = scheme === 'https' ? trustingTls(host, network) : undefined;
-    if (!ownListener) return new OriginPools({ host, port }, tls, this.#lookup, network);
+    if (!ownListener) return new OriginPools({ host, port }, tls, this.#network.lookup, network);
     // The guard on local addresses does not apply: this is the socket that the client itself has reached.
     const pool = new ConnectionPool(new Dialer(ownListener, tls, network));
     return { pools: () => Promise.resolve([pool]), close: () => pool.retire() };

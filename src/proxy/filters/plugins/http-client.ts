@@ -5,7 +5,6 @@ import type { Logger } from '../../../base/telemetry/logger.ts';
 import type { Answer, Call } from '../../../plugins/api/index.ts';
 import { OUT_OF_MEMORY } from '../../../table/failure.ts';
 import type { Account } from '../../memory/account.ts';
-import { createLookup } from '../../network/dns.ts';
 import type { Network } from '../../network/network.ts';
 import { HeadersView } from '../headers-view.ts';
 import { OriginPools } from './origin-pools.ts';
@@ -17,7 +16,6 @@ const MAX_ORIGINS = 64;
 /** Makes the outbound HTTP calls of one Filter on one thread. */
 export class HttpClient {
   readonly #origins = new Map<string, OriginPools>();
-  readonly #lookup = createLookup();
   readonly #account: Account;
   readonly #warnings = new Cooldown();
 
@@ -65,7 +63,7 @@ export class HttpClient {
       const host = url.hostname.replace(/^\[|\]$/g, '');
       const port = Number(url.port || (secure ? 443 : 80));
       const tls = secure ? verifyingTls(host, ca, this.network) : undefined;
-      origin = new OriginPools({ host, port }, tls, this.#lookup, this.network);
+      origin = new OriginPools({ host, port }, tls, this.network.lookup, this.network);
       this.#origins.set(key, origin);
     }
     return origin;

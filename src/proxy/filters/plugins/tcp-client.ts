@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { ConnectionOptions } from 'node:tls';
 import type { Destination } from '../../../plugins/api/index.ts';
 import { dialStream } from '../../network/dialer.ts';
-import { createLookup, type Lookup } from '../../network/dns.ts';
+import type { Lookup } from '../../network/dns.ts';
 import type { Network } from '../../network/network.ts';
 import { DEFAULT_TIMEOUT, MAX_ADDRESSES_TRIED, resolveAllowed, verifyingTls, withDnsTimeout } from './outbound.ts';
 
@@ -13,7 +13,7 @@ export class TcpClient {
 
   constructor(
     private readonly network: Network,
-    private readonly lookup: Lookup = createLookup(),
+    private readonly lookup: Lookup = network.lookup,
   ) {}
 
   async connect({ host, port, tls, timeoutMs = DEFAULT_TIMEOUT }: Destination): Promise<Duplex> {
