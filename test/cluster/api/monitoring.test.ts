@@ -117,10 +117,13 @@ test('alerts fire on a failing route, a dead backend, a full memory budget and a
   expect(await run(['promtool', 'test', 'rules', `${path}/test.yaml`], { env })).toContain('SUCCESS');
 });
 
+/** The API server records some itself, as when its check of cluster IPs races with a new Service. */
+const ourEvents = ({ core }) => `${core}/events?fieldSelector=source%3Dheadgate`;
+
 test('a route gets one Event when it turns bad and one when it recovers, whoever leads', async () => {
   const scene = await createScene(api);
   const events = async () => {
-    const { items } = await api.get(`${scene.core}/events`);
+    const { items } = await api.get(ourEvents(scene));
     return items.map(({ involvedObject, type, reason }) => `${involvedObject.name} ${type} ${reason}`).sort();
   };
   const resolved = async () => condition((await scene.parents('shop'))?.[0], 'ResolvedRefs');
@@ -129,7 +132,7 @@ test('a route gets one Event when it turns bad and one when it recovers, whoever
   await first.leading();
   const second = await scene.start();
   await expect.poll(events).toEqual(['shop Warning BackendNotFound']);
-  const [event] = (await api.get(`${scene.core}/events`)).items;
+  const [event] = (await api.get(ourEvents(scene))).items;
   expect(event.message).toBe((await resolved()).message);
   expect(event.involvedObject.uid).toBe((await api.get(`${scene.root}/httproutes/shop`)).metadata.uid);
 
@@ -160,7 +163,7 @@ test('a Secret that turns invalid gives its Gateway an Event, and is stood in fo
 
   await api.patch(`${scene.core}/secrets/app`, { data: tlsSecret('app', { ...other, key: pair.key }).data });
   await expect
-    .poll(async () => (await api.get(`${scene.core}/events`)).items)
+    .poll(async () => (await api.get(ourEvents(scene))).items)
     .toMatchObject([
       { involvedObject: { kind: 'Gateway', name: 'web' }, type: 'Warning', reason: 'InvalidCertificateRef' },
     ]);

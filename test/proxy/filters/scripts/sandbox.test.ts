@@ -16,7 +16,7 @@ const scripted = (name, source) => [
 ];
 const failures = (proxy) => proxy.logs.filter(({ msg }) => msg.startsWith('the script failed')).map(({ msg }) => msg);
 const stops = (proxy) => failures(proxy).filter((msg) => msg.includes('was stopped'));
-const workers = () => process.report.getReport().workers.length;
+const threadIds = () => process.report.getReport().workers.map(({ header }) => header.threadId);
 
 const STOPPED = /stopped after 100 ms of CPU time/;
 const FULL = /not enough memory/;
@@ -104,6 +104,9 @@ test('a script has no files, processes, debugger or bytecode', async () => {
 });
 
 test('a sandbox starts at the first request, and stops when it is idle or the last Script is gone', async () => {
+  // An earlier file may have left a plugin's thread in this process.
+  const earlier = threadIds();
+  const workers = () => threadIds().filter((id) => !earlier.includes(id)).length;
   const objects = [gateway(), scripted('main', 'ngx.say("ok")')];
   const proxy = await startProxy(objects);
   expect(workers()).toBe(0);
