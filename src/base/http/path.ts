@@ -1,3 +1,5 @@
+import { encodeByte } from './decoded-path.ts';
+
 const DOT_SEGMENT = /\/(?:\.|%2e){1,2}(?:\/|$)/i;
 const ESCAPE = /%[0-9a-f]{2}/gi;
 const ESCAPE_OR_NON_ASCII = /[%\x80-\xff]/;
@@ -34,7 +36,7 @@ export function comparablePath(path: string): string {
 
 /** Percent-encodes the bytes that a client left raw in its target, for a reader that needs a valid URL. */
 export function escapeNonAscii(target: string): string {
-  return target.replace(NON_ASCII, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
+  return target.replace(NON_ASCII, encodeByte);
 }
 
 /** A prefix without its trailing slash, which the spec ignores. The root is empty. */

@@ -1,7 +1,7 @@
 import { upstreamKey } from '../../../table/keys.ts';
 import type { Target } from '../../../table/route.ts';
 import type { Service, ServicePort } from '../../resources/core.ts';
-import { failure, quote, type Result } from '../../resources/problem.ts';
+import { failure, type Problem, quote, type Result } from '../../resources/problem.ts';
 import type { Referrer } from '../inputs/inputs.ts';
 import { backendProtocol, type Traffic } from './app-protocol.ts';
 import { coveringTlsTargets } from './policy-targets.ts';
@@ -23,10 +23,7 @@ export function resolveService(
   const title = `Service ${key}`;
   const service = fetch.get(inputs.store.Service, key);
   if (!service) return failure('BackendNotFound', `${title} does not exist; create it or correct the name`);
-  if (service.spec.type === 'ExternalName' && !inputs.allowExternalName) {
-    const cause = `${title} is of type ExternalName, which could lead to any host; use a Service with endpoints, or have Headgate run with --allow-external-name`;
-    return failure('RefNotPermitted', cause);
-  }
+  if (service.spec.type === 'ExternalName' && !inputs.allowExternalName) return externalNameRefused(key);
   if (port === undefined) return failure('BackendNotFound', `a reference to ${title} needs a port; add one`);
 
   const transport = traffic === 'udp' ? 'UDP' : 'TCP';
@@ -46,6 +43,11 @@ export function resolveService(
   }
   const upstream = upstreamKey({ kind: 'Service', object: key, port, transport });
   return { value: { upstream, protocol: selected.protocol } };
+}
+
+export function externalNameRefused(key: string): { problem: Problem } {
+  const cause = `Service ${key} is of type ExternalName, which could lead to any host; use a Service with endpoints, or have Headgate run with --allow-external-name`;
+  return failure('RefNotPermitted', cause);
 }
 
 /** An ExternalName Service need not list its ports. */

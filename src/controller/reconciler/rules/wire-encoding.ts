@@ -1,4 +1,5 @@
 // The standard channel's CRDs admit almost any text in header values and paths, so it is encoded before it is sent.
+import { encodeByte } from '../../../base/http/decoded-path.ts';
 
 /** UTF-8, with one character for each byte, which is how the proxy holds header values. */
 export function asWireBytes(text: string): string {
@@ -16,8 +17,5 @@ export function encodeQuery(query: string): string {
 }
 
 function percentEncode(text: string, forbidden: RegExp): string {
-  return asWireBytes(text).replace(
-    forbidden,
-    (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`,
-  );
+  return asWireBytes(text).replace(forbidden, encodeByte);
 }

@@ -11,34 +11,24 @@ export function anyOfFilter(
 ): LiveFilter {
   const all = groups.flat();
 
-  async function skip(exchange: FilterExchange, filters: readonly LiveFilter[]): Promise<FilterResult> {
-    for (const filter of filters) {
-      const reply = exchange.stopped ? undefined : await filter.onSkip?.(exchange);
-      if (reply) return reply;
-    }
-    return undefined;
-  }
-
   return {
     async onRequest(exchange) {
       const { claims } = exchange;
       let refusal: LocalReply | undefined;
       for (const group of groups) {
-        const reply = await runGroup(exchange, group);
+        const reply = await runEach(exchange, group, 'onRequest');
         if (!reply) {
           // Only now, because a group may read one of them, as basic auth reads Authorization.
           for (const name of identityHeaders) exchange.request.headers.removeClients(name);
-          return skip(
-            exchange,
-            all.filter((filter) => !group.includes(filter)),
-          );
+          const others = all.filter((filter) => !group.includes(filter));
+          return runEach(exchange, others, 'onSkip');
         }
         exchange.claims = claims;
         if (!refusal || (refusal.status === 403 && reply.status !== 403)) refusal = reply;
       }
       return refusal ?? errorReply(403, 'http_request_denied', 'there is no way to be let in');
     },
-    onSkip: (exchange) => skip(exchange, all),
+    onSkip: (exchange) => runEach(exchange, all, 'onSkip'),
     onResponse(exchange, response) {
       for (const filter of all) filter.onResponse?.(exchange, response);
     },
@@ -46,9 +36,13 @@ export function anyOfFilter(
 }
 
 /** A plugin that started after its exchange had ended would never be closed. */
-async function runGroup(exchange: FilterExchange, group: readonly LiveFilter[]): Promise<FilterResult> {
-  for (const filter of group) {
-    const reply = exchange.stopped ? undefined : await filter.onRequest?.(exchange);
+async function runEach(
+  exchange: FilterExchange,
+  filters: readonly LiveFilter[],
+  hook: 'onRequest' | 'onSkip',
+): Promise<FilterResult> {
+  for (const filter of filters) {
+    const reply = exchange.stopped ? undefined : await filter[hook]?.(exchange);
     if (reply) return reply;
   }
   return undefined;

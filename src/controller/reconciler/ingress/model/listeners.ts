@@ -1,4 +1,5 @@
 // Which listeners serve an Ingress's hosts.
+import { coveringWildcard } from '../../../../table/tls-host.ts';
 import { Index } from '../../../engine/collection-index.ts';
 import type { Fetch } from '../../../engine/derived.ts';
 import { statusKey } from '../../../resources/status.ts';
@@ -11,7 +12,7 @@ export type HostListener = Pick<ParentListener, 'key' | 'port' | 'protocol'>;
 
 /** `*.b.c` for `a.b.c`. */
 export function wildcardOver(hostname: string): string | undefined {
-  return hostname.includes('.') && !hostname.startsWith('*') ? hostname.replace(/^[^.]*/, '*') : undefined;
+  return hostname.startsWith('*') ? undefined : coveringWildcard(hostname) || undefined;
 }
 
 /**

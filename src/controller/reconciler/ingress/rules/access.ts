@@ -3,10 +3,10 @@ import type { Filter } from '../../../../table/filter.ts';
 import type { Secret } from '../../../resources/core.ts';
 import { foreignObject, ownObject } from '../model/certificates.ts';
 import type { AddressRule } from '../snippets/snippet.ts';
+import { EVERYWHERE } from '../syntax/values.ts';
 import { authRequestFilter } from './auth-request.ts';
 import { type HostScope, type IngressScope, isExempt, type PathScope, pluginFilter } from './scope.ts';
 
-const EVERYWHERE = ['0.0.0.0/0', '::/0'];
 const DENY_ALL: AddressRule = { allow: false, network: 'all' };
 const MAX_BURST = 1_000_000;
 

@@ -5,6 +5,7 @@ import type { Backend, Target } from '../../../../table/route.ts';
 import type { Balancing, UpstreamTls } from '../../../../table/upstream.ts';
 import type { Service } from '../../../resources/core.ts';
 import { failure, type Result } from '../../../resources/problem.ts';
+import { externalNameRefused } from '../../backends/service-backend.ts';
 import { resolveCaBundle } from '../../references/ca-bundles.ts';
 import { resolveKeyPair } from '../../references/key-pairs.ts';
 import type { UpstreamVariant } from '../../upstreams/variants.ts';
@@ -76,10 +77,7 @@ function findPort({ inputs, fetch }: BackendScope, key: string, { port: wanted }
   const service: Service | undefined = fetch.get(inputs.store.Service, key);
   if (!service) return failure('BackendNotFound', `Service ${key} does not exist; create it or correct the name`);
   const external = service.spec.type === 'ExternalName';
-  if (external && !inputs.allowExternalName) {
-    const cause = `Service ${key} is of type ExternalName, which could lead to any host; use a Service with endpoints, or have Headgate run with --allow-external-name`;
-    return failure('RefNotPermitted', cause);
-  }
+  if (external && !inputs.allowExternalName) return externalNameRefused(key);
   const ports = (service.spec.ports ?? []).filter(({ protocol }) => protocol === 'TCP');
   const found = ports.find((it) => wanted === undefined || [it.port, it.name, it.targetPort].includes(wanted));
   const value = found?.port ?? (external && typeof wanted === 'number' ? wanted : undefined);

@@ -2,9 +2,8 @@
 import type { ListenerSettings } from '../../../../table/listener-settings.ts';
 import { CIPHERS, type TlsSettings } from '../../../../table/listener-tls-settings.ts';
 import type { Report } from '../syntax/findings.ts';
+import { EVERYWHERE } from '../syntax/values.ts';
 import type { ConfigValues } from './config-map.ts';
-
-const EVERYWHERE = ['0.0.0.0/0', '::/0'];
 
 export function gatewaySettings(values: ConfigValues, report: Report): ListenerSettings | undefined {
   const clients = clientSettings(values, report);

@@ -106,6 +106,7 @@ export const NETWORK = valueType('an address or a network such as 192.0.2.0/24',
   parseSubnet(text) && !text.includes('%') ? text : undefined,
 );
 export const NETWORKS = listOf(NETWORK);
+export const EVERYWHERE = ['0.0.0.0/0', '::/0'];
 
 /** One that may match anywhere. */
 export const PATTERN = valueType('a regular expression that RE2 accepts', (text) => {
