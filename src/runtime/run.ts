@@ -22,7 +22,7 @@ import { Runtime } from './runtime.ts';
 
 export async function run(options: RunOptions): Promise<void> {
   const { controllerName, watchNamespaces, ingress } = options;
-  const credentials = await Credentials.load(options.kubeconfig);
+  const credentials = await Credentials.load(options);
   const namespace = options.namespace ?? credentials.namespace ?? 'default';
   const scriptNamespaces = options.scriptNamespaces?.includes('*') ? undefined : (options.scriptNamespaces ?? []);
   const provisioning = await Provisioning.prepare(options, namespace);

@@ -5,6 +5,11 @@ import { ConnectionError, messageOf } from './errors.ts';
 /** Asking `KubeConfig` reads files and may run a program, which is too much for every request. */
 const REUSE_MS = 30_000;
 
+export interface ClusterChoice {
+  kubeconfig?: string;
+  context?: string;
+}
+
 /** The API server's address, and the credentials for it. */
 export class Credentials {
   readonly server: URL;
@@ -16,7 +21,7 @@ export class Credentials {
   #cached: { options: Promise<RequestOptions>; until: number } | undefined;
 
   /** From `file`; without one, from `$KUBECONFIG`, `~/.kube/config` or the Pod's service account. */
-  static async load(file?: string): Promise<Credentials> {
+  static async load({ kubeconfig: file, context }: ClusterChoice = {}): Promise<Credentials> {
     // The package's main module would load a client for every Kubernetes API, and we use none of them.
     const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
     const read = (): KubeConfig => {
@@ -24,6 +29,7 @@ export class Credentials {
       try {
         if (file === undefined) config.loadFromDefault();
         else config.loadFromFile(file);
+        if (context !== undefined) config.setCurrentContext(context);
       } catch (error) {
         // A YAML error goes on to quote the file, which holds credentials.
         throw new Error(`cannot read ${file ?? 'the kubeconfig'}: ${messageOf(error).split('\n')[0]}`);

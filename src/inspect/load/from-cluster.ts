@@ -101,7 +101,7 @@ function unexpectedPolicies(written: readonly Condition[], desired: DesiredStatu
 }
 
 async function compileCluster(options: ClusterOptions): Promise<FromCluster> {
-  const credentials = await Credentials.load(options.kubeconfig).catch((error) => {
+  const credentials = await Credentials.load(options).catch((error) => {
     throw new Error(`${messageOf(error)}. To explain manifests instead, pass -f PATH`);
   });
   const client = new KubeClient(credentials);

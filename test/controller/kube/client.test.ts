@@ -77,7 +77,7 @@ test('neither a broken reply nor a broken kubeconfig is quoted in the error', as
   api.answer = (call) => call.response.end('hunter2');
   await expect(api.client.call('list', SECRETS)).rejects.toThrow(/not JSON$/);
   await writeFile(api.file, 'token: hunter2\n  oops: [');
-  const { message } = await Credentials.load(api.file).catch((error) => error);
+  const { message } = await Credentials.load({ kubeconfig: api.file }).catch((error) => error);
   expect(message).toContain(api.file);
   expect(message).not.toContain('hunter2');
 });

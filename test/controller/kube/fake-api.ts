@@ -49,7 +49,7 @@ export async function fakeApi(user = { token: 'ours' }) {
       }),
     );
   await setUser(user);
-  const client = new KubeClient(await Credentials.load(file));
+  const client = new KubeClient(await Credentials.load({ kubeconfig: file }));
   onTestFinished(async () => {
     client.close();
     server.close().closeAllConnections();

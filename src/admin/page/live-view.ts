@@ -1,0 +1,60 @@
+// What the proxies see now, summed over every replica and dedicated proxy that answered.
+import type { EndpointSummary } from '../../table/proxy-stats.ts';
+
+/** Requests or connections per second, over the last 10 s, and those of them that failed. */
+export interface Rate {
+  total: number;
+  failed: number;
+}
+
+/** One rule on one Gateway. `route` is a `routeKey`. */
+export interface RuleId {
+  gateway: string;
+  route: string;
+  rule: number;
+}
+
+/** It holds nothing that a client sent. */
+export interface RecentError {
+  /** Of the last one like it, in milliseconds since the epoch. */
+  time: number;
+  /** What the client got: a status such as `502`, or `reset`. */
+  answer: string;
+  /** The `error` of Proxy-Status, or `backend` if the backend itself sent the 5xx. */
+  cause: string;
+  /** The cause in words. */
+  message: string;
+  endpoint?: string;
+  /** The replica or dedicated proxy that saw it. */
+  proxy: string;
+}
+
+export interface Coverage {
+  /** The replicas and dedicated proxies that the figures cover. */
+  reporting: string[];
+  /** `gateway` is set for a dedicated proxy. */
+  missing: { proxy: string; gateway?: string; cause: string }[];
+}
+
+export interface LiveView {
+  readonly coverage: Coverage;
+  /** Of one Gateway or of all, with the requests that match no rule. Nothing until there are two readings. */
+  totalRate(gateway?: string): Rate | undefined;
+  /** Of the requests that match no rule. */
+  unmatchedRate(gateway: string): Rate | undefined;
+  /** `backend` is the place of a backendRef in its rule, since two may name one Service. */
+  ruleRate(rule: RuleId, backend?: number): Rate | undefined;
+  /** The rules that have failed a request in the last 10 s. */
+  failingRules(): readonly RuleId[];
+  /** The last few, the newest first. */
+  errors(rule: RuleId): readonly RecentError[];
+  /** The endpoints of these upstreams together, as the Gateway's proxy with the most failures sees them. */
+  endpoints(gateway: string, upstreams: readonly string[]): EndpointSummary | undefined;
+  /** The keys of the upstreams that have a failing endpoint on some proxy. */
+  failingUpstreams(): ReadonlySet<string>;
+}
+
+export interface LiveSource {
+  /** `upstreams` are those whose healthy endpoints are wanted too, by Gateway. Failing ones are always read. */
+  read(upstreams: ReadonlyMap<string, readonly string[]>): Promise<LiveView>;
+}
