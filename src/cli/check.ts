@@ -13,8 +13,9 @@ import {
 import { compileManifests } from '../inspect/load/from-files.ts';
 import { counted, ruleTitle } from '../inspect/model/labels.ts';
 import type { Model } from '../inspect/model/model.ts';
+import type { CheckOptions } from './check-options.ts';
 import { ingressOptionsForFiles } from './ingress-options.ts';
-import { type CheckOptions, EXIT_CANNOT_RUN } from './offline-options.ts';
+import { EXIT_CANNOT_RUN } from './offline-options.ts';
 import { describeObject, formatConditions, formatFinding, type Paint, painterFor, printable } from './report.ts';
 import { formatChain, formatChainIds, formatFailing } from './rule-report.ts';
 

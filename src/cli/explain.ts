@@ -4,8 +4,9 @@ import { type Question, readQuestion } from '../inspect/explain/question.ts';
 import { runningCount } from '../inspect/model/chain-lines.ts';
 import { routeTitle, ruleTitle } from '../inspect/model/labels.ts';
 import type { Answer, ChainView, Explanation, Hit, NearMiss } from '../inspect/model/views.ts';
+import type { ExplainOptions } from './explain-options.ts';
 import { ingressOptions, ingressOptionsForFiles } from './ingress-options.ts';
-import { EXIT_CANNOT_RUN, type ExplainOptions } from './offline-options.ts';
+import { EXIT_CANNOT_RUN } from './offline-options.ts';
 import { formatError, type Paint, painterFor, printable } from './report.ts';
 import { formatBackends, formatChain, formatFault } from './rule-report.ts';
 

@@ -4,9 +4,10 @@
 import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { exitOnEarlySignal } from '../runtime/process.ts';
+import { addCheckCommand } from './check-options.ts';
 import { addConvertCommand } from './convert-options.ts';
+import { addExplainCommand } from './explain-options.ts';
 import { ingressOptions } from './ingress-options.ts';
-import { addOfflineCommands } from './offline-options.ts';
 import { addRuntimeOptions } from './options.ts';
 import { addProxyOptions } from './proxy-options.ts';
 import { addRunOptions } from './run-options.ts';
@@ -86,7 +87,8 @@ Examples:
   )
   .action(async (options) => (await import('./plugins.ts')).listPlugins(options));
 
-addOfflineCommands(program);
+addCheckCommand(program);
+addExplainCommand(program);
 addConvertCommand(program);
 
 try {
