@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { addSharedOptions, type OfflineOptions, runAndExit } from './offline-options.ts';
 
-export interface CheckOptions extends OfflineOptions {
+export interface CheckOptions extends Omit<OfflineOptions, 'output'> {
+  output: OfflineOptions['output'] | 'github';
   strict?: boolean;
 }
 
@@ -12,7 +13,7 @@ export function addCheckCommand(program: Command): void {
     .description("Compile manifests with no cluster. Prints each object's conditions and the traffic that would fail.")
     .argument('<path...>', 'YAML or JSON files, folders of them, or - for standard input')
     .option('--strict', 'treat notes and warnings as errors, except the notes on Ingresses');
-  addSharedOptions(check)
+  addSharedOptions(check, ['text', 'json', 'github'])
     .addHelpText(
       'after',
       `

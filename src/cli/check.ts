@@ -14,6 +14,7 @@ import { compileManifests } from '../inspect/load/from-files.ts';
 import { counted, ruleTitle } from '../inspect/model/labels.ts';
 import type { Model } from '../inspect/model/model.ts';
 import type { CheckOptions } from './check-options.ts';
+import { formatAnnotation } from './github-annotations.ts';
 import { ingressOptionsForFiles } from './ingress-options.ts';
 import { EXIT_CANNOT_RUN } from './offline-options.ts';
 import { describeObject, formatConditions, formatFinding, type Paint, painterFor, printable } from './report.ts';
@@ -54,21 +55,17 @@ export async function check(paths: string[], options: CheckOptions): Promise<num
 
   const failed = findings.some(({ level }) => level === 'error');
   const summary = ingresses?.summary;
-  const text =
-    options.output === 'json'
-      ? JSON.stringify(
-          {
-            ok: !failed,
-            findings,
-            objects: objects.map(asJson),
-            ...(chains.length > 0 && { chains }),
-            ingresses: summary,
-          },
-          undefined,
-          2,
-        )
-      : asText(objects, chains, findings, painterFor(process.stdout)) + (summary ? `\n${formatCount(summary)}` : '');
-  process.stdout.write(`${text}\n`);
+  const paint = painterFor(process.stdout);
+  const totals = [formatTotals(objects, findings, paint), ...(summary ? [formatCount(summary)] : [])];
+  const formats: Record<CheckOptions['output'], () => string> = {
+    text: () => asText(objects, chains, findings, totals, paint),
+    github: () => [...findings.map(formatAnnotation), ...totals].join('\n'),
+    json: () => {
+      const listed = { objects: objects.map(asJson), ...(chains.length > 0 && { chains }), ingresses: summary };
+      return JSON.stringify({ ok: !failed, findings, ...listed }, undefined, 2);
+    },
+  };
+  process.stdout.write(`${formats[options.output]()}\n`);
   return problems.some(({ type }) => type === 'unreadable') ? EXIT_CANNOT_RUN : Number(failed);
 }
 
@@ -112,6 +109,7 @@ function asText(
   objects: readonly CheckedObject[],
   chains: readonly NumberedChain[],
   findings: readonly Finding[],
+  totals: readonly string[],
   paint: Paint,
 ): string {
   const listing = objects.flatMap(({ manifest, status, rules, verdict }) => {
@@ -127,10 +125,13 @@ function asText(
     `${paint('bold', `Policy chain ${chain.id}`)}  ${paint('dim', `of ${counted(chain.rules, 'rule')}`)}`,
     ...formatChain(chain, paint).map((line) => `  ${line}`),
   ]);
+  const blocks = [listing, chainListing, findings.map((finding) => formatFinding(finding, paint)), totals];
+  return blocks.flatMap((lines) => (lines.length > 0 ? lines.join('\n') : [])).join('\n\n');
+}
+
+function formatTotals(objects: readonly CheckedObject[], findings: readonly Finding[], paint: Paint): string {
   const [errors = 0, ...lesser] = LEVELS.map((level) => findings.filter((it) => it.level === level).length);
   const result = errors > 0 ? paint('red', counted(errors, 'error')) : paint('green', 'no errors');
   const rest = ['warning', 'note'].flatMap((noun, i) => (lesser[i] ? counted(lesser[i], noun) : []));
-  const summary = `Checked ${counted(objects.length, 'object')}: ${[result, ...rest].join(', ')}.`;
-  const blocks = [listing, chainListing, findings.map((finding) => formatFinding(finding, paint)), [summary]];
-  return blocks.flatMap((lines) => (lines.length > 0 ? lines.join('\n') : [])).join('\n\n');
+  return `Checked ${counted(objects.length, 'object')}: ${[result, ...rest].join(', ')}.`;
 }

@@ -12,9 +12,9 @@ export interface OfflineOptions extends Omit<CompileOptions, 'ingress'>, Ingress
 /** The exit code for unusable input or an error. It differs from 1, which means that `check` has findings. */
 export const EXIT_CANNOT_RUN = 2;
 
-export function addSharedOptions(command: Command): Command {
+export function addSharedOptions(command: Command, formats = ['text', 'json']): Command {
   command
-    .addOption(new Option('-o, --output <format>', 'output format').choices(['text', 'json']).default('text'))
+    .addOption(new Option('-o, --output <format>', 'output format').choices(formats).default('text'))
     .option('--class <name>', 'another GatewayClass that Headgate serves; may be repeated', collect)
     .addOption(controllerNameOption('the controller name that Headgate runs with'))
     .option('--plugins <dir>', 'the folder of plugins that Headgate runs with')

@@ -73,11 +73,14 @@ export function formatError(problem: ManifestProblem, paint: Paint): string {
   return `${paint('red', 'error:')} ${printable(formatProblem(problem))}`;
 }
 
-export function formatFinding({ level, file, line, object, field, message }: Finding, paint: Paint): string {
-  const text = [file && (line === undefined ? file : `${file}:${line}`), object, field, message]
-    .filter(Boolean)
-    .join(': ');
-  return `${paint(level === 'error' ? 'red' : 'bold', `${level}:`)} ${printable(text)}`;
+export function formatFinding(finding: Finding, paint: Paint): string {
+  return `${paint(finding.level === 'error' ? 'red' : 'bold', `${finding.level}:`)} ${describeFinding(finding)}`;
+}
+
+/** One printable line, without the level. */
+export function describeFinding({ file, line, object, field, message }: Finding): string {
+  const place = file && (line === undefined ? file : `${file}:${line}`);
+  return printable([place, object, field, message].filter(Boolean).join(': '));
 }
 
 /** A line for the object's own conditions, and one for each parent or listener. */
