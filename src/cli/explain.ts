@@ -57,7 +57,7 @@ async function fromFiles(question: Question, paths: string[], options: ExplainOp
 }
 
 async function fromCluster(question: Question, options: ExplainOptions) {
-  const { explainCluster } = await import('../inspect/load/from-cluster.ts');
+  const { explainCluster } = await import('../inspect/load/explain-cluster.ts');
   const explanation = await explainCluster(question, { ...options, ingress: ingressOptions(options) });
   return { explanation, locate: () => undefined };
 }

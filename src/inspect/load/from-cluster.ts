@@ -1,47 +1,27 @@
+import type { Sources } from '../../controller/engine/collection.ts';
 import { KubeClient } from '../../controller/kube/client.ts';
-import { Credentials } from '../../controller/kube/credentials.ts';
+import { type ClusterChoice, Credentials } from '../../controller/kube/credentials.ts';
 import { messageOf } from '../../controller/kube/errors.ts';
-import { KINDS, type Kind } from '../../controller/resources/kinds.ts';
+import { KINDS, type Kind, type Resources } from '../../controller/resources/kinds.ts';
 import { DEFAULT_GATEWAY_CLASS } from '../../controller/resources/names.ts';
-import {
-  type Condition,
-  type DesiredStatus,
-  isHealthyCondition,
-  OWNED_CONDITION_TYPES,
-  POLICY_AFFECTED,
-  parseStatusKey,
-  type StatusAddress,
-  statusKey,
-} from '../../controller/resources/status.ts';
 import { fetchOne, type Snapshot, takeSnapshot } from '../../controller/sources/cluster/snapshot.ts';
-import { routeKey } from '../../table/keys.ts';
-import { explain } from '../explain/explain.ts';
-import { type Question, readQuestion } from '../explain/question.ts';
+import { type Entry, storeObject } from '../../controller/sources/files/manifest.ts';
 import type { Model } from '../model/model.ts';
-import { problemsOf } from '../model/problems.ts';
-import type { Explanation } from '../model/views.ts';
 import { type CompileOptions, Offline } from './offline.ts';
 
-interface ClusterOptions extends CompileOptions {
-  kubeconfig?: string;
-}
+export interface ClusterOptions extends CompileOptions, ClusterChoice {}
 
-interface FromCluster {
+/** An object to lay over the cluster's, as `kubectl apply` would. A `Manifest` is one. */
+export type Applied = Pick<Entry, 'kind' | 'key' | 'object'>;
+
+export interface FromCluster {
   model: Model;
+  /** What could not be read, and what is assumed in its place. */
   notes: string[];
   statuses: Snapshot['statuses'];
 }
 
-/** The parts that are read of a Gateway's or a route's status. */
-interface WrittenStatus {
-  addresses?: StatusAddress[];
-  conditions?: Condition[];
-  parents?: { controllerName: string; conditions?: Condition[] }[];
-}
-
 const ESSENTIAL: readonly Kind[] = ['Gateway', 'HTTPRoute', 'Service', 'Ingress'];
-/** These only point to the conditions of listeners. */
-const SUMMARY_REASONS: ReadonlySet<string> = new Set(['ListenersNotValid', 'ListenersNotResolved']);
 const ASSUMPTIONS: Partial<Record<Kind, string>> = {
   GatewayClass: `the class ${DEFAULT_GATEWAY_CLASS} is assumed to be Headgate's`,
   GatewayParameters: 'they are assumed to be valid and empty',
@@ -50,108 +30,93 @@ const ASSUMPTIONS: Partial<Record<Kind, string>> = {
   Namespace: 'listeners that select namespaces by label may admit more than is shown',
 };
 
-export async function explainCluster(question: Question, options: ClusterOptions): Promise<Explanation> {
-  const { model, notes, statuses } = await compileCluster(options);
-  const written = (key: string): WrittenStatus => statuses.get(key) ?? {};
-
-  const host = readQuestion(question).serverName.replace(/^\[|\]$/g, '');
-  const addressed = [...model.store.Gateway.entries()]
-    .map(([key]) => key)
-    .filter((key) => model.statuses.peek(statusKey('Gateway', key)))
-    .filter((key) => written(statusKey('Gateway', key)).addresses?.some(({ value }) => value === host));
-  const gateway = question.gateway ?? (addressed.length === 1 ? addressed[0] : undefined);
-  const explanation = explain(model, { ...question, gateway });
-
-  // The running controller has flags, plugins and a load balancer that are unknown here, so its status may differ.
-  const keys = explanation.answers.flatMap(({ gateway, hit }) => [
-    statusKey('Gateway', gateway),
-    ...(hit ? [routeKey(hit.route)] : []),
-  ]);
-  for (const key of new Set(keys)) {
-    const expected = new Set(problemsOf(model.statuses.peek(key)).map(({ condition }) => condition.reason));
-    const { conditions = [], parents = [] } = written(key);
-    const ours = parents.filter(({ controllerName }) => controllerName === options.controllerName);
-    const all = [...conditions, ...ours.flatMap((parent) => parent.conditions ?? [])];
-    const unexpected = all.find(
-      (it) =>
-        OWNED_CONDITION_TYPES.has(it.type) &&
-        !isHealthyCondition(it) &&
-        !expected.has(it.reason) &&
-        !SUMMARY_REASONS.has(it.reason),
-    );
-    const object = parseStatusKey(key);
-    for (const condition of [unexpectedPolicies(all, model.statuses.peek(key)), unexpected]) {
-      if (!condition) continue;
-      const { type, status, reason, message } = condition;
-      notes.unshift(`the cluster says of ${object.kind} ${object.key}: ${type}=${status} (${reason}): ${message}`);
-    }
-  }
-  if (!options.ingress && explanation.answers.some(({ gateway }) => gateway.endsWith('/ingress'))) {
-    notes.push('Ingresses are left out; to include them, pass the --ingress-* flags that Headgate runs with');
-  }
-  explanation.notes.push(...notes);
-  return explanation;
-}
-
-/** A route's status names its policies even to a user who may not read them. */
-function unexpectedPolicies(written: readonly Condition[], desired: DesiredStatus | undefined): Condition | undefined {
-  const parents = desired?.owned.shape === 'parents' ? desired.owned.parents : [];
-  const expected = new Set(parents.flatMap(({ conditions }) => conditions.map(({ message }) => message)));
-  return written.find(({ type, message }) => type === POLICY_AFFECTED && !expected.has(message));
-}
-
-async function compileCluster(options: ClusterOptions): Promise<FromCluster> {
-  const credentials = await Credentials.load(options).catch((error) => {
-    throw new Error(`${messageOf(error)}. To explain manifests instead, pass -f PATH`);
-  });
+/** Reads the cluster once. The connection stays open during `use`, since each compilation may ask for more Secrets. */
+export async function readCluster<T>(options: ClusterOptions, use: (cluster: Cluster) => Promise<T>): Promise<T> {
+  const credentials = await Credentials.load(options);
   const client = new KubeClient(credentials);
   try {
-    return await read(client, options);
-  } catch (error) {
-    throw new Error(`cannot read the cluster at ${credentials.server.origin}: ${messageOf(error)}`);
+    const read = new Offline(options);
+    const snapshot = await takeSnapshot(client, read.store, { ingresses: options.ingress !== undefined })
+      .then(requireEssentials)
+      .catch((error) => {
+        throw new Error(`cannot read the cluster at ${credentials.server.origin}: ${messageOf(error)}`);
+      });
+    return await use(new Cluster(client, read, snapshot, options, credentials.namespace ?? 'default'));
   } finally {
     client.close();
   }
 }
 
-async function read(client: KubeClient, options: ClusterOptions): Promise<FromCluster> {
-  const offline = new Offline(options);
-  const { forbidden, statuses } = await takeSnapshot(client, offline.store, {
-    ingresses: options.ingress !== undefined,
-  });
-  const missing = ESSENTIAL.filter((kind) => forbidden.has(kind)).map((kind) => KINDS[kind].plural);
-  if (missing.length > 0) {
-    throw new Error(`you may not list ${missing.join(', ')} in all namespaces; ask for that right, or pass -f PATH`);
-  }
-  offline.assumeClasses([...(forbidden.has('GatewayClass') ? [DEFAULT_GATEWAY_CLASS] : []), ...(options.class ?? [])]);
-  if (forbidden.has('EndpointSlice')) offline.assumeEndpoints();
-  if (forbidden.has('GatewayParameters')) offline.assumeParameters();
+function requireEssentials(snapshot: Snapshot): Snapshot {
+  const missing = ESSENTIAL.filter((kind) => snapshot.forbidden.has(kind)).map((kind) => KINDS[kind].plural);
+  if (missing.length === 0) return snapshot;
+  throw new Error(`you may not list ${missing.join(', ')} in all namespaces; ask for that right, or pass -f PATH`);
+}
 
-  // A first pass learns which Secrets and ConfigMaps matter, so that no other is ever read.
-  const asked = new Set<string>();
-  const hidden = new Set<string>();
-  for (let again = true; again; ) {
-    const wanted = new Map<string, ['Secret' | 'ConfigMap', string]>();
-    await offline.compile((kind, key) => {
-      if (kind !== 'ClusterTrustBundle' && !asked.has(`${kind} ${key}`)) wanted.set(`${kind} ${key}`, [kind, key]);
-      return true;
-    }, options.ingress);
-    for (const [object, [kind, key]] of wanted) {
-      asked.add(object);
-      if (!(await fetchOne(client, offline.store, kind, key))) hidden.add(object);
+/** A cluster's objects at one moment, which can be compiled any number of times. */
+export class Cluster {
+  /** Whether the user may read each Secret and ConfigMap that has been asked for, by `Kind key`. */
+  readonly #readable = new Map<string, boolean>();
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly read: Offline,
+    private readonly snapshot: Snapshot,
+    private readonly options: ClusterOptions,
+    /** The kubeconfig context's. */
+    readonly namespace: string,
+  ) {}
+
+  /** As they were read, with nothing assumed. */
+  get objects(): Sources<Resources> {
+    return this.read.store;
+  }
+
+  /** Each call gives a model of its own. A Service that only `applied` has is assumed to get ready endpoints. */
+  async compile(applied: readonly Applied[] = []): Promise<FromCluster> {
+    const { forbidden, statuses } = this.snapshot;
+    for (;;) {
+      const wanted = new Map<string, ['Secret' | 'ConfigMap', string]>();
+      let assumed = false;
+      const model = await this.#fill(applied).compile((kind, key) => {
+        if (kind === 'ClusterTrustBundle') return forbidden.has(kind);
+        const readable = this.#readable.get(`${kind} ${key}`);
+        if (readable === undefined) wanted.set(`${kind} ${key}`, [kind, key]);
+        assumed ||= !readable;
+        return !readable;
+      }, this.options.ingress);
+      if (wanted.size === 0) return { model, notes: this.#notes(assumed), statuses };
+      // Only a compilation tells which Secrets and ConfigMaps matter, and no other is ever read.
+      for (const [id, [kind, key]] of wanted)
+        this.#readable.set(id, await fetchOne(this.client, this.objects, kind, key));
     }
-    // The Ingresses' ConfigMap may name others.
-    again = wanted.has(`ConfigMap ${options.ingress?.configMap}`);
   }
-  const model = await offline.compile(
-    (kind, key) => forbidden.has(kind) || hidden.has(`${kind} ${key}`),
-    options.ingress,
-  );
 
-  const notes = [...forbidden]
-    .filter((kind) => kind !== 'ClusterTrustBundle')
-    .sort()
-    .map((kind) => `you may not list ${KINDS[kind].plural}, so ${ASSUMPTIONS[kind] ?? 'they are left out'}`);
-  if (hidden.size > 0) notes.push('Secrets and ConfigMaps that you may not read are assumed to be valid');
-  return { model, notes, statuses };
+  #fill(applied: readonly Applied[]): Offline {
+    const { objects, options } = this;
+    const { forbidden } = this.snapshot;
+    const offline = this.read.copy();
+    for (const entry of applied) storeObject(offline.store, asApplied(entry, objects));
+    offline.assumeClasses([
+      ...(forbidden.has('GatewayClass') ? [DEFAULT_GATEWAY_CLASS] : []),
+      ...(options.class ?? []),
+    ]);
+    offline.assumeEndpoints((service) => forbidden.has('EndpointSlice') || !objects.Service.peek(service));
+    if (forbidden.has('GatewayParameters')) offline.assumeParameters();
+    return offline;
+  }
+
+  #notes(secretsAssumed: boolean): string[] {
+    const notes = [...this.snapshot.forbidden]
+      .filter((kind) => kind !== 'ClusterTrustBundle')
+      .sort()
+      .map((kind) => `you may not list ${KINDS[kind].plural}, so ${ASSUMPTIONS[kind] ?? 'they are left out'}`);
+    return secretsAssumed ? [...notes, 'Secrets and ConfigMaps that you may not read are assumed to be valid'] : notes;
+  }
+}
+
+/** An object keeps its age and its uid, which decide ties. A new one is younger than all that exist. */
+function asApplied({ kind, key, object }: Applied, objects: Sources<Resources>): Applied {
+  const { uid, creationTimestamp = '9999-12-31T23:59:59Z' } = objects[kind].peek(key)?.metadata ?? {};
+  return { kind, key, object: { ...object, metadata: { ...object.metadata, uid, creationTimestamp } } };
 }

@@ -7,6 +7,7 @@ import { followScriptSettings } from '../../controller/reconciler/scripts/settin
 import type { IngressOptions } from '../../controller/resources/ingress.ts';
 import { KIND_NAMES, type Resources } from '../../controller/resources/kinds.ts';
 import { objectKey } from '../../controller/resources/object.ts';
+import { storeObject } from '../../controller/sources/files/manifest.ts';
 import type { PluginManager } from '../../plugins/manager/manager.ts';
 import { openPlugins } from '../../plugins/manager/open-plugins.ts';
 import { ASSUMED_HOST, type Model } from '../model/model.ts';
@@ -31,6 +32,16 @@ export class Offline {
 
   constructor(private readonly options: CompileOptions) {}
 
+  /** The same objects in a store of its own. The plugins are loaded only once. */
+  copy(): Offline {
+    const copy = new Offline(this.options);
+    copy.#plugins = this.#openPlugins();
+    for (const kind of KIND_NAMES) {
+      for (const [key, object] of this.store[kind].entries()) storeObject(copy.store, { kind, key, object });
+    }
+    return copy;
+  }
+
   assumeClasses(names: readonly string[]): void {
     const { controllerName } = this.options;
     for (const name of names) this.store.GatewayClass.set(name, { metadata: { name }, spec: { controllerName } });
@@ -49,15 +60,15 @@ export class Offline {
     }
   }
 
-  /** Gives each Service that has no EndpointSlice a ready endpoint. */
-  assumeEndpoints(): void {
+  /** Gives each Service that has no EndpointSlice a ready endpoint. `isUnknown` selects Services by their key. */
+  assumeEndpoints(isUnknown: (service: string) => boolean = () => true): void {
     const { Service, EndpointSlice } = this.store;
     const sliced = new Set<string>();
     for (const [, { metadata }] of EndpointSlice.entries()) {
       sliced.add(objectKey({ namespace: metadata.namespace, name: metadata.labels?.[SERVICE_NAME_LABEL] ?? '' }));
     }
     for (const [key, { metadata, spec }] of Service.entries()) {
-      if (sliced.has(key)) continue;
+      if (sliced.has(key) || !isUnknown(key)) continue;
       const { namespace, name } = metadata;
       EndpointSlice.set(`${key}:assumed`, {
         metadata: { namespace, name: `${name}:assumed`, labels: { [SERVICE_NAME_LABEL]: name } },
@@ -70,7 +81,6 @@ export class Offline {
 
   async compile(trustUnseen: TrustUnseen, ingress: IngressOptions | undefined): Promise<Model> {
     const { store, options } = this;
-    this.#plugins ??= openPlugins({ folder: options.plugins, log: createLogger('warn') });
     const graph = new Graph((error, stage, key) => {
       throw new Error(`could not compile ${key} (${stage}): ${String(error)}`);
     });
@@ -81,12 +91,17 @@ export class Offline {
       unavailableSockets: new Collection(),
       allowLocalUpstreams: true,
       pods: { select: () => [{ addresses: [ASSUMED_HOST] }], isForbidden: () => false },
-      plugins: await this.#plugins,
+      plugins: await this.#openPlugins(),
       scripts: { settings: followScriptSettings(store.ConfigMap, undefined, createLogger('silent')) },
       trustUnseen,
       ingress,
     });
     graph.flush();
     return { store, table, statuses, ingresses };
+  }
+
+  #openPlugins(): Promise<PluginManager> {
+    this.#plugins ??= openPlugins({ folder: this.options.plugins, log: createLogger('warn') });
+    return this.#plugins;
   }
 }
