@@ -74,7 +74,10 @@ const SCHEMES: ReadonlyMap<string, Scheme> = new Map<string, Scheme>([
 
 /** Not `new URL`, which would tidy the very bytes that are to be explained. */
 const URL_PARTS =
-  /^(?:([a-z][a-z0-9+.-]*):\/\/)?(?:[^/?#]*@)?(\[[^\]/?#]*\]|[^:/?#]*)(?::(\d*))?([/?][^#]*)?(?:#.*)?$/is;
+  /^(?:([a-z][a-z0-9+.-]*):\/\/|(?![^/?#]*:\/\/))(?:[^/?#]*@)?(\[[^\]/?#]*\]|[^:/?#]*)(?::(\d*))?([/?][^#]*)?(?:#.*)?$/is;
+const NOT_IN_HOST = /[\s!"$&'(),;<=>\\^`{|}]|\.\.|^\.|^\[[^\]]*$/;
+/** Such as `http:/shop`, `https//shop` and `http://http://shop`, which would each read as the host `http`. */
+const MISTYPED_SCHEME = /^(?:\w+:\/(?!\/)|\w+\/\/|\w+:\/\/\w+:\/\/|(?:http|ws|grpc)s?(?:\/|:?$))/i;
 const HEADER_LINE = new RegExp(`^(${TOKEN_CHARACTER}+)(?::([^\\0\\r\\n]*)|(;))$`);
 
 export function readQuestion(
@@ -82,7 +85,9 @@ export function readQuestion(
   client = assumeClient(undefined),
 ): AskedRequest {
   const [, name = 'http', host, portText, rest = ''] = URL_PARTS.exec(url.trim()) ?? [];
-  if (!host) throw new QuestionError('the URL is not valid; give one such as https://shop.example.com/cart');
+  if (!host || NOT_IN_HOST.test(host) || MISTYPED_SCHEME.test(url.trim())) {
+    throw new QuestionError('the URL is not valid; give one such as https://shop.example.com/cart');
+  }
   const scheme = SCHEMES.get(name.toLowerCase());
   if (!scheme) throw new QuestionError(`the scheme ${name} is not known; use one of ${[...SCHEMES.keys()].join(', ')}`);
   const port = portText ? Number(portText) : scheme.port;
@@ -143,9 +148,7 @@ export function sentServerName({ serverName }: AskedRequest): string {
 /** Reads the request with the proxy's own parser. The size limits are flags of a running proxy, so none applies. */
 function parse(method: string, target: string, headers: readonly Header[]): { request?: Request; refusal?: Refusal } {
   // The parser would stop at a blank line, and so read a different request from the one that was asked about.
-  if ([method, ...headers.flat()].some((text) => /[\r\n]/.test(text))) {
-    return { refusal: new ProtocolError('the method or the host holds a line break') };
-  }
+  if (/[\r\n]/.test(method)) return { refusal: new ProtocolError('the method holds a line break') };
   const lines = headers.map(([name, value]) => `${name}: ${value}\r\n`);
   const bytes = Buffer.from(`${method} ${target} HTTP/1.1\r\n${lines.join('')}\r\n`);
   const scanner = new HeadScanner(bytes.length);

@@ -141,15 +141,33 @@ test('gRPC calls, TCP, UDP and Upstreams picked by host are explained too', asyn
   expect(ask('http://a.test', { method: 'get' }).answers[0].miss.answer).toBe('501');
 });
 
-test('a line break in the method or the host is refused, and does not end the request early', async () => {
+test('a line break in the method is refused, and does not end the request early', async () => {
   const ask = await asker(gateway(), httpRoute('shop', [rule(prefix('/'))]));
-  const miss = { answer: '400', message: 'the method or the host holds a line break' };
+  const miss = { answer: '400', message: 'the method holds a line break' };
   expect(ask('http://a.test', { method: 'GET / HTTP/1.1\r\nhost: a.test\r\n\r\n' }).answers[0].miss).toEqual(miss);
-  expect(ask('http://a.test \r\n\r\n/').answers[0].miss).toEqual(miss);
 });
 
 test.each([
-  [{ url: '/cart' }, 'the URL is not valid'],
+  ...[
+    '/cart',
+    'http:/localhost:8080/shop',
+    'http//localhost:8080/shop',
+    'https/shop.test',
+    'http:localhost:8080',
+    'http;//shop.test/',
+    'http:\\\\shop.test\\cart',
+    'http:///shop.test',
+    '://shop.test',
+    'http://https://shop.test/',
+    'http://shop.test;8080/',
+    'http://shop,test/',
+    'http://shop..test/',
+    'http://shop.test:80a/',
+    'http://shop.test /cart',
+    '"http://shop.test/"',
+    'http://shop.test\r\n\r\n/',
+    'curl http://shop.test/',
+  ].map((url) => [{ url }, 'the URL is not valid']),
   [{ url: 'ftp://a.test' }, 'the scheme ftp is not known'],
   [{ url: 'tcp://a.test' }, 'needs a port'],
   [{ url: 'a.test', headers: ['no colon'] }, 'write each as "Name: value"'],
