@@ -1,12 +1,12 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { addClusterOptions } from './cluster-options.ts';
 import { controllerNameOption } from './controller-name-option.ts';
 import { addRuntimeOptions, parseAddressAndPort } from './options.ts';
 
 const DEFAULT_SELECTOR = 'app.kubernetes.io/name=headgate';
 
 export function addRunOptions(command: Command): Command {
-  command
-    .option('--kubeconfig <file>', "default: $KUBECONFIG, ~/.kube/config, then the Pod's service account")
+  addClusterOptions(command)
     .option(
       '--namespace <name>',
       "where the Lease and generated Services live (default: the Pod's, the kubeconfig's, then default)",

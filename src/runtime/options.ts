@@ -58,6 +58,7 @@ export interface RuntimeOptions extends ServingOptions {
 
 export interface RunOptions extends RuntimeOptions {
   kubeconfig?: string;
+  context?: string;
   namespace?: string;
   controllerName: string;
   /** Absent for every namespace. */

@@ -1,74 +1,60 @@
 import type { RequestOptions } from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import type { Cluster, User } from '@kubernetes/client-node/dist/config_types.js';
+import { type ClusterChoice, type Context, loadContext } from './config/context.ts';
 import { ConnectionError, messageOf } from './errors.ts';
 
-/** Asking `KubeConfig` reads files and may run a program, which is too much for every request. */
-const REUSE_MS = 30_000;
+export type { ClusterChoice };
 
-export interface ClusterChoice {
-  kubeconfig?: string;
-  context?: string;
-}
+/** Asking `KubeConfig` reads files, which is too much for every request. */
+const REUSE_MS = 30_000;
+/** The library applies a cluster's TLS settings only if there is a user. */
+const ANONYMOUS: User = { name: 'anonymous' };
 
 /** The API server's address, and the credentials for it. */
 export class Credentials {
   readonly server: URL;
   /** The Pod's namespace, or the kubeconfig context's. */
   readonly namespace: string | undefined;
-  readonly #read: () => KubeConfig;
-  readonly #anonymous: KubeConfig;
-  #config: KubeConfig | undefined;
+  readonly #cluster: Cluster;
+  readonly #read: () => Context;
+  #context: Context | undefined;
   #cached: { options: Promise<RequestOptions>; until: number } | undefined;
 
-  /** From `file`; without one, from `$KUBECONFIG`, `~/.kube/config` or the Pod's service account. */
-  static async load({ kubeconfig: file, context }: ClusterChoice = {}): Promise<Credentials> {
+  /** By kubectl's rules: from the given file, `$KUBECONFIG`, `~/.kube/config` or the Pod's service account. */
+  static async load(choice: ClusterChoice = {}, env: NodeJS.ProcessEnv = process.env): Promise<Credentials> {
     // The package's main module would load a client for every Kubernetes API, and we use none of them.
     const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
-    const read = (): KubeConfig => {
-      const config = new KubeConfig();
-      try {
-        if (file === undefined) config.loadFromDefault();
-        else config.loadFromFile(file);
-        if (context !== undefined) config.setCurrentContext(context);
-      } catch (error) {
-        // A YAML error goes on to quote the file, which holds credentials.
-        throw new Error(`cannot read ${file ?? 'the kubeconfig'}: ${messageOf(error).split('\n')[0]}`);
-      }
-      return config;
-    };
-    return new Credentials(read, new KubeConfig());
+    return new Credentials(() => new KubeConfig(), choice, env);
   }
 
-  private constructor(read: () => KubeConfig, anonymous: KubeConfig) {
-    const config = read();
-    const cluster = config.getCurrentCluster();
-    const context = config.getCurrentContext();
-    // Without any configuration, the library invents a context of this name for localhost:8080.
-    if (context === 'loaded-context' && cluster?.server === 'http://localhost:8080' && !cluster.skipTLSVerify) {
-      throw new Error('found no kubeconfig and no service account: pass --kubeconfig FILE, or set KUBECONFIG');
-    }
-    if (!cluster) throw new Error('the kubeconfig has no current context with a cluster');
-    this.server = new URL(cluster.server);
-    this.namespace = config.getContextObject(context)?.namespace?.trim() || undefined;
-    this.#config = config;
+  private constructor(
+    private readonly newConfig: () => KubeConfig,
+    choice: ClusterChoice,
+    env: NodeJS.ProcessEnv,
+  ) {
+    const first = loadContext(newConfig(), choice, env);
+    const { config, name } = first;
+    this.#cluster = config.getCurrentCluster() as Cluster;
+    if (!URL.canParse(this.#cluster.server)) throw new Error(`the server of context ${name} is not a valid URL`);
+    this.server = new URL(this.#cluster.server);
+    this.namespace = config.getContextObject(config.currentContext)?.namespace?.trim() || undefined;
+    this.#context = first;
     this.#read = () => {
       // The file may have been switched to another cluster meanwhile, whose credentials must not be sent to ours.
-      const fresh = read();
-      fresh.setCurrentContext(context);
-      return fresh.getCurrentCluster()?.server === cluster.server ? fresh : config;
+      const fresh = loadContext(newConfig(), { kubeconfig: choice.kubeconfig, context: name }, env);
+      return fresh.config.getCurrentCluster()?.server === this.#cluster.server ? fresh : first;
     };
-    anonymous.loadFromClusterAndUser(cluster, { name: 'anonymous' });
-    this.#anonymous = anonymous;
   }
 
   get kubeConfig(): KubeConfig {
-    return this.#config ?? this.#read();
+    return (this.#context ?? this.#read()).config;
   }
 
   /** TLS settings and headers for a call with our own credentials. */
   own(): Promise<RequestOptions> {
     if (this.#cached && performance.now() < this.#cached.until) return this.#cached.options;
-    const options = optionsOf(() => (this.#config ??= this.#read()));
+    const options = this.#ownOptions().catch(failure);
     this.#cached = { options, until: performance.now() + REUSE_MS };
     options.catch(() => this.invalidate(options));
     return options;
@@ -85,30 +71,42 @@ export class Credentials {
   }
 
   /** Settings for a call with another user's token. They include none of our certificates, tokens or impersonation. */
-  async bearer(token: string): Promise<RequestOptions> {
-    return { ...(await optionsOf(() => this.#anonymous)), headers: { Authorization: `Bearer ${token}` } };
+  bearer(token: string): Promise<RequestOptions> {
+    return this.#optionsOf(this.#cluster, { ...ANONYMOUS, token }).catch(failure);
   }
 
-  /** Drops a result of `own`, and with it the library's copy of a token that may have been rotated. */
+  /** Drops a result of `own`, and with it every copy of a token that may have been rotated. */
   invalidate(options: Promise<RequestOptions>): void {
     if (this.#cached?.options !== options) return;
+    this.#context?.exec?.forget();
     this.#cached = undefined;
-    this.#config = undefined;
+    this.#context = undefined;
   }
-}
 
-async function optionsOf(load: () => KubeConfig): Promise<RequestOptions> {
-  try {
-    const config = load();
-    const headers: { Authorization?: string } = {};
+  async #ownOptions(): Promise<RequestOptions> {
+    this.#context ??= this.#read();
+    const { config, exec, impersonation } = this.#context;
+    const user = { ...ANONYMOUS, ...config.getCurrentUser(), exec: undefined };
+    const { token, clientCertificateData: cert, clientKeyData: key } = (await exec?.credentials()) ?? {};
+    if (token) user.token = token;
+    if (cert && key) Object.assign(user, { certData: btoa(cert), keyData: btoa(key) });
+    return this.#optionsOf(config.getCurrentCluster() as Cluster, user, impersonation);
+  }
+
+  async #optionsOf(cluster: Cluster, user: User, extra: Context['impersonation'] = {}): Promise<RequestOptions> {
+    const config = this.newConfig();
+    config.loadFromClusterAndUser(cluster, user);
+    const headers: { Authorization?: string } = { ...extra };
     const options: RequestOptions = { headers };
     await config.applyToHTTPSOptions(options);
     // A token file may end in a newline.
     if (headers.Authorization) headers.Authorization = headers.Authorization.trim();
     // The library's agent keeps no connection open, so it is used only to get through a `proxy-url`.
-    if (!config.getCurrentCluster()?.proxyUrl) delete options.agent;
+    if (!cluster.proxyUrl) delete options.agent;
     return options;
-  } catch (error) {
-    throw new ConnectionError(`cannot get credentials for the API server: ${messageOf(error)}`);
   }
+}
+
+function failure(error: unknown): never {
+  throw new ConnectionError(`cannot get credentials for the API server: ${messageOf(error)}`);
 }

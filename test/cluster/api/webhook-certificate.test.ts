@@ -34,7 +34,7 @@ async function startReplicas(name, caBundle) {
     contexts: [{ name, context: { cluster: name, user: name } }],
     'current-context': name,
   });
-  const client = new KubeClient(await Credentials.load(`${tempFolder({ config }).path}/config`));
+  const client = new KubeClient(await Credentials.load({ kubeconfig: `${tempFolder({ config }).path}/config` }));
   const plugins = await managerOf();
   const settings = { client, log, namespace: 'default', secret: name, host: 'localhost' };
   const presented = [[], []];
