@@ -332,8 +332,10 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
 
   reply(reply: LocalReply): void {
     if (this.#finished) return;
-    // A filter that replaces a local reply, as with an error page, does not hide why the request failed.
-    if (reply.cause || !this.#reply) {
+    // An error page does not hide why the request failed, even if the page fails too.
+    if (this.#reply && this.cause) {
+      if (reply.cause) this.detail = `${this.detail}; then ${reply.detail}`;
+    } else if (reply.cause || !this.#reply) {
       this.cause = reply.cause;
       this.detail = reply.detail;
     }
@@ -342,7 +344,7 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
       this.#abort();
       return;
     }
-    const response = toResponse(reply, this.request.method, this.request.isGrpc, this.cause);
+    const response = toResponse(reply, this.request.method, this.request.isGrpc, reply.cause ?? this.cause);
     this.#reply = reply;
     this.#phases.forwarding?.cancel();
     try {
@@ -395,6 +397,13 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     if (this.request.isGrpc) this.grpcStatus = grpcStatusOf(headers) ?? this.grpcStatus;
   }
 
+  /** Only for the observers: to the response filters, a default backend's page is a backend's response. */
+  #blameMainBackend(): void {
+    const detail = `${this.rule?.backends[0]?.name} has no endpoint, so the default backend stood in`;
+    this.cause = 'destination_unavailable';
+    this.detail = this.detail ? `${detail}; then ${this.detail}` : detail;
+  }
+
   #finish(): void {
     if (this.#finished) return;
     this.#finished = true;
@@ -404,6 +413,7 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     this.body.close();
     this.#held?.close();
     if (this.#hooks) for (const hook of this.#hooks) hook.close();
+    if (this.backend && this.backend === this.rule?.defaultBackend) this.#blameMainBackend();
     const duration = performance.now() - this.startedAt;
     for (const observer of this.#observers) observer.finished(this, duration);
   }

@@ -1,6 +1,7 @@
 import { randomFillSync } from 'node:crypto';
 import type { Backlog } from '../../base/telemetry/backlog.ts';
 import type { Span } from '../../base/telemetry/span.ts';
+import { CAUSE_STATUS } from '../../table/failure.ts';
 import { NOT_GRPC, ruleLabel } from './counters.ts';
 import type { ExchangeObserver, ExchangeRecord, Trace } from './observer.ts';
 
@@ -90,7 +91,8 @@ function spanOf(exchange: ExchangeRecord, trace: Trace, duration: number): Span 
   const { request, rule, status, cause, grpcStatus } = exchange;
   const known = KNOWN_METHODS.has(request.method);
   const route = rule && `${rule.route.namespace}/${rule.route.name}`;
-  const failed = status >= 500 || (cause !== undefined && status < 400);
+  // An error page may have another status than the error that it replaces.
+  const failed = status >= 500 || (cause !== undefined && (status < 400 || CAUSE_STATUS[cause] >= 500));
   return {
     ...trace,
     name: `${known ? request.method : 'HTTP'}${route ? ` ${route}` : ''}`,
@@ -108,6 +110,7 @@ function spanOf(exchange: ExchangeRecord, trace: Trace, duration: number): Span 
       'network.protocol.version': request.version,
       'rpc.grpc.status_code': grpcStatus === NOT_GRPC ? undefined : grpcStatus,
       'error.type': failed ? (cause ?? String(status)) : undefined,
+      'headgate.error': cause,
       'headgate.gateway': exchange.group.gateway,
       'headgate.namespace': rule?.route.namespace,
       'headgate.route': rule?.route.name,

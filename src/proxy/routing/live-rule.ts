@@ -31,6 +31,8 @@ export class LiveRule implements MeteredRule {
   readonly filters: readonly LiveFilter[];
   readonly policies: LivePolicies | undefined;
   readonly backends: readonly LiveBackend[];
+  /** An Ingress's `default-backend`, which gets requests only while the first backend cannot. */
+  readonly defaultBackend: LiveBackend | undefined;
   /** For requests that are in its filters. */
   readonly account: Account;
   readonly sessions: StickySessions<ResolvedBackend> | undefined;
@@ -55,6 +57,8 @@ export class LiveRule implements MeteredRule {
     this.backends = spec.backends.map((backend, i) =>
       compileBackend(backend, scope, this.account, previous?.backends[i]),
     );
+    const standIn = spec.backends[0]?.standIn;
+    this.defaultBackend = standIn === undefined ? undefined : this.backends[standIn];
     const { session } = spec;
     if (session?.keyed && session.carrier.type === 'cookie') {
       this.keyedSessions = new KeyedSessions(session.carrier, session.keyed);
