@@ -91,11 +91,12 @@ export class Cluster {
     return this.run(['kubectl', 'apply', '--filename=-', ...args], { input });
   }
 
-  /** Makes an image available to Pods. Their pull policy must not be Always. */
-  async load({ name, archive }) {
+  /** Makes an image available to Pods, also as `alias`. Their pull policy must not be Always. */
+  async load({ name, archive }, alias = undefined) {
     const ctr = ['ctr', `--address=${this.#record.containerd}`, '--namespace=k8s.io', 'images'];
     const present = (await this.run([...ctr, 'list', '--quiet'])).split('\n');
     if (!present.includes(name)) await this.run([...ctr, 'import', '--no-unpack', archive]);
+    if (alias) await this.run([...ctr, 'tag', '--force', name, alias]);
   }
 
   async stop() {

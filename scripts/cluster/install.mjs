@@ -1,4 +1,4 @@
-// Puts Headgate on a test cluster, as docs/install.md tells a user to.
+// Puts Headgate on a test cluster, as the README tells a user to.
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gatewayApiCrds } from '../tools.mjs';

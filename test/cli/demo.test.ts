@@ -1,6 +1,6 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { get } from 'node:https';
 import { connect } from 'node:net';
 import { join } from 'node:path';
@@ -9,6 +9,7 @@ import { fileURLToPath } from 'node:url';
 import { Client, credentials } from '@grpc/grpc-js';
 import { expect, onTestFinished, test } from 'vitest';
 import { request } from '../support/clients.ts';
+import { codeBlocks, readPage, section } from '../support/markdown.ts';
 import { startProcess, tempFolder, unusedPort } from '../support/serve.ts';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
@@ -113,4 +114,28 @@ test('the demo carries traffic through every example, follows the suggested edit
 
   expect(await demo.stop('SIGINT')).toBe(0);
   expect(demo.printed.stderr).toBe('');
+});
+
+test('the commands of the README\'s "Try it without a cluster" print what it says', async () => {
+  const quickStart = section(readPage('README.md'), 'Try it without a cluster');
+  const [start, curl] = codeBlocks(quickStart, 'sh');
+  const { ports, folder } = await copyExamples();
+  // Other tests are using this checkout, so `npm ci` and the build are stood in for, and every port is a free one.
+  const { scripts } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+  const flags = '--metrics 127.0.0.1:0 --admin off';
+  folder.write('package.json', JSON.stringify({ scripts: { build: 'true', start: `${scripts.start} ${flags}` } }));
+  symlinkSync(join(ROOT, 'scripts'), join(folder.path, 'scripts'));
+  const npm = 'npm() { [ "$1" = ci ] || command npm "$@"; }';
+  const env = { PATH: process.env.PATH, HOME: folder.path, npm_config_update_notifier: 'false' };
+  const shell = (script) => startProcess('bash', ['-eu', '-c', script], { cwd: folder.path, env, detached: true });
+
+  const demo = shell(`${npm}\n${start}`);
+  onTestFinished(() => void process.kill(-demo.child.pid, 'SIGKILL'));
+  const [suggested] = await demo.waitFor(/curl .*\n/);
+  const [split, first] = [shell(curl.replace('8080', ports[8080])), shell(suggested)];
+
+  expect([await split.exited, await first.exited]).toEqual([0, 0]);
+  expect(split.printed.stdout.trim().split('\n').sort()).toEqual([...Array(9).fill('200'), '500']);
+  expect(first.printed.stdout).toMatch(/^HTTP\/1.1 200 /);
+  await demo.waitFor(codeBlocks(quickStart, '')[0]);
 });

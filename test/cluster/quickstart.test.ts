@@ -1,15 +1,40 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+// Runs the README's "Install it on Kubernetes" in a shell, on a new cluster, and then uses what that installed.
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { Cluster } from '../../scripts/cluster/cluster.mjs';
+import { echoImage } from '../../scripts/cluster/fixture-images.mjs';
 import { logs } from '../../scripts/cluster/install.mjs';
-import { applyQuickstart, countStatuses, sharedCluster } from './harness/shared-cluster.ts';
+import { productImage } from '../../scripts/cluster/product-image.mjs';
+import { gatewayApiCrds } from '../../scripts/tools.mjs';
+import { codeBlocks, readPage, section } from '../support/markdown.ts';
+import { startProcess } from '../support/serve.ts';
+import { countStatuses, quickstartUrl } from './harness/shared-cluster.ts';
 
-const SCOPE = '--namespace=quickstart';
+const [COMMANDS] = codeBlocks(section(readPage('README.md'), 'Install it on Kubernetes'), 'sh');
+const CRDS_URL = /https:\/\/github.com\/kubernetes-sigs\/gateway-api\/releases\/download\/(\S+)\/(\w+)-install.yaml/;
+const SCOPE = '--namespace=default';
 let cluster;
+let printed;
 let url;
 
+/**
+ * The cluster has no internet and no registry, so two things are stood in for. The CRDs of the release in the URL
+ * come from its Go module. `docker` only takes time, as the image is on the node under the name that it would push.
+ */
+async function runReadme() {
+  const [, pushed] = /docker build --tag (\S+) \. && docker push \1$/m.exec(COMMANDS);
+  await Promise.all([cluster.load(await productImage(), pushed), cluster.load(await echoImage())]);
+  const docker = 'docker() { [ "$1" = push ] || kubectl wait crd --all --for=condition=Established; }';
+  const commands = COMMANDS.replace(CRDS_URL, (_, version, channel) => gatewayApiCrds({ version, channel }));
+  return cluster.run(['bash', '-eu', '-c', `${docker}\n${commands}`]);
+}
+
 beforeAll(async () => {
-  cluster = await sharedCluster();
-  url = await applyQuickstart(cluster, 'quickstart');
+  cluster = await Cluster.start(`quickstart-${process.pid}`, { owner: process.pid });
+  printed = await runReadme();
+  url = await quickstartUrl(cluster, 'default');
 });
+
+afterAll(() => cluster?.stop());
 
 const byType = (conditions) => Object.fromEntries(conditions.map((condition) => [condition.type, condition]));
 const routeConditions = async () => byType((await cluster.get(SCOPE, 'httproute/store')).status.parents[0].conditions);
@@ -19,7 +44,26 @@ async function gatewayServices(gateway) {
   return items.filter(({ metadata }) => metadata.annotations?.['headgate.dev/gateway'] === gateway);
 }
 
-describe('after helm install and kubectl apply', () => {
+describe("after the README's commands", () => {
+  test("they have printed the backend's answer, and the route's missing canary", () => {
+    expect(printed).toMatch(/"pod": "store-.*Service default\/store-canary does not exist/s);
+  });
+
+  test('their curl waits for an endpoint that the proxy does not have yet', async () => {
+    const select = (app) => cluster.kubectl('set', 'selector', 'service/store', `app=${app}`);
+    await select('nothing');
+    await expect.poll(() => countStatuses(cluster, url, 20, '--header', 'Connection: close')).toEqual({ 503: 20 });
+    const script = `address=${new URL(url).host}; ${/^curl .*/m.exec(COMMANDS)}`;
+    const [program, ...args] = cluster.onNode(['bash', '-c', script]);
+    const curl = startProcess(program, args, { env: { PATH: process.env.PATH } });
+    await curl.waitFor('503', 'stderr');
+    await select('store');
+
+    expect(await curl.exited).toBe(0);
+    expect(JSON.parse(curl.printed.stdout).pod).toMatch(/^store-/);
+    await quickstartUrl(cluster, 'default');
+  });
+
   test('the GatewayClass is accepted, with its version and features', async () => {
     const { status } = await cluster.get('gatewayclass/headgate');
     expect(byType(status.conditions)).toMatchObject({
@@ -75,13 +119,13 @@ describe('after helm install and kubectl apply', () => {
   });
 
   test("another tool's annotation on the Gateway's Service outlives our next write", async () => {
-    const [{ metadata }] = await gatewayServices('quickstart/web');
+    const [{ metadata }] = await gatewayServices('default/web');
     await cluster.kubectl('annotate', 'service', metadata.name, '--namespace=headgate', 'example.com/owner=dns');
     const listener = { op: 'add', path: '/spec/listeners/-', value: { name: 'extra', protocol: 'HTTP', port: 8080 } };
     await cluster.kubectl('patch', SCOPE, 'gateway/web', '--type=json', `--patch=${JSON.stringify([listener])}`);
 
     await expect.poll(() => countStatuses(cluster, `${url}:8080`, 1)).toEqual({ 200: 1 });
-    const [service] = await gatewayServices('quickstart/web');
+    const [service] = await gatewayServices('default/web');
     expect(service.metadata.annotations['example.com/owner']).toBe('dns');
   });
 
@@ -94,24 +138,22 @@ describe('after helm install and kubectl apply', () => {
     await expect.poll(() => countStatuses(cluster, `http://${address}`, 1)).toEqual({ 404: 1 });
 
     await cluster.kubectl('delete', SCOPE, 'gateway/other');
-    await expect.poll(() => gatewayServices('quickstart/other')).toEqual([]);
+    await expect.poll(() => gatewayServices('default/other')).toEqual([]);
   });
 
   test("the chart's RBAC refused Headgate nothing", async () => {
-    // A replica of an earlier file's release may still be draining, and has lost its rules for the webhook.
     const { items } = await cluster.get('pods', '--namespace=headgate');
-    const current = items.filter(({ metadata }) => !metadata.deletionTimestamp);
-    expect(current).toHaveLength(2);
-    for (const { metadata } of current) {
+    expect(items).toHaveLength(2);
+    for (const { metadata } of items) {
       const lines = (await cluster.kubectl('logs', '--namespace=headgate', metadata.name)).split('\n');
       expect(lines.filter((line) => /forbidden|RBAC/i.test(line))).toEqual([]);
     }
   });
 
   test.each([
-    'update httproutes --namespace=quickstart',
-    'patch gateways --namespace=quickstart',
-    'create services --namespace=quickstart',
+    'update httproutes --namespace=default',
+    'patch gateways --namespace=default',
+    'create services --namespace=default',
     'create secrets --namespace=headgate',
     'create pods --namespace=headgate',
     'update leases/another --namespace=headgate',

@@ -44,6 +44,12 @@ export async function applyQuickstart(cluster, namespace, parameters = undefined
   await cluster.apply(parameters ? quickstartWith(parameters) : QUICKSTART, scope);
   await cluster.kubectl('rollout', 'status', scope, 'deployment/store', '--timeout=120s');
   await cluster.kubectl('wait', scope, 'gateway/web', '--for=condition=Programmed', '--timeout=120s');
+  return quickstartUrl(cluster, namespace);
+}
+
+/** The URL of the quickstart's Gateway, once every replica answers there. */
+export function quickstartUrl(cluster, namespace) {
+  const scope = `--namespace=${namespace}`;
   // Status cannot know when kube-proxy has routed the address, and after a reinstall it starts with the old one.
   return eventually('the Gateway to answer', async () => {
     const url = `http://${(await cluster.get(scope, 'gateway/web')).status.addresses[0].value}`;
