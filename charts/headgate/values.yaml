@@ -1,12 +1,13 @@
-# docs/install.md describes each value.
+# docs/install.md is the guide, and docs/chart.md covers several releases, watched namespaces and GitOps tools.
 
 image:
   # No image is published: build the Dockerfile, push the image, and name it here.
   repository: localhost/headgate
-  # Empty means the chart's appVersion. A digest overrides the tag.
+  # Empty means the chart's appVersion. A digest overrides the tag. Quote a tag that looks like a number.
   tag: ""
   digest: ""
   pullPolicy: IfNotPresent
+  # Dedicated proxies need them in their own namespace too.
   pullSecrets: []
 
 # Every replica serves traffic. Only the leader writes status.
@@ -43,7 +44,7 @@ gatewayDefaults: {}
 dedicatedProxies:
   # Allows `proxy.mode: Dedicated`. Headgate may then create workloads in every namespace that it watches.
   enabled: false
-  # Where the proxies get their configuration from Headgate's Pods.
+  # Where the proxies get their configuration from Headgate's Pods. Not from 10000 to 29999.
   port: 9444
 
 # Serves Ingresses as ingress-nginx does. docs/ingress-nginx.md is the guide.
@@ -53,7 +54,8 @@ ingress:
     name: nginx
     # An IngressClass that belongs to another release, or to none, is left as it is.
     create: true
-    # Empty means that of the existing class, or else k8s.io/ingress-nginx for the name nginx. Headgate does not read it.
+    # Empty means that of the existing class, or else k8s.io/ingress-nginx for the name nginx and
+    # headgate.dev/ingress-controller for any other. Headgate does not read it.
     controller: ""
     # Makes it the class of new Ingresses that name none. A class that is the default already stays so.
     default: false
@@ -63,23 +65,24 @@ ingress:
   withoutClass: false
   # Write the Gateway's address to each Ingress's status. external-dns then moves your DNS records.
   publishStatus: false
+  # Allow the snippet annotations, and ssl-passthrough.
   snippets: false
   sslPassthrough: false
   # Give each host to the namespace of its oldest Ingress.
   hostOwnership: false
-  # Keys of ingress-nginx's ConfigMap, such as {proxy-body-size: 10m}.
+  # Keys of ingress-nginx's ConfigMap, such as {proxy-body-size: 10m}. A change restarts no Pod.
   config: {}
   # These three are NAMESPACE/NAME, or a name in the Gateway's namespace.
   # A ConfigMap, in place of `config`.
   existingConfigMap: ""
-  # A Secret, for hosts that have no certificate. Empty means a self-signed one.
+  # A Secret, for hosts that have no certificate. Empty means a self-signed one. The chart adds any ReferenceGrant.
   defaultCertificate: ""
   # A Service, for requests that no path takes.
   defaultBackend: ""
   gateway:
     create: true
     name: ingress
-    # Empty means the release's.
+    # Empty means the release's. With watchNamespaces, it must be listed.
     namespace: ""
     # Where Ingresses and routes may come from, and where ListenerSets may. Or {from: Selector, selector: {...}}.
     routeNamespaces:
@@ -91,7 +94,7 @@ ingress:
     # The spec of its GatewayParameters, such as {proxy: {mode: Dedicated}}.
     parameters: {}
 
-# The type of the Service that each Gateway gets: LoadBalancer, NodePort or ClusterIP.
+# The type of the Service that a Gateway gets unless its parameters name one: LoadBalancer, NodePort or ClusterIP.
 serviceType: LoadBalancer
 # An ExternalName Service, or an XBackend with a hostname, lets its author send the gateway's requests to any host.
 allowExternalName: false
@@ -117,13 +120,16 @@ plugins: []
 webhook:
   # Pins Filters' versions, and rejects invalid objects when they are applied.
   enabled: false
+  # Not from 10000 to 29999.
   port: 9443
   # After this long the API server stores the object unchecked.
   timeoutSeconds: 5
   # Such as {kind: ClusterIssuer, name: internal-ca}. Empty means that Headgate manages its own certificate.
   certManagerIssuer: {}
 
+# A JSON line for each request, on standard output.
 accessLog: true
+# debug, info, warn or error.
 logLevel: info
 # A label of your choice, such as a commit, which the admin API's /status returns as conf_hash.
 confHash: ""
@@ -132,12 +138,13 @@ shutdown:
   # How long a terminating replica still accepts connections. It must exceed the time that
   # kube-proxy and your load balancer need to stop sending them.
   drainDelaySeconds: 5
-  # How long in-flight requests and streams then get to finish.
+  # How long in-flight requests and streams then get to finish. The Pod's grace period is the sum of both, plus 5.
   drainTimeoutSeconds: 20
 
 metrics:
   # Serves /metrics, /healthz and /readyz. Listeners take their ports from 10000 to 29999.
   port: 9090
+  # A headless Service to scrape.
   service:
     create: true
     annotations: {}
@@ -189,6 +196,7 @@ networkPolicy:
 serviceAccount:
   annotations: {}
 
+# The "restricted" profile. The image runs as user 65532, or as any other that the cluster assigns.
 podSecurityContext:
   runAsNonRoot: true
   seccompProfile:
@@ -209,6 +217,7 @@ priorityClassName: ""
 
 podLabels: {}
 podAnnotations: {}
+# Added to `headgate run` and its Pod.
 extraArgs: []
 extraEnv: []
 extraVolumes: []

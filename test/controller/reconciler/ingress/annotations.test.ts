@@ -9,29 +9,38 @@ import {
   GLOBAL_AUTH_KEYS,
 } from '../../../../src/controller/reconciler/ingress/settings/config-map.ts';
 
-const GUIDE = fileURLToPath(new URL('../../../../docs/ingress-nginx.md', import.meta.url));
+const GUIDE = fileURLToPath(new URL('../../../../docs/ingress-reference.md', import.meta.url));
 const OUTCOMES = { unneeded: 'Not needed', differs: 'Skipped', refuses: 'Refused' };
 const HONOURED = [...ANNOTATIONS].filter(([, row]) => row.effect).map(([name]) => name);
 
 const code = (names) => names.map((name) => `\`${name}\``).join(', ');
 
-/** Those that say the same share a row. */
-function rowsOf(group) {
+/** Those that are left out for the same reason share a row. */
+function skippedRows() {
   const names = new Map();
-  for (const [name, { effect, outcome, why }] of Object.entries(group)) {
-    const text = effect ?? `**${OUTCOMES[outcome]}.** ${why}`;
+  for (const [name, { outcome, why }] of [...ANNOTATIONS].filter(([, row]) => !row.effect)) {
+    const text = `**${OUTCOMES[outcome]}.** ${why}`;
     names.set(text, [...(names.get(text) ?? []), name]);
   }
   return [...names].map(([text, all]) => `| ${code(all)} | ${text} |`);
 }
 
+const honouredRows = Object.entries(ANNOTATION_GROUPS)
+  .map(([title, group]) => [title, Object.keys(group).filter((name) => group[name].effect)])
+  .filter(([, names]) => names.length > 0)
+  .map(([title, names]) => `| ${title} | ${code(names)} |`);
+
 const TABLES = {
   annotations: [
     `Of ingress-nginx's ${ANNOTATIONS.size} annotations, ${HONOURED.length} take effect. The prefix \`nginx.ingress.kubernetes.io/\` is left out.`,
     '',
-    '| Annotation | Effect |',
+    '| Topic | Take effect |',
     '|---|---|',
-    ...Object.entries(ANNOTATION_GROUPS).flatMap(([title, group]) => [`| **${title}** | |`, ...rowsOf(group)]),
+    ...honouredRows,
+    '',
+    '| The others | Result |',
+    '|---|---|',
+    ...skippedRows(),
   ],
   keys: [
     '| Keys | Names |',

@@ -1,4 +1,4 @@
-// Every annotation of ingress-nginx. The translation, `check` and the table in docs/ingress-nginx.md all follow this.
+// Every annotation of ingress-nginx. The translation, `check` and the table in docs/ingress-reference.md all follow this.
 import * as is from '../syntax/values.ts';
 
 /** One that takes effect. */
