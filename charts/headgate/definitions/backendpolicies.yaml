@@ -70,7 +70,8 @@ spec:
                 maxRequests:
                   description: >-
                     The most requests that one replica has in flight to all endpoints of one Service port, Upstream or
-                    XBackend together. The default is no limit.
+                    XBackend together. WebSockets and TCP connections count; health checks and UDP flows do not. The
+                    default is no limit.
                   type: integer
                   format: int32
                   minimum: 1
@@ -87,7 +88,9 @@ spec:
                   maxLength: 28
                   pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
                 slowStart:
-                  description: Gives a new or recovered endpoint a growing share of the traffic.
+                  description: >-
+                    Raises a new or recovered endpoint's weight linearly from a tenth. An endpoint that is alone in its
+                    zone, or that a proxy finds when it starts, gets its full share at once.
                   type: object
                   required: [duration]
                   properties:

@@ -58,7 +58,7 @@ spec:
                             message: must be an IP address or a DNS name, with no scheme, port or brackets
                       port: { type: integer, format: int32, minimum: 1, maximum: 65535 }
                       weight:
-                        description: Its share of the traffic, relative to the other weights. With 0 it gets none.
+                        description: Its share of the traffic, relative to the other weights. With 0 it keeps only its sessions.
                         type: integer
                         format: int32
                         minimum: 0
@@ -82,7 +82,7 @@ spec:
                         type: boolean
                         default: false
                 service:
-                  description: A port of a Service in this namespace, whose endpoints are the servers.
+                  description: A port of a Service in this namespace, whose endpoints are the servers, with their defaults.
                   type: object
                   required: [name, port]
                   properties:
@@ -91,7 +91,8 @@ spec:
                 appProtocol:
                   description: >-
                     The protocol that HTTPRoutes use to reach the servers, as on a Service's port. The default is
-                    HTTP/1.1, or the appProtocol of the referenced Service port.
+                    HTTP/1.1, or the appProtocol of the referenced Service port. HTTP checks use it too. GRPCRoutes
+                    always use HTTP/2.
                   type: string
                   enum: [http, kubernetes.io/h2c]
                 balancer:
@@ -167,7 +168,7 @@ spec:
                       maxLength: 1024
                       pattern: ^/[!-~]*$
                     host:
-                      description: The Host header. The default is the server's host and port.
+                      description: The Host header. The default is the BackendTLSPolicy's hostname, or the server's host and port.
                       type: string
                       maxLength: 259
                       pattern: ^[A-Za-z0-9_.:\[\]-]+$
