@@ -61,7 +61,10 @@ export interface Server {
 
 /** Each call replaces what the last one supplied. If anything in it is invalid, it rejects and changes nothing. */
 export interface Supply {
-  /** An object of the same name in the cluster or in a file takes precedence. */
+  /**
+   * They are validated like files, and exist only in this replica's memory, so their status goes only to `listen`.
+   * An object of the same name in the cluster or in a file takes precedence.
+   */
   manifests(objects: readonly Manifest[]): Promise<void>;
   /** Replaces the `spec.servers` of an existing Upstream. `undefined` removes the replacement. */
   servers(upstream: { namespace: string; name: string }, servers: readonly Server[] | undefined): Promise<void>;

@@ -3,6 +3,7 @@
  * throws. Framing and hop-by-hop headers (such as `Content-Length`, `Transfer-Encoding`, `Connection`, `Upgrade` and
  * `TE`) belong to the proxy: they can be read as it will send them over HTTP/1.1, and writing one does nothing.
  * On a request, `set` and `delete` also remove the client's aliases of the name, such as `X_User` for `X-User`.
+ * A name is sent as it is written, except that a common one in lower case is capitalized.
  */
 export interface Headers {
   /** The values of a repeated header are joined. */
@@ -67,7 +68,10 @@ export interface Request<State = unknown> extends Message {
    * of the request sees it. Nothing that a client sends can set it. Setting anything but an object or `undefined` throws.
    */
   claims: Readonly<Record<string, unknown>> | undefined;
-  /** The first `maxBytes` (up to 16 MiB), or all of a shorter body. The backend still gets all of it. */
+  /**
+   * The first `maxBytes` (up to 16 MiB), or all of a shorter body. They count against the memory budget. The backend
+   * still gets the whole body.
+   */
   readBody(maxBytes: number): Promise<Buffer>;
   /**
    * Waits for the whole body, which the proxy holds within its memory budget, and declares its length, so that the

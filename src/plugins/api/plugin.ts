@@ -45,7 +45,7 @@ export interface Plugin<Config = unknown, State = unknown> {
   mutate?(object: Manifest, admission: Admission): Awaitable<void>;
   /** The object is rejected if any fault is returned. */
   validate?(object: Manifest, admission: Admission): Awaitable<readonly Fault[] | undefined>;
-  /** Receives each existing resource and status, and then each change. */
+  /** Receives each existing resource and status, and then each change. If it falls behind, it gets only the latest. */
   listen?(event: ChangeEvent): Awaitable<void>;
   reporter?: Reporter;
   /** Called once. Start-up waits up to 5 s for it to return. It may go on supplying until `signal` aborts. */
