@@ -194,5 +194,5 @@ test("the docs' example and recipes pass the CRD's schema, and compile", () => {
     const world = start(policy('infra/p', 'Gateway/edge', { filters, idleTimeout: spec.idleTimeout }));
     return messageOf(ancestors(world, 'infra/p')['Gateway edge'], 'Accepted');
   });
-  expect(messages).toEqual(Array(8).fill('The policy is in force'));
+  expect(messages).toEqual(Array(6).fill('The policy is in force'));
 });
