@@ -11,7 +11,8 @@ import { MAX_PASSES } from '../../src/table/forwarded.ts';
 const rows = readFileSync(new URL('../../docs/limits.md', import.meta.url), 'utf8')
   .split('\n')
   .map((line) => line.split('|').map((cell) => cell.trim()))
-  .map(([, limit = '', name = '', value = '']) => ({ limit, name, value }));
+  // Only the tables of limits that can be set have a column for the name.
+  .map(([, limit = '', ...cells]) => ({ limit, name: cells.at(-4) ?? '', value: cells.at(-3) }));
 
 test('docs/limits.md names every limit that can be set, with its default as the flag would take it', () => {
   const named = rows.filter(({ name }) => name.startsWith('`'));
