@@ -86,6 +86,11 @@ export function upstreamKey({ kind, object, port, transport, variant }: Upstream
   return [kind, object, port, transport, variant].filter((part) => part !== undefined).join('/');
 }
 
+/** No namespace has a capital letter, so no listener's key starts with a kind. */
+export function isUpstreamKey(key: string): boolean {
+  return /^(?:Service|Upstream|XBackend)\//.test(key);
+}
+
 export function parseUpstreamKey(key: string): UpstreamId {
   const [kind, namespace, name, ...rest] = key.split('/');
   const object = `${namespace}/${name}`;

@@ -119,7 +119,7 @@ export class Projected<I, O> extends Collection<O> {
 
 /** The keys that any of several collections holds, each as its own value. */
 export class KeyUnion extends Collection<string> {
-  constructor(parts: readonly Collection<string>[]) {
+  constructor(parts: readonly Pick<Collection<unknown>, 'observe' | 'onError' | 'peek'>[]) {
     super();
     this.onError = (...report) => parts[0]?.onError(...report);
     const update = (key: string) =>

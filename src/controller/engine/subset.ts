@@ -5,14 +5,16 @@ export interface Membership<T> {
   groupsOf(item: T): string[];
   /** The test holds for every item of `group`, and is fast enough to ask of all items. */
   testFor(group: string): (item: T) => boolean;
+  /** The keys of a group's items, where an index has them. `testFor` is then not needed. */
+  keysOf?(group: string): string[] | undefined;
 }
 
 /**
  * The items of `input` that belong to a group whose key `groups` has. It keeps nothing for the others, as a derived
- * collection or an index would. The price is one pass over `input` when a group comes or goes.
+ * collection or an index would. The price is one pass over `input` when a group without `keysOf` comes or goes.
  */
 export class Subset<T, G> extends Collection<T> {
-  constructor(input: Collection<T>, groups: Collection<G>, { groupsOf, testFor }: Membership<T>) {
+  constructor(input: Collection<T>, groups: Collection<G>, { groupsOf, testFor, keysOf }: Membership<T>) {
     super();
     this.onError = (...report) => input.onError(...report);
     const update = (key: string, item: T | undefined): void => {
@@ -22,6 +24,11 @@ export class Subset<T, G> extends Collection<T> {
     input.observe((key, _before, after) => update(key, after));
     groups.observe((group, before, after) => {
       if (before && after) return;
+      const keys = keysOf?.(group);
+      if (keys) {
+        for (const key of keys) update(key, input.peek(key));
+        return;
+      }
       const belongs = testFor(group);
       for (const [key, item] of input.entries()) if (belongs(item)) update(key, item);
     });

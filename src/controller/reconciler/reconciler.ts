@@ -12,6 +12,7 @@ import { deriveTlsPolicyStates } from './backends/tls-policy-states.ts';
 import { tlsPolicyDescriptor } from './backends/tls-policy-status.ts';
 import { deriveUpstreamStatuses, indexUpstreamKeys, projectUpstreamStates } from './backends/upstream-backend.ts';
 import { deriveClasses, deriveClassStatuses } from './classes/gateway-classes.ts';
+import { withDegraded } from './degraded/degraded-routes.ts';
 import { assumeExposed } from './exposure/assumed.ts';
 import { GeneratedServices } from './exposure/generated-services.ts';
 import { exposeOnHost } from './exposure/on-host.ts';
@@ -122,22 +123,28 @@ export function createReconciler(graph: Graph, store: Sources<Resources>, option
   };
   const usesOf = indexBackendUses(inputs, withListenerUses(listeners, routes.backendUses));
   const backendPolicies = [tlsPolicyDescriptor(inputs, tlsPolicies), ...settings.descriptors()];
+  const division = deriveSlices(graph, withBackends, table, routes, dedicated);
+  const statuses = new Merged<DesiredStatus>([
+    deriveRouteStatuses(graph, routes.compiled, attached),
+    derivePolicyStatuses(graph, { store, owners, routes: routes.compiled, attached }, policies),
+    ingresses?.statuses ?? new Collection(),
+    filters.statuses,
+    scripts.statuses,
+    deriveClassStatuses(graph, store, classes, options),
+    deriveOwnerStatuses(graph, owners, results, routes.acceptedByListener),
+    deriveUpstreamStatuses(graph, inputs),
+    deriveXBackendStatuses(graph, inputs, usesOf, xBackends),
+    ...backendPolicies.map((descriptor) => deriveAncestorStatuses(graph, inputs, usesOf, descriptor)),
+  ]);
 
   return {
     table,
-    division: deriveSlices(graph, withBackends, table, routes, dedicated),
-    statuses: new Merged([
-      deriveRouteStatuses(graph, routes.compiled, attached),
-      derivePolicyStatuses(graph, { store, owners, routes: routes.compiled, attached }, policies),
-      ingresses?.statuses ?? new Collection(),
-      filters.statuses,
-      scripts.statuses,
-      deriveClassStatuses(graph, store, classes, options),
-      deriveOwnerStatuses(graph, owners, results, routes.acceptedByListener),
-      deriveUpstreamStatuses(graph, inputs),
-      deriveXBackendStatuses(graph, inputs, usesOf, xBackends),
-      ...backendPolicies.map((descriptor) => deriveAncestorStatuses(graph, inputs, usesOf, descriptor)),
-    ]),
+    division,
+    statuses: withDegraded(
+      graph,
+      { table, routes, owners: results, parents, ingresses: ingresses?.model.parsed },
+      statuses,
+    ),
     services,
     proxies,
     dedicated,

@@ -20,6 +20,11 @@ export interface Problem {
   nested?: readonly Problem[];
   /** What happens to traffic as a result, such as `20% of the rule's requests get 500`. */
   consequence?: string;
+  /**
+   * Of a degraded route: what fails it, and perhaps many other routes. `listener` is a key of the table's listeners, and
+   * `backend` a `backendLabel`.
+   */
+  origin?: { listener: string; backend?: undefined } | { backend: string; listener?: undefined };
   /** It only points to the listeners' own problems, so a list of all problems leaves it out. */
   summary?: true;
 }

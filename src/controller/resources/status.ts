@@ -81,6 +81,9 @@ export function parseStatusKey(id: string): { kind: string; key: string } {
 /** GEP-713: on a route, it names the policies that apply to it. */
 export const POLICY_AFFECTED = 'headgate.dev/TrafficPolicyAffected';
 
+/** On a route or an Ingress, while traffic fails for a reason that `Accepted` and `ResolvedRefs` may not report. */
+export const DEGRADED = 'headgate.dev/Degraded';
+
 /** On a BackendPolicy, for a target that gets no traffic. */
 export const UNUSED = 'headgate.dev/Unused';
 
@@ -98,6 +101,7 @@ export const OWNED_CONDITION_TYPES: ReadonlySet<string> = new Set([
   'headgate.dev/IgnoredTLSOptions',
   'PartiallyInvalid',
   POLICY_AFFECTED,
+  DEGRADED,
   UNUSED,
 ]);
 
@@ -109,6 +113,7 @@ const WARNING_TYPES: ReadonlySet<string> = new Set([
   'OverlappingTLSConfig',
   'headgate.dev/IgnoredTLSOptions',
   'PartiallyInvalid',
+  DEGRADED,
   UNUSED,
 ]);
 
@@ -120,4 +125,18 @@ export function isHealthyCondition({ type, status }: Pick<Condition, 'type' | 's
 export function isRouteFault({ type, status }: Condition): boolean {
   if (type === 'PartiallyInvalid') return status === 'True';
   return (type === 'Accepted' || type === 'ResolvedRefs') && status === 'False';
+}
+
+/** The status as the object's own spec and references make it. */
+export function withoutDegraded(status: DesiredStatus): DesiredStatus {
+  const { owned, problems: all = [] } = status;
+  const problems = all.filter(({ condition }) => condition.type !== DEGRADED);
+  if (problems.length === all.length) return status;
+  const strip = <T extends { conditions: Condition[] }>(holder: T): T => ({
+    ...holder,
+    conditions: holder.conditions.filter(({ type }) => type !== DEGRADED),
+  });
+  const rest = { ...status, problems: problems.length > 0 ? problems : undefined };
+  if (owned.shape === 'parents') return { ...rest, owned: { ...owned, parents: owned.parents.map(strip) } };
+  return owned.shape === 'ingress' ? { ...rest, owned: strip(owned) } : rest;
 }

@@ -6,7 +6,7 @@ import type { Kind } from '../../controller/resources/kinds.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import { describeEffect } from '../../controller/resources/problem.ts';
 import type { RouteObject } from '../../controller/resources/routes.ts';
-import { type DesiredStatus, statusKey, UNUSED } from '../../controller/resources/status.ts';
+import { type DesiredStatus, statusKey, UNUSED, withoutDegraded } from '../../controller/resources/status.ts';
 import type { UpstreamObject } from '../../controller/resources/upstream.ts';
 import type { Manifest } from '../../controller/sources/files/manifest.ts';
 import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
@@ -65,7 +65,8 @@ export function checkModel(model: Model, manifests: ManifestSet, withIngresses =
     .sort((a, b) => byPlace(a.manifest, b.manifest))
     .map(({ manifest, status, route }) => ({
       manifest,
-      status: withoutAddresses(status),
+      // What degrades a route is reported once, where it is: on the rule, the listener, the policy or the Script.
+      status: withoutAddresses(withoutDegraded(status)),
       rules: route ? chains.addRules(route) : [],
     }));
   const findings = [

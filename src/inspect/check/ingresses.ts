@@ -2,6 +2,7 @@
 import { classOf, DIFFERS, type IngressOptions, isServed } from '../../controller/resources/ingress.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import { describeEffect, type Problem } from '../../controller/resources/problem.ts';
+import { withoutDegraded } from '../../controller/resources/status.ts';
 import { nearest } from '../../controller/schemas/spelling.ts';
 import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
 import type { ManifestProblem } from '../../controller/sources/files/problem.ts';
@@ -57,7 +58,8 @@ export function checkIngresses({ model, manifests, problems }: Input, options: I
   const objects: CheckedObject[] = [];
   const findings: Finding[] = [];
   const verdicts = malformed(problems, manifests);
-  for (const [key, status] of model.statuses.entries()) {
+  for (const [key, desired] of model.statuses.entries()) {
+    const status = withoutDegraded(desired);
     const manifest = status.owned.shape === 'ingress' ? manifests.find(status.kind, objectKey(status)) : undefined;
     if (!manifest) continue;
     const judged: [Problem, Verdict][] = [

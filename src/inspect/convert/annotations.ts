@@ -4,7 +4,7 @@ import { ANNOTATIONS, type Annotations } from '../../controller/reconciler/ingre
 import { nginxAnnotations } from '../../controller/reconciler/ingress/settings/read-annotations.ts';
 import { ANNOTATION_PREFIX } from '../../controller/resources/ingress.ts';
 import { describeEffect, describeProblem, type Problem } from '../../controller/resources/problem.ts';
-import { statusKey } from '../../controller/resources/status.ts';
+import { statusKey, withoutDegraded } from '../../controller/resources/status.ts';
 import type { Input } from './model/input.ts';
 
 /** Its effect is in the compiled rules, which are either converted or leave the host unconverted. */
@@ -146,7 +146,8 @@ const OTHER_READERS: readonly [annotation: RegExp, note: string][] = [
 ];
 
 export function problemsOf({ model }: Input, { key }: ParsedIngress, ...conditions: string[]): Problem[] {
-  const all = model.statuses.peek(statusKey('Ingress', key))?.problems ?? [];
+  const status = model.statuses.peek(statusKey('Ingress', key));
+  const all = (status && withoutDegraded(status).problems) ?? [];
   return all.flatMap((it) => (conditions.length === 0 || conditions.includes(it.condition.type) ? it.problems : []));
 }
 

@@ -4,13 +4,12 @@ import { isWithin } from '../../controller/resources/field-path.ts';
 import { describeCause, describeProblem, type Problem } from '../../controller/resources/problem.ts';
 import { BACKEND_FAILURES, type BackendFault, connectionFault, noEndpointFault } from '../../table/backend-faults.ts';
 import { CAUSE_STATUS } from '../../table/failure.ts';
-import type { Filter } from '../../table/filter.ts';
 import { isAnyHostKey, parseUpstreamKey, routeKey, upstreamKeyForHost } from '../../table/keys.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { ChainEntry } from '../../table/policy.ts';
 import type { Backend, Route, Rule } from '../../table/route.ts';
+import { alwaysReturns, mayAnswer, redirects, servesRule } from '../../table/rule-answers.ts';
 import { HostScripts } from '../../table/script.ts';
-import { allSteps, type Step } from '../../table/steps.ts';
 import { settingsOf, type Upstream } from '../../table/upstream.ts';
 import { fieldOfRule, ingressRuleProblems, nameRule } from './ingress-paths.ts';
 import { describeIngressRule } from './ingress-wording.ts';
@@ -60,14 +59,6 @@ const FAULT_TEXTS: Readonly<Record<BackendFault, [reason: string, message: strin
 
 export const INVALID_BACKEND = 'InvalidBackend';
 const INVALID_XBACKEND = [INVALID_BACKEND, 'the XBackend is not accepted; see its conditions'] as const;
-
-/** These only change messages. Any other filter may answer a request itself. */
-const PASSIVE_FILTERS: ReadonlySet<Filter['type']> = new Set([
-  'requestHeaders',
-  'responseHeaders',
-  'rewrite',
-  'mirror',
-]);
 
 /** `arrival` is given if the question is about one request. */
 export function viewRules(model: Model, route: Route, arrival?: Arrival): RuleView[] {
@@ -151,7 +142,7 @@ function viewRule(scope: Scope, rule: Rule, problems: readonly Problem[]): RuleV
   const total = rule.backends.reduce((sum, { weight }) => sum + weight, 0);
   if (total === 0) {
     const scripted = arrival ? scripts.length > 0 : http && hasHostScripts(model, route);
-    if (scripted || chains.flat().some(servesRule) || rule.filters.some(({ type }) => !PASSIVE_FILTERS.has(type)))
+    if (scripted || chains.flat().some(servesRule) || rule.filters.some(mayAnswer))
       return { ...view, filters, failing: 0 };
     const message = rule.backends.length > 0 ? 'every weight is 0; raise one' : 'the rule has no backendRefs; add one';
     return { ...view, filters, fault: { reason: 'NoBackend', message, answer: answerOf(scope, 500) }, failing: 1 };
@@ -202,11 +193,6 @@ function answerOfPolicies(
   if (!first || !entries.every(alike)) return undefined;
   const fault = policyFault(model, first);
   return fault ? { fault: { ...fault, answer: answerOf(scope, 500) }, failing: 1 } : { failing: 0 };
-}
-
-/** Whether it may stand in for a backend. A whole Gateway's login or rate limit must not hide a rule that has none. */
-function servesRule({ policy: { level }, spec: { filter } }: ChainEntry): boolean {
-  return filter.type === 'redirect' || ((level === 'route' || level === 'rule') && !PASSIVE_FILTERS.has(filter.type));
 }
 
 function viewTarget(scope: Scope, backend: Extract<Backend, { state: 'resolved' }>): TargetView {
@@ -264,17 +250,6 @@ export function hostScriptsIn({ table }: Model, namespace: string): HostScripts 
 /** Whether some request to the route may meet such a script. */
 function hasHostScripts({ table }: Model, { namespace }: Route): boolean {
   return [...table.scripts.entries()].some(([, it]) => it.namespace === namespace && it.hostnames.length > 0);
-}
-
-function redirects(filters: readonly Filter[]): boolean {
-  return filters.some(({ type }) => type === 'redirect');
-}
-
-/** Whether a step answers whatever the request is. */
-function alwaysReturns(filters: readonly Filter[]): boolean {
-  const steps = filters.flatMap((filter) => (filter.type === 'steps' && !filter.once ? filter.steps : []));
-  const rewrites = (step: Step): boolean => allSteps([step]).some((it) => it.do === 'rewrite');
-  return steps.find((step) => step.do === 'return' || rewrites(step))?.do === 'return';
 }
 
 function answerOf({ route: { kind }, arrival }: Scope, status: number): string {

@@ -17,6 +17,7 @@ function worldOf(routes) {
     gateway('web/edge', [HTTP, https('https', { name: 'site' })]),
     secret('web/site', pair),
     service('web/app'),
+    slice('web/app', [{ addresses: ['10.0.0.9'] }]),
     manifest('BackendTLSPolicy', 'web/app', { spec: { targetRefs, validation } }),
     stored(backendPolicy('web/app', { maxRequests: 4 })),
     stored(xBackend('web/api', 'api.test', 443)),

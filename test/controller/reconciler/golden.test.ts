@@ -4,6 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { dump, load } from 'js-yaml';
 import { expect, test } from 'vitest';
+import { withoutDegraded } from '../../../src/controller/resources/status.ts';
 import { createAuthority, secretData } from '../../support/certificates.ts';
 import { read, World } from './world.ts';
 
@@ -42,7 +43,8 @@ function render({ statuses, ...sections }) {
   const summary = {
     ...sections,
     routes: mapValues(sections.routes, ({ attachments, rules }) => ({ attachments, rules })),
-    statuses: mapValues(given, renderStatus),
+    // Few scenarios have endpoints. See degraded.test.ts.
+    statuses: mapValues(given, (status) => renderStatus(withoutDegraded(status))),
   };
   const filled = Object.entries(summary).filter(([, section]) => Object.keys(section).length > 0);
   const sorted = filled.map(([name, section]) => [name, mapValues(section, (value) => value)]);

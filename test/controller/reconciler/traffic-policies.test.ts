@@ -3,7 +3,7 @@ import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { effectivePolicy } from '../../../src/table/policy.ts';
 import { listenerSet, marks, runs, setsResponseHeader, trafficPolicy } from '../../support/policies.ts';
-import { gateway, HTTP, route, service } from './builders.ts';
+import { gateway, HTTP, route, service, slice } from './builders.ts';
 import { conditionOf, manifest, messageOf, read, World } from './world.ts';
 
 const APP = { name: 'app', port: 80 };
@@ -25,6 +25,7 @@ function start(...manifests) {
     gateway('infra/theirs', [HTTP], { gatewayClassName: 'other' }),
     stored(listenerSet('web/extra', [{ ...HTTP, hostname: 'set.test' }], EDGE)),
     service('web/app'),
+    slice('web/app', [{ addresses: ['10.0.0.1'] }]),
     route('web/app', [], { parentRefs, rules: [{ name: 'main', backendRefs: [APP] }] }),
     ...manifests,
   );

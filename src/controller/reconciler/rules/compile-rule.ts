@@ -95,6 +95,6 @@ function compileBackends(list: RuleScope, refs: readonly BackendRef[], consequen
   });
 }
 
-function percentage(weight: number, total: number): string {
+export function percentage(weight: number, total: number): string {
   return `${weight === 0 ? 0 : Number(((100 * weight) / total).toPrecision(3))}%`;
 }

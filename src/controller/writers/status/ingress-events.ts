@@ -2,7 +2,13 @@ import type { Collection } from '../../engine/collection.ts';
 import type { Graph } from '../../engine/graph.ts';
 import type { Leadership } from '../../kube/leader.ts';
 import { objectKey } from '../../resources/object.ts';
-import { type Condition, type DesiredStatus, isHealthyCondition, isRouteFault } from '../../resources/status.ts';
+import {
+  type Condition,
+  DEGRADED,
+  type DesiredStatus,
+  isHealthyCondition,
+  isRouteFault,
+} from '../../resources/status.ts';
 import type { StatusEvents } from './events.ts';
 import type { EventContent } from './listener-events.ts';
 
@@ -48,8 +54,10 @@ export function recordIngressEvents({ events, graph, leadership, statuses }: Ing
   });
 }
 
+/** `Degraded` comes and goes with Pods, and one listener gives it to thousands of Ingresses, so it makes no Event. */
 function problemsOf(status: DesiredStatus | undefined): Condition[] {
-  return status?.owned.shape === 'ingress' ? status.owned.conditions.filter((it) => !isHealthyCondition(it)) : [];
+  const conditions = status?.owned.shape === 'ingress' ? status.owned.conditions : [];
+  return conditions.filter((it) => !isHealthyCondition(it) && it.type !== DEGRADED);
 }
 
 function warning({ reason, message }: Condition): EventContent {
