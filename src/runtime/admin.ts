@@ -1,4 +1,5 @@
 import manifest from '../../package.json' with { type: 'json' };
+import { SharedLiveSource } from '../admin/live/source.ts';
 import { LiveEdits } from '../admin/live-edits.ts';
 import type { Page } from '../admin/page/page.ts';
 import { AdminServer } from '../admin/server.ts';
@@ -76,6 +77,7 @@ function addPage(runtime: Runtime): void {
       return new Page({
         model,
         version: () => version,
+        live: new SharedLiveSource((upstreams) => runtime.readings.all(upstreams)),
         health,
         traffic: () => dataPlane.traffic(),
         proxies: runtime.proxies,

@@ -6,9 +6,11 @@ import { createHealthView } from '../proxy/main/health/health-view.ts';
 import { UpstreamMonitor } from '../proxy/main/health/monitor.ts';
 import { LastGoodPairs } from '../proxy/main/last-good-pairs.ts';
 import { ProxyThreads, type ProxyThreadsOptions } from '../proxy/main/proxy-threads.ts';
+import { Reader } from '../proxy/main/reader.ts';
 import type { Lookup } from '../proxy/network/dns.ts';
 import { testSocketLayer } from '../proxy/network/self-test.ts';
 import type { DataPlane, DataPlaneReport, HealthView, TrafficCount } from '../table/data-plane.ts';
+import type { Reading } from '../table/reading.ts';
 import type { TableChanges } from '../table/table.ts';
 import type { Locality } from '../table/upstream.ts';
 
@@ -41,6 +43,7 @@ export class LocalDataPlane implements DataPlane {
   readonly health: HealthView;
   readonly lastGoodPairs: LastGoodPairs;
   readonly #monitor: UpstreamMonitor;
+  readonly #reader: Reader;
   readonly #reportListeners: ((report: DataPlaneReport) => void)[] = [];
 
   static async start(options: DataPlaneOptions): Promise<LocalDataPlane> {
@@ -71,6 +74,7 @@ export class LocalDataPlane implements DataPlane {
     this.#monitor = new UpstreamMonitor({ apply: (it) => this.threads.apply(it), allowLocal, reserved, log, lookup });
     this.lastGoodPairs = new LastGoodPairs(log, (changes) => void this.threads.apply(changes));
     this.health = createHealthView(this.#monitor, () => this.threads.query('ejections'));
+    this.#reader = new Reader(this.threads, this.health);
   }
 
   apply(changes: TableChanges): Promise<void> {
@@ -88,6 +92,11 @@ export class LocalDataPlane implements DataPlane {
 
   traffic(): TrafficCount[] {
     return this.threads.totals.counts();
+  }
+
+  /** `upstreams` are those whose healthy endpoints are wanted too. */
+  read(upstreams: readonly string[]): Promise<Reading> {
+    return this.#reader.read(upstreams);
   }
 
   /** Keeps serving, but asks each client to reconnect for its next request. */

@@ -11,6 +11,7 @@ import { ControlPlane, type ControlPlaneSettings } from './control-plane.ts';
 import type { LocalDataPlane } from './data-plane.ts';
 import { addControlPlaneMetrics } from './metrics.ts';
 import type { RuntimeOptions } from './options.ts';
+import { Readings } from './readings.ts';
 import { ServingProcess } from './serving-process.ts';
 import type { StandardStreams } from './standard-streams.ts';
 import type { TracingSettings } from './tracing-settings.ts';
@@ -37,6 +38,7 @@ export class Runtime {
   readonly log: Logger;
   readonly tracing: TracingSettings;
   readonly control: ControlPlane;
+  readonly readings: Readings;
   /** The dedicated proxies that are connected to this replica. */
   proxies: Pick<StreamServer, 'live' | 'stats'> | undefined;
 
@@ -72,6 +74,7 @@ export class Runtime {
       log: this.log,
       tracing: this.tracing,
     } = host);
+    this.readings = new Readings(dataPlane);
     this.control = new ControlPlane(dataPlane, {
       ...settings,
       plugins,

@@ -1,11 +1,8 @@
 // What the proxies see now, summed over every replica and dedicated proxy that answered.
 import type { EndpointSummary } from '../../table/proxy-stats.ts';
+import type { Rate, RuleError } from '../../table/reading.ts';
 
-/** Requests or connections per second, over the last 10 s, and those of them that failed. */
-export interface Rate {
-  total: number;
-  failed: number;
-}
+export type { Rate };
 
 /** One rule on one Gateway. `route` is a `routeKey`. */
 export interface RuleId {
@@ -14,17 +11,7 @@ export interface RuleId {
   rule: number;
 }
 
-/** It holds nothing that a client sent. */
-export interface RecentError {
-  /** Of the last one like it, in milliseconds since the epoch. */
-  time: number;
-  /** What the client got: a status such as `502`, or `reset`. */
-  answer: string;
-  /** The `error` of Proxy-Status, or `backend` if the backend itself sent the 5xx. */
-  cause: string;
-  /** The cause in words. */
-  message: string;
-  endpoint?: string;
+export interface RecentError extends RuleError {
   /** The replica or dedicated proxy that saw it. */
   proxy: string;
 }
@@ -38,7 +25,7 @@ export interface Coverage {
 
 export interface LiveView {
   readonly coverage: Coverage;
-  /** Of one Gateway or of all, with the requests that match no rule. Nothing until there are two readings. */
+  /** Of one Gateway or of all, with the requests that match no rule. The first view has rates already. */
   totalRate(gateway?: string): Rate | undefined;
   /** Of the requests that match no rule. */
   unmatchedRate(gateway: string): Rate | undefined;
@@ -50,7 +37,7 @@ export interface LiveView {
   errors(rule: RuleId): readonly RecentError[];
   /** The endpoints of these upstreams together, as the Gateway's proxy with the most failures sees them. */
   endpoints(gateway: string, upstreams: readonly string[]): EndpointSummary | undefined;
-  /** The keys of the upstreams that have a failing endpoint on some proxy. */
+  /** The keys of the upstreams that have a failing endpoint on some proxy, perhaps another Gateway's. `endpoints` decides. */
   failingUpstreams(): ReadonlySet<string>;
 }
 

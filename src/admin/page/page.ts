@@ -8,11 +8,13 @@ import { type ProxyStats, type StatsQuery, summarizeEndpoints } from '../../tabl
 import { type AdminRequest, type AdminResponse, json } from '../router.ts';
 import { RouteCatalogue } from './catalogue.ts';
 import { type Count, countKey, type PageData, type RouteCard, type Topology } from './data.ts';
+import type { LiveSource } from './live-view.ts';
 
 export interface PageSources {
   model: Model;
   /** Differs whenever the model may. */
   version(): number;
+  live: LiveSource;
   health: HealthView;
   traffic(): Iterable<TrafficCount>;
   /** Those that serve dedicated Gateways. */

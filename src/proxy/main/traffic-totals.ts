@@ -1,12 +1,13 @@
 import type { TrafficCount } from '../../table/data-plane.ts';
 import { routeKey } from '../../table/keys.ts';
 import type { Listener } from '../../table/listener.ts';
-import type { Route } from '../../table/route.ts';
+import type { Route, Rule } from '../../table/route.ts';
 import type { TableChanges } from '../../table/table.ts';
 import {
   COUNTS_LENGTH,
   type Counters,
   type Destination,
+  isFailure,
   type ResultLabels,
   ruleOf,
   TOTAL,
@@ -20,7 +21,7 @@ export interface SeriesTotal {
   counts: number[];
 }
 
-interface Series {
+export interface Series {
   destination: Destination;
   labels: ResultLabels;
   /** Each thread's shared counts. */
@@ -63,7 +64,7 @@ export class TrafficTotals {
       this.#byRoute.set(destination.route, byId);
     }
     const id = JSON.stringify([
-      destination.route === undefined ? destination.port : [destination.rule, destination.backend],
+      destination.route === undefined ? destination.port : [destination.rule, destination.backend, destination.repeat],
       Object.values(labels),
     ]);
     const series = byId.get(id) ?? { destination, labels, byThread: [], carriedOver: undefined };
@@ -88,19 +89,39 @@ export class TrafficTotals {
     for (const group of this.read()) {
       for (const { target, result, counts } of group) {
         if (!target) continue;
-        const { gateway, status, cause } = result;
+        const { gateway, status, grpcStatus, cause } = result;
         const { ruleIndex: rule, backend } = target;
         const route = routeKey(target.route);
         const id = `${route} ${rule} ${backend} ${gateway}`;
         const row = rows.get(id) ?? { route, rule, backend, gateway, total: 0, failed: 0 };
         const total = counts[TOTAL] ?? 0;
         row.total += total;
-        // A 401 or 429 from a filter has a cause too, but is not a failure.
-        if (status >= 500 || (cause && status < 400)) row.failed += total;
+        if (isFailure(status, grpcStatus, cause)) row.failed += total;
         rows.set(id, row);
       }
     }
     return [...rows.values()];
+  }
+
+  /** Requests or connections so far. */
+  requestsBySeries(): Map<Series, number> {
+    const requests = new Map<Series, number>();
+    for (const byId of [this.#unrouted, ...this.#byRoute.values()]) {
+      for (const series of byId.values()) {
+        const carried = series.carriedOver?.[TOTAL] ?? 0;
+        requests.set(
+          series,
+          series.byThread.reduce((total, counts) => total + (counts?.[TOTAL] ?? 0), carried),
+        );
+      }
+    }
+    return requests;
+  }
+
+  findRule(key: string, label: string): { route: Route; rule: Rule } | undefined {
+    const route = this.#routes.get(key);
+    const rule = ruleOf(route, label, '');
+    return route && rule && { route, rule };
   }
 
   #targetOf(destination: Destination): SeriesTotal['target'] {

@@ -1,6 +1,6 @@
 // The counter layout that proxy threads write and the main thread reads.
 
-import type { Cause } from '../../table/failure.ts';
+import { CAUSE_STATUS, type Cause } from '../../table/failure.ts';
 import type { Route, Rule } from '../../table/route.ts';
 
 /** The upper bounds of the latency buckets, in milliseconds. One more bucket takes all that is slower. */
@@ -20,10 +20,22 @@ export const COUNTS_LENGTH = FIRST_BUCKET + LATENCY_BOUNDS.length + 1;
 export const CONNECTION = 0;
 export const NOT_GRPC = -1;
 
+/** Those that blame the server: UNKNOWN, DEADLINE_EXCEEDED, UNIMPLEMENTED, INTERNAL, UNAVAILABLE and DATA_LOSS. */
+const GRPC_FAILURES: ReadonlySet<number> = new Set([2, 4, 12, 13, 14, 15]);
+
+export interface RuleDestination {
+  /** A key of the table. */
+  route: string;
+  rule: string;
+  /** Empty if the rule answered before one was picked. */
+  backend: string;
+  /** How many of the rule's earlier backends have the same name. Metrics add them up, and the page does not. */
+  repeat: number;
+}
+
 /** Where traffic ended up. */
 export type Destination =
-  /** `route` is a key of the table. `backend` is empty if the rule answered before one was picked. */
-  | { route: string; rule: string; backend: string }
+  | RuleDestination
   /** What reached no route. */
   | { route?: undefined; port: number };
 
@@ -41,6 +53,18 @@ export interface ResultLabels {
 export interface Counters extends ResultLabels {
   destination: Destination;
   counts: Float64Array;
+}
+
+/** A refusal that is the client's own doing, such as a 401, 404 or 429, has a cause too, but is not a failure. */
+export function isFailure(status: number, grpcStatus: number, cause: Cause | undefined): boolean {
+  if (status >= 500) return true;
+  if (cause !== undefined) return CAUSE_STATUS[cause] >= 500;
+  return grpcStatus > 0 && status < 400 && GRPC_FAILURES.has(grpcStatus);
+}
+
+/** The index of the destination's backend in `rule`, or -1. */
+export function backendPlace({ backends }: Rule, { backend, repeat }: RuleDestination): number {
+  return backends.flatMap(({ name }, place) => (name === backend ? place : []))[repeat] ?? -1;
 }
 
 export function ruleLabel(rule: Rule): string {

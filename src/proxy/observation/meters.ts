@@ -1,5 +1,6 @@
 import type { ProtocolError } from '../../base/http/message.ts';
-import type { Cause } from '../../table/failure.ts';
+import { BACKEND_FAILURES } from '../../table/backend-faults.ts';
+import { type Cause, OUT_OF_MEMORY } from '../../table/failure.ts';
 import { invalidReason } from '../../table/filter.ts';
 import { routeKey } from '../../table/keys.ts';
 import type { Route } from '../../table/route.ts';
@@ -9,6 +10,7 @@ import {
   CONNECTION,
   type Counters,
   FIRST_BUCKET,
+  isFailure,
   LATENCY_BOUNDS,
   Meter,
   MILLISECONDS,
@@ -18,9 +20,23 @@ import {
   TOTAL,
 } from './counters.ts';
 import type { ExchangeObserver, ExchangeRecord, MeteredBackend, MeteredPort, MeteredRule } from './observer.ts';
+import { type ErrorRecord, RecentErrors } from './recent-errors.ts';
+
+const FIXED_DETAILS: ReadonlySet<string | undefined> = new Set(
+  [OUT_OF_MEMORY, ...Object.values(BACKEND_FAILURES)].map(({ detail }) => detail),
+);
+
+/** Why a valid backend did not get a connection or flow. */
+export interface ConnectionFailure {
+  cause: Cause;
+  detail: string;
+  /** The last one that was tried. */
+  endpoint?: string;
+}
 
 /** Counts a thread's traffic. A meter is made at its first use, and then held by its backend, rule or group. */
 export class Meters implements ExchangeObserver {
+  readonly errors = new RecentErrors((key) => this.currentRoute(key));
   /** By route, so that an edited route keeps its meters. */
   readonly #meters = new Map<string, Map<string, Meter>>();
 
@@ -35,18 +51,18 @@ export class Meters implements ExchangeObserver {
       return group.meter;
     }
     if (!backend) {
-      rule.meter ??= this.#find(rule, '');
+      rule.meter ??= this.#find(rule, '', 0);
       return rule.meter;
     }
-    backend.meter ??= this.#find(rule, backend.name);
+    backend.meter ??= this.#find(rule, backend.name, repeatOf(rule, backend));
     return backend.meter;
   }
 
   finished(exchange: ExchangeRecord, duration: number): void {
-    const { cause, group } = exchange;
+    const { cause, group, status, grpcStatus } = exchange;
     const reason = cause === 'proxy_configuration_error' ? configurationReason(exchange) : undefined;
     const meter = this.#meterFor(group, exchange.rule, exchange.backend);
-    const counts = meter.countsOf(group.gateway, exchange.status, exchange.grpcStatus, cause, reason);
+    const counts = meter.countsOf(group.gateway, status, grpcStatus, cause, reason);
     let bucket = 0;
     while (bucket < LATENCY_BOUNDS.length && duration > (LATENCY_BOUNDS[bucket] as number)) bucket++;
     add(counts, TOTAL, 1);
@@ -54,6 +70,18 @@ export class Meters implements ExchangeObserver {
     add(counts, BYTES_OUT, exchange.responseBytes);
     add(counts, MILLISECONDS, duration);
     add(counts, FIRST_BUCKET + bucket, 1);
+    if (!isFailure(status, grpcStatus, cause)) return;
+    this.#keepError(meter, exchange.rule, {
+      time: Date.now(),
+      gateway: group.gateway,
+      status,
+      grpcStatus,
+      cause,
+      reason,
+      endpoint: exchange.endpoint?.address,
+      local: exchange.repliedLocally,
+      detail: safeDetail(exchange),
+    });
   }
 
   refused(group: MeteredPort, _clientAddress: string, { status }: ProtocolError): void {
@@ -61,20 +89,34 @@ export class Meters implements ExchangeObserver {
     add(meter.countsOf(group.gateway, status, NOT_GRPC, 'http_request_error', undefined), TOTAL, 1);
   }
 
-  /** A TCP or TLS connection, or a UDP flow. `failure` says why a valid backend did not get it. */
+  /** A TCP or TLS connection, or a UDP flow. */
   connection(
     group: MeteredPort,
     rule: MeteredRule | undefined,
     backend: MeteredBackend | undefined,
-    failure?: Cause,
+    failure?: ConnectionFailure,
   ): void {
     const reason = rule && backendReason(rule, backend);
-    const cause = rule ? (reason ? 'proxy_configuration_error' : failure) : 'destination_not_found';
-    add(this.#meterFor(group, rule, backend).countsOf(group.gateway, CONNECTION, NOT_GRPC, cause, reason), TOTAL, 1);
+    const cause = rule ? (reason ? 'proxy_configuration_error' : failure?.cause) : 'destination_not_found';
+    const meter = this.#meterFor(group, rule, backend);
+    add(meter.countsOf(group.gateway, CONNECTION, NOT_GRPC, cause, reason), TOTAL, 1);
+    if (!cause) return;
+    this.#keepError(meter, rule, {
+      time: Date.now(),
+      gateway: group.gateway,
+      status: CONNECTION,
+      grpcStatus: NOT_GRPC,
+      cause,
+      reason,
+      endpoint: failure?.endpoint,
+      local: true,
+      detail: failure && safeDetail(failure),
+    });
   }
 
-  /** Drops the meters that a changed or removed route no longer has. */
+  /** Drops the meters and errors that a changed or removed route no longer has. */
   prune(key: string, route: Route | undefined): void {
+    this.errors.prune(key, route);
     const meters = this.#meters.get(key);
     if (!meters) return;
     for (const [id, meter] of meters) {
@@ -86,13 +128,17 @@ export class Meters implements ExchangeObserver {
     if (meters.size === 0) this.#meters.delete(key);
   }
 
-  #find({ route, spec }: MeteredRule, backend: string): Meter {
-    const destination = { route: routeKey(route), rule: ruleLabel(spec), backend };
+  #keepError({ destination: { route } }: Meter, rule: MeteredRule | undefined, record: ErrorRecord): void {
+    if (rule && route !== undefined) this.errors.add(route, rule.spec, record);
+  }
+
+  #find({ route, spec }: MeteredRule, backend: string, repeat: number): Meter {
+    const destination = { route: routeKey(route), rule: ruleLabel(spec), backend, repeat };
     // A request that outlives its route must not bring the route's series back.
     if (!ruleOf(this.currentRoute(destination.route), destination.rule, backend))
       return new Meter(destination, undefined);
     const meters = this.#meters.get(destination.route) ?? new Map<string, Meter>();
-    const id = `${destination.rule} ${backend}`;
+    const id = `${destination.rule} ${backend} ${repeat}`;
     const meter = meters.get(id) ?? new Meter(destination, this.onNewCounters);
     this.#meters.set(destination.route, meters.set(id, meter));
     return meter;
@@ -101,6 +147,15 @@ export class Meters implements ExchangeObserver {
 
 function add(counts: Float64Array, index: number, amount: number): void {
   counts[index] = (counts[index] as number) + amount;
+}
+
+function repeatOf({ backends }: MeteredRule, backend: MeteredBackend): number {
+  return backends.filter(({ name }) => name === backend.name).indexOf(backend);
+}
+
+/** Most details may quote a client, as a script's error or a name from a template does. A timeout's names its limit. */
+function safeDetail({ cause, detail }: Pick<ExchangeRecord, 'cause' | 'detail'>): string | undefined {
+  return cause === 'http_response_timeout' || FIXED_DETAILS.has(detail) ? detail : undefined;
 }
 
 function configurationReason({ listener, policy, rule, backend }: ExchangeRecord): string | undefined {

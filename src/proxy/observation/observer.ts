@@ -34,6 +34,7 @@ export interface ExchangeRecord {
   /** What went wrong, if anything did. */
   readonly cause: Cause | undefined;
   readonly detail: string | undefined;
+  readonly repliedLocally: boolean;
   /** Set by the access log and by tracing, if they are on. */
   requestId: string | undefined;
   /** The client's `X-Request-Id`, which may be empty, if the access log has replaced it. */
@@ -65,6 +66,7 @@ export interface MeteredPort {
 export interface MeteredRule {
   readonly route: Route;
   readonly spec: Rule;
+  readonly backends: readonly MeteredBackend[];
   meter: Meter | undefined;
 }
 

@@ -113,7 +113,7 @@ export class Flows {
     const picker = upstream && new EndpointPicker(upstream, listener, plainAddress(client.address));
     const attempt = picker?.begin(picker.pick());
     const failure = attempt instanceof ConnectionPool ? undefined : attempt;
-    this.meters.connection(group, rule, backend, failure?.cause);
+    this.meters.connection(group, rule, backend, failure);
     // Endpoints can appear without a change to the rule, so this failure is not cached as a flow.
     if (failure) return undefined;
     const [oldest] = this.#flows.size >= this.network.limits.flows ? this.#flows.keys() : [];

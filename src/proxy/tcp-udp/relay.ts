@@ -1,10 +1,10 @@
-import { type Cause, OUT_OF_MEMORY } from '../../table/failure.ts';
+import { type Failure, OUT_OF_MEMORY } from '../../table/failure.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { Account, Payer } from '../memory/account.ts';
 import type { Channel } from '../network/channel.ts';
 import type { ClientConnection, ConnectionHandler } from '../network/client-connection.ts';
 import { connectFailure } from '../network/dialer.ts';
-import type { Meters } from '../observation/meters.ts';
+import type { ConnectionFailure, Meters } from '../observation/meters.ts';
 import type { ListenerGroup } from '../routing/listener-group.ts';
 import type { LiveListener } from '../routing/live-listener.ts';
 import type { LiveBackend, LiveRule } from '../routing/live-rule.ts';
@@ -51,13 +51,13 @@ function connect(
   serverName: string,
   meters: Meters,
 ): void {
-  const recordConnection = (failure?: Cause): void => meters.connection(group, rule, backend, failure);
+  const recordConnection = (failure?: ConnectionFailure): void => meters.connection(group, rule, backend, failure);
   const shed = backend?.state === 'resolved' && !backend.account.allows('new_request');
   if (listener && backend?.state === 'resolved' && !shed) {
     const picker = new EndpointPicker(backend.upstream.forHost(serverName), listener, connection.clientAddress);
     connection.handOver(new Relay(connection, backend.account, picker, recordConnection));
   } else {
-    recordConnection(shed ? OUT_OF_MEMORY.cause : undefined);
+    recordConnection(shed ? OUT_OF_MEMORY : undefined);
     connection.channel.reset();
   }
 }
@@ -72,7 +72,7 @@ class Relay implements ConnectionHandler, Payer {
     readonly account: Account,
     private readonly picker: EndpointPicker,
     /** Called once, when it is known whether the client reaches a backend. */
-    private readonly recordConnection: (failure?: Cause) => void,
+    private readonly recordConnection: (failure?: ConnectionFailure) => void,
   ) {
     const client = connection.channel;
     this.#client = client;
@@ -105,14 +105,14 @@ class Relay implements ConnectionHandler, Payer {
     const { picker } = this;
     if (this.#client.destroyed || picker.upstream.defer(() => this.#start())) picker.end();
     else if (picker.takeSlot()) this.#connect(picker.pick());
-    else picker.waitForSlot((refusal) => (refusal ? this.#refuse(refusal.cause) : this.#start()));
+    else picker.waitForSlot((refusal) => (refusal ? this.#refuse(refusal) : this.#start()));
   }
 
   #connect(endpoint: LiveEndpoint | undefined): void {
     const client = this.#client;
     const pool = this.picker.begin(endpoint);
     if (!(pool instanceof ConnectionPool)) {
-      this.#refuse(pool.cause);
+      this.#refuse(pool);
       return;
     }
     const backend: Channel = pool.dialer.dial(undefined, {
@@ -158,15 +158,16 @@ class Relay implements ConnectionHandler, Payer {
       return;
     }
     const failure = connectFailure(error);
+    const endpoint = picker.endpoint?.address;
     picker.failed(failure, 'unsent');
     const next = picker.pickAfterFailure(failure.cause);
     if (next) this.#connect(next);
-    else this.#refuse(failure.cause);
+    else this.#refuse(failure, endpoint);
   }
 
-  #refuse(cause: Cause): void {
+  #refuse({ cause, detail }: Failure, endpoint?: string): void {
     this.picker.end();
-    this.recordConnection(cause);
+    this.recordConnection({ cause, detail, endpoint });
     this.#client.reset();
   }
 

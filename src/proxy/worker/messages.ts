@@ -5,6 +5,7 @@ import type { PortRole, SocketState } from '../listeners/ports.ts';
 import type { MemoryShare } from '../network/network.ts';
 import type { TicketSecrets } from '../network/ticket-keys.ts';
 import type { Counters } from '../observation/counters.ts';
+import type { RuleErrors } from '../observation/recent-errors.ts';
 import type { ProxySettings } from '../settings/settings.ts';
 
 export interface ThreadData {
@@ -34,6 +35,7 @@ export interface QueryResults {
   ping: true;
   /** The endpoints that the thread has ejected. */
   ejections: [upstream: string, address: string][];
+  errors: RuleErrors[];
 }
 
 export type QueryName = keyof QueryResults;

@@ -12,6 +12,7 @@ import type { AccessLog } from '../observation/access-log.ts';
 import type { Counters } from '../observation/counters.ts';
 import { Meters } from '../observation/meters.ts';
 import type { ExchangeObserver } from '../observation/observer.ts';
+import type { RuleErrors } from '../observation/recent-errors.ts';
 import { Router } from '../routing/router.ts';
 import { TlsHosts } from '../routing/tls-hosts.ts';
 import type { ProxySettings } from '../settings/settings.ts';
@@ -102,6 +103,10 @@ export class ProxyServer {
 
   ejections(): [upstream: string, address: string][] {
     return this.#upstreams.ejections();
+  }
+
+  recentErrors(): RuleErrors[] {
+    return this.#meters.errors.read();
   }
 
   /** Keeps serving, but asks each client to reconnect for its next request. */

@@ -53,6 +53,7 @@ export function serveThread(main: MainThreadPort, data: ThreadData, resources: T
   const queries: { [Name in QueryName]: () => QueryResults[Name] } = {
     ping: () => true,
     ejections: () => proxy.ejections(),
+    errors: () => proxy.recentErrors(),
   };
 
   async function run(command: Command): Promise<void> {

@@ -1,0 +1,84 @@
+import { isDeepStrictEqual } from 'node:util';
+import { MAX_RECENT_ERRORS } from '../../table/reading.ts';
+import type { Route, Rule } from '../../table/route.ts';
+import { type ResultLabels, ruleLabel } from './counters.ts';
+
+const MAX_AGE_MS = 3_600_000;
+
+/** A failed request or connection, as a thread keeps it. Only the page puts it into words. */
+export interface ErrorRecord extends ResultLabels {
+  time: number;
+  endpoint: string | undefined;
+  /** Whether the proxy or a filter made the response. */
+  local: boolean;
+  /** Only one that cannot hold a client's text. */
+  detail: string | undefined;
+}
+
+export type RuleErrors = [route: string, rule: string, records: ErrorRecord[]];
+
+interface Kept {
+  spec: Rule;
+  /** The most recent last. */
+  byGateway: Map<string, ErrorRecord[]>;
+}
+
+/** A thread's last few kinds of error for each rule. They stay here until asked for, so a storm sends no message. */
+export class RecentErrors {
+  /** By the route's key, and then by the rule's label. */
+  readonly #routes = new Map<string, Map<string, Kept>>();
+
+  constructor(private readonly currentRoute: (key: string) => Route | undefined) {}
+
+  add(route: string, spec: Rule, record: ErrorRecord): void {
+    const records = this.#recordsOf(route, spec, record.gateway);
+    if (!records) return;
+    const alike = records.findLastIndex((it) => isAlike(it, record));
+    if (alike >= 0) records.splice(alike, 1);
+    else if (records.length === MAX_RECENT_ERRORS) records.shift();
+    records.push(record);
+  }
+
+  /** Forgets the rules that a changed or removed route no longer has. */
+  prune(key: string, route: Route | undefined): void {
+    const rules = this.#routes.get(key);
+    if (!rules) return;
+    for (const [label, { spec }] of rules) if (!hasRule(route, spec)) rules.delete(label);
+    if (rules.size === 0) this.#routes.delete(key);
+  }
+
+  read(): RuleErrors[] {
+    const oldest = Date.now() - MAX_AGE_MS;
+    return [...this.#routes].flatMap(([route, rules]) =>
+      [...rules].flatMap(([label, { byGateway }]): RuleErrors[] => {
+        const records = [...byGateway.values()].flat().filter(({ time }) => time > oldest);
+        return records.length > 0 ? [[route, label, records]] : [];
+      }),
+    );
+  }
+
+  #recordsOf(route: string, spec: Rule, gateway: string): ErrorRecord[] | undefined {
+    const label = ruleLabel(spec);
+    const known = this.#routes.get(route)?.get(label)?.byGateway.get(gateway);
+    if (known) return known;
+    // A request that outlives its rule must not bring the rule's errors back.
+    if (!hasRule(this.currentRoute(route), spec)) return undefined;
+    const rules = this.#routes.get(route) ?? new Map<string, Kept>();
+    const kept = rules.get(label) ?? { spec, byGateway: new Map() };
+    const records: ErrorRecord[] = [];
+    kept.byGateway.set(gateway, records);
+    this.#routes.set(route, rules.set(label, kept));
+    return records;
+  }
+}
+
+/** A rule without a name is known by its place, which another may have taken. */
+function hasRule(route: Route | undefined, spec: Rule): boolean {
+  const now = route?.rules.find((rule) => ruleLabel(rule) === ruleLabel(spec));
+  return now !== undefined && (now.name !== undefined || isDeepStrictEqual(now.matches, spec.matches));
+}
+
+function isAlike(a: ErrorRecord, b: ErrorRecord): boolean {
+  if (a.status !== b.status || a.grpcStatus !== b.grpcStatus || a.cause !== b.cause) return false;
+  return a.endpoint === b.endpoint && a.reason === b.reason && a.detail === b.detail && a.local === b.local;
+}
