@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
+import { createServer, type IncomingMessage } from 'node:http';
 import { type AddressInfo, isIP } from 'node:net';
 import { finished } from 'node:stream';
 import type { Logger } from '../base/telemetry/logger.ts';
@@ -8,10 +8,11 @@ import { type AdminResponse, AdminRouter, errorResponse } from './router.ts';
 
 const REQUEST_TIMEOUT_MS = 60_000;
 
-/** These stop other origins from embedding a response. A handler's headers override them. */
+/** These stop other origins from embedding a response or steering its window. A handler's headers override them. */
 const SAFE_HEADERS = {
   'cache-control': 'no-store',
   'content-security-policy': "default-src 'none'; frame-ancestors 'none'",
+  'cross-origin-opener-policy': 'same-origin',
   'cross-origin-resource-policy': 'same-origin',
   'x-content-type-options': 'nosniff',
 };
@@ -47,7 +48,7 @@ export class AdminServer {
   async #handle(request: IncomingMessage): Promise<AdminResponse> {
     const { method = '', url = '', headers } = request;
     // Only a forward proxy's client sends an absolute URL, and its host would bypass the check of the Host header.
-    const denied = url.startsWith('/') ? denialReason(headers) : 'this is not a proxy; send a path';
+    const denied = url.startsWith('/') ? denialReason(request) : 'this is not a proxy; send a path';
     if (denied) return errorResponse(403, denied);
     if (!this.ready) return errorResponse(503, 'this replica is still starting', { 'retry-after': '1' });
     const [path = ''] = url.split('?', 1);
@@ -70,7 +71,8 @@ const PROXY_HEADER = /^(?:forwarded|via|x-real-ip|x-forwarded-.*)$/;
  * Why a request is denied, if it appears to come from another origin's web page or through a proxy. Filters can remove
  * those headers, so our own proxy is also prevented from connecting to the admin port at all.
  */
-function denialReason(headers: IncomingHttpHeaders): string | undefined {
+function denialReason(request: IncomingMessage): string | undefined {
+  const { headers } = request;
   const proxied = Object.keys(headers).find((name) => PROXY_HEADER.test(name));
   if (proxied) return `the ${proxied} header shows that this request came through a proxy; connect directly`;
 
@@ -82,8 +84,14 @@ function denialReason(headers: IncomingHttpHeaders): string | undefined {
   if (!isIP(name) && name.toLowerCase() !== 'localhost') return 'the Host header must be localhost or an IP address';
 
   const foreignOrigin = origin !== undefined && origin !== `http://${host}`;
-  const foreignSite = site !== undefined && site !== 'same-origin' && site !== 'none';
+  const foreignSite = site !== undefined && site !== 'same-origin' && site !== 'none' && !isLinkToPage(request);
   return foreignOrigin || foreignSite ? 'a page from another origin may not use this port' : undefined;
+}
+
+/** The page's own file holds no data, and the site that links to it can neither read nor frame it. */
+function isLinkToPage({ method, url, headers }: IncomingMessage): boolean {
+  const topLevel = headers['sec-fetch-mode'] === 'navigate' && headers['sec-fetch-dest'] === 'document';
+  return topLevel && method === 'GET' && url?.split('?', 1)[0] === '/';
 }
 
 const MAX_BODY_BYTES = 2 ** 20;

@@ -1,7 +1,8 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { SharedLiveSource } from '../admin/live/source.ts';
 import { LiveEdits } from '../admin/live-edits.ts';
-import type { Page } from '../admin/page/page.ts';
+import type { Page, PageSources } from '../admin/page/page.ts';
+import type { Handler } from '../admin/router.ts';
 import { AdminServer } from '../admin/server.ts';
 import type { SlardarContext } from '../admin/slardar/context.ts';
 import { addLuaRoutes } from '../admin/slardar/lua.ts';
@@ -44,6 +45,7 @@ export async function openAdmin(
 export function addAdminApi(
   runtime: Runtime,
   settings: Pick<SlardarContext, 'confHash' | 'editorFor' | 'scriptNamespaces'>,
+  refusedFiles?: PageSources['refusedFiles'],
 ) {
   const edits = new LiveEdits(async (namespace) => {
     await runtime.control.caughtUp(namespace);
@@ -58,14 +60,13 @@ export function addAdminApi(
     editorFor: (authorization) => edits.through(settings.editorFor(authorization)),
   };
   for (const add of [addStatusRoute, addUpstreamRoutes, addLuaRoutes]) add(runtime.admin.router, context);
-  addPage(runtime);
+  addPage(runtime, refusedFiles);
 }
 
 /** Puts the read-only page on the admin port. Its code is loaded on the first request. */
-function addPage(runtime: Runtime): void {
-  const { control, dataPlane, admin } = runtime;
+function addPage(runtime: Runtime, refusedFiles: PageSources['refusedFiles']): void {
+  const { control, admin } = runtime;
   const { store, reconciler, graph } = control;
-  const { health } = dataPlane;
   let version = 0;
   graph.onSettled(() => version++);
   let loading: Promise<Page> | undefined;
@@ -78,16 +79,15 @@ function addPage(runtime: Runtime): void {
         model,
         version: () => version,
         live: new SharedLiveSource((upstreams) => runtime.readings.all(upstreams)),
-        health,
-        traffic: () => dataPlane.traffic(),
-        proxies: runtime.proxies,
+        refusedFiles,
         files,
       });
     });
     return loading;
   };
+  const data: Handler = async (request) => (await page()).data(request);
   admin.router.add('/', { GET: async () => (await page()).file('index.html') });
   admin.router.add('/page/*', { GET: async ({ name }) => (await page()).file(name) });
-  admin.router.add('/page/data', { GET: async (request) => (await page()).data(request) });
+  admin.router.add('/page/data', { GET: data, POST: data });
   admin.router.add('/page/explain', { POST: async (request) => (await page()).explain(request) });
 }

@@ -8,6 +8,7 @@ import { StateEditor, stateFolders } from '../controller/sources/files/state-edi
 import { hostAddresses } from './addresses.ts';
 import { addAdminApi } from './admin.ts';
 import type { ServeOptions } from './options.ts';
+import { refusedFiles } from './refused-files.ts';
 import { Runtime } from './runtime.ts';
 import type { StandardStreams } from './standard-streams.ts';
 
@@ -41,7 +42,8 @@ export async function serve(
     ingresses: options.ingress !== undefined,
   });
   const editor = new StateEditor(options.state, source);
-  addAdminApi(runtime, { confHash: options.confHash, editorFor: () => editor, scriptNamespaces: undefined });
+  const settings = { confHash: options.confHash, editorFor: () => editor, scriptNamespaces: undefined };
+  addAdminApi(runtime, settings, () => refusedFiles(source));
   const output = createReporter(source, runtime.streams);
   const statusChanges = control.reconciler.statuses.feed();
   control.onLive(() => output.statuses(statusChanges()));

@@ -2,7 +2,7 @@ import { connect, createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { isReserved } from '../../src/proxy/network/dialer.ts';
 import { echoBackend, listen } from '../support/backends.ts';
-import { connectRaw, Wire } from '../support/clients.ts';
+import { connectRaw, request, Wire } from '../support/clients.ts';
 import { gateway, httpRoute, ref, route, service, upstream, upstreamRef } from '../support/manifests.ts';
 import { CLI, startProcess, startServe, tempFolder, unusedPort } from '../support/serve.ts';
 import { call, startScene } from './scene.ts';
@@ -36,6 +36,18 @@ test('a request with the headers of another origin or of a proxy is refused', as
     text: '{}',
     headers: { 'cross-origin-resource-policy': 'same-origin', 'x-content-type-options': 'nosniff' },
   });
+
+  const link = { 'sec-fetch-site': 'cross-site', 'sec-fetch-mode': 'navigate', 'sec-fetch-dest': 'document' };
+  for (const [status, method, path, headers] of [
+    [200, 'GET', '/?from=wiki', link],
+    [403, 'GET', '/', { ...link, 'sec-fetch-dest': 'iframe' }],
+    [403, 'GET', '/', { ...link, host: 'rebound.test' }],
+    [403, 'POST', '/', link],
+    [403, 'GET', '/page/data', link],
+    [403, 'GET', '/upstreams', link],
+  ]) {
+    expect.soft((await request(serve.adminPort, path, { method, headers })).status, `${method} ${path}`).toBe(status);
+  }
 
   for (const headers of [
     { origin: `http://${own}`, 'sec-fetch-site': 'same-origin' },

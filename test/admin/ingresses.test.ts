@@ -27,16 +27,15 @@ test('metrics, the access log, the page and its explain name the Ingress', async
   const scrape = async () => parseScrape(await (await fetch(`${serve.metrics}/metrics`)).text());
   await expect.poll(async () => (await scrape()).sum('headgate_requests_total', named)).toBe(1);
 
-  const { topology, counts } = JSON.parse((await request(serve.adminPort, '/page/data')).text);
-  expect(counts['all default/web Ingress/default/shop 1']).toEqual([1, 0]);
-  expect(topology.totals).toEqual({ gateways: 1, routes: 3, troubled: 2 });
-  expect(topology.gateways[0].routes).toMatchObject([
-    { name: 'default/next', canary: true, issues: [{ message: expect.stringContaining('the canary gets nothing') }] },
+  const data = JSON.parse((await request(serve.adminPort, '/page/data')).text);
+  expect(data).toMatchObject({ totals: { gateways: 1, routes: 3 }, troubled: { routes: 2 } });
+  expect(data.sections[0].routes).toMatchObject([
     {
       name: 'default/refused',
       issues: [],
       rules: [{ fault: { answer: '503', message: expect.stringContaining('auth-type') } }],
     },
+    { name: 'default/next', canary: true, issues: [{ message: expect.stringContaining('the canary gets nothing') }] },
     { name: 'default/shop', kind: 'Ingress', hostnames: [HOST], issues: [], rules: [{ filters: [] }, { failing: 0 }] },
   ]);
 

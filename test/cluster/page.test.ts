@@ -1,18 +1,17 @@
 // The admin port's page in a real browser, in front of a real `headgate serve`.
-import { chromium } from 'playwright-core';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { installTools } from '../../scripts/tools.mjs';
-import { deadBackend, echoBackend } from '../support/backends.ts';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { deadBackend, echoBackend, httpBackend } from '../support/backends.ts';
 import { createAuthority, secretData } from '../support/certificates.ts';
 import { request } from '../support/clients.ts';
 import { gateway, httpRoute, manifest, ref, service, upstream, upstreamRef } from '../support/manifests.ts';
 import { marks, runs, trafficPolicy } from '../support/policies.ts';
 import { startServe, unusedPort } from '../support/serve.ts';
+import { launchBrowser, openPage } from './support/browser.ts';
+import { pageStories } from './support/page-stories.ts';
 
 let browser;
 beforeAll(async () => {
-  const quiet = ['gpu', 'quic', 'background-networking', 'component-update', 'sync'].map((it) => `--disable-${it}`);
-  browser = await chromium.launch({ executablePath: installTools('chromium').path('chromium'), args: quiet });
+  browser = await launchBrowser();
 });
 afterAll(() => browser?.close());
 
@@ -22,31 +21,30 @@ const asFile = (...objects) =>
     .map((object) => JSON.stringify(object))
     .join('\n---\n');
 
-/** Fails the test if the page throws, breaks its own policy, opens a dialog, or asks another origin for anything. */
-async function open(objects, listeners = []) {
+async function start(objects, listeners = []) {
   const port = await unusedPort();
   const serve = await startServe({ 'all.yaml': asFile(gateway([{ port }, ...listeners]), ...objects) });
-  const origin = `http://127.0.0.1:${serve.adminPort}`;
-  const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-  const mishaps = [];
-  page.on('pageerror', (error) => mishaps.push(error.message));
-  page.on('dialog', (dialog) => mishaps.push(dialog.message()));
-  page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && mishaps.push(line.text()));
-  page.on('request', (asked) => asked.url().startsWith(`${origin}/`) || mishaps.push(asked.url()));
-  onTestFinished(async () => {
-    await page.close();
-    expect(mishaps).toEqual([]);
-  });
-  await page.goto(origin);
-  await page.waitForSelector('.gateway');
-  const texts = (selector) => page.locator(selector).allInnerTexts();
-  const ask = async (url, headers = '') => {
-    await page.getByLabel('URL').fill(url);
-    await page.getByLabel('Headers').fill(headers);
-    await page.getByRole('button', { name: 'Explain this request' }).click();
-  };
-  return { page, serve, port, origin, texts, ask };
+  return { serve, port, origin: `http://127.0.0.1:${serve.adminPort}` };
 }
+
+async function open(objects, listeners = []) {
+  const started = await start(objects, listeners);
+  return { ...started, ...(await openPage(browser, started.origin)) };
+}
+
+pageStories(async (routes) => {
+  const store = await httpBackend(({ url }, response) => response.writeHead(Number(url.split('/')[2] ?? 200)).end());
+  const { serve, port, origin } = await start([service('store', [store]), service('dead', [await deadBackend()])]);
+  const apply = (route) => serve.write(`${route.metadata.name}.json`, JSON.stringify(route));
+  routes.forEach(apply);
+  return {
+    apply,
+    open: (viewport) => openPage(browser, origin, viewport),
+    url: (host, path = '/') => `http://${host}:${port}${path}`,
+    send: (host, path) => request(port, path, { headers: { host } }),
+    disconnect: () => serve.stop('SIGKILL'),
+  };
+});
 
 test('a failing share is red with its reason, rates follow traffic, and a fix shows without a reload', async () => {
   const backend = await echoBackend();
@@ -70,32 +68,38 @@ test('a failing share is red with its reason, rates follow traffic, and a fix sh
   const moving = /(?!0\/s)[\d.]+\/s$/.source;
   await expect
     .poll(ratesUnderTraffic)
-    .toEqual([expect.stringMatching(`^${moving}`), expect.stringMatching(`^all 5xx\\s${moving}`)]);
+    .toEqual([expect.stringMatching(`^${moving}`), expect.stringMatching(`^all fail\\s${moving}`)]);
 
   serve.write('canary.yaml', asFile(service('canary', [backend])));
-  await expect.poll(() => texts('.backend.failing, .pill')).toEqual([]);
+  await expect.poll(() => texts('.backend .issue')).toEqual([]);
 
   const [light] = await colourOf('html', 'backgroundColor');
   await page.emulateMedia({ colorScheme: 'dark' });
   expect([light > 200, (await colourOf('html', 'backgroundColor'))[0] < 50]).toEqual([true, true]);
-
-  await serve.stop('SIGINT');
-  await expect.poll(() => page.getByRole('alert').innerText()).toContain('Headgate does not answer');
 });
 
-test('failing endpoints, refused routes and missing Gateways are shown', async () => {
+test('failing endpoints, refused routes and files, and routes without a Gateway are shown', async () => {
   const [alive, dead] = [await echoBackend(), await deadBackend()];
-  const { page, texts } = await open([
+  const { page, serve, texts } = await open([
     upstream('pool', [alive, dead], { healthCheck: { interval: '1s' } }),
     httpRoute('pooled', [{ backendRefs: [upstreamRef('pool')] }]),
     httpRoute('refused', [{}], { parentRefs: [{ name: 'web', sectionName: 'https' }] }),
     httpRoute('orphan', [{}], { parentRefs: [{ name: 'wbe' }] }),
+    httpRoute('alone', [{}], { parentRefs: undefined }),
   ]);
   await expect.poll(() => texts('.endpoints')).toEqual(['1 of 2 down']);
   expect(await texts('.backend .issue')).toEqual([expect.stringContaining(`127.0.0.1:${dead.port}`)]);
   await page.getByLabel('Only problems').check();
-  await expect.poll(() => texts('.head .name')).toEqual(['default/orphan', 'default/refused']);
-  expect(await texts('.head .issue strong')).toEqual(['ParentNotFound', 'NoMatchingParent']);
+  await expect.poll(() => texts('.head .name')).toEqual(['default/alone', 'default/orphan', 'default/refused']);
+  expect(await texts('.head .issue strong')).toEqual(['NoParent', 'ParentNotFound', 'NoMatchingParent']);
+
+  serve.write('typo.json', JSON.stringify(httpRoute('typo', [{ backendRef: [] }])));
+  await expect
+    .poll(() => texts('.refused'))
+    .toEqual([expect.stringMatching(/^typo.json .*Nothing in it is served.*typo.json:1: HTTPRoute .*backendRef/s)]);
+  expect(await texts('.pill')).toEqual(['3 routes, 1 file with problems']);
+  serve.remove('typo.json');
+  await expect.poll(() => texts('.refused')).toEqual([]);
 });
 
 test("a rule and its explanation show the policies' chain as text, and an invalid policy is its route's problem", async () => {
@@ -166,8 +170,7 @@ test('with 5,000 routes the browser holds one page of them, and search and expla
   const routes = Array.from({ length: 5000 }, (_, i) =>
     httpRoute(`r${i}`, [{ backendRefs: [ref(i === 4321 ? 'gone' : 'app')] }], { hostnames: [`h${i}.test`] }),
   );
-  const { page, port, texts, ask } = await open([service('app', [{ port: 1 }]), routes]);
-  const names = () => texts('.head .name');
+  const { page, port, texts, names, ask } = await open([service('app', [{ port: 1 }]), routes]);
   expect(await names()).toHaveLength(40);
   expect((await names())[0]).toBe('default/r4321');
   await page.getByRole('button', { name: 'Next' }).click();

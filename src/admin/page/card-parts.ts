@@ -15,6 +15,13 @@ export function issueOf(problem: ReportedProblem, subject = ''): Issue {
   return { reason: problem.condition.reason, message: subject + listener + describeProblem(problem) };
 }
 
+/** Leaves out what degrades a route and is shown in its place already: on a backend, a rule, a policy or a listener. */
+export function isOwnProblem({ condition, reason }: ReportedProblem): boolean {
+  return (
+    condition.type !== 'headgate.dev/Degraded' || reason === 'InvalidScript' || reason === 'AuthServiceUnavailable'
+  );
+}
+
 export function ruleCards(model: Model, route: Route, views: readonly RuleView[], gateway: string): RuleCard[] {
   const attachments = route.attachments.filter(({ listener }) => isListenerOf(listener, gateway));
   const chains = route.rules.map((rule) => viewRuleChains(model, { ...route, attachments }, rule));

@@ -1,12 +1,18 @@
 // What the page is sent. It is built field by field, so nothing else of the table can reach a browser.
-import type { RuleChain, RuleView } from '../../inspect/model/views.ts';
+import type { Explanation, Fault, RuleChain, RuleView } from '../../inspect/model/views.ts';
 import type { EndpointSummary } from '../../table/proxy-stats.ts';
 import type { Route } from '../../table/route.ts';
+import type { Coverage, Rate, RecentError } from './live-view.ts';
+
+export type { Coverage, EndpointSummary, Rate };
 
 export interface Issue {
   reason: string;
   message: string;
 }
+
+/** Stands for a Gateway's key, for the routes that lead to none. */
+export const NO_GATEWAY = '';
 
 export interface GatewayCard {
   key: string;
@@ -22,6 +28,7 @@ export interface RouteCard {
   kind: Route['kind'];
   /** `namespace/name`. */
   name: string;
+  /** Its own, or else those of its listeners. */
   hostnames: string[];
   /** Those of this Gateway that took it. */
   listeners: string[];
@@ -37,29 +44,67 @@ export interface RuleCard extends RuleView {
   chains: RuleChain[];
 }
 
-export interface Topology {
-  totals: { gateways: number; routes: number; troubled: number };
-  /** Of the rows that the search found. A row is one route on one Gateway. `page` counts from 0. */
-  paging: { page: number; pages: number; rows: number };
-  gateways: (GatewayCard & { routes: RouteCard[] })[];
+/** It has an age and no time, because the browser's clock may be wrong. */
+export interface ShownError extends Omit<RecentError, 'time'> {
+  ageSeconds: number;
 }
 
-export type { EndpointSummary };
+export interface LiveBackend {
+  rate?: Rate;
+  endpoints?: EndpointSummary;
+  /** Set if it has endpoints and all of them are down. */
+  fault?: Fault;
+}
 
-/** Requests since the start, and how many of them got a 5xx. */
-export type Count = [total: number, failed: number];
+export interface LiveRule {
+  rate?: Rate;
+  /** Whether more than a stray request has failed. */
+  failing: boolean;
+  errors: ShownError[];
+  /** In the order of the rule's backends. */
+  backends: LiveBackend[];
+}
+
+/** One route on one Gateway. */
+export interface RouteRow extends Omit<RouteCard, 'rules'> {
+  troubled: boolean;
+  rules: (RuleCard & { live: LiveRule })[];
+}
+
+/** Rows of one Gateway that follow each other. The worst rows come first, so a Gateway can have several sections. */
+export interface Section extends GatewayCard {
+  rate?: Rate;
+  /** Of the requests that match no rule. */
+  unmatched?: Rate;
+  troubled: boolean;
+  hasRoutes: boolean;
+  routes: RouteRow[];
+}
+
+/** A file that `serve` could not apply. */
+export interface RefusedFile {
+  file: string;
+  problems: string[];
+  consequence?: string;
+}
 
 export interface PageData {
-  topology: Topology;
-  /** By upstream key. */
-  endpoints: Record<string, EndpointSummary>;
-  /** By `countKey`. A rate is the difference of two readings. */
-  counts: Record<string, Count>;
-  /** When they were read, in milliseconds on a steady clock. */
-  time: number;
+  totals: { gateways: number; routes: number; rate?: Rate };
+  /** How many have problems, whatever the search. */
+  troubled: { gateways: number; routes: number; files: number };
+  coverage: Coverage;
+  /** The first few. */
+  files: RefusedFile[];
+  /** `page` counts from 0. */
+  paging: { page: number; pages: number };
+  sections: Section[];
+  /** The ids of the rows that are shown. A request that sends them back gets the same rows in the same order. */
+  rows: string[];
+  /** Whether it would otherwise have got other rows, or another order. */
+  outdated: boolean;
 }
 
-/** With fewer parts, the key of a sum: of a rule, a Gateway, or everything. */
-export function countKey(...parts: [gateway?: string, route?: string, rule?: number, backend?: string]): string {
-  return `all ${parts.join(' ')}`;
+export interface LiveExplanation extends Explanation {
+  /** For each answer, if it has a rule. */
+  live: (LiveRule | null)[];
 }

@@ -6,7 +6,7 @@ import type { Model } from '../../inspect/model/model.ts';
 import { problemsOf, type ReportedProblem } from '../../inspect/model/problems.ts';
 import { problemsInViews, viewRules } from '../../inspect/model/rule-view.ts';
 import { listenerLabel } from '../../table/keys.ts';
-import { issueOf, MAX_ISSUES, policyIssues, ruleCards } from './card-parts.ts';
+import { isOwnProblem, issueOf, MAX_ISSUES, policyIssues, ruleCards } from './card-parts.ts';
 import type { Issue, RouteCard } from './data.ts';
 
 /** One for each Ingress that is served, and one for the default backend if there is any. All are on `gateway`. */
@@ -41,7 +41,7 @@ function ingressCard(model: Model, gateway: string, name: string, ingress?: Ingr
   const key = statusKey('Ingress', name);
   const route = model.table.routes.peek(key);
   const rules = route ? ruleCards(model, route, viewRules(model, route), gateway) : [];
-  const problems = problemsOf(model.statuses.peek(key)).filter(isWorthShowing);
+  const problems = problemsOf(model.statuses.peek(key)).filter(isOwnProblem).filter(isWorthShowing);
   const shown = new Set(route && problemsInViews(model, route, rules, problems));
   const issues = problems.flatMap((problem) => (shown.has(problem) ? [] : ownIssue(problem)));
   return {

@@ -3,22 +3,20 @@ import { Refusal } from '../../controller/resources/editor.ts';
 import { explain } from '../../inspect/explain/explain.ts';
 import { type Question, QuestionError } from '../../inspect/explain/question.ts';
 import type { Model } from '../../inspect/model/model.ts';
-import type { HealthView, TrafficCount } from '../../table/data-plane.ts';
-import { type ProxyStats, type StatsQuery, summarizeEndpoints } from '../../table/proxy-stats.ts';
 import { type AdminRequest, type AdminResponse, json } from '../router.ts';
 import { RouteCatalogue } from './catalogue.ts';
-import { type Count, countKey, type PageData, type RouteCard, type Topology } from './data.ts';
+import type { PageData, RefusedFile } from './data.ts';
+import { withLive } from './live-explanation.ts';
 import type { LiveSource } from './live-view.ts';
+import { Overview, type Query } from './overview.ts';
 
 export interface PageSources {
   model: Model;
   /** Differs whenever the model may. */
   version(): number;
   live: LiveSource;
-  health: HealthView;
-  traffic(): Iterable<TrafficCount>;
-  /** Those that serve dedicated Gateways. */
-  proxies?: { stats(queryFor: (gateway: string) => StatsQuery): Promise<ProxyStats[]> };
+  /** Only `serve` reads files. */
+  refusedFiles?(): RefusedFile[];
   /** The folder of the built files. */
   files: URL;
 }
@@ -44,6 +42,7 @@ const POLICY = [
   "trusted-types 'none'",
 ].join('; ');
 
+const MAX_FILES = 5;
 const MAX_QUESTION_LENGTH = 64 * 1024;
 /** The catalogue of a large cluster is not kept for a page that has been closed. */
 const KEEP_MS = 30_000;
@@ -64,35 +63,24 @@ export class Page {
     return { status: 200, headers, body: await readFile(new URL(name, this.sources.files)) };
   }
 
-  async data({ query }: AdminRequest): Promise<AdminResponse> {
-    const page = Math.max(0, Math.trunc(Number(query.get('page'))) || 0);
-    const topology = this.#catalogue().search({
-      text: query.get('q') ?? '',
-      troubledOnly: query.has('problems'),
-      page,
-    });
-    const queryFor = (gateway: string): StatsQuery => {
-      const routes = topology.gateways.find(({ key }) => key === gateway)?.routes ?? [];
-      return { routes: routes.map(({ key }) => key), upstreams: [...upstreamsOf(routes)] };
-    };
-    const [health, others = []] = await Promise.all([
-      this.sources.health.upstreams(),
-      this.sources.proxies?.stats(queryFor),
-    ]);
-    const own = summarizeEndpoints(upstreamsOf(topology.gateways.flatMap(({ routes }) => routes)), health);
-    const data: PageData = {
-      topology,
-      endpoints: worstOf([...others.flatMap(({ endpoints }) => endpoints), ...own]),
-      counts: countsOf(topology, [...this.sources.traffic(), ...others.flatMap(({ traffic }) => traffic)]),
-      time: performance.now(),
-    };
-    return json(data);
+  /** The page sends its query as a body, because a search may hold a URL with credentials, and the rows are long. */
+  async data(request: AdminRequest): Promise<AdminResponse> {
+    const { live, refusedFiles } = this.sources;
+    const query = parseQuery(new URLSearchParams((await request.text()) || request.query));
+    // Failures decide which rows are shown, and those decide whose healthy endpoints are wanted.
+    const failures = await live.read(new Map());
+    const overview = new Overview(this.#catalogue(), failures, query);
+    const data = overview.data(await live.read(overview.upstreams));
+    const files = refusedFiles?.() ?? [];
+    const troubled = { ...data.troubled, files: files.length };
+    return json({ ...data, troubled, files: files.slice(0, MAX_FILES) } satisfies PageData);
   }
 
   /** A POST, so that a header's value is in no URL. */
   async explain(request: AdminRequest): Promise<AdminResponse> {
+    const { model, live } = this.sources;
     try {
-      return json(explain(this.sources.model, parseQuestion(await request.text())));
+      return json(await withLive(model, explain(model, parseQuestion(await request.text())), live));
     } catch (error) {
       throw error instanceof QuestionError ? new Refusal(400, error.message) : error;
     }
@@ -114,30 +102,7 @@ function parseQuestion(body: string): Question {
   return { url: form.get('url') ?? '', method: form.get('method') ?? undefined, headers };
 }
 
-function upstreamsOf(routes: readonly RouteCard[]): Set<string> {
-  const backends = routes.flatMap(({ rules }) => rules.flatMap((rule) => rule.backends));
-  return new Set(backends.flatMap(({ upstream }) => upstream ?? []));
-}
-
-/** Where data planes disagree about an upstream, the one that sees the most failures is shown. */
-function worstOf(summaries: ProxyStats['endpoints']): PageData['endpoints'] {
-  return Object.fromEntries(summaries.toSorted(([, a], [, b]) => a.failing - b.failing));
-}
-
-function countsOf({ gateways }: Topology, traffic: Iterable<TrafficCount>): PageData['counts'] {
-  const shown = new Map(gateways.map(({ key, routes }) => [key, new Set(routes.map((route) => route.key))]));
-  const counts = new Map<string, Count>([[countKey(), [0, 0]]]);
-  for (const { gateway, route, rule, backend, total, failed } of traffic) {
-    const keys = [countKey()];
-    if (shown.has(gateway)) keys.push(countKey(gateway));
-    if (route !== undefined && shown.get(gateway)?.has(route)) {
-      keys.push(countKey(gateway, route, rule));
-      if (backend) keys.push(countKey(gateway, route, rule, backend));
-    }
-    for (const key of keys) {
-      const [before, failedBefore] = counts.get(key) ?? [0, 0];
-      counts.set(key, [before + total, failedBefore + failed]);
-    }
-  }
-  return Object.fromEntries(counts);
+function parseQuery(form: URLSearchParams): Query {
+  const page = Math.max(0, Math.trunc(Number(form.get('page'))) || 0);
+  return { text: form.get('q') ?? '', troubledOnly: form.has('problems'), page, held: form.getAll('row') };
 }

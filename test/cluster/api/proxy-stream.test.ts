@@ -206,6 +206,10 @@ test("the operator's plugins and the admin API's writes reach a proxy, and its t
     expect(written.status).toBe(200);
     expect((await (await fetch(`http://127.0.0.1:${port}/app`)).json()).backend).toBe(name);
   }
-  const counted = async () => (await (await fetch(`http://${admin}/page/data`)).json()).counts;
-  await expect.poll(counted).toMatchObject({ [`all ${namespace}/public HTTPRoute/${namespace}/app 0`]: [2, 0] });
+  const rateOnPage = async () => {
+    await (await fetch(`http://127.0.0.1:${port}/app`)).text();
+    const { sections } = await (await fetch(`http://${admin}/page/data?q=${namespace}/app`)).json();
+    return sections[0].routes[0].rules[0].live.rate.total;
+  };
+  await expect.poll(rateOnPage).toBeGreaterThan(0);
 });

@@ -2,18 +2,21 @@
 
 import { runningCount } from '../../../inspect/model/chain-lines.ts';
 import { backendTitle, percent, routeTitle, ruleTitle } from '../../../inspect/model/labels.ts';
-import type { Answer, Explanation, Hit, NearMiss } from '../../../inspect/model/views.ts';
+import type { Answer, Hit, NearMiss } from '../../../inspect/model/views.ts';
+import type { LiveExplanation, LiveRule } from '../data.ts';
 import { chainList } from './chain.ts';
-import { type Child, element, issue } from './dom.ts';
+import { type Child, element, faultLine, issue } from './dom.ts';
+import { endpointCauses, endpointDots, errorList, failedShare, formatRate } from './figures.ts';
 
 type Row = [label: string, lines: Child[]];
 
-export function showExplanation({ answers, unattached, notes }: Explanation): HTMLElement[] {
+export function showExplanation({ answers, unattached, notes, live }: LiveExplanation): HTMLElement[] {
   const rest: Row[] = [
     ['Unattached', unattached.map(missLine)],
     ['Note', notes.map((note) => element('p', '', note))],
   ];
-  return [...answers.map(answerRows), rest].map(definitions).filter((list) => list.childElementCount > 0);
+  const rows = answers.map((answer, i) => answerRows(answer, live[i] ?? undefined));
+  return [...rows, rest].map(definitions).filter((list) => list.childElementCount > 0);
 }
 
 function definitions(rows: readonly Row[]): HTMLElement {
@@ -25,7 +28,10 @@ function definitions(rows: readonly Row[]): HTMLElement {
   );
 }
 
-function answerRows({ gateway, listener, rewrites = [], chain, hit, miss, losers, closest }: Answer): Row[] {
+function answerRows(
+  { gateway, listener, rewrites = [], chain, hit, miss, losers, closest }: Answer,
+  live?: LiveRule,
+): Row[] {
   const steps = [
     `Gateway ${gateway}`,
     listener && `listener ${listener.name}`,
@@ -37,6 +43,7 @@ function answerRows({ gateway, listener, rewrites = [], chain, hit, miss, losers
     element('p', '', `${runningCount(chain) + i + 1}. ${filter}`),
   );
   return [
+    ['Now', hit && live ? outage(hit, live) : []],
     ['Routing', [element('ol', 'steps', ...steps)]],
     ['Listener', first],
     [
@@ -46,16 +53,32 @@ function answerRows({ gateway, listener, rewrites = [], chain, hit, miss, losers
     ['Match', [hit?.match && element('code', '', hit.match)]],
     ['Policies', [chain && chainList(chain)]],
     ['Filters', own],
-    ...(hit ? hitRows(hit) : []),
+    ...(hit ? hitRows(hit, live) : []),
     ['Answer', [miss && issue(miss.answer, miss.message)]],
+    ['Last errors', [live && live.errors.length > 0 && errorList(live.errors)]],
     ['Also match', losers.map((loser) => missLine({ ...loser, obstacles: [`beaten by: ${loser.why}`] }))],
     ['Closest', closest.map(missLine)],
   ];
 }
 
-function hitRows({ rule: { backends, fault }, redirect, reply, rewritten }: Hit): Row[] {
-  const lines = backends.map(({ share, kind, name, state, limit, fault, filters }) =>
-    element(
+/** What a client gets now, if that is not what the configuration would give it. */
+function outage({ rule, redirect, reply }: Hit, { rate, failing, errors, backends }: LiveRule): Child[] {
+  if (redirect || reply) return [];
+  const sentence = (text: string): HTMLElement => element('p', 'outage', text);
+  const down = rule.backends.flatMap((backend, place) => {
+    const { answer, message } = backends[place]?.fault ?? {};
+    const who = backend.share < 1 ? `${percent(backend.share)} of clients get` : 'The client gets';
+    return answer && backend.share > 0 ? sentence(`${who} ${answer}: ${message} in ${backendTitle(backend)}.`) : [];
+  });
+  if (down.length > 0 || !rate || !failing) return down;
+  const last = errors[0] ? ` The last got ${errors[0].answer}: ${errors[0].message}.` : '';
+  return [sentence(`Of this rule's ${formatRate(rate.total)}, ${failedShare(rate)} fail.${last}`)];
+}
+
+function hitRows({ rule: { backends, fault }, redirect, reply, rewritten }: Hit, live?: LiveRule): Row[] {
+  const lines = backends.map(({ share, kind, name, state, limit, fault: configured, filters }, place) => {
+    const { endpoints, fault = configured } = live?.backends[place] ?? {};
+    return element(
       'div',
       fault ? 'failing' : '',
       element(
@@ -63,19 +86,20 @@ function hitRows({ rule: { backends, fault }, redirect, reply, rewritten }: Hit)
         'line',
         element('span', 'share', percent(share)),
         backendTitle({ kind, name }),
-        element('span', 'muted', state),
+        endpoints ? endpointDots(endpoints) : element('span', 'muted', state),
       ),
       limit && element('p', 'muted', limit),
-      fault && issue(`${fault.answer} ${fault.reason}`, fault.message),
+      fault && faultLine(fault),
+      ...endpointCauses(endpoints),
       ...filters.map((filter) => element('p', 'muted', `then ${filter}`)),
-    ),
-  );
+    );
+  });
   return [
     ['Sent as', [rewritten && element('code', '', rewritten)]],
     ['Backends', lines],
     ['Answer', [redirect && `${redirect.status} to ${redirect.location}`]],
     ['Answer', [reply && `${reply.answer}: ${reply.message}`]],
-    ['Answer', [fault && issue(`${fault.answer} ${fault.reason}`, fault.message)]],
+    ['Answer', [fault && faultLine(fault)]],
   ];
 }
 

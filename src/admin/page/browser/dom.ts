@@ -1,3 +1,4 @@
+import type { Fault } from '../../../inspect/model/views.ts';
 import { parseNamespacedKey } from '../../../table/keys.ts';
 
 export type Child = Node | string | false | undefined;
@@ -21,8 +22,18 @@ export function issue(reason: string, message: string): HTMLElement {
   return element('p', 'issue', element('strong', '', reason), ` ${message}`);
 }
 
+export function faultLine({ answer, reason, message }: Fault): HTMLElement {
+  return issue(`${answer} ${reason}`, message);
+}
+
 /** Dims the namespace of a `namespace/name`. */
 export function objectName(key: string): HTMLElement {
   const { namespace, name } = parseNamespacedKey(key);
   return element('span', 'name', element('span', 'namespace', `${namespace}/`), name);
+}
+
+/** Lets `patch` follow an element when it moves. The key must be unique on the page. */
+export function keyed(key: string, made: HTMLElement): HTMLElement {
+  made.dataset.key = key;
+  return made;
 }

@@ -1,107 +1,118 @@
-import { counted } from '../../../inspect/model/labels.ts';
-import type { Explanation } from '../../../inspect/model/views.ts';
-import { countKey, type PageData } from '../data.ts';
-import { showExplanation } from './answer.ts';
-import { byId, element, issue } from './dom.ts';
-import { TrafficMap } from './map.ts';
-import { formatRate, Rates } from './rates.ts';
+import type { PageData } from '../data.ts';
+import { addressOf, type Question, readAddress, type View } from './address.ts';
+import { fetchData } from './api.ts';
+import { byId, element } from './dom.ts';
+import { ExplainForm } from './explain-form.ts';
+import { ago } from './figures.ts';
+import { showSections } from './map.ts';
+import { patch } from './patch.ts';
+import { isReadingRows, keepingPlace } from './place.ts';
+import { showSummary } from './summary.ts';
+import { drawWires } from './wires.ts';
 
 const REFRESH_MS = 2000;
 const DEBOUNCE_MS = 150;
-const TIMEOUT_MS = 10_000;
 
-async function fetchJson<T>(path: string, init: RequestInit = {}): Promise<T> {
-  const response = await fetch(`page/${path}`, { ...init, signal: AbortSignal.timeout(TIMEOUT_MS) });
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.error);
-  return body;
-}
-
-/** Keeps the map up to date. The search lives in the address, so that a view can be shared or reloaded. */
-class MapRefresher {
+/** Keeps the page up to date with Headgate, and the address with the page. */
+class App {
   readonly #search = byId('search', HTMLInputElement);
   readonly #problems = byId('problems', HTMLInputElement);
-  readonly #rates = new Rates();
-  #page: number;
-  #map: TrafficMap | undefined;
-  #drawn = '';
-  #rows = '';
+  readonly #map = byId('map', HTMLElement);
+  readonly #form = new ExplainForm((question) => this.#ask(question));
+  /** The questions as they were typed, by their address, so that Back has the values that an address lacks. */
+  readonly #typed = new Map<string, Question | undefined>();
+  #view = readAddress('');
+  /** The rows on the page, if they are those of `#view`. */
+  #rows: readonly string[] = [];
+  #unsaved = false;
+  #answeredAt: number | undefined;
   #timer = 0;
   #requestId = 0;
 
   constructor() {
-    const saved = new URLSearchParams(location.hash.slice(1));
-    this.#search.value = saved.get('q') ?? '';
-    this.#problems.checked = saved.has('problems');
-    this.#page = Number(saved.get('page')) || 0;
-    this.#search.addEventListener('input', () => this.schedule(0, DEBOUNCE_MS));
-    this.#problems.addEventListener('change', () => this.schedule(0));
-    byId('previous', HTMLButtonElement).addEventListener('click', () => this.#turnPage(-1));
-    byId('next', HTMLButtonElement).addEventListener('click', () => this.#turnPage(1));
-    document.addEventListener('visibilitychange', () => this.schedule());
+    this.#search.addEventListener('input', () => this.#browse({ text: this.#search.value, page: 0 }, DEBOUNCE_MS));
+    this.#problems.addEventListener('change', () => this.#browse({ troubledOnly: this.#problems.checked, page: 0 }));
+    byId('previous', HTMLButtonElement).addEventListener('click', () => this.#browse({ page: this.#view.page - 1 }));
+    byId('next', HTMLButtonElement).addEventListener('click', () => this.#browse({ page: this.#view.page + 1 }));
+    byId('reorder', HTMLButtonElement).addEventListener('click', () => this.#browse({ page: 0 }));
+    document.addEventListener('visibilitychange', () => this.#schedule());
+    addEventListener('hashchange', () => this.load());
+    new ResizeObserver(() => drawWires(this.#map)).observe(this.#map);
+  }
+
+  /** Shows the view that the address names. */
+  load(): void {
+    const view = readAddress(location.hash);
+    view.question = this.#typed.get(questionAddress(view.question)) ?? view.question;
+    this.#search.value = view.text;
+    this.#problems.checked = view.troubledOnly;
+    this.#form.set(view.question);
+    this.#browse(view);
+  }
+
+  #browse(change: Partial<View>, delay = 0): void {
+    this.#view = { ...this.#view, ...change };
+    this.#rows = [];
+    this.#unsaved = true;
+    scrollTo(0, 0);
+    this.#schedule(delay);
+  }
+
+  #ask(question: Question | undefined): void {
+    this.#view = { ...this.#view, question };
+    this.#typed.set(questionAddress(question), question);
+    this.#form.set(question);
+    this.#saveAddress('pushState');
+    this.#schedule();
+  }
+
+  #saveAddress(how: 'pushState' | 'replaceState'): void {
+    const hash = addressOf(this.#view);
+    if (hash !== location.hash) history[how](null, '', location.pathname + hash);
   }
 
   /** Schedules a refresh, and discards the response to any earlier one. A hidden tab sends no request. */
-  schedule(page = this.#page, delay = 0): void {
-    this.#page = page;
+  #schedule(delay = 0): void {
     const requestId = ++this.#requestId;
     clearTimeout(this.#timer);
     if (!document.hidden) this.#timer = window.setTimeout(() => this.#refresh(requestId), delay);
   }
 
-  #turnPage(step: number): void {
-    this.schedule(this.#page + step);
-    window.scrollTo(0, 0);
+  async #refresh(requestId: number): Promise<void> {
+    // Only after a change of view, or it could overwrite an address that was just entered and is not yet loaded.
+    if (this.#unsaved) this.#saveAddress('replaceState');
+    this.#unsaved = false;
+    void this.#form.refresh();
+    const held = isReadingRows();
+    const result = await fetchData(this.#view, held ? this.#rows : []).catch((error: Error) => error);
+    if (requestId !== this.#requestId) return;
+    if (!held && this.#rows.length > 0 && isReadingRows()) return this.#schedule();
+    keepingPlace(() => (result instanceof Error ? this.#showGone(result) : this.#show(result)));
+    this.#schedule(result instanceof Error || result.totals.rate ? REFRESH_MS : REFRESH_MS / 2);
   }
 
-  async #refresh(requestId: number): Promise<void> {
-    const query = new URLSearchParams();
-    if (this.#search.value) query.set('q', this.#search.value);
-    if (this.#problems.checked) query.set('problems', '');
-    if (this.#page > 0) query.set('page', String(this.#page));
-    const hash = query.size > 0 ? `#${query}` : '';
-    if (hash !== location.hash) history.replaceState(null, '', location.pathname + hash);
-
-    const result = await fetchJson<PageData>(`data?${query}`).catch((error: Error) => error);
-    if (requestId !== this.#requestId) return;
+  #showGone({ message }: Error): void {
     const stale = byId('stale', HTMLElement);
-    stale.hidden = !(result instanceof Error);
-    if (result instanceof Error)
-      stale.textContent = `Headgate does not answer (${result.message}). This is its last state.`;
-    else this.#show(result);
-    this.schedule(this.#page, this.#rates.of(countKey()) || !stale.hidden ? REFRESH_MS : REFRESH_MS / 2);
+    const notice = element('strong', '', `Headgate does not answer (${message}).`);
+    notice.role = 'alert';
+    const age = this.#answeredAt && ` This is how it was ${ago(Math.max(2, (Date.now() - this.#answeredAt) / 1000))}.`;
+    stale.hidden = false;
+    patch(stale, [notice, element('span', '', age || '')]);
   }
 
   #show(data: PageData): void {
-    const { topology, endpoints } = data;
-    const rows = topology.gateways.map(({ key, routes }) => [key, routes.map((route) => route.key).sort()]).join();
-    if (rows !== this.#rows) this.#rates.reset();
+    const { totals, paging, sections, rows, outdated } = data;
+    this.#answeredAt = Date.now();
     this.#rows = rows;
-    this.#rates.add(data);
-    const drawing = JSON.stringify([topology, endpoints]);
-    if (drawing !== this.#drawn) this.#draw(data);
-    this.#drawn = drawing;
-    this.#map?.show(this.#rates);
+    this.#view = { ...this.#view, page: paging.page };
+    byId('stale', HTMLElement).hidden = true;
+    byId('reorder', HTMLElement).hidden = !outdated;
+    showSummary(data);
 
-    const { gateways, routes, troubled } = topology.totals;
-    const rate = this.#rates.of(countKey());
-    const figures = [counted(gateways, 'Gateway'), counted(routes, 'route'), ...(rate ? [formatRate(rate.total)] : [])];
-    byId('totals', HTMLElement).replaceChildren(
-      ...figures.map((figure) => element('span', '', figure)),
-      troubled > 0 ? element('span', 'pill', `${counted(troubled, 'route')} with problems`) : '',
-    );
-  }
-
-  #draw(data: PageData): void {
-    const { totals, paging } = data.topology;
-    this.#map?.dispose();
-    this.#map = new TrafficMap(data);
     const nothing =
       totals.gateways + totals.routes > 0 ? 'Nothing matches.' : "No Gateway has a class of Headgate's yet.";
-    byId('map', HTMLElement).replaceChildren(
-      ...(paging.rows > 0 ? this.#map.sections : [element('p', 'empty', nothing)]),
-    );
-    this.#page = paging.page;
+    patch(this.#map, sections.length > 0 ? showSections(sections) : [element('p', 'empty', nothing)]);
+    drawWires(this.#map);
     byId('paging', HTMLElement).hidden = paging.pages === 1;
     byId('position', HTMLElement).textContent = `Page ${paging.page + 1} of ${paging.pages}`;
     byId('previous', HTMLButtonElement).disabled = paging.page === 0;
@@ -109,17 +120,8 @@ class MapRefresher {
   }
 }
 
-function handleExplainForm(form: HTMLFormElement, answer: HTMLElement): void {
-  let latest: Promise<Explanation> | undefined;
-  form.addEventListener('submit', async (event) => {
-    event.preventDefault();
-    const body = new URLSearchParams([...new FormData(form)].map(([name, value]) => [name, String(value).trim()]));
-    const request = fetchJson<Explanation>('explain', { method: 'POST', body });
-    latest = request;
-    const shown = await request.then(showExplanation, (error: Error) => [issue('Cannot explain it:', error.message)]);
-    if (request === latest) answer.replaceChildren(...shown);
-  });
+function questionAddress(question: Question | undefined): string {
+  return addressOf({ ...readAddress(''), question });
 }
 
-new MapRefresher().schedule();
-handleExplainForm(byId('question', HTMLFormElement), byId('answer', HTMLElement));
+new App().load();

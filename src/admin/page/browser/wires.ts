@@ -1,46 +1,62 @@
+// The curves from a Gateway to its routes, and from a rule to its backends.
+import { patch } from './patch.ts';
+
 const SVG = 'http://www.w3.org/2000/svg';
 /** From the top of a card to the middle of its first line. */
 const FIRST_LINE = 19;
 
-/** The curves of one Gateway's section. They follow their ends wherever the layout puts them. */
-export class Wires {
-  readonly canvas = document.createElementNS(SVG, 'svg');
-  /** Above all lines, which would otherwise hide it where they overlap. */
-  readonly #motion = document.createElementNS(SVG, 'g');
-  readonly #wires: { paths: SVGPathElement[]; from: HTMLElement; to: HTMLElement }[] = [];
-
-  constructor() {
-    this.canvas.setAttribute('class', 'wires');
-    this.canvas.setAttribute('aria-hidden', 'true');
-    this.canvas.append(this.#motion);
-  }
-
-  /** Gives the wire's dots, which show and move while they have the class `flowing`. */
-  add(from: HTMLElement, to: HTMLElement, width: number, className: string): SVGPathElement {
-    const [line, dots] = [path(className, width), path(className, Math.min(width + 1, 3))];
-    this.#motion.before(line);
-    this.#motion.append(dots);
-    this.#wires.push({ paths: [line, dots], from, to });
-    return dots;
-  }
-
-  /** Measures all before it draws any, so that the browser lays the page out once. */
-  draw(): void {
-    const origin = this.canvas.getBoundingClientRect();
-    const anchor = (end: HTMLElement, side: 'left' | 'right'): [number, number] => {
-      const box = end.getBoundingClientRect();
-      return [box[side] - origin.left, box.top - origin.top + FIRST_LINE];
-    };
-    const curves = this.#wires.map(({ paths, from, to }) => ({
-      paths,
-      d: curve(anchor(from, 'right'), anchor(to, 'left')),
-    }));
-    for (const { paths, d } of curves) for (const each of paths) each.setAttribute('d', d);
-  }
+export interface Wire {
+  width: number;
+  failing: boolean;
+  unused: boolean;
+  flowing: boolean;
 }
 
-function path(className: string, width: number): SVGPathElement {
+export function wireCanvas(): SVGSVGElement {
+  const canvas = document.createElementNS(SVG, 'svg');
+  canvas.setAttribute('class', 'wires');
+  canvas.setAttribute('aria-hidden', 'true');
+  return canvas;
+}
+
+/** Marks a route's heading or a backend's card as the end of a wire. */
+export function wired(end: HTMLElement, { width, ...states }: Wire): HTMLElement {
+  end.dataset.width = String(width);
+  end.dataset.wire = Object.entries(states)
+    .flatMap(([name, on]) => (on ? name : []))
+    .join(' ');
+  return end;
+}
+
+/** Measures all before it draws any, so that the browser lays the page out once. */
+export function drawWires(map: HTMLElement): void {
+  const drawings = [...map.querySelectorAll('.wires')].map((canvas) => ({ canvas, paths: pathsOf(canvas) }));
+  for (const { canvas, paths } of drawings) patch(canvas, paths);
+}
+
+function pathsOf(canvas: Element): Element[] {
+  const origin = canvas.getBoundingClientRect();
+  if (origin.width === 0) return [];
+  const anchor = (end: Element, side: 'left' | 'right'): [number, number] => {
+    const box = end.getBoundingClientRect();
+    return [box[side] - origin.left, box.top - origin.top + FIRST_LINE];
+  };
+  const lines: Element[] = [];
+  // Above all lines, which would otherwise hide the dots where they overlap.
+  const motion = document.createElementNS(SVG, 'g');
+  for (const end of canvas.parentElement?.querySelectorAll<HTMLElement>('[data-wire]') ?? []) {
+    const start = end.closest('.backends')?.previousElementSibling ?? canvas.nextElementSibling ?? canvas;
+    const shape = curve(anchor(start, 'right'), anchor(end, 'left'));
+    const { wire = '', width } = end.dataset;
+    lines.push(path(shape, `wire ${wire}`, Number(width)));
+    motion.append(path(shape, `wire ${wire}`, Math.min(Number(width) + 1, 3)));
+  }
+  return [...lines, motion];
+}
+
+function path(shape: string, className: string, width: number): SVGPathElement {
   const made = document.createElementNS(SVG, 'path');
+  made.setAttribute('d', shape);
   made.setAttribute('class', className);
   made.setAttribute('stroke-width', String(width));
   return made;

@@ -1,0 +1,71 @@
+// What the proxies see of one rule now.
+import type { BackendView, Fault, RuleView } from '../../inspect/model/views.ts';
+import { parseNamespacedKey, parseUpstreamKey } from '../../table/keys.ts';
+import type { Route } from '../../table/route.ts';
+import type { Row } from './catalogue.ts';
+import type { LiveRule, Rate } from './data.ts';
+import type { LiveView } from './live-view.ts';
+
+/** Below this share, failed requests are shown and are not a problem. */
+const MIN_FAILING_SHARE = 0.01;
+const MAX_HOSTS_NAMED = 3;
+
+/** What a client gets from an endpoint that cannot be reached. */
+const UNREACHABLE: Readonly<Record<Route['kind'], string>> = {
+  HTTPRoute: '502',
+  Ingress: '502',
+  GRPCRoute: 'UNAVAILABLE',
+  TLSRoute: 'reset',
+  TCPRoute: 'reset',
+  UDPRoute: 'dropped',
+};
+
+export interface RouteOnGateway {
+  gateway: string;
+  route: { key: string; kind: Route['kind'] };
+  upstreams: Row['upstreams'];
+}
+
+export function isFailing(rate: Rate | undefined): rate is Rate {
+  return rate !== undefined && rate.failed > 0 && rate.failed >= rate.total * MIN_FAILING_SHARE;
+}
+
+export function liveRule(view: LiveView, scope: RouteOnGateway, { index, backends }: RuleView): LiveRule {
+  const id = { gateway: scope.gateway, route: scope.route.key, rule: index };
+  const rate = view.ruleRate(id);
+  const errors = view
+    .errors(id)
+    .map(({ time, ...error }) => ({ ...error, ageSeconds: Math.max(0, Math.round((Date.now() - time) / 1000)) }));
+  return {
+    rate,
+    failing: isFailing(rate),
+    errors,
+    backends: backends.map((backend, place) => {
+      const upstreams = upstreamsOf(scope, backend);
+      const endpoints = upstreams.length > 0 ? view.endpoints(scope.gateway, upstreams) : undefined;
+      const seen = errors.find(({ endpoint }) => endpoints?.shown.some((it) => it.cause && it.address === endpoint));
+      return { rate: view.ruleRate(id, place), endpoints, fault: downFault(view, scope, backend, seen?.answer) };
+    }),
+  };
+}
+
+function upstreamsOf({ upstreams }: RouteOnGateway, { upstream, fault }: BackendView): readonly string[] {
+  return upstream === undefined || fault ? [] : (upstreams.get(upstream) ?? [upstream]);
+}
+
+/** The proxy still tries endpoints that are all down, so `seen`, the last answer that one led to, beats a guess. */
+function downFault(view: LiveView, scope: RouteOnGateway, backend: BackendView, seen?: string): Fault | undefined {
+  const failing = view.failingUpstreams();
+  const down = upstreamsOf(scope, backend).filter((key) => {
+    const endpoints = failing.has(key) ? view.endpoints(scope.gateway, [key]) : undefined;
+    return endpoints !== undefined && endpoints.failing > 0 && endpoints.failing === endpoints.total;
+  });
+  if (down.length === 0) return undefined;
+  const message = `every endpoint${down[0] === backend.upstream ? '' : ` of ${hostsOf(down)}`} is down`;
+  return { reason: 'EndpointsDown', message, answer: seen ?? UNREACHABLE[scope.route.kind] };
+}
+
+function hostsOf(upstreams: readonly string[]): string {
+  const named = upstreams.slice(0, MAX_HOSTS_NAMED).map((key) => parseNamespacedKey(parseUpstreamKey(key).object).name);
+  return named.join(', ') + (upstreams.length > named.length ? ` and ${upstreams.length - named.length} more` : '');
+}

@@ -1,0 +1,62 @@
+// The rates and health that a running `headgate serve` sends its page.
+import { expect, test } from 'vitest';
+import { deadBackend, echoBackend } from '../support/backends.ts';
+import { httpRoute, ref, service, upstream, upstreamRef } from '../support/manifests.ts';
+import { startScene } from './scene.ts';
+
+test('404s, twin backendRefs, a removed route and routes for any Upstream each get their own figures', async () => {
+  const [alive, dead] = [await echoBackend(), await deadBackend()];
+  const at = (name, host, ...backendRefs) => httpRoute(name, [{ backendRefs }], { hostnames: [host] });
+  const checked = { healthCheck: { interval: '1s', unhealthyThreshold: 1 } };
+  const manifests = [
+    ...service('app', [alive]),
+    ...Object.entries({ 'a.good.test': alive, 'a.bad.test': alive, 'b.bad.test': dead }).map(([host, server]) =>
+      upstream(host, [server], checked),
+    ),
+    at('good', '*.good.test', upstreamRef('*')),
+    at('bad', '*.bad.test', upstreamRef('*')),
+    at('twins', 'twins.test', ref('app'), ref('app', { weight: 0 })),
+  ];
+  const files = { 'busy.json': JSON.stringify(at('busy', 'busy.test', ref('app'))) };
+  const { admin, visit, folder, port } = await startScene(manifests, { files });
+  const read = async (query = '') => {
+    const { sections, ...rest } = (await admin('GET', `/page/data?${query}`)).json;
+    const routes = Object.fromEntries(sections.flatMap((it) => it.routes).map((it) => [it.name.split('/')[1], it]));
+    return { ...rest, gateway: sections[0], routes };
+  };
+  const someRate = { total: expect.toSatisfy((rate) => rate > 0), failed: 0 };
+  const withBackends = (troubled, ...backends) => ({ troubled, rules: [{ live: { backends } }] });
+
+  await expect
+    .poll(async () => {
+      await Promise.all(['twins.test', 'nobody.test', ...Array(8).fill('busy.test')].map((host) => visit('GET', host)));
+      return read();
+    })
+    .toMatchObject({
+      gateway: { unmatched: someRate, troubled: false },
+      routes: {
+        twins: withBackends(false, { rate: someRate }, { rate: { total: 0 } }),
+        good: withBackends(false, { endpoints: { total: 1, failing: 0 } }),
+        bad: withBackends(true, {
+          endpoints: { total: 2, failing: 1 },
+          fault: { answer: '502', message: 'every endpoint of b.bad.test is down' },
+        }),
+      },
+    });
+  expect(await read('q=404')).toMatchObject({ rows: ['default/web '] });
+
+  await visit('GET', 'b.bad.test');
+  await expect.poll(async () => Object.keys((await read('q=connection_refused')).routes)).toEqual(['bad']);
+  const now = async (host) => (await admin('POST', '/page/explain', `url=http://${host}:${port}/`)).json.live[0];
+  expect(await now('b.bad.test')).toMatchObject({
+    errors: [{ answer: '502' }],
+    backends: [{ fault: { answer: '502' } }],
+  });
+  expect(await now('a.bad.test')).toEqual({ failing: false, errors: [], backends: [{ endpoints: expect.anything() }] });
+
+  folder.remove('busy.json');
+  await expect.poll(async () => (await read()).totals.routes).toBe(3);
+  const { gateway, routes } = await read();
+  expect(routes.twins.rules[0].live.rate).toEqual(someRate);
+  expect(gateway.rate.total).toBeGreaterThanOrEqual(routes.twins.rules[0].live.rate.total + gateway.unmatched.total);
+});
