@@ -47,6 +47,12 @@ dedicatedProxies:
   # Where the proxies get their configuration from Headgate's Pods. Not from 10000 to 29999.
   port: 9444
 
+# Replicas ask each other for rates, health and errors, so that the page of any one covers them all.
+peers:
+  enabled: true
+  # Mutual TLS, for replicas only. Not from 10000 to 29999.
+  port: 9445
+
 # Serves Ingresses as ingress-nginx does. docs/ingress-nginx.md is the guide.
 ingress:
   enabled: false

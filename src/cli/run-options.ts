@@ -26,6 +26,17 @@ export function addRunOptions(command: Command): Command {
       parseNamespace,
       'headgate-proxies',
     )
+    .option(
+      '--peers <address:port>',
+      'let the page cover every replica, and answer the others here (default: off)',
+      parseAddressAndPort,
+    )
+    .option(
+      '--peer-service <name>',
+      'name of the Service that lists the replicas, and of the Secret with their certificate',
+      parseNamespace,
+      'headgate-peers',
+    )
     .addOption(
       new Option('--expose <mode>', "make a Service for each Gateway, or open listeners' own ports on this host")
         .choices(['service', 'host'])

@@ -68,6 +68,9 @@ export interface RunOptions extends RuntimeOptions {
   /** Where the proxies' streams are served. An absent host is that of `bind`. */
   dedicatedProxies?: { host?: string; port: number };
   proxyService: string;
+  /** Where other replicas are answered. An absent host is that of `bind`. */
+  peers?: { host?: string; port: number };
+  peerService: string;
   expose: 'service' | 'host';
   serviceType: ServiceType;
   podSelector: Record<string, string>;

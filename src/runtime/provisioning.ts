@@ -7,6 +7,7 @@ import { ServiceProvisioner } from '../controller/writers/provision/service-prov
 import type { WriterContext } from '../controller/writers/provision/writing.ts';
 import { hostAddresses } from './addresses.ts';
 import type { RunOptions } from './options.ts';
+import { notConnected } from './readings.ts';
 import type { Runtime } from './runtime.ts';
 
 /** Between the end of a proxy's drain and the kubelet's SIGKILL. */
@@ -60,7 +61,7 @@ export class Provisioning {
     const { controllerName, dedicatedProxies } = options;
     const { services, proxies } = runtime.control.reconciler;
     const context = { ...shared, controllerName };
-    const sockets = [options.metrics, options.webhook, dedicatedProxies, runtime.admin.socket];
+    const sockets = [options.metrics, options.webhook, options.peers, dedicatedProxies, runtime.admin.socket];
     const serviceProvisioner = new ServiceProvisioner({
       ...context,
       services,
@@ -72,6 +73,7 @@ export class Provisioning {
     });
     if (!dedicatedProxies) return [serviceProvisioner];
     followProxyPods(shared.cluster, shared.graph, this.#pods, controllerName);
+    runtime.readings.expected = () => Array.from(this.#pods.entries(), ([, pod]) => notConnected(pod));
     return [serviceProvisioner, new ProxyProvisioner({ ...context, proxies, refusals: this.#proxyRefusals })];
   }
 }

@@ -51,6 +51,7 @@ export async function startProxyStream(
   log.info({ address: formatAddress(host, opened) }, 'serving dedicated proxies');
   control.onLive(() => server.start());
   runtime.proxies = server;
+  runtime.readings.connected = (upstreams) => server.readings(upstreams);
   addMetrics(runtime, server);
 
   const hostname = `${service}.${namespace}.svc`;

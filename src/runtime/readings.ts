@@ -1,8 +1,20 @@
 import { hostname } from 'node:os';
+import type { ProxyPod } from '../controller/resources/dedicated-proxy.ts';
 import type { ProxyReading, WantedUpstreams } from '../table/reading.ts';
 import type { LocalDataPlane } from './data-plane.ts';
 
+/** Stands for them in the page's list of what is missing, when their names are not known. */
+export const OTHER_REPLICAS = 'other replicas';
+
 type ReadProxies = (upstreams: WantedUpstreams) => ProxyReading[] | Promise<ProxyReading[]>;
+
+export function notConnected({ name, gateway, cause }: ProxyPod): ProxyReading {
+  return {
+    proxy: name,
+    gateway,
+    cause: `it is not connected to any replica that answered${cause ? ` (${cause})` : ''}`,
+  };
+}
 
 /** Gathers what the page shows from every proxy of the install. */
 export class Readings {

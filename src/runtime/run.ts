@@ -18,7 +18,10 @@ import { type StatusWrite, StatusWriter } from '../controller/writers/status/wri
 import { addAdminApi } from './admin.ts';
 import type { RunOptions } from './options.ts';
 import { Provisioning } from './provisioning.ts';
+import { OTHER_REPLICAS } from './readings.ts';
 import { Runtime } from './runtime.ts';
+
+const WITHOUT_PEERS = "--peers is not set, so the figures are this replica's alone";
 
 export async function run(options: RunOptions): Promise<void> {
   const { controllerName, watchNamespaces, ingress } = options;
@@ -76,6 +79,8 @@ export async function run(options: RunOptions): Promise<void> {
   const editorFor = callerEditors(client, cluster, store);
   addAdminApi(runtime, { confHash: options.confHash, editorFor, scriptNamespaces });
   if (options.webhook) await (await import('./webhook.ts')).startWebhook(runtime, options, { client, namespace });
+  if (options.peers) await (await import('./peers.ts')).startPeers(runtime, options, { client, namespace });
+  else runtime.readings.peers = () => [{ proxy: OTHER_REPLICAS, cause: WITHOUT_PEERS }];
   if (options.dedicatedProxies) {
     const { startProxyStream } = await import('./proxy-stream.ts');
     await startProxyStream(runtime, options, { client, namespace, launch: provisioning.launch, localities });

@@ -40,7 +40,7 @@ export class Runtime {
   readonly control: ControlPlane;
   readonly readings: Readings;
   /** The dedicated proxies that are connected to this replica. */
-  proxies: Pick<StreamServer, 'live' | 'stats'> | undefined;
+  proxies: Pick<StreamServer, 'live'> | undefined;
 
   static async start(options: RuntimeOptions, settings: RuntimeSettings): Promise<Runtime> {
     const host = await ServingProcess.start(options);

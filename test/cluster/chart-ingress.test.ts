@@ -81,7 +81,7 @@ test('each value reaches its flag or its object', async () => {
     },
   };
   for (const [kind, object] of Object.entries(expected)) expect(find(objects, kind)).toMatchObject(object);
-  expect(find(objects, 'Secret')).toBeUndefined();
+  expect(objects.flatMap(({ kind, metadata }) => (kind === 'Secret' ? metadata.name : []))).toEqual(['headgate-peers']);
   expect(grantsOf([find(objects, 'ClusterRole')]).join()).not.toContain('ingresses');
   expect(grantsOf([find(objects, 'Role')])).toContain('patch networking.k8s.io/ingresses/status');
 });

@@ -102,8 +102,20 @@ describe('dedicatedProxies', () => {
       { ports: tcp(9090) },
       { ports: tcp(9443) },
       { ports: tcp(9444), from: [{ namespaceSelector: {}, podSelector: PodMonitor.spec.selector }] },
+      { ports: tcp(9445), from: [{ podSelector: NetworkPolicy.spec.podSelector }] },
     ]);
   });
+});
+
+test('replicas find each other by default, through a headless Service and a Secret that only they may keep', async () => {
+  const objects = await renderAll({ peers: { port: 7000 } });
+  const named = objects.filter(({ metadata }) => metadata.name === flag(objects, '--peer-service'));
+  expect(named.map(({ kind }) => kind).sort()).toEqual(['Role', 'RoleBinding', 'Secret', 'Service']);
+  const { clusterIP, ports } = ofKind(named, 'Service')[0].spec;
+  expect([clusterIP, flag(objects, '--peers')]).toEqual(['None', ':7000']);
+  expect(containerOf(objects).ports).toContainEqual({ name: ports[0].targetPort, containerPort: 7000 });
+  expect(await template({ ...EVERYTHING, peers: { enabled: false } })).not.toMatch(/-peers|9445/);
+  await expect(template({ ...DEDICATED, peers: { port: 9444 } })).rejects.toThrow('peers.port');
 });
 
 test("a release's PodMonitor keeps only its own proxies", async () => {

@@ -117,7 +117,7 @@ describe('the chart', () => {
 
   test("leaves the webhook's certificate and caBundle to cert-manager, if an issuer is named", async () => {
     const issuerRef = { kind: 'ClusterIssuer', name: 'internal' };
-    const values = { webhook: { enabled: true, certManagerIssuer: issuerRef } };
+    const values = { webhook: { enabled: true, certManagerIssuer: issuerRef }, peers: { enabled: false } };
     const { Certificate, Deployment, Service, Secret, ValidatingWebhookConfiguration } = await render(values);
     expect(Certificate.spec).toMatchObject({ issuerRef, dnsNames: [`${Service.metadata.name}.edge.svc`] });
     expect(Deployment.spec.template.spec.containers[0].args).toContain(

@@ -1,6 +1,9 @@
 import { createInterface } from 'node:readline';
 import { createServer } from 'node:tls';
 import { expect, test } from 'vitest';
+import { SummedView } from '../../src/admin/live/view.ts';
+import { fitReading } from '../../src/stream/client/fit-reading.ts';
+import { lineOf, MAX_PROXY_MESSAGE_BYTES } from '../../src/stream/format/messages.ts';
 import { listen } from '../support/backends.ts';
 import { createInstall, newPair, route, rule, startService } from './scene.ts';
 
@@ -123,4 +126,25 @@ test("a later controller's unknown messages, sections and fields are passed over
   const client = install.client(controller);
   await expect.poll(() => client.applied.map(keysOf)).toEqual([['+app']]);
   expect([client.applied[0].policies, client.unsupportedEntries]).toEqual([undefined, 0]);
+});
+
+test('a reading that is too large for a message keeps its totals and its failing rules, and says so', () => {
+  const error = { time: 1, answer: '502', cause: 'backend', message: 'the backend gave this answer' };
+  const rules = Array.from({ length: 3000 }, (_, i) => {
+    const rate = { total: 1 / 3, failed: i < 2900 ? 0 : 1 / 3 };
+    return {
+      route: `HTTPRoute/shop/r${i}`,
+      rule: 0,
+      ...rate,
+      backends: [rate],
+      errors: rate.failed ? [error, error] : [],
+    };
+  });
+  const gateway = { gateway: 'infra/public', total: 1000, failed: 33, unmatched: { total: 0, failed: 0 }, rules };
+  const reading = fitReading({ process: 'p', gateways: [gateway], endpoints: [] });
+  expect(lineOf({ type: 'reading', ...reading }).length).toBeLessThanOrEqual(MAX_PROXY_MESSAGE_BYTES);
+  const view = new SummedView([{ proxy: 'big', gateway: 'infra/public', reading }]);
+  expect([view.totalRate(), view.failingRules().length]).toEqual([{ total: 1000, failed: 33 }, 100]);
+  expect(view.ruleRate({ gateway: 'infra/public', route: 'HTTPRoute/shop/r2899', rule: 0 })).toBeUndefined();
+  expect(view.coverage.missing).toMatchObject([{ proxy: 'big', cause: expect.stringContaining('left out') }]);
 });

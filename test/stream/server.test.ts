@@ -53,7 +53,7 @@ test.each([
   ['an acknowledgement of what was never sent', '{"type":"ack","number":9}\n'],
   ['the same acknowledgement twice', '{"type":"ack","number":1}\n'.repeat(2)],
   ['a port report of the wrong shape', '{"type":"ports","open":[],"failed":{"tcp/80":{}}}\n'],
-  ['stats that nobody asked for', '{"type":"stats","traffic":[],"endpoints":[]}\n'],
+  ['a reading that nobody asked for', '{"type":"reading","process":"p","gateways":[],"endpoints":[]}\n'],
   ['a token with a line break', '{"type":"token","token":"a\\nb"}\n'],
 ])('%s ends that stream alone', async (_name, text) => {
   const install = await createInstall();
@@ -75,25 +75,46 @@ test("a port's cause is cut short, and loses its control characters", async () =
   await expect.poll(() => install.reports).toEqual([{ open: [], failed: { 'tcp/80': `?[2J${'x'.repeat(196)}` } }]);
 });
 
-test("a proxy's stats speak only of its own Gateway and of what was asked, and a silent one is not awaited", async () => {
+test("a proxy's reading speaks only of its own Gateway, and an old, silent or faulty proxy is named", async () => {
   const install = await createInstall();
-  const replica = await install.replica({ limits: { statsTimeout: 50 } });
-  const peer = await install.peer(replica, {});
+  const replica = await install.replica({ limits: { readingTimeout: 50 } });
+  const old = await install.peer(replica, { token: 'internal' });
+  await old.next('commit');
+  const peer = await install.peer(replica, { readings: true });
   await peer.next('commit');
-  const query = { routes: ['r'], upstreams: ['mine'] };
-  expect(await replica.stats(() => query)).toEqual([{ traffic: [], endpoints: [] }]);
-  expect(await peer.next('query')).toMatchObject(query);
+  const read = () =>
+    replica.readings(
+      new Map([
+        ['infra/public', ['mine']],
+        ['infra/other', ['theirs']],
+      ]),
+    );
+  expect(await read()).toMatchObject([
+    { gateway: 'infra/internal', cause: 'it runs a version that is too old to report' },
+    { gateway: 'infra/public', cause: 'it did not answer in time' },
+  ]);
+  expect(await peer.next('read')).toEqual({ type: 'read', upstreams: ['mine'] });
 
-  const row = { gateway: 'infra/internal', route: 'r', rule: 0, backend: 'b', total: 2, failed: 1 };
-  const summary = { total: 1, failing: 1, shown: [{ address: 'a:1', state: 'err' }] };
-  peer.send({ type: 'stats', traffic: [row], endpoints: ['mine', 'theirs'].map((key) => [key, summary]) });
+  const rate = { total: 2, failed: 1 };
+  const error = { time: 1, answer: '502', cause: 'backend', message: `\x1b${'x'.repeat(5000)}` };
+  const rule = { route: 'r', rule: 0, ...rate, backends: [rate], errors: Array(9).fill(error) };
+  const row = (gateway) => ({ gateway, ...rate, unmatched: rate, rules: [rule] });
+  const reading = {
+    type: 'reading',
+    process: 'p',
+    gateways: ['infra/internal', 'infra/public'].map(row),
+    endpoints: [],
+  };
+  peer.send(reading);
+  const errors = Array(5).fill({ ...error, message: `?${'x'.repeat(199)}` });
   await expect
-    .poll(() => replica.stats(() => query))
-    .toEqual([{ traffic: [{ ...row, gateway: 'infra/public' }], endpoints: [['mine', summary]] }]);
+    .poll(async () => (await read())[1].reading?.gateways)
+    .toEqual([{ ...row('infra/public'), rules: [{ ...rule, errors }] }]);
 
-  await peer.next('query');
-  peer.send({ type: 'stats', traffic: [{ ...row, total: -1 }], endpoints: [] });
+  await read();
+  peer.send({ ...reading, gateways: [{ ...row('infra/public'), total: -1 }] });
   await peer.closed;
+  expect(old.messages.map(({ type }) => type)).not.toContain('read');
 });
 
 test('a proxy that floods is no longer read, and so is cut off as silent', async () => {

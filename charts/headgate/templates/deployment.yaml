@@ -61,6 +61,10 @@ spec:
             - --dedicated-proxies=:{{ include "headgate.streamPort" . }}
             - --proxy-service={{ include "headgate.streamName" . }}
             {{- end }}
+            {{- with include "headgate.peerPort" . }}
+            - --peers=:{{ . }}
+            - --peer-service={{ include "headgate.peerName" $ }}
+            {{- end }}
             {{- range include "headgate.ingressArgs" . | fromYamlArray }}
             - {{ quote . }}
             {{- end }}
@@ -124,6 +128,10 @@ spec:
             {{- if (.Values.dedicatedProxies).enabled }}
             - name: proxies
               containerPort: {{ include "headgate.streamPort" . }}
+            {{- end }}
+            {{- with include "headgate.peerPort" . }}
+            - name: peers
+              containerPort: {{ . }}
             {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}

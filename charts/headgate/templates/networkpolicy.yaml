@@ -38,6 +38,14 @@ spec:
             matchLabels:
               {{- include "headgate.proxySelector" . | nindent 14 }}
     {{- end }}
+    {{- with include "headgate.peerPort" . }}
+    - ports:
+        - {protocol: TCP, port: {{ . }}}
+      from:
+        - podSelector:
+            matchLabels:
+              {{- include "headgate.selector" $ | nindent 14 }}
+    {{- end }}
     {{- with .Values.networkPolicy.extraIngress }}
     {{- toYaml . | nindent 4 }}
     {{- end }}

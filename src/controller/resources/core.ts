@@ -36,6 +36,9 @@ export interface SliceEndpoint {
   hints?: { forZones?: { name: string }[]; forNodes?: { name: string }[] };
 }
 
+/** Names the Service that an EndpointSlice belongs to. */
+export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
+
 export interface EndpointSlice extends NamespacedObject {
   addressType: string;
   endpoints?: SliceEndpoint[] | null;

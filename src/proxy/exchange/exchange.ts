@@ -59,6 +59,7 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   probe: ExchangeProbe | undefined = undefined;
   cause: Cause | undefined = undefined;
   detail: string | undefined = undefined;
+  aborted = false;
   withheldCookies: Map<string, string[]> | undefined = undefined;
   readonly timers: ExchangeTimers;
   /** The body as the client sends it. A filter may replace `body` with a transformed one. */
@@ -389,6 +390,7 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   }
 
   #abort(cancelled = false): void {
+    this.aborted = true;
     this.#finish();
     this.downstream.abort(cancelled);
   }

@@ -37,10 +37,9 @@ export function describeError(record: ErrorRecord, kind: Route['kind']): RuleErr
   return { time, answer, cause: 'backend', message: 'the backend gave this answer', endpoint };
 }
 
-function answerOf({ status, grpcStatus, cause, local }: ErrorRecord, kind: Route['kind']): string {
+function answerOf({ status, grpcStatus, aborted }: ErrorRecord, kind: Route['kind']): string {
   if (kind === 'UDPRoute') return 'dropped';
-  // The proxy did not answer with its error, so the response had begun.
-  if (status === CONNECTION || (cause && !local)) return 'reset';
+  if (aborted) return 'reset';
   const grpc = GRPC_STATUS_NAMES[grpcStatus];
   return grpc ? `gRPC ${grpc}` : String(status);
 }

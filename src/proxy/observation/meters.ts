@@ -22,9 +22,8 @@ import {
 import type { ExchangeObserver, ExchangeRecord, MeteredBackend, MeteredPort, MeteredRule } from './observer.ts';
 import { type ErrorRecord, RecentErrors } from './recent-errors.ts';
 
-const FIXED_DETAILS: ReadonlySet<string | undefined> = new Set(
-  [OUT_OF_MEMORY, ...Object.values(BACKEND_FAILURES)].map(({ detail }) => detail),
-);
+const FIXED_DETAILS = [OUT_OF_MEMORY, ...Object.values(BACKEND_FAILURES)].map(({ detail }) => detail);
+const LIMIT_DETAIL = /^(timeouts\.(request|backendRequest) of \d+ ms expired|the backend is at its maxRequests of \d+)/;
 
 /** Why a valid backend did not get a connection or flow. */
 export interface ConnectionFailure {
@@ -78,9 +77,11 @@ export class Meters implements ExchangeObserver {
       grpcStatus,
       cause,
       reason,
-      endpoint: exchange.endpoint?.address,
+      // Any endpoint here is not the one at fault, but a stand-in's or an earlier attempt's.
+      endpoint: cause === 'destination_unavailable' ? undefined : exchange.endpoint?.address,
       local: exchange.repliedLocally,
-      detail: safeDetail(exchange),
+      aborted: exchange.aborted,
+      detail: safeDetail(exchange.detail),
     });
   }
 
@@ -110,7 +111,8 @@ export class Meters implements ExchangeObserver {
       reason,
       endpoint: failure?.endpoint,
       local: true,
-      detail: failure && safeDetail(failure),
+      aborted: true,
+      detail: safeDetail(failure?.detail),
     });
   }
 
@@ -153,9 +155,9 @@ function repeatOf({ backends }: MeteredRule, backend: MeteredBackend): number {
   return backends.filter(({ name }) => name === backend.name).indexOf(backend);
 }
 
-/** Most details may quote a client, as a script's error or a name from a template does. A timeout's names its limit. */
-function safeDetail({ cause, detail }: Pick<ExchangeRecord, 'cause' | 'detail'>): string | undefined {
-  return cause === 'http_response_timeout' || FIXED_DETAILS.has(detail) ? detail : undefined;
+/** Most details may quote a client, as a script's error or a name from a template does. Only known words pass. */
+function safeDetail(detail: string | undefined): string | undefined {
+  return detail && (FIXED_DETAILS.find((it) => detail.startsWith(it)) ?? LIMIT_DETAIL.exec(detail)?.[0]);
 }
 
 function configurationReason({ listener, policy, rule, backend }: ExchangeRecord): string | undefined {

@@ -35,6 +35,8 @@ export interface ExchangeRecord {
   readonly cause: Cause | undefined;
   readonly detail: string | undefined;
   readonly repliedLocally: boolean;
+  /** Whether the proxy reset the client's connection or stream. */
+  readonly aborted: boolean;
   /** Set by the access log and by tracing, if they are on. */
   requestId: string | undefined;
   /** The client's `X-Request-Id`, which may be empty, if the access log has replaced it. */

@@ -11,6 +11,7 @@ export interface ErrorRecord extends ResultLabels {
   endpoint: string | undefined;
   /** Whether the proxy or a filter made the response. */
   local: boolean;
+  aborted: boolean;
   /** Only one that cannot hold a client's text. */
   detail: string | undefined;
 }
@@ -79,6 +80,7 @@ function hasRule(route: Route | undefined, spec: Rule): boolean {
 }
 
 function isAlike(a: ErrorRecord, b: ErrorRecord): boolean {
-  if (a.status !== b.status || a.grpcStatus !== b.grpcStatus || a.cause !== b.cause) return false;
+  if (a.status !== b.status || a.grpcStatus !== b.grpcStatus || a.cause !== b.cause || a.aborted !== b.aborted)
+    return false;
   return a.endpoint === b.endpoint && a.reason === b.reason && a.detail === b.detail && a.local === b.local;
 }

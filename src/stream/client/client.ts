@@ -3,11 +3,13 @@ import { backoffMs } from '../../base/backoff.ts';
 import type { Logger } from '../../base/telemetry/logger.ts';
 import type { PortReport } from '../../controller/resources/dedicated-proxy.ts';
 import type { StatsQuery } from '../../table/proxy-stats.ts';
+import type { Reading } from '../../table/reading.ts';
 import type { TableChanges } from '../../table/table.ts';
 import type { Locality } from '../../table/upstream.ts';
 import { HEARTBEAT_MS, type Link } from '../format/link.ts';
 import type { ControllerMessage, ProxyMessage } from '../format/messages.ts';
 import { type ControllerAccess, type Credentials, dial, MAX_BACKOFF_MS, readCredentials } from './dial.ts';
+import { fitReading } from './fit-reading.ts';
 import { ReceivedTable } from './received-table.ts';
 import { type StatsSource, statsReader } from './stats.ts';
 
@@ -23,7 +25,7 @@ export interface StreamClientOptions {
   /** The controller has said where this Pod runs. */
   onLocality?(locality: Locality): void;
   /** What the page is told. Without it, queries go unanswered. */
-  stats?: StatsSource;
+  stats?: StatsSource & { read(upstreams: readonly string[]): Promise<Reading> };
   log: Logger;
 }
 
@@ -113,6 +115,7 @@ export class StreamClient {
         else if (message.type === 'commit') this.#commit(stream, message);
         else if (message.type === 'trust') void this.#learnTrust(message.bundle, ca);
         else if (message.type === 'locality') onLocality?.({ zone: message.zone, node: message.node });
+        else if (message.type === 'read') this.#sendReading(stream, message.upstreams);
         else if (message.type === 'query') this.#answer(stream, message);
         else if (message.type === 'handover') resolve(undefined);
       });
@@ -132,6 +135,13 @@ export class StreamClient {
       stream.link.send({ type: 'ack', number });
       if (snapshot) this.#sendPorts();
     }, this.options.onFailure);
+  }
+
+  #sendReading({ link }: Stream, upstreams: readonly string[]): void {
+    this.options.stats?.read(upstreams).then(
+      (reading) => link.send({ type: 'reading', ...fitReading(reading) }),
+      (err) => this.options.log.error({ err }, "could not answer the controller's query"),
+    );
   }
 
   #answer({ link, readStats }: Stream, query: StatsQuery): void {

@@ -51,7 +51,9 @@ export function dial(
   const connecting = setTimeout(() => socket.connecting && link.close('connecting timed out'), CONNECT_TIMEOUT_MS);
   const waiting = setTimeout(() => link.close('the controller did not answer'), WELCOME_TIMEOUT_MS);
   void link.closed.then(() => [connecting, waiting].map(clearTimeout));
-  socket.once('secureConnect', () => link.send({ type: 'hello', versions: VERSIONS, token, gateway, plugins }));
+  socket.once('secureConnect', () =>
+    link.send({ type: 'hello', versions: VERSIONS, token, gateway, plugins, readings: true }),
+  );
   link.onLine = (line) => {
     // The controller has been authenticated, and is trusted to keep to the version that it chose.
     const message = parseLine(line) as ControllerMessage;

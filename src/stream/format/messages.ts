@@ -2,6 +2,7 @@
 // Both ends ignore a type of message, or a field, that they do not know.
 import type { PortReport } from '../../controller/resources/dedicated-proxy.ts';
 import type { ProxyStats, StatsQuery } from '../../table/proxy-stats.ts';
+import type { Reading } from '../../table/reading.ts';
 import type { Locality } from '../../table/upstream.ts';
 
 /**
@@ -20,6 +21,8 @@ export interface Hello {
   gateway?: string;
   /** Asks for the operator's plugins with this digest, instead of the table. */
   plugins?: string;
+  /** Whether it answers `read`. An older proxy would ignore that. */
+  readings?: boolean;
 }
 
 export type ProxyMessage =
@@ -29,6 +32,8 @@ export type ProxyMessage =
   /** Everything up to the commit with this number is live. */
   | { type: 'ack'; number: number }
   | ({ type: 'ports' } & PortReport)
+  /** The answer to a `read`. */
+  | ({ type: 'reading' } & Reading)
   /** The answer to a `query`. */
   | ({ type: 'stats' } & ProxyStats)
   | { type: 'ping' };
@@ -56,6 +61,9 @@ export type ControllerMessage =
   | ({ type: 'locality' } & Locality)
   /** This replica is stopping. It keeps sending changes until the proxy has found another. */
   | { type: 'handover' }
+  /** `upstreams` are those whose healthy endpoints are wanted too. */
+  | { type: 'read'; upstreams: readonly string[] }
+  /** What an older controller sends instead of `read`. */
   | ({ type: 'query' } & StatsQuery)
   /** A part of the plugins' archive, in base64. Without `data`, its end. */
   | { type: 'plugins'; data?: string }

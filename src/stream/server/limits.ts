@@ -26,7 +26,7 @@ export const STREAM_LIMITS = {
   /** How long a write to the admin API waits for a proxy. */
   ackTimeout: 2_000,
   /** How long the page waits for one. */
-  statsTimeout: 1_000,
+  readingTimeout: 900,
 };
 
 export type StreamLimits = typeof STREAM_LIMITS;

@@ -1,12 +1,11 @@
 // Nothing that a proxy sends is trusted. Each error here closes its connection.
 import type { PortReport } from '../../controller/resources/dedicated-proxy.ts';
-import { type EndpointSummary, MAX_ENDPOINTS_SHOWN, type ProxyStats } from '../../table/proxy-stats.ts';
 import { type ProxyMessage, parseLine } from '../format/messages.ts';
+import { parseReading, printable } from '../readings/parse.ts';
 
 const SOCKET_KEY = /^(tcp|udp)\/[1-9]\d{0,4}$/;
 const MAX_TOKEN_LENGTH = 12 * 1024;
 const MAX_NAME_LENGTH = 320;
-const MAX_CAUSE_LENGTH = 200;
 
 /** Gives nothing for a type that a later release has added. */
 export function readProxyMessage(line: string): ProxyMessage | undefined {
@@ -14,9 +13,16 @@ export function readProxyMessage(line: string): ProxyMessage | undefined {
   const { type } = message;
   switch (type) {
     case 'hello': {
-      const { versions, token, gateway, plugins } = message;
+      const { versions, token, gateway, plugins, readings } = message;
       if (!Array.isArray(versions) || !versions.every(Number.isInteger)) throw invalid('list of versions');
-      return { type, versions, token: readToken(token), gateway: readName(gateway), plugins: readName(plugins) };
+      return {
+        type,
+        versions,
+        token: readToken(token),
+        gateway: readName(gateway),
+        plugins: readName(plugins),
+        readings: readings === true,
+      };
     }
     case 'token':
       return { type, token: readToken(message.token) };
@@ -25,8 +31,8 @@ export function readProxyMessage(line: string): ProxyMessage | undefined {
       return { type, number: Number(message.number) };
     case 'ports':
       return { type, ...readPorts(message) };
-    case 'stats':
-      return { type, ...readStats(message) };
+    case 'reading':
+      return { type, ...parseReading(message) };
     case 'ping':
       return { type };
     default:
@@ -60,40 +66,5 @@ function readPorts({ open, failed }: Record<string, unknown>): PortReport {
   return {
     open: [...new Set(open.filter(isSocket))].sort(),
     failed: Object.fromEntries(causes.sort(([a], [b]) => (a < b ? -1 : 1))),
-  };
-}
-
-function printable(text: string): string {
-  return text.slice(0, MAX_CAUSE_LENGTH).replace(/[^ -~]/g, '?');
-}
-
-function readStats(message: Record<string, unknown>): ProxyStats {
-  const fail = (): never => {
-    throw invalid('answer to a query');
-  };
-  const list = (value: unknown): Record<string, unknown>[] => (Array.isArray(value) ? value.map(Object) : fail());
-  const text = (value: unknown): string => (typeof value === 'string' ? value : fail());
-  const count = (value: unknown): number =>
-    Number.isSafeInteger(value) && Number(value) >= 0 ? Number(value) : fail();
-  return {
-    traffic: list(message.traffic).map(({ route, rule, backend, total, failed }) => ({
-      gateway: '',
-      route: text(route),
-      rule: count(rule),
-      backend: text(backend),
-      total: count(total),
-      failed: count(failed),
-    })),
-    endpoints: list(message.endpoints).map(({ 0: key, 1: summary }) => {
-      const { total, failing, shown } = Object(summary);
-      const endpoints = list(shown)
-        .slice(0, MAX_ENDPOINTS_SHOWN)
-        .map(({ address, state, cause }): EndpointSummary['shown'][number] => ({
-          address: printable(text(address)),
-          state: state === 'ok' || state === 'err' ? state : 'unchecked',
-          cause: cause === undefined ? undefined : printable(text(cause)),
-        }));
-      return [text(key), { total: count(total), failing: count(failing), shown: endpoints }];
-    }),
   };
 }

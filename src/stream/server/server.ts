@@ -2,9 +2,10 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { createSecureContext, type SecureContext, TLSSocket } from 'node:tls';
 import type { Logger } from '../../base/telemetry/logger.ts';
-import type { ProxyStats, StatsQuery } from '../../table/proxy-stats.ts';
+import type { ProxyReading, WantedUpstreams } from '../../table/reading.ts';
 import type { TableChanges } from '../../table/table.ts';
 import { EntryEncoder } from '../format/entries.ts';
+import { TOO_OLD } from '../readings/poll.ts';
 import { KeyedRateLimit, STREAM_LIMITS, type StreamLimits, TokenBucket } from './limits.ts';
 import { type ProxyIdentity, Reviews, type ReviewToken } from './reviews.ts';
 import { Session, type SessionScope } from './session.ts';
@@ -81,13 +82,18 @@ export class StreamServer {
     await Promise.all(this.#streams().map(({ feed }) => feed?.live()));
   }
 
-  /** One answer for each connected proxy. */
-  stats(queryFor: (gateway: string) => StatsQuery): Promise<ProxyStats[]> {
-    const answers = [...this.#byGateway].flatMap(([gateway, sessions]) => {
-      const query = queryFor(gateway);
-      return [...sessions].flatMap(({ stats }) => stats?.read(query) ?? []);
-    });
-    return Promise.all(answers);
+  /** One for each connected proxy. */
+  readings(upstreams: WantedUpstreams): Promise<ProxyReading[]> {
+    const results = [...this.#byGateway].flatMap(([gateway, sessions]) =>
+      [...sessions]
+        .filter(({ feed }) => feed)
+        .map(async ({ identity, address, readings }) => ({
+          proxy: identity?.pod?.name ?? address,
+          gateway,
+          ...((await readings?.read(upstreams.get(gateway) ?? [])) ?? { cause: TOO_OLD }),
+        })),
+    );
+    return Promise.all(results);
   }
 
   /** For each Gateway that has any, its proxies that are connected, and those of them that are behind. */

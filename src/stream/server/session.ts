@@ -10,8 +10,8 @@ import type { PluginArchive } from '../format/plugin-archive.ts';
 import { Feed } from './feed.ts';
 import { type StreamLimits, TokenBucket } from './limits.ts';
 import { readProxyMessage } from './proxy-messages.ts';
+import { ReadingPoll } from './reading-poll.ts';
 import type { ProxyIdentity, Reviews } from './reviews.ts';
-import { StatsPoll } from './stats-poll.ts';
 
 /** Takes the port reports of one stream. */
 export interface PortSink {
@@ -44,7 +44,8 @@ export class Session {
   identity: ProxyIdentity | undefined;
   /** Present once it is being sent a table. */
   feed: Feed | undefined;
-  stats: StatsPoll | undefined;
+  /** Absent if it is too old to be asked. */
+  readings: ReadingPoll | undefined;
   refused = false;
   readonly #ended = new AbortController();
   readonly #input: TokenBucket;
@@ -91,7 +92,8 @@ export class Session {
       this.#ports?.report({ open: message.open, failed: message.failed });
     } else {
       if (message.type === 'ack') this.feed.acknowledge(message.number);
-      else this.stats?.answer(message);
+      else if (message.type === 'reading' && this.readings) this.readings.answer(message);
+      else throw new Error(`it sent ${message.type} out of turn`);
       // Each was asked for, or it would have thrown, so it is refunded.
       this.#input.spend(-inputCost(line.length + 1, 1));
     }
@@ -127,7 +129,7 @@ export class Session {
     this.link.send({ type: 'trust', bundle: this.scope.bundle() });
     this.#sendLocality(identity);
     this.#ports = this.scope.portsOf(identity);
-    this.stats = new StatsPoll(this.link, gateway, limits.statsTimeout);
+    if (hello.readings) this.readings = new ReadingPoll(this.link, gateway, limits.readingTimeout);
     this.feed = new Feed(this.link, slices.snapshot(gateway), this.scope.encoder, limits);
     await this.#keepReviewing(serviceAccount, gateway);
   }

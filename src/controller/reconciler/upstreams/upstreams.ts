@@ -4,7 +4,7 @@ import { type Collection, Merged } from '../../engine/collection.ts';
 import { Index } from '../../engine/collection-index.ts';
 import type { Fetch } from '../../engine/derived.ts';
 import type { Graph } from '../../engine/graph.ts';
-import type { ServicePort } from '../../resources/core.ts';
+import { SERVICE_NAME_LABEL, type ServicePort } from '../../resources/core.ts';
 import { objectKey } from '../../resources/object.ts';
 import type { UpstreamHealthCheck, UpstreamServer } from '../../resources/upstream.ts';
 import { backendProtocol } from '../backends/app-protocol.ts';
@@ -16,8 +16,6 @@ import { type ServiceEndpoints, selectEndpoints, selectPodEndpoints } from './en
 import { compileBalancing, type TrafficSettings, timer } from './traffic-settings.ts';
 import { applyVariant, type UpstreamVariant } from './variants.ts';
 import type { CheckedXBackend } from './xbackends.ts';
-
-const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 
 interface BoundPort extends ServiceEndpoints {
   /** The Service's key in the store. */
