@@ -14,7 +14,7 @@ function anchorsOf(page) {
   const slugs = [...prose(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
     title
       .toLowerCase()
-      .replace(/]\(.*?\)|[^\p{L}\p{N} _-]/gu, '')
+      .replace(/\]\(.*?\)|[^\p{L}\p{N} _-]/gu, '')
       .replaceAll(' ', '-'),
   );
   return slugs.map((slug, index) => {
