@@ -3,13 +3,17 @@ groups:
   - name: headgate
     rules:
       - alert: HeadgateRouteFailing
+        # An error page may give a failure another status. HeadgateListenerFailing speaks for all routes of a listener.
         expr: |
-          sum by (gateway, namespace, route) (rate(headgate_requests_total{route!="", code=~"5.."}[5m]))
-            / sum by (gateway, namespace, route) (rate(headgate_requests_total{route!=""}[5m])) > 0.05
+          sum by (gateway, namespace, route) (
+            rate(headgate_requests_total{route!="", code=~"5.."}[5m])
+              or rate(headgate_request_errors_total{route!="", code!~"5..", error!~"http_request_.*|destination_not_found"}[5m])
+          ) / sum by (gateway, namespace, route) (rate(headgate_requests_total{route!=""}[5m])) > 0.05
+            unless on (gateway, namespace, route) headgate_route_degraded{listener!="", reason!="InvalidListener"}
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $value | humanizePercentage }} of the requests to {{ $labels.namespace }}/{{ $labels.route }} end in a 5xx."
+          summary: "{{ $value | humanizePercentage }} of the requests to {{ $labels.namespace }}/{{ $labels.route }} fail."
           description: headgate_request_errors_total has the cause of those that the proxy generated. The rest come from a backend.
       - alert: HeadgateRouteInvalid
         expr: max by (kind, namespace, route, reason) (headgate_route_faults) > 0
@@ -18,15 +22,43 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.route }} reports {{ $labels.reason }}."
           description: "For the cause and the fix, run: kubectl describe {{ $labels.kind }} -n {{ $labels.namespace }} {{ $labels.route }}"
-      - alert: HeadgateBackendDown
+      - alert: HeadgateListenerFailing
         expr: |
-          sum by (namespace, backend) (headgate_backend_endpoints{state!="unhealthy"}) == 0
-            and sum by (namespace, backend) (headgate_backend_endpoints{state="unhealthy"}) > 0
+          count by (gateway, listener, reason) (
+            max by (gateway, listener, reason, kind, namespace, route) (headgate_route_degraded{listener!=""})
+          )
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Listener {{ $labels.listener }} of {{ $labels.gateway }} fails the traffic of {{ $value }} route(s): {{ $labels.reason }}."
+          description: Describe the Gateway, or the ListenerSet that the listener's name starts with. For InvalidPolicy, describe its TrafficPolicies.
+      - alert: HeadgateBackendHasNoEndpoints
+        expr: |
+          count by (namespace, backend) (max by (namespace, backend, kind, route) (headgate_route_degraded{backend!=""}))
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.backend }} has no ready endpoint, which fails {{ $value }} route(s) in {{ $labels.namespace }}."
+          description: Check that its Pods are ready, and that the Service's selector and ports match them.
+      - alert: HeadgateRouteDegraded
+        expr: max by (kind, namespace, route, reason) (headgate_route_degraded{listener="", backend=""})
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.route }} is accepted, but fails traffic: {{ $labels.reason }}."
+          description: "For the cause and the fix, run: headgate status -n {{ $labels.namespace }}"
+      - alert: HeadgateBackendDown
+        # A replica that sends a backend nothing has ejected nothing, and an ejection lapses until the next failures.
+        expr: |
+          count by (namespace, backend) (
+            sum without (state) (min_over_time(headgate_backend_endpoints{state!="unhealthy"}[2m])) == 0
+              and sum without (state) (max_over_time(headgate_backend_endpoints{state="unhealthy"}[2m])) > 0
+          ) unless sum by (namespace, backend) (headgate_backend_endpoints{state="healthy"}) > 0
         for: 5m
         labels: { severity: warning }
         annotations:
           summary: "Every endpoint of {{ $labels.backend }} is unhealthy."
-          description: They fail their health checks, or are ejected, on every replica.
+          description: They fail their health checks, or a proxy keeps ejecting them. headgate_request_errors_total has the cause.
       - alert: HeadgateCertificateExpiring
         expr: min by (gateway, listener) (headgate_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
         for: 15m

@@ -5,7 +5,6 @@ import { Counter, collectDefaultMetrics, Histogram, type Registry } from 'prom-c
 import { Family, LabelSet } from '../base/telemetry/family.ts';
 import type { Metrics } from '../base/telemetry/metrics.ts';
 import type { Collection } from '../controller/engine/collection.ts';
-import { type DesiredStatus, isRouteFault } from '../controller/resources/status.ts';
 import { backendLimitFamilies } from '../proxy/main/backend-metrics.ts';
 import { invalidSecretFamilies } from '../proxy/main/invalid-secret-metrics.ts';
 import { memoryFamilies } from '../proxy/main/memory-metrics.ts';
@@ -17,6 +16,7 @@ import type { TlsHost } from '../table/tls-host.ts';
 import { addressOf } from '../table/upstream.ts';
 import type { ControlPlane } from './control-plane.ts';
 import type { LocalDataPlane } from './data-plane.ts';
+import { routeFamilies } from './route-metrics.ts';
 import type { StandardStreams } from './standard-streams.ts';
 
 /** prom-client's gauges whose names Prometheus reserves for counters. Each is the sum of another. */
@@ -52,7 +52,7 @@ export function addControlPlaneMetrics(metrics: Metrics, { graph, reconciler }: 
   metrics.collect(() => [
     certificateExpiries(listeners, expiries),
     hostCertificateExpiries(tlsHosts, expiries),
-    routeFaults(reconciler.statuses),
+    ...routeFamilies(reconciler.statuses),
   ]);
 }
 
@@ -137,17 +137,4 @@ function expiryOf(pair: KeyPair, known: WeakMap<KeyPair, number>): number {
   const expiry = known.get(pair) ?? Date.parse(new X509Certificate(pair.certificate).validTo) / 1000;
   known.set(pair, expiry);
   return expiry;
-}
-
-function routeFaults(statuses: Collection<DesiredStatus>): Family {
-  const help = 'Parents on which a route has a condition that reports a fault. Healthy routes have no series.';
-  const family = new Family('headgate_route_faults', 'gauge', help);
-  for (const [, { kind, namespace = '', name: route, owned }] of statuses.entries()) {
-    const holders =
-      owned.shape === 'parents' ? owned.parents : kind === 'Ingress' && 'conditions' in owned ? [owned] : [];
-    for (const { type, reason } of holders.flatMap(({ conditions }) => conditions.filter(isRouteFault))) {
-      family.add(new LabelSet({ kind, namespace, route, condition: type, reason }), 1);
-    }
-  }
-  return family;
 }

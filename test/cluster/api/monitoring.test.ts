@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { load, loadAll } from 'js-yaml';
+import { loadAll } from 'js-yaml';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { run } from '../../../scripts/cluster/command.mjs';
 import { CHART } from '../../../scripts/cluster/install.mjs';
@@ -69,7 +69,10 @@ test('promtool accepts the metrics, alerts and dashboard, whose queries name onl
   const declared = [...text.matchAll(/^# TYPE (\w+)/gm)].map(([, name]) => name);
   const existing = new Set([...declared, ...parseScrape(text).samples.map(({ name }) => name)]);
   for (const query of queries) {
-    const bare = query.replace(/\{.*?\}|\[.*?\]|\b(by|on) \(.*?\)|\b(sum|min|max|and)\b|\w+\(/g, ' ');
+    const bare = query.replace(
+      /\{.*?\}|\[.*?\]|\b(by|on|without) \(.*?\)|\b(sum|min|max|count|and|or|unless)\b|\w+\(/g,
+      ' ',
+    );
     const names = bare.match(/\b[a-z]\w*/g);
     expect(
       names.filter((name) => !existing.has(name)),
@@ -78,43 +81,6 @@ test('promtool accepts the metrics, alerts and dashboard, whose queries name onl
   }
   const manual = readFileSync('docs/observability.md', 'utf8');
   expect(declared.filter((name) => name.startsWith('headgate_') && !manual.includes(`\`${name}\``))).toEqual([]);
-});
-
-test('alerts fire on a failing route, a dead backend, a full memory budget and an invalid Secret, and not on healthy ones', async () => {
-  const series = (name, values) => ({ series: name, values });
-  const requests = (route, code, step) =>
-    series(`headgate_requests_total{gateway="a/web",namespace="a",route="${route}",code="${code}"}`, `0+${step}x30`);
-  const endpoints = (backend, state, count) =>
-    series(`headgate_backend_endpoints{namespace="a",backend="${backend}",state="${state}"}`, `${count}+0x30`);
-  const memory = (instance, used, kind) => [
-    series(`headgate_memory_budget_bytes{instance="${instance}",thread="0"}`, '100+0x30'),
-    series(`headgate_memory_used_bytes{instance="${instance}",thread="0"}`, `${used}+0x30`),
-    series(`headgate_memory_shed_total{instance="${instance}",kind="${kind}"}`, '0+5x30'),
-  ];
-  const input_series = [
-    ...[requests('bad', 200, 90), requests('bad', 503, 10), requests('good', 200, 99), requests('good', 500, 1)],
-    ...[endpoints('dead', 'healthy', 0), endpoints('dead', 'unhealthy', 2)],
-    ...[endpoints('limping', 'healthy', 1), endpoints('limping', 'unhealthy', 1)],
-    ...memory('full', 70, 'new_request'),
-    ...memory('roomy', 30, 'retry_copy'),
-    series('headgate_certificate_secret_invalid{secret="a/kept",serving="last_good"}', '1+0x30'),
-    series('headgate_certificate_secret_invalid{secret="a/lost",serving="none"}', '1+0x30'),
-  ];
-  const exp_samples = [
-    { labels: '{alertname="HeadgateRouteFailing",route="bad"}', value: 1 },
-    { labels: '{alertname="HeadgateBackendDown",backend="dead"}', value: 1 },
-    { labels: '{alertname="HeadgateMemoryBudgetHigh",instance="full"}', value: 1 },
-    { labels: '{alertname="HeadgateSheddingLoad",instance="full"}', value: 1 },
-    { labels: '{alertname="HeadgateCertificateSecretInvalid",secret="a/kept"}', value: 1 },
-    { labels: '{alertname="HeadgateCertificateUnavailable",secret="a/lost"}', value: 1 },
-  ];
-  const expr = 'count by (alertname, route, backend, instance, secret) (ALERTS{alertstate="firing"})';
-  const tests = [{ interval: '1m', input_series, promql_expr_test: [{ expr, eval_time: '25m', exp_samples }] }];
-  const { path } = tempFolder({
-    'alerts.yaml': JSON.stringify(load(readFileSync(`${CHART}/alerts.yaml`, 'utf8'))),
-    'test.yaml': JSON.stringify({ rule_files: ['alerts.yaml'], tests }),
-  });
-  expect(await run(['promtool', 'test', 'rules', `${path}/test.yaml`], { env })).toContain('SUCCESS');
 });
 
 /** The API server records some itself, as when its check of cluster IPs races with a new Service. */

@@ -11,7 +11,13 @@ import { WorkQueue } from '../../kube/work-queue.ts';
 import { type IngressOptions, isServed } from '../../resources/ingress.ts';
 import type { Kind, Resources } from '../../resources/kinds.ts';
 import { splitKey } from '../../resources/object.ts';
-import { type DesiredStatus, type OwnedStatus, parseStatusKey, statusKey } from '../../resources/status.ts';
+import {
+  type DesiredStatus,
+  type OwnedStatus,
+  parseStatusKey,
+  statusKey,
+  withoutDegraded,
+} from '../../resources/status.ts';
 import type { Cluster } from '../../sources/cluster/cluster.ts';
 import { attribute, conditionPrefix, isSignedBy } from './attribution.ts';
 import { type Author, mergeStatus, type StoredStatus } from './merge.ts';
@@ -91,6 +97,8 @@ const STATUS_KINDS = new Map<Kind, OwnedStatus | undefined>([
 
 const CONCURRENCY = 16;
 const MAX_REPEAT_DELAY_MS = 30_000;
+/** A Service is empty for a moment when its endpoints move between slices. Thousands of routes may name it. */
+const DEGRADED_DEBOUNCE_MS = 2000;
 
 /** Makes each object's status agree with our part of it, while we hold the Lease. */
 export class StatusWriter {
@@ -127,9 +135,11 @@ export class StatusWriter {
     const changes = statuses.feed();
     graph.onSettled(() => {
       for (const [id, desired] of changes()) {
+        const waits = turnsDegraded(this.#desired.get(id), desired) && leadership.held();
         if (desired) this.#desired.set(id, desired);
         else this.#desired.delete(id);
-        this.#enqueue(id);
+        if (waits) this.#queue.addAfter(id, DEGRADED_DEBOUNCE_MS);
+        else this.#enqueue(id);
       }
       for (const id of this.#uncompiled) this.#enqueue(id);
       this.#uncompiled.clear();
@@ -252,6 +262,11 @@ function changeOf(json: string, owned: OwnedStatus, schema: Schema, author: Auth
   const now = new Date().toISOString().replace(/\.\d+/, '');
   const status = prune(mergeStatus(stored ?? {}, owned, now, author), schema);
   return equal(stored ?? {}, status) ? undefined : { before: stored ? { status: stored } : {}, after: { status } };
+}
+
+/** Whether nothing has changed, except that traffic has begun to fail. */
+function turnsDegraded(before: DesiredStatus | undefined, after: DesiredStatus | undefined): boolean {
+  return after !== undefined && equal(before, withoutDegraded(after));
 }
 
 /** These are few, and everything else waits for them, so they do not queue behind routes. */

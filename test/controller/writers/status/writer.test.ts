@@ -1,8 +1,10 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { createSources, Source } from '../../../../src/controller/engine/collection.ts';
 import { Graph } from '../../../../src/controller/engine/graph.ts';
 import { KIND_NAMES } from '../../../../src/controller/resources/kinds.ts';
 import { CONTROLLER_NAME } from '../../../../src/controller/resources/names.ts';
+import { DEGRADED } from '../../../../src/controller/resources/status.ts';
 import { trim } from '../../../../src/controller/sources/cluster/trim.ts';
 import { StatusWriter } from '../../../../src/controller/writers/status/writer.ts';
 import { fakeApi } from '../../kube/fake-api.ts';
@@ -54,6 +56,12 @@ async function start(ingress = undefined) {
       const parents = [{ parentRef: { name: 'edge' }, conditions }];
       const owned = kind === 'HTTPRoute' ? { shape: 'parents', parents } : { shape: 'conditions', conditions };
       statuses.set(`${kind}/${name}`, { kind, name, uid: name, generation: 1, owned });
+    },
+    degrade(name) {
+      const status = structuredClone(statuses.peek(`HTTPRoute/${name}`));
+      const condition = { ...accepted('')[0], type: DEGRADED };
+      status.owned.parents[0].conditions.push(condition);
+      statuses.set(`HTTPRoute/${name}`, { ...status, problems: [{ condition, problems: [] }] });
     },
   };
 }
@@ -219,4 +227,23 @@ test.each([
   writer.event('a', '1', ofClass(name, [{ ip: '192.0.2.9' }]));
   writer.publish('a', addresses);
   await expectNoWrite(writer);
+});
+
+test('Degraded is written only if it lasts', async () => {
+  const writer = await start();
+  const { api, graph, event, desire, degrade } = writer;
+  const conditions = [{ ...accepted('')[0], lastTransitionTime: '2026-01-01T00:00:00Z' }];
+  const status = { parents: [{ parentRef: { name: 'edge' }, controllerName: CONTROLLER_NAME, conditions }] };
+  for (const name of ['brief', 'lasting']) {
+    event(name, '1', { status });
+    desire(name);
+  }
+  graph.flush();
+  await nextTurn();
+  for (const name of ['brief', 'lasting']) degrade(name);
+  graph.flush();
+  await nextTurn();
+  desire('brief');
+  await expectNoWrite(writer);
+  expect(nameOf(await api.next())).toBe('lasting');
 });
