@@ -71,6 +71,6 @@ function followReplicas(slices: Collection<EndpointSlice>, namespace: string, se
 function replicasIn({ endpoints, ports }: EndpointSlice): Peer[] {
   const port = ports?.[0]?.port;
   return (endpoints ?? []).flatMap(({ addresses: [host], targetRef }) =>
-    host ? { name: targetRef?.name ?? formatAddress(host, port ?? 0), host, port } : [],
+    host ? { name: targetRef?.name ?? host, host, port } : [],
   );
 }

@@ -73,7 +73,8 @@ export class Provisioning {
     });
     if (!dedicatedProxies) return [serviceProvisioner];
     followProxyPods(shared.cluster, shared.graph, this.#pods, controllerName);
-    runtime.readings.expected = () => Array.from(this.#pods.entries(), ([, pod]) => notConnected(pod));
+    runtime.readings.expected = () =>
+      [...this.#pods.entries()].flatMap(([, pod]) => (proxies.peek(pod.gateway) ? notConnected(pod) : []));
     return [serviceProvisioner, new ProxyProvisioner({ ...context, proxies, refusals: this.#proxyRefusals })];
   }
 }

@@ -1,4 +1,4 @@
-// What the page shows of a data plane, in a form that is small enough to ask of dedicated proxies too.
+// Endpoint health in a form that is small enough to send, and what an older controller asks of a dedicated proxy.
 import type { EndpointHealth, EndpointState, TrafficCount, UpstreamHealth } from './data-plane.ts';
 import { anyHostKey } from './keys.ts';
 import { addressOf } from './upstream.ts';

@@ -66,7 +66,7 @@ export function addRate(sum: Rate, { total, failed }: Rate): Rate {
   return sum;
 }
 
-/** The newest first. */
+/** The last of each kind, the newest first. */
 export function newestErrors<T extends RuleError>(errors: readonly T[]): T[] {
   const kinds = new Map<string, T>();
   for (const error of errors.toSorted((a, b) => b.time - a.time)) {

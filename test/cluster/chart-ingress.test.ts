@@ -83,7 +83,7 @@ test('each value reaches its flag or its object', async () => {
   for (const [kind, object] of Object.entries(expected)) expect(find(objects, kind)).toMatchObject(object);
   expect(objects.flatMap(({ kind, metadata }) => (kind === 'Secret' ? metadata.name : []))).toEqual(['headgate-peers']);
   expect(grantsOf([find(objects, 'ClusterRole')]).join()).not.toContain('ingresses');
-  expect(grantsOf([find(objects, 'Role')])).toContain('patch networking.k8s.io/ingresses/status');
+  expect(grantsOf(objects.filter(({ kind }) => kind === 'Role'))).toContain('patch networking.k8s.io/ingresses/status');
 });
 
 test("it creates nothing where the class, the Gateway and the ConfigMap are somebody else's", async () => {

@@ -41,6 +41,7 @@ export class Reader {
     const traffic = new TrafficByRule();
     for (const [series, perSecond] of rates) this.#addRate(traffic, series, perSecond);
     for (const ofRule of errors.flatMap((ofThread) => ofThread ?? [])) this.#addErrors(traffic, ofRule);
+    for (const rule of traffic.rules.values()) if (rule.errors.length > 1) rule.errors = newestErrors(rule.errors);
     return {
       process: this.#process,
       gateways: [...traffic.gateways.values()],
@@ -66,7 +67,7 @@ export class Reader {
     if (!found) return;
     for (const record of records) {
       const rule = traffic.rule(record.gateway, found);
-      rule.errors = newestErrors([...rule.errors, describeError(record, found.route.kind)]);
+      rule.errors.push(describeError(record, found.route.kind));
       if (rule.failed > 0 || Date.now() - record.time > RATE_WINDOW_MS) continue;
       // It came before the first sample. So a page that has just opened still sees that a quiet rule fails.
       const missed = { total: Math.max(0, ONE_IN_WINDOW - rule.total), failed: ONE_IN_WINDOW };
@@ -79,7 +80,7 @@ export class Reader {
 /** Makes each row at its first use. */
 class TrafficByRule {
   readonly gateways = new Map<string, GatewayReading>();
-  readonly #rules = new Map<string, RuleReading>();
+  readonly rules = new Map<string, RuleReading>();
 
   gateway(gateway: string): GatewayReading {
     const row = this.gateways.get(gateway) ?? {
@@ -96,11 +97,11 @@ class TrafficByRule {
   rule(gateway: string, found: { route: Route; rule: Rule }): RuleReading {
     const [route, rule] = [routeKey(found.route), found.rule.index];
     const id = `${gateway} ${route} ${rule}`;
-    let row = this.#rules.get(id);
+    let row = this.rules.get(id);
     if (!row) {
       const backends = found.rule.backends.map(() => ({ total: 0, failed: 0 }));
       row = { route, rule, total: 0, failed: 0, backends, errors: [] };
-      this.#rules.set(id, row);
+      this.rules.set(id, row);
       this.gateway(gateway).rules.push(row);
     }
     return row;

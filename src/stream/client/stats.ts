@@ -7,8 +7,8 @@ export type StatsSource = Pick<DataPlane, 'health' | 'traffic'>;
 const idOf = ({ route, rule, backend }: TrafficCount): string => `${route} ${rule} ${backend}`;
 
 /**
- * Answers the queries of one stream. Counts start from zero with it, or the page would show all that a proxy has ever
- * served as a burst when it connects.
+ * Answers an older controller's queries on one stream. Counts start from zero with it, or its page would show all that
+ * a proxy has ever served as a burst when it connects.
  */
 export function statsReader(source: StatsSource): (query: StatsQuery) => Promise<ProxyStats> {
   const earlier = new Map(source.traffic().map((row) => [idOf(row), row]));

@@ -1,4 +1,7 @@
 // `headgate run` and `headgate proxy` as processes, with real tokens, TokenReviews and Pod objects.
+import { hostname } from 'node:os';
+import { text } from 'node:stream/consumers';
+import { connect } from 'node:tls';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { PORTS_ANNOTATION } from '../../../src/controller/resources/dedicated-proxy.ts';
 import { CONTROLLER_NAME } from '../../../src/controller/resources/names.ts';
@@ -10,6 +13,7 @@ import { startApiServer } from '../support/api-server.ts';
 import { condition, createClass, createScene, grantRights, RBAC, statusCode } from '../support/run.ts';
 
 const SERVICE = 'headgate-proxies';
+const PEERS = 'headgate-peers';
 const DEFAULTS = JSON.stringify({ proxy: { mode: 'Dedicated', image: 'headgate' }, service: { type: 'ClusterIP' } });
 const OWNED = ['list', 'watch', 'get', 'create', 'patch', 'update', 'delete'];
 const RULES = [
@@ -212,4 +216,73 @@ test("the operator's plugins and the admin API's writes reach a proxy, and its t
     return sections[0].routes[0].rules[0].live.rate.total;
   };
   await expect.poll(rateOnPage).toBeGreaterThan(0);
+  const { coverage } = await (await fetch(`http://${admin}/page/data`)).json();
+  expect(coverage.missing).toContainEqual({
+    proxy: 'other replicas',
+    cause: "--peers is not set, so the figures are this replica's alone",
+  });
+});
+
+test("one replica's page covers the other and its proxy, refuses a stranger, and names whoever is gone", async () => {
+  const { core, namespace, port, first, replica, service, template, token, proxy, route } = await install([
+    '--peers',
+    '127.0.0.1:0',
+  ]);
+  await api.create(`${core}/secrets`, { metadata: { name: PEERS } });
+  await route('broken', 'public', {
+    matches: [{ path: { value: '/broken' } }],
+    backendRefs: [{ name: 'none', port: 80 }],
+  });
+  const second = await replica();
+  service.target = second;
+  const peerPort = Number((await second.logged(/:(\d+)","msg":"serving other replicas/))[1]);
+  // There is no EndpointSlice controller here, and only a slice of names may lead to loopback.
+  await api.create(`/apis/discovery.k8s.io/v1/namespaces/${namespace}/endpointslices`, {
+    metadata: { name: PEERS, labels: { 'kubernetes.io/service-name': PEERS } },
+    addressType: 'FQDN',
+    ports: [{ name: 'peers', port: peerPort }],
+    endpoints: [{ addresses: ['127.0.0.1'], targetRef: { kind: 'Pod', name: 'second' } }],
+  });
+  await eventually(`${core}/serviceaccounts/public-headgate`);
+  const { metadata } = await api.create(`${core}/pods`, {
+    ...template,
+    metadata: { ...template.metadata, name: 'one' },
+  });
+  const [, admin] = await first.logged(/"address":"([^"]+)","msg":"serving the admin API/);
+  const page = async () => (await fetch(`http://${admin}/page/data?q=${namespace}/broken`)).json();
+  const coverage = async () => (await page()).coverage;
+  const unconnected = {
+    proxy: 'one',
+    gateway: `${namespace}/public`,
+    cause: 'it is not connected to any replica that answered',
+  };
+  await expect.poll(coverage).toEqual({ reporting: [hostname(), 'second'].sort(), missing: [unconnected] });
+
+  const bound = await token('public-headgate', { boundObjectRef: { kind: 'Pod', name: 'one', uid: metadata.uid } });
+  await (await proxy(bound)).ready();
+  const failingRule = async () => {
+    expect(await statusCode(port, '/broken')).toBe(500);
+    const data = await page();
+    return { ...data.coverage, ...data.sections[0].routes[0].rules[0].live };
+  };
+  await expect.poll(failingRule).toMatchObject({
+    reporting: [hostname(), 'one', 'second'].sort(),
+    missing: [],
+    failing: true,
+    errors: [{ answer: '500', cause: 'proxy_configuration_error', proxy: 'one' }],
+  });
+
+  const ca = atob((await api.get(`${core}/secrets/${PEERS}`)).data['ca.crt']);
+  const stranger = connect({ host: '127.0.0.1', port: peerPort, ca, servername: `${PEERS}.${namespace}.svc` });
+  await expect(text(stranger)).rejects.toThrow('certificate required');
+
+  second.child.kill('SIGSTOP');
+  const silent = { proxy: 'second', cause: 'it did not answer in time' };
+  await expect.poll(coverage).toEqual({ reporting: [hostname()], missing: [silent, unconnected] });
+  service.target = first;
+  await second.stop('SIGKILL');
+  await expect.poll(coverage).toEqual({
+    reporting: [hostname(), 'one'].sort(),
+    missing: [{ proxy: 'second', cause: 'it is unreachable (ECONNREFUSED)' }],
+  });
 });
