@@ -42,6 +42,7 @@ pageStories(async (routes) => {
     open: (viewport) => openPage(browser, origin, viewport),
     url: (host, path = '/') => `http://${host}:${port}${path}`,
     send: (host, path) => request(port, path, { headers: { host } }),
+    totals: '2 routes with problems',
     disconnect: () => serve.stop('SIGKILL'),
   };
 });

@@ -8,6 +8,7 @@ import { httpRoute, ref } from '../../support/manifests.ts';
  * - `open(viewport)`, as `openPage`
  * - `url(host, path)`, and `send(host, path)`, which makes a request
  * - `apply(route)`, which replaces the route of that name
+ * - `totals`, what the header says once two routes fail
  * - `disconnect()`, after which the page gets no answer
  */
 export function pageStories(start) {
@@ -25,8 +26,9 @@ export function pageStories(start) {
       await Promise.all(traffic.map((it) => target.send(...it)));
       return read();
     };
-    await expect.poll(underTraffic(() => texts('.pill'))).toEqual(['2 routes with problems']);
-    expect((await shown()).at(-1)).toBe('about');
+    await expect.poll(underTraffic(async () => (await shown()).at(-1))).toBe('about');
+    await expect.poll(underTraffic(() => texts('.route.troubled'))).toHaveLength(2);
+    expect(await texts('.pill')).toEqual([target.totals]);
     const row = (name) => `.route:has(.name:has-text("${name}"))`;
     await expect
       .poll(underTraffic(() => texts(`${row('pay')} .backend.failing`)))
@@ -44,7 +46,8 @@ export function pageStories(start) {
 
     await page.getByLabel('Only problems').check();
     await expect.poll(underTraffic(async () => (await shown()).sort())).toEqual(['pay', 'sick']);
-    await page.getByLabel('Search').fill('connection_refused');
+    const search = page.getByLabel('Search');
+    await search.fill(`${await search.inputValue()} connection_refused`);
     await expect.poll(underTraffic(shown)).toEqual(['pay']);
   });
 
