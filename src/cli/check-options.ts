@@ -1,9 +1,12 @@
 import type { Command } from 'commander';
-import { addSharedOptions, type OfflineOptions, runAndExit } from './offline-options.ts';
+import type { ClusterChoice } from '../controller/kube/credentials.ts';
+import { addClusterOptions } from './cluster-options.ts';
+import { addSharedOptions, collect, type OfflineOptions, runAndExit } from './offline-options.ts';
 
-export interface CheckOptions extends Omit<OfflineOptions, 'output'> {
+export interface CheckOptions extends Omit<OfflineOptions, 'output'>, ClusterChoice {
   output: OfflineOptions['output'] | 'github';
   strict?: boolean;
+  against?: string[];
 }
 
 export function addCheckCommand(program: Command): void {
@@ -12,7 +15,9 @@ export function addCheckCommand(program: Command): void {
     .summary('find mistakes in manifests, with no cluster')
     .description("Compile manifests with no cluster. Prints each object's conditions and the traffic that would fail.")
     .argument('<path...>', 'YAML or JSON files, folders of them, or - for standard input')
-    .option('--strict', 'treat notes and warnings as errors, except the notes on Ingresses');
+    .option('--strict', 'treat notes and warnings as errors, except the notes on Ingresses')
+    .option('--against <base>', 'list the changes in traffic from these manifests, or from "cluster"', collect);
+  addClusterOptions(check);
   addSharedOptions(check, ['text', 'json', 'github'])
     .addHelpText(
       'after',
@@ -23,7 +28,14 @@ Examples:
   headgate check manifests/
   helm template shop ./chart | headgate check - platform/gateway.yaml
   kubectl get ingress -A -o yaml | headgate check -
-  headgate check manifests/ -o json`,
+  headgate check manifests/ -o json
+  headgate check manifests/ --against cluster     What would applying them change?`,
     )
-    .action((paths, options) => runAndExit(check, async () => (await import('./check.ts')).check(paths, options)));
+    .action((paths, options) => runAndExit(check, () => run(paths, options)));
+}
+
+async function run(paths: string[], options: CheckOptions): Promise<number> {
+  const { against, kubeconfig, context } = options;
+  if (!against && !kubeconfig && !context) return (await import('./check.ts')).check(paths, options);
+  return (await import('./against.ts')).checkAgainst(paths, against ?? [], options);
 }

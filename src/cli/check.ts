@@ -2,7 +2,7 @@ import type { ManifestProblem } from '../controller/sources/files/problem.ts';
 import { type ReadOnceResult, readOnce } from '../controller/sources/files/read-once.ts';
 import type { NumberedChain } from '../inspect/check/chains.ts';
 import { byPlace, type CheckedObject, checkModel } from '../inspect/check/check.ts';
-import type { Finding } from '../inspect/check/finding.ts';
+import { asFinding, type Finding, LEVELS } from '../inspect/check/finding.ts';
 import {
   checkIngresses,
   countIngresses,
@@ -20,13 +20,6 @@ import { EXIT_CANNOT_RUN } from './offline-options.ts';
 import { describeObject, formatConditions, formatFinding, type Paint, painterFor, printable } from './report.ts';
 import { formatChain, formatChainIds, formatFailing } from './rule-report.ts';
 
-const REASONS: Readonly<Record<ManifestProblem['type'], string>> = {
-  unreadable: 'Unreadable',
-  invalid: 'InvalidManifest',
-  duplicate: 'Duplicate',
-};
-
-const LEVELS: readonly Finding['level'][] = ['error', 'warning', 'note'];
 const VERDICTS: Readonly<Record<Verdict, [style: Parameters<Paint>[0], text: string]>> = {
   same: ['green', 'the same'],
   differs: ['bold', 'differs'],
@@ -94,10 +87,6 @@ function ingressLevel({ level }: Finding, { ingressClass, strict }: CheckOptions
 function formatCount({ total, same, differ, refused, otherClass }: IngressSummary): string {
   const verdicts = `${same} the same, ${differ} ${differ === 1 ? 'differs' : 'differ'}, ${refused} refused`;
   return `${countIngresses(total)}: ${verdicts}${otherClass > 0 ? `; ${otherClass} more of another class or none` : ''}`;
-}
-
-function asFinding({ type, ...problem }: ManifestProblem): Finding {
-  return { level: 'error', reason: REASONS[type], ...problem };
 }
 
 function asJson({ manifest: { file, line }, status: { kind, namespace, name, owned }, rules }: CheckedObject) {

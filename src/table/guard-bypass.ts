@@ -22,7 +22,7 @@ const GUARDS: ReadonlySet<Filter['type']> = new Set([
   'script',
 ]);
 /** The statuses with which steps close a path. */
-const REFUSALS: ReadonlySet<number> = new Set([401, 403, 404, 410, 444]);
+export const REFUSALS: ReadonlySet<number> = new Set([401, 403, 404, 410, 444]);
 const ENCODED_SEMICOLON = /%3b/i;
 
 /** What the decision needs from the table, beside the rules. */
@@ -146,7 +146,7 @@ function filterChains<T>(
   return chains.length > 0 ? chains : [shared];
 }
 
-function isGuard(filter: Filter, lookup: GuardLookup): boolean {
+export function isGuard(filter: Filter, lookup: Pick<GuardLookup, 'pluginOf'>): boolean {
   if (filter.type === 'plugin') return !EDITING_PLUGINS.has(lookup.pluginOf(filter.key));
   return GUARDS.has(filter.type) || refuses([filter]);
 }

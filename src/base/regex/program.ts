@@ -3,6 +3,7 @@
 /** The operation codes of re2js. `FIRST_RUNE` and those after it consume one character. */
 const ALT = 1;
 const ALT_MATCH = 2;
+const EMPTY_WIDTH = 4;
 const FAIL = 5;
 const MATCH = 6;
 const FIRST_RUNE = 8;
@@ -10,10 +11,13 @@ const FIRST_RUNE = 8;
 /** The part of a limit on steps that a text may use ahead of an even pace. */
 const HEAD_START = 1 / 8;
 
-interface Instruction {
+/** The flags of an `EMPTY_WIDTH` instruction, for a text of one line. */
+export const ASSERTIONS = { start: 1 | 4, end: 2 | 8, boundary: 16, noBoundary: 32 } as const;
+
+export interface Instruction {
   op: number;
   out: number;
-  /** The second branch of an alternation. */
+  /** The second branch of an alternation, or an assertion's flags. */
   arg: number;
   /** One character, or pairs that are ranges. */
   runes: ArrayLike<number>;
@@ -67,6 +71,25 @@ export function matchesWithinSteps({ start, inst }: Program, text: string, limit
     at += rune > 0xffff ? 2 : 1;
   }
   return true;
+}
+
+/** The instructions that wait for a character, from those at `pending`, at a place where `assertions` hold. */
+export function advance(
+  { inst }: Program,
+  pending: readonly number[],
+  assertions: number,
+): { waiting: Instruction[]; matches: boolean } {
+  const result = { waiting: [] as Instruction[], matches: false };
+  const reached = new Set(pending);
+  for (const index of reached) {
+    const instruction = inst[index];
+    if (!instruction || (instruction.op === EMPTY_WIDTH && instruction.arg & ~assertions)) continue;
+    if (instruction.op >= FIRST_RUNE) result.waiting.push(instruction);
+    else if (branches(instruction)) reached.add(instruction.out).add(instruction.arg);
+    else if (ends(instruction)) result.matches ||= instruction.op === MATCH;
+    else reached.add(instruction.out);
+  }
+  return result;
 }
 
 function branches({ op }: Instruction): boolean {

@@ -1,5 +1,6 @@
 import { type FieldPath, formatPath } from '../../controller/resources/field-path.ts';
 import { fieldLines, type Manifest } from '../../controller/sources/files/manifest.ts';
+import type { ManifestProblem } from '../../controller/sources/files/problem.ts';
 
 export interface Finding {
   /**
@@ -16,6 +17,19 @@ export interface Finding {
   /** Such as `spec.rules[0].backendRefs[1]`. */
   field?: string;
   message: string;
+}
+
+/** From the gravest. */
+export const LEVELS: readonly Finding['level'][] = ['error', 'warning', 'note'];
+
+const REASONS: Readonly<Record<ManifestProblem['type'], string>> = {
+  unreadable: 'Unreadable',
+  invalid: 'InvalidManifest',
+  duplicate: 'Duplicate',
+};
+
+export function asFinding({ type, ...problem }: ManifestProblem): Finding {
+  return { level: 'error', reason: REASONS[type], ...problem };
 }
 
 /** The location of a finding about a field. */

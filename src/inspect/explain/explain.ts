@@ -121,7 +121,7 @@ function answerAt(model: Model, gatewayPort: GatewayPort, request: AskedRequest)
 }
 
 /** A TLS port picks by server name and then, for HTTPS, again by Host. */
-function pickListener(
+export function pickListener(
   model: Model,
   gatewayPort: GatewayPort,
   request: AskedRequest,

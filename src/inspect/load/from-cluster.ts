@@ -116,7 +116,7 @@ export class Cluster {
 }
 
 /** An object keeps its age and its uid, which decide ties. A new one is younger than all that exist. */
-function asApplied({ kind, key, object }: Applied, objects: Sources<Resources>): Applied {
+export function asApplied({ kind, key, object }: Applied, objects: Sources<Resources>): Applied {
   const { uid, creationTimestamp = '9999-12-31T23:59:59Z' } = objects[kind].peek(key)?.metadata ?? {};
   return { kind, key, object: { ...object, metadata: { ...object.metadata, uid, creationTimestamp } } };
 }

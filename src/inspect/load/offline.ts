@@ -20,6 +20,8 @@ export interface CompileOptions {
   class?: string[];
   /** The plugins folder. */
   plugins?: string;
+  /** The built product's folder, for code that runs from outside it. */
+  built?: URL;
   allowExternalName?: boolean;
   /** Without it, Ingresses are left out. */
   ingress?: IngressOptions;
@@ -101,7 +103,7 @@ export class Offline {
   }
 
   #openPlugins(): Promise<PluginManager> {
-    this.#plugins ??= openPlugins({ folder: this.options.plugins, log: createLogger('warn') });
+    this.#plugins ??= openPlugins({ folder: this.options.plugins, built: this.options.built, log: createLogger('warn') });
     return this.#plugins;
   }
 }

@@ -56,7 +56,7 @@ function title({ policy, level }: PolicySource): string {
   return `${policy} on the ${level}`;
 }
 
-function duration(milliseconds: number): string {
+export function duration(milliseconds: number): string {
   if (milliseconds === 0) return 'off';
   if (milliseconds % 60_000 === 0) return `${milliseconds / 60_000}m`;
   return milliseconds % 1000 === 0 ? `${milliseconds / 1000}s` : `${milliseconds}ms`;

@@ -52,7 +52,11 @@ export function fieldOfRule(model: Model, route: Pick<Route, 'kind' | 'namespace
 }
 
 /** What `ruleTitle` needs. An Ingress's rule has a `title`, since its index is no place in `spec.rules`. */
-export function nameRule(model: Model, route: Route, { index, name }: RuleId): RuleId & { title?: string } {
+export function nameRule(
+  model: Model,
+  route: Pick<Route, 'kind' | 'namespace' | 'name'>,
+  { index, name }: RuleId,
+): RuleId & { title?: string } {
   if (route.kind !== 'Ingress') return { index, name };
   const field = pathOfRule(model, route, { index });
   return { index, name, title: field ? formatPath(field.slice(1)) : `implied${name ? ` "${name}"` : ''}` };

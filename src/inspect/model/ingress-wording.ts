@@ -72,7 +72,7 @@ function isCors({ set }: HeaderTemplates): boolean {
   return set.length > 0 && set.every(([name]) => name.startsWith('Access-Control-'));
 }
 
-function describePlugin({ plugin, config }: PluginFilter): string | undefined {
+export function describePlugin({ plugin, config }: PluginFilter): string | undefined {
   const { allow, deny, limit, period, rate = 0, secret, encodings } = config as PluginConfig;
   switch (plugin) {
     case 'ip-access':

@@ -1,0 +1,80 @@
+// `check --against`: what a change would do to traffic.
+import { existsSync } from 'node:fs';
+import { type ReadOnceResult, readOnce } from '../controller/sources/files/read-once.ts';
+import { asFinding, type Finding, LEVELS } from '../inspect/check/finding.ts';
+import type { Change } from '../inspect/compare/change.ts';
+import { compare } from '../inspect/compare/compare.ts';
+import { type Sides, sidesOfCluster, sidesOfFiles } from '../inspect/compare/sides.ts';
+import { readCluster } from '../inspect/load/from-cluster.ts';
+import { changesAsFindings, formatChanges, formatTotals } from './change-report.ts';
+import type { CheckOptions } from './check-options.ts';
+import { formatAnnotation } from './github-annotations.ts';
+import { ingressOptions, ingressOptionsForFiles } from './ingress-options.ts';
+import { EXIT_CANNOT_RUN } from './offline-options.ts';
+import { formatFinding, painterFor } from './report.ts';
+
+const CLUSTER = /^cluster:?$/;
+
+/** Returns the exit code. */
+export async function checkAgainst(paths: string[], bases: string[], options: CheckOptions): Promise<number> {
+  const load = isCluster(paths, bases, options) ? againstCluster(paths, options) : againstFiles(paths, bases, options);
+  const sides = await load;
+  if (Array.isArray(sides)) {
+    print([], sides, options);
+    return EXIT_CANNOT_RUN;
+  }
+  const changes = compare(sides);
+  const findings = [...sides.findings, ...(changes.length > 0 ? sides.assumptions : [])];
+  findings.sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
+  return Number(print(changes, findings, options));
+}
+
+function isCluster(paths: readonly string[], bases: readonly string[], { kubeconfig, context }: CheckOptions): boolean {
+  if (bases.includes('cluster') && existsSync('cluster')) {
+    throw new Error('--against cluster is ambiguous here; write ./cluster for the path, or cluster: for the cluster');
+  }
+  if (paths.includes('-') && bases.includes('-')) throw new Error('only one side can be read from standard input');
+  const named = bases.some((base) => CLUSTER.test(base));
+  if (named && bases.length > 1) throw new Error('--against takes either the cluster or paths, and not both');
+  if (!named && (kubeconfig ?? context)) throw new Error('--kubeconfig and --context need --against cluster');
+  return named;
+}
+
+/** Gives findings instead if some input is unreadable, since all that it holds would seem to be added or removed. */
+async function againstFiles(paths: string[], bases: string[], options: CheckOptions): Promise<Sides | Finding[]> {
+  const base = await readOnce(bases, process.stdin);
+  const read = await readOnce(paths, process.stdin);
+  return unreadable(base, read) ?? sidesOfFiles(base, read, { ...options, ...ingressOptionsForFiles(options) });
+}
+
+function againstCluster(paths: string[], options: CheckOptions): Promise<Sides | Finding[]> {
+  const ingress = ingressOptions(options);
+  return readCluster({ ...options, ingress }, async (cluster) => {
+    const read = await readOnce(paths, process.stdin);
+    return unreadable(read) ?? sidesOfCluster(cluster, read, ingress !== undefined);
+  });
+}
+
+function unreadable(...inputs: ReadOnceResult[]): Finding[] | undefined {
+  const problems = inputs.flatMap(({ problems }) => problems.filter(({ type }) => type === 'unreadable'));
+  return problems.length > 0 ? problems.map(asFinding) : undefined;
+}
+
+/** Returns whether there is an error. */
+function print(changes: readonly Change[], findings: readonly Finding[], { output, strict }: CheckOptions): boolean {
+  const levels = [...changes, ...findings].map(({ level }) => level);
+  const failed = strict ? levels.length > 0 : levels.includes('error');
+  const paint = painterFor(process.stdout);
+  const totals = changes.length > 0 ? [formatTotals(changes, paint)] : [];
+  const formats: Record<CheckOptions['output'], () => string> = {
+    text: () => {
+      const listed = findings.map((finding) => formatFinding(finding, paint)).join('\n');
+      return [...formatChanges(changes, paint), listed, ...totals].filter(Boolean).join('\n\n');
+    },
+    github: () => [...[...changesAsFindings(changes), ...findings].map(formatAnnotation), ...totals].join('\n'),
+    json: () => JSON.stringify({ ok: !failed, changes, findings }, undefined, 2),
+  };
+  const text = formats[output]();
+  if (text) process.stdout.write(`${text}\n`);
+  return failed;
+}

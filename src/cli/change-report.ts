@@ -1,0 +1,92 @@
+// Changes in traffic as text for people.
+import type { Finding } from '../inspect/check/finding.ts';
+import type { Change, Difference, Example } from '../inspect/compare/change.ts';
+import { describeScope, listSome } from '../inspect/compare/scope-wording.ts';
+import { counted } from '../inspect/model/labels.ts';
+import { type Paint, printable } from './report.ts';
+
+/** One difference that reaches more rules than this, as a Gateway's policy does, is printed once. */
+const MAX_REPEATS = 3;
+const MAX_SCOPES = 5;
+const LABEL_WIDTH = 9;
+const NEEDS_NO_QUOTES = /^[\w%+,./:=@-]+$/;
+
+/** A block of lines for each change. */
+export function formatChanges(changes: readonly Change[], paint: Paint): string[] {
+  return inBlocks(changes).map((block) => {
+    const [{ differences, example, file, line }] = block;
+    const scopes = scopesOf(block);
+    const more = scopes.length > MAX_SCOPES ? [`and ${scopes.length - MAX_SCOPES} more; -o json lists them all`] : [];
+    const row = (label: string, text: string, style: Parameters<Paint>[0] = 'dim'): string =>
+      `  ${paint(style, label.padEnd(LABEL_WIDTH))}${printable(text)}`;
+    const rules = describeRules(block);
+    return [
+      ...[...scopes.slice(0, MAX_SCOPES), ...more].map((scope) => paint('bold', printable(scope))),
+      ...differences.map((it) => row(labelOf(it), it.message, it.level === 'error' ? 'red' : 'dim')),
+      ...(rules ? [row('rule', rules + (file && block.length === 1 ? `  (${file}:${line})` : ''))] : []),
+      ...(example ? [row('example', asArguments(example))] : []),
+    ].join('\n');
+  });
+}
+
+export function changesAsFindings(changes: readonly Change[]): Finding[] {
+  return inBlocks(changes).map((block) => {
+    const [{ level, differences, example, file, line }] = block;
+    const what = differences.map(({ message }) => message).join('; ');
+    const message = `${listSome(scopesOf(block), '; ')}: ${what}${example ? `. Example: ${asArguments(example)}` : ''}`;
+    return { level, reason: titleOf(differences), file, line, message };
+  });
+}
+
+export function formatTotals(changes: readonly Change[], paint: Paint): string {
+  const having = (kind: Difference['kind'], one: string, many: string, style: Parameters<Paint>[0]): string[] => {
+    const count = changes.filter((it) => it.differences.some((it) => it.kind === kind && it.level !== 'note')).length;
+    return count > 0 ? [paint(style, counted(count, one, many))] : [];
+  };
+  const grave = [
+    ...having('fails', 'fails requests', 'fail requests', 'red'),
+    ...having('guard', 'loses a guard', 'lose a guard', 'red'),
+    ...having('takeover', 'is a takeover', 'are takeovers', 'bold'),
+  ];
+  return `${counted(changes.length, 'change')} in traffic${grave.length > 0 ? `: ${grave.join(', ')}` : ''}.`;
+}
+
+function inBlocks(changes: readonly Change[]): [Change, ...Change[]][] {
+  const alike = new Map<string, [Change, ...Change[]]>();
+  for (const change of changes) {
+    const id = JSON.stringify(change.differences);
+    if (!alike.get(id)?.push(change)) alike.set(id, [change]);
+  }
+  return [...alike.values()].flatMap((all) => (all.length > MAX_REPEATS ? [all] : all.map((it): [Change] => [it])));
+}
+
+function scopesOf(changes: readonly Change[]): string[] {
+  return [...new Set(changes.flatMap(({ scopes }) => scopes.map(describeScope)))];
+}
+
+function describeRules(block: readonly [Change, ...Change[]]): string | undefined {
+  if (block.length > 1)
+    return listSome([...new Set(block.flatMap(({ before, after }) => after.rule ?? before.rule ?? []))]);
+  const [{ before, after }] = block;
+  return before.rule === after.rule ? after.rule : `${before.rule ?? 'none'} -> ${after.rule ?? 'none'}`;
+}
+
+function labelOf({ level, kind }: Difference): string {
+  if (level !== 'note') return level;
+  return kind === 'fails' || kind === 'unknown' ? 'note' : kind;
+}
+
+function titleOf(differences: readonly Difference[]): string {
+  const titles: Partial<Record<Difference['kind'], string>> = {
+    fails: 'NewFailure',
+    guard: 'LostGuard',
+    takeover: 'Takeover',
+  };
+  return differences.map(({ kind }) => titles[kind]).find(Boolean) ?? 'TrafficChange';
+}
+
+/** For a POSIX shell, after `curl` or `headgate explain`. */
+function asArguments({ url, method, headers = [] }: Example): string {
+  const words = [url, ...(method ? ['-X', method] : []), ...headers.flatMap((header) => ['-H', header])];
+  return words.map((word) => (NEEDS_NO_QUOTES.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ');
+}

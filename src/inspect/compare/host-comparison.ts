@@ -1,0 +1,227 @@
+// Puts the witnesses of one host on one port to both sides.
+import { equal } from '../../controller/engine/equal.ts';
+import type { Match } from '../../table/route.ts';
+import { type AskedRequest, type Question, readQuestion } from '../explain/question.ts';
+import type { KeyedListener } from '../model/gateway-ports.ts';
+import type { Example } from './change.ts';
+import { type Doubt, differencesOf, lostGuards, type Observed } from './differences.ts';
+import { exceptedPaths, narrowingMatches, rematches, rewrittenPaths } from './narrowing.ts';
+import { follow, type Outcome } from './outcome.ts';
+import { distinct, type Region, Regions, scopeOf, type Trial, testFor } from './regions.ts';
+import { type Entry, type ListenerRoutes, type Port, type Routing, remember } from './routing.ts';
+import type { Touched } from './touched.ts';
+import type { Conditions, Extras, Witnesses } from './witnesses.ts';
+
+export interface Comparison {
+  before: Routing;
+  after: Routing;
+  touched: Touched;
+  witnesses: Witnesses;
+  doubt: Doubt;
+}
+
+export interface Origin {
+  /** A key of each side's ports. */
+  portKey: string;
+  scheme: 'http' | 'https' | 'tls' | 'tcp' | 'udp';
+  /** Absent if it is only assumed. */
+  port: number | undefined;
+  host: string;
+}
+
+interface HostSide {
+  routing: Routing;
+  port: Port | undefined;
+  listener: KeyedListener | undefined;
+  routes: ListenerRoutes | undefined;
+  entries: Entry[];
+}
+
+const PLAIN: Extras = { headers: [], query: [] };
+const DEFAULT_PORTS: Readonly<Record<Origin['scheme'], number>> = { http: 80, https: 443, tls: 443, tcp: 0, udp: 0 };
+const UNKNOWN: Observed = {
+  kind: 'unknown',
+  level: 'note',
+  message: 'may change; no request could be built for its regular expression',
+};
+
+export class HostComparison {
+  readonly #before: HostSide;
+  readonly #after: HostSide;
+  readonly #isAllTouched: boolean;
+  readonly #regions = new Regions();
+  readonly #tests = new Map<string, (request: AskedRequest) => boolean>();
+  readonly #extras = new Map<string, Extras[]>();
+  readonly #met = new Set<Entry>();
+  readonly #won = new Set<Entry | undefined>();
+
+  constructor(
+    private readonly comparison: Comparison,
+    private readonly origin: Origin,
+  ) {
+    this.#before = hostSide(comparison.before, origin);
+    this.#after = hostSide(comparison.after, origin);
+    this.#isAllTouched = comparison.touched.host(origin.host, this.#before.listener, this.#after.listener);
+  }
+
+  run(): Region[] {
+    const { witnesses, touched } = this.comparison;
+    const entries = [...this.#before.entries, ...this.#after.entries];
+    if (!this.#isAllTouched && !entries.some(({ route }) => touched.route(route))) return [];
+    if (!this.origin.scheme.startsWith('http')) {
+      this.#try('', PLAIN);
+      return this.#regions.list();
+    }
+    const { gaps } = witnesses;
+    const rules = [...new Set(entries.map(({ rule }) => rule))];
+    const matches = [
+      ...entries.map(({ match }) => match),
+      ...this.#exceptedByListeners(),
+      ...rules.flatMap(narrowingMatches),
+      ...rules.flatMap(rewrittenPaths).map((path) => ({ path })),
+    ];
+    for (const path of witnesses.paths(matches)) this.#tryPath(path);
+    const tried = witnesses.gaps > gaps ? this.#won : this.#met;
+    const untried = entries.filter((it) => !tried.has(it) && hasPattern(it.match) && this.#isTouched(it));
+    return [...this.#regions.list(), ...untried.flatMap((it) => this.#withoutWitness(it))];
+  }
+
+  #isTouched({ route, rule }: Entry): boolean {
+    return this.#isAllTouched || this.comparison.touched.route(route) || rematches(rule);
+  }
+
+  #exceptedByListeners(): Match[] {
+    const listeners = [this.#before, this.#after].flatMap(({ listener, port }) => listener ?? port?.all ?? []);
+    return listeners.flatMap(({ policies }) => exceptedPaths(policies));
+  }
+
+  #tryPath(path: string): void {
+    const absent = (): undefined => undefined;
+    const facts = {
+      hostname: this.origin.host,
+      path,
+      method: '',
+      isGrpc: true,
+      header: absent,
+      queryParameter: absent,
+    };
+    const entries = [this.#before, this.#after]
+      .flatMap(({ routes }) => routes?.byPath.findAll(facts) ?? [])
+      .map(({ value }) => value);
+    if (!this.#isAllTouched && !entries.some((it) => this.#isTouched(it))) return;
+    const isSameListener = this.#before.listener?.key === this.#after.listener?.key;
+    const edited = entries.filter(({ route }) => !isSameListener || this.comparison.touched.isEdited(route));
+    const [all = [], ofEdited = []] = [entries, edited].map((it) => [...new Set(it.flatMap(conditionsOf))]);
+    const extras = remember(this.#extras, JSON.stringify([all, ofEdited]), () => {
+      const byId = new Map(all.map((id): [string, Conditions] => [id, JSON.parse(id)]));
+      return this.comparison.witnesses.extras(
+        [...byId.values()],
+        ofEdited.flatMap((id) => byId.get(id) ?? []),
+      );
+    });
+    for (const it of extras) {
+      const { before, after, differences } = this.#try(path, it);
+      const probe = differences.some(({ shown }) => shown) ? undefined : differences.find(({ probe }) => probe)?.probe;
+      if (probe) this.#try(path, { ...it, headers: [...it.headers, probe] });
+      // A redirect or a rewrite may keep the query or drop it.
+      const editsUrl = [before, after].some(
+        ({ request, shares }) => request.query === '' && shares.some((share) => share.editsUrl),
+      );
+      if (editsUrl) this.#try(path, { ...it, query: ['example=1'] });
+    }
+  }
+
+  #try(path: string, extras: Extras): Trial {
+    const trial = this.#trial(path, extras);
+    const sides = [trial.before, trial.after];
+    for (const { matched } of sides) {
+      this.#won.add(matched[0]);
+      for (const entry of matched) this.#met.add(entry);
+    }
+    const narrowing = [
+      ...this.#exceptedByListeners(),
+      ...sides.flatMap(({ matched: [it] }) => (it ? narrowingMatches(it.rule) : [])),
+    ];
+    const request = narrowing.length > 0 ? readQuestion(this.#question(trial.example)) : undefined;
+    const met = narrowing.filter(
+      (it) => request && remember(this.#tests, JSON.stringify(it), () => testFor(it))(request),
+    );
+    this.#regions.add(trial, distinct(met.map((match) => scopeOf({ match }))));
+    return trial;
+  }
+
+  #trial(path: string, extras: Extras, forced: (Entry | undefined)[] = []): Trial {
+    const example = exampleOf(this.origin, path, extras);
+    const question = this.#question(example);
+    const before = follow(this.#before.routing, this.#before.port, question, forced[0]);
+    const after = follow(this.#after.routing, this.#after.port, question, forced[1]);
+    const sent = (name: string): string | undefined => readQuestion(question).header(name);
+    const differences = differencesOf(before, after, this.comparison.doubt, sent);
+    if (!before.shares.some(({ backend }) => backend) && !differences.some(({ kind }) => kind === 'guard')) {
+      differences.push(...this.#guardsElsewhere(path, extras, after));
+    }
+    return { example, before, after, differences };
+  }
+
+  /** A URL of `tcp` or `udp` needs a port, even a made-up one. */
+  #question(example: Example): Question {
+    const { port, scheme } = this.origin;
+    return port === undefined && DEFAULT_PORTS[scheme] === 0 ? { url: `${example.url}:1` } : example;
+  }
+
+  /** A port that now leads to a backend must have the guards that stood on every other way to it. */
+  #guardsElsewhere(path: string, extras: Extras, after: Outcome): Observed[] {
+    const { before } = this.comparison;
+    const { host, portKey, scheme } = this.origin;
+    if (!scheme.startsWith('http') || !after.shares.some(({ backend }) => backend)) return [];
+    const losses = [...before.ports].flatMap(([key, port]) => {
+      const listener = port.choice.forServerName(host)?.spec;
+      if (key === portKey || !listener?.protocol.startsWith('HTTP')) return [];
+      if (before.routesOn(listener.key).covering(host).length === 0) return [];
+      const origin: Origin = { ...this.origin, scheme: listener.protocol === 'HTTP' ? 'http' : 'https' };
+      return follow(before, port, exampleOf(origin, path, extras)).shares.flatMap((old) => {
+        const now = after.shares.find(({ to, backend }) => backend && to === old.to);
+        const place = `, which it had on listener ${listener.name} of ${port.gateway}`;
+        return now ? [lostGuards(old, now).map((it) => ({ ...it, message: it.message + place }))] : [];
+      });
+    });
+    return losses.sort((a, b) => a.length - b.length)[0] ?? [];
+  }
+
+  /** Compares the entry with its like on the other side, or else with what takes the start of its path there. */
+  #withoutWitness(entry: Entry): Region[] {
+    const twins = [this.#before, this.#after].map(({ entries }) =>
+      entries.includes(entry) ? entry : entries.find(({ match }) => equal(match, entry.match)),
+    );
+    const trial = this.#trial(entry.literalPrefix || entry.key || '/', PLAIN, twins);
+    const differences = trial.differences.map((it) => ({ ...it, shown: false, detail: undefined }));
+    if (differences.length === 0 && !twins.includes(undefined)) return [];
+    return [{ matches: [scopeOf(entry)], except: [], trial: { ...trial, differences: [...differences, UNKNOWN] } }];
+  }
+}
+
+function hostSide(routing: Routing, { portKey, host }: Origin): HostSide {
+  const port = routing.ports.get(portKey);
+  const listener = port?.choice.forServerName(host)?.spec;
+  const routes = listener && routing.routesOn(listener.key);
+  return { routing, port, listener, routes, entries: routes?.covering(host) ?? [] };
+}
+
+/** What the entry and its rule ask of a request besides a path, each as JSON. */
+function conditionsOf({ route, rule, match }: Entry): string[] {
+  return [scopeOf({ route, match }), ...narrowingMatches(rule).map((it) => scopeOf({ match: it }))]
+    .map(({ method, headers, query, grpc }) => JSON.stringify({ method, headers, query, grpc }))
+    .filter((it) => it !== '{}');
+}
+
+function hasPattern({ path, headers = [], query = [] }: Match): boolean {
+  const parts = path.type === 'grpc' ? [path.service, path.method] : [path];
+  return [...parts, ...headers, ...query].some((it) => it?.type === 'regex');
+}
+
+function exampleOf({ scheme, host, port }: Origin, path: string, { method, grpc, headers, query }: Extras): Example {
+  const authority = port === undefined || port === DEFAULT_PORTS[scheme] ? host : `${host}:${port}`;
+  const target = query.length > 0 ? `${path}?${query.join('&')}` : path;
+  const url = `${grpc ? scheme.replace('http', 'grpc') : scheme}://${authority}${target}`;
+  return { url, ...(method && { method }), ...(headers.length > 0 && { headers }) };
+}

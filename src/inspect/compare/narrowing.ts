@@ -1,0 +1,53 @@
+// What treats some requests of a rule otherwise than the rest, written as matches.
+import { RE2JS } from 're2js';
+import { literalOf } from '../../controller/reconciler/ingress/syntax/variables.ts';
+import type { Policy } from '../../table/policy.ts';
+import type { Match, PathMatch, Rule } from '../../table/route.ts';
+import { allSteps, type Step } from '../../table/steps.ts';
+import type { Condition } from '../../table/template.ts';
+
+const ANY_PATH: PathMatch = { type: 'prefix', value: '/' };
+
+export function exceptedPaths(policies: readonly Policy[] = []): Match[] {
+  const paths = policies.flatMap(({ filters }) => filters.flatMap(({ exceptPaths }) => exceptPaths));
+  return paths.map((value) => ({ path: { type: 'prefix', value: value || '/' } }));
+}
+
+/** Its policies' excepted paths, its canary's headers and cookies, and the paths that its steps name. */
+export function narrowingMatches(rule: Rule): Match[] {
+  const conditions = [
+    ...(rule.overrides ?? []).map(({ condition }) => condition),
+    ...stepsOf(rule).flatMap((step) => (step.do === 'if' && step.condition.variable === 'uri' ? step.condition : [])),
+  ];
+  return [...exceptedPaths(rule.policies), ...conditions.flatMap((it) => asMatch(it) ?? [])];
+}
+
+/** The paths that its steps rewrite. */
+export function rewrittenPaths(rule: Rule): PathMatch[] {
+  return stepsOf(rule).flatMap((it) => (it.do === 'rewrite' ? { type: 'regex', value: anywhere(it.pattern) } : []));
+}
+
+/** Whether its requests may end at any other rule of the host. */
+export function rematches(rule: Rule): boolean {
+  return stepsOf(rule).some((it) => it.do === 'rewrite' && (it.next === 'rematch' || it.next === 'continue'));
+}
+
+function stepsOf({ filters }: Rule): Step[] {
+  return filters.flatMap((filter) => (filter.type === 'steps' ? allSteps(filter.steps) : []));
+}
+
+function asMatch(condition: Condition): Match | undefined {
+  const text = condition.test === 'equals' ? literalOf(condition.text) : undefined;
+  const value = condition.test === 'pattern' ? anywhere(condition.pattern) : text;
+  if (value === undefined) return undefined;
+  const type = text === undefined ? 'regex' : 'exact';
+  const [, source, name = ''] = /^(http|cookie)_(.+)$/.exec(condition.variable) ?? [];
+  if (!source) return type === 'regex' || value.startsWith('/') ? { path: { type, value } } : undefined;
+  if (source === 'http') return { path: ANY_PATH, headers: [{ name: name.replaceAll('_', '-'), type, value }] };
+  const cookie = `(?:.*; *)?${RE2JS.quote(`${name}=${value}`)}(?:;.*)?`;
+  return { path: ANY_PATH, headers: [{ name: 'cookie', type: 'regex', value: cookie }] };
+}
+
+function anywhere(pattern: string): string {
+  return `.*(?:${pattern}).*`;
+}
