@@ -32,6 +32,20 @@ controllerName: headgate.dev/gateway-controller
 # Serve only these namespaces, with a Role in each in place of cluster-wide rights. Empty means all.
 watchNamespaces: []
 
+# ClusterRoles for the people who use Headgate. docs/roles.md says what each kind allows.
+userRoles:
+  # Lets the role `view` read routes, Gateways and policies, as `headgate status` and `explain` need.
+  view: true
+  # Lets `edit` and `admin` write routes, and so claim hosts on every listener that admits their namespace.
+  edit: false
+  # Also lets `view` read these, which may hold credentials: Filter, Script.
+  alsoView: []
+  # Also lets `edit` and `admin` write these, which reach beyond a namespace: Gateway, ListenerSet, GatewayParameters,
+  # TrafficPolicy, Filter, Script, Upstream, XBackend, ReferenceGrant.
+  alsoEdit: []
+  # If false, the built-in roles stay as they are, and you bind these roles yourself.
+  aggregate: true
+
 gatewayClass:
   create: true
   name: headgate

@@ -9,10 +9,10 @@ import { CHART_INGRESS_CLASS, CHART_INGRESS_GATEWAY, ingressOptions } from '../.
 import { addRunOptions } from '../../src/cli/run-options.ts';
 import { ManifestReader } from '../../src/controller/sources/files/manifest-reader.ts';
 import { tempFolder } from '../support/serve.ts';
-import { containerOf, grantsOf, renderAll, template } from './support/chart.ts';
+import { containerOf, grantsOf, isUserRole, renderAll, template } from './support/chart.ts';
 
 const on = (ingress = {}, more = {}) => ({ ingress: { enabled: true, ...ingress }, ...more });
-const find = (objects, wanted) => objects.find(({ kind }) => kind === wanted);
+const find = (objects, wanted) => objects.find((it) => it.kind === wanted && !isUserRole(it));
 const keyOf = ({ metadata }) => `${metadata.namespace}/${metadata.name}`;
 
 /** What `run` makes of the Pod's arguments. */

@@ -9,12 +9,13 @@ import { KINDS } from '../../src/controller/resources/kinds.ts';
 import { RELEASES, readText, recordedVersions } from '../compatibility/releases.ts';
 import { parseSurface } from '../compatibility/surface.ts';
 import { tempFolder } from '../support/serve.ts';
-import { containerOf, grantsOf, helm, render, renderAll, template } from './support/chart.ts';
+import { containerOf, grantsOf, helm, isUserRole, render, renderAll, template } from './support/chart.ts';
 
 const DEDICATED = { dedicatedProxies: { enabled: true } };
 const EVERYTHING = {
   ...DEDICATED,
   webhook: { enabled: true },
+  userRoles: { edit: true },
   networkPolicy: { create: true },
   metrics: { podMonitor: { create: true } },
 };
@@ -23,7 +24,7 @@ const flag = (objects, name) =>
   containerOf(objects)
     .args.find((arg) => arg.startsWith(`${name}=`))
     ?.slice(name.length + 1);
-const ofKind = (objects, wanted) => objects.filter(({ kind }) => kind === wanted);
+const ofKind = (objects, wanted) => objects.filter((it) => it.kind === wanted && !isUserRole(it));
 
 describe('gatewayDefaults', () => {
   const defaultsOf = async (values) => flag(await renderAll(values), '--gateway-defaults');

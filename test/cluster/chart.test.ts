@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { CHART } from '../../scripts/cluster/install.mjs';
 import { GATEWAY_API_VERSION } from '../../scripts/tools.mjs';
 import { KINDS, kindsToRead } from '../../src/controller/resources/kinds.ts';
-import { grantsOf, helm, render, template } from './support/chart.ts';
+import { grantsOf, helm, isUserRole, render, renderAll, template } from './support/chart.ts';
 
 describe('the chart', () => {
   test('passes helm lint', async () => {
@@ -32,6 +32,34 @@ describe('the chart', () => {
     const read = kindsToRead(false).map((kind) => `watch ${KINDS[kind].group}/${KINDS[kind].plural}`);
     expect(grants.filter((grant) => grant.startsWith('watch '))).toEqual([...read, 'watch /pods'].sort());
     expect(grants.filter((grant) => !/^(get|list|watch) |\/status$/.test(grant))).toEqual(['create /events']);
+  });
+
+  test('lets people only read by default, and write what reaches beyond a namespace only kind by kind', async () => {
+    const rolesOf = async (userRoles) => (await renderAll({ userRoles })).filter(isUserRole);
+    const kindsOf = (role, verb) =>
+      Object.keys(KINDS).filter((kind) =>
+        grantsOf([role]).includes(`${verb} ${KINDS[kind].group}/${KINDS[kind].plural}`),
+      );
+    const aggregates = ({ metadata }) => Object.keys(metadata.labels).filter((label) => label.includes('aggregate-to'));
+    const ours = Object.keys(KINDS).filter((kind) => /^(gateway\.|headgate\.)/.test(KINDS[kind].group));
+
+    const [view, ...others] = await rolesOf({});
+    expect([aggregates(view), others]).toEqual([['rbac.authorization.k8s.io/aggregate-to-view'], []]);
+    expect(kindsOf(view, 'list')).toEqual(ours.filter((kind) => kind !== 'Filter' && kind !== 'Script'));
+    expect(grantsOf([view]).filter((grant) => !/^(get|list|watch) /.test(grant))).toEqual([]);
+
+    const [admin, edit] = await rolesOf({ edit: true });
+    const routes = ['HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'];
+    const policies = ['BackendTLSPolicy', 'XBackendTrafficPolicy', 'BackendPolicy'];
+    expect(kindsOf(edit, 'create')).toEqual([...routes, ...policies]);
+    expect(kindsOf(admin, 'create')).toEqual([...routes, 'ReferenceGrant', ...policies]);
+
+    const alsoEdit = ours.filter((kind) => !['GatewayClass', ...routes, ...policies].includes(kind));
+    const all = await rolesOf({ edit: true, alsoEdit, alsoView: ['Script'], aggregate: false });
+    expect(kindsOf(all[1], 'patch')).toEqual(ours.filter((kind) => kind !== 'GatewayClass'));
+    expect(kindsOf(all[2], 'get')).toEqual(ours.filter((kind) => kind !== 'Filter'));
+    expect([all.flatMap(aggregates), grantsOf(all).filter((grant) => grant.endsWith('/status'))]).toEqual([[], []]);
+    expect(await rolesOf({ view: false })).toEqual([]);
   });
 
   test('trusts X-Forwarded-Host only when asked, and only with trusted proxies', async () => {
@@ -132,6 +160,8 @@ describe('the chart', () => {
 
   test.each([
     ['plugins from two places at once', { plugins: [{ name: 'a', image: 'a', configMap: 'a' }] }, 'plugins/0'],
+    ['more kinds for a role that is off', { userRoles: { alsoEdit: ['Filter'] } }, 'set userRoles.edit'],
+    ['a kind that no role may write', { userRoles: { edit: true, alsoEdit: ['GatewayClass'] } }, 'alsoEdit/0'],
     ['a misspelt value', { replicaCount: 3 }, 'replicaCount'],
     ['an unknown Service type', { serviceType: 'External' }, 'serviceType'],
     ['a metrics port that a listener might take', { metrics: { port: 15000 } }, 'metrics/port'],

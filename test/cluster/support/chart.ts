@@ -13,9 +13,11 @@ export const template = (values = {}, release = 'headgate', { chart = CHART, nam
 
 export const renderAll = async (...args) => loadAll(await template(...args));
 
-/** The last object of each kind. */
+export const isUserRole = ({ metadata }) => metadata.labels?.['app.kubernetes.io/component'] === 'user-role';
+
+/** The last object of each kind, other than the roles for people. */
 export async function render(...args) {
-  return Object.fromEntries((await renderAll(...args)).map((object) => [object.kind, object]));
+  return Object.fromEntries((await renderAll(...args)).filter((it) => !isUserRole(it)).map((it) => [it.kind, it]));
 }
 
 export const containerOf = (objects) =>
