@@ -13,7 +13,7 @@ const MAY_IMPORT = {
   plugins: ['base'],
   proxy: ['base', 'table', 'plugins/api', 'plugins/auth'],
   controller: ['base', 'table', 'plugins/api', 'plugins/manager'],
-  inspect: ['base', 'table', 'plugins/manager', 'controller'],
+  inspect: ['base', 'table', 'plugins/api', 'plugins/manager', 'controller'],
   admin: [
     'base',
     'table',

@@ -9,6 +9,7 @@ import { ingressOptions, ingressOptionsForFiles } from './ingress-options.ts';
 import { EXIT_CANNOT_RUN } from './offline-options.ts';
 import { formatError, type Paint, painterFor, printable } from './report.ts';
 import { formatBackends, formatChain, formatFault } from './rule-report.ts';
+import { scopeOf } from './scope-options.ts';
 
 type Row = [label: string, lines: string[]];
 
@@ -57,8 +58,12 @@ async function fromFiles(question: Question, paths: string[], options: ExplainOp
 }
 
 async function fromCluster(question: Question, options: ExplainOptions) {
-  const { explainCluster } = await import('../inspect/load/explain-cluster.ts');
-  const explanation = await explainCluster(question, { ...options, ingress: ingressOptions(options) });
+  const { explainCluster } = await import('../inspect/cluster/explain-cluster.ts');
+  const explanation = await explainCluster(question, {
+    ...options,
+    scope: scopeOf(options, 'widest'),
+    ingress: ingressOptions(options),
+  });
   return { explanation, locate: () => undefined };
 }
 
@@ -82,11 +87,11 @@ function asText({ request, answers, unattached, notes }: Explanation, locate: Lo
 }
 
 function answerRows(
-  { gateway, listener, rewrites = [], chain, hit, miss, losers, closest }: Answer,
+  { gateway, listener, rewrites = [], chain, hit, miss, losers, closest, reported = [] }: Answer,
   locate: Locate,
   paint: Paint,
 ): Row[] {
-  const hosts = listener?.hostname ? `, for ${listener.hostname}` : '';
+  const hosts = listener?.hostname ? `, for ${listener.hostname}` : listener?.assumed ? '; assumed' : '';
   return [
     ['Gateway', [printable(gateway)]],
     ['Listener', listener ? [printable(`${listener.name} (${listener.protocol}, port ${listener.port}${hosts})`)] : []],
@@ -94,6 +99,13 @@ function answerRows(
     ['Rewritten', rewrites.map(({ route, rule, to }) => printable(`by ${route} ${rule} to ${to}`))],
     ...(hit ? hitRows(hit, chain, locate(hit), paint) : [chainRow(chain, paint)]),
     ['Answer', miss ? [`${paint('red', miss.answer)}: ${printable(miss.message)}`] : []],
+    [
+      'Status',
+      reported.map(
+        (it) =>
+          `${paint(it.fails ? 'red' : 'dim', printable(it.reason))}: ${printable(it.message)}  ${paint('dim', printable(`(${it.object})`))}`,
+      ),
+    ],
     ['Also match', losers.flatMap((it) => formatMiss({ ...it, obstacles: [`beaten by: ${it.why}`] }, paint))],
     ['Closest', closest.flatMap((it) => formatMiss(it, paint))],
   ];

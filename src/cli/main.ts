@@ -11,6 +11,7 @@ import { ingressOptions } from './ingress-options.ts';
 import { addRuntimeOptions } from './options.ts';
 import { addProxyOptions } from './proxy-options.ts';
 import { addRunOptions } from './run-options.ts';
+import { addStatusCommand } from './status-options.ts';
 
 if (process.pid === 1) exitOnEarlySignal();
 
@@ -25,6 +26,7 @@ Examples:
   headgate serve manifests/     Proxy traffic from files, with no cluster
   headgate check manifests/     Find mistakes before they are applied
   headgate explain URL          Show where a request would go, and why
+  headgate status               List a namespace's routes, and why any fail
   headgate convert manifests/   Print Gateway API objects for Ingresses
   headgate serve --help         Show one command's flags`,
   );
@@ -89,6 +91,7 @@ Examples:
 
 addCheckCommand(program);
 addExplainCommand(program);
+addStatusCommand(program);
 addConvertCommand(program);
 
 try {

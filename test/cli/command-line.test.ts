@@ -22,12 +22,15 @@ test.each([[[]], [['serve']], [['run']], [['check']], [['explain']], [['plugins'
   },
 );
 
-test.each(['serve', 'run', 'proxy', 'check', 'explain'])('the manual names every flag of %s', async (command) => {
-  const pages = ['cli', 'check', 'explain'].map((name) => new URL(`../../docs/${name}.md`, import.meta.url));
-  const manual = pages.map((page) => readFileSync(page, 'utf8')).join('');
-  const flags = (await headgate(command, '--help')).stdout.match(/(?<=^ {2}(?:-[^h], )?)--[\w-]+/gm);
-  expect(flags.filter((flag) => !manual.includes(`\`${flag}`))).toEqual([]);
-});
+test.each(['serve', 'run', 'proxy', 'check', 'explain', 'status'])(
+  'the manual names every flag of %s',
+  async (command) => {
+    const pages = ['cli', 'check', 'explain'].map((name) => new URL(`../../docs/${name}.md`, import.meta.url));
+    const manual = pages.map((page) => readFileSync(page, 'utf8')).join('');
+    const flags = (await headgate(command, '--help')).stdout.match(/(?<=^ {2}(?:-[^h], )?)--[\w-]+/gm);
+    expect(flags.filter((flag) => !manual.includes(`\`${flag}`))).toEqual([]);
+  },
+);
 
 test.each([
   [['serv'], 'serve'],

@@ -8,6 +8,7 @@ import type { IngressOptions } from '../../controller/resources/ingress.ts';
 import { KIND_NAMES, type Resources } from '../../controller/resources/kinds.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import { storeObject } from '../../controller/sources/files/manifest.ts';
+import type { FilterChecker } from '../../plugins/api/checked.ts';
 import type { PluginManager } from '../../plugins/manager/manager.ts';
 import { openPlugins } from '../../plugins/manager/open-plugins.ts';
 import { ASSUMED_HOST, type Model } from '../model/model.ts';
@@ -25,6 +26,12 @@ export interface CompileOptions {
   allowExternalName?: boolean;
   /** Without it, Ingresses are left out. */
   ingress?: IngressOptions;
+}
+
+/** What a cluster shows of the settings that Headgate runs with there. */
+export interface InferredSettings {
+  allowExternalName: boolean;
+  adaptPlugins(local: FilterChecker): FilterChecker;
 }
 
 /** The real reconciler with no proxy behind it. Fill `store`, add the assumptions that fit its source, and compile. */
@@ -49,19 +56,6 @@ export class Offline {
     for (const name of names) this.store.GatewayClass.set(name, { metadata: { name }, spec: { controllerName } });
   }
 
-  /** Makes every reference to a GatewayParameters find an empty one, so that none rejects its class or Gateway. */
-  assumeParameters(): void {
-    const { GatewayClass, Gateway, GatewayParameters } = this.store;
-    const assume = (name: string | undefined, namespace: string | undefined): void => {
-      if (!name || !namespace) return;
-      GatewayParameters.set(objectKey({ namespace, name }), { metadata: { namespace, name }, spec: {} });
-    };
-    for (const [, { spec }] of GatewayClass.entries()) assume(spec.parametersRef?.name, spec.parametersRef?.namespace);
-    for (const [, { metadata, spec }] of Gateway.entries()) {
-      assume(spec.infrastructure?.parametersRef?.name, metadata.namespace);
-    }
-  }
-
   /** Gives each Service that has no EndpointSlice a ready endpoint. `isUnknown` selects Services by their key. */
   assumeEndpoints(isUnknown: (service: string) => boolean = () => true): void {
     const { Service, EndpointSlice } = this.store;
@@ -81,19 +75,24 @@ export class Offline {
     }
   }
 
-  async compile(trustUnseen: TrustUnseen, ingress: IngressOptions | undefined): Promise<Model> {
+  async compile(
+    trustUnseen: TrustUnseen,
+    ingress: IngressOptions | undefined,
+    inferred?: InferredSettings,
+  ): Promise<Model> {
     const { store, options } = this;
+    const plugins = await this.#openPlugins();
     const graph = new Graph((error, stage, key) => {
       throw new Error(`could not compile ${key} (${stage}): ${String(error)}`);
     });
     const { table, statuses, ingresses } = createReconciler(graph, store, {
       exposure: { mode: 'assumed' },
       controllerName: options.controllerName,
-      allowExternalName: options.allowExternalName ?? false,
+      allowExternalName: options.allowExternalName ?? inferred?.allowExternalName ?? false,
       unavailableSockets: new Collection(),
       allowLocalUpstreams: true,
       pods: { select: () => [{ addresses: [ASSUMED_HOST] }], isForbidden: () => false },
-      plugins: await this.#openPlugins(),
+      plugins: inferred?.adaptPlugins(plugins) ?? plugins,
       scripts: { settings: followScriptSettings(store.ConfigMap, undefined, createLogger('silent')) },
       trustUnseen,
       ingress,

@@ -12,6 +12,12 @@ export function counted(count: number, noun: string, plural = `${noun}s`): strin
   return `${count} ${count === 1 ? noun : plural}`;
 }
 
+/** The first few, and a count of the rest. */
+export function someOf(items: readonly string[], limit = 3): string {
+  const shown = items.slice(0, limit).join(', ');
+  return items.length > limit ? `${shown} and ${items.length - limit} more` : shown;
+}
+
 export function ruleTitle({ index, name, title }: Pick<RuleView, 'index' | 'name' | 'title'>): string {
   if (title) return title;
   return name ? `rules[${index}] "${name}"` : `rules[${index}]`;

@@ -116,17 +116,30 @@ export interface Answer {
   listener?: Pick<Listener, 'name' | 'protocol' | 'port' | 'hostname'> & {
     /** They run before any rule is tried. */
     filters: string[];
+    /** Set if it could not be read, and is only taken to have this port and protocol. */
+    assumed?: true;
   };
   /** Absent if no TrafficPolicy applies, or the request is refused before they run. */
   chain?: ChainView;
   /** The rules that rewrote the request and had its route chosen again. The rest is about the last path. */
   rewrites?: { route: string; rule: string; to: string }[];
   hit?: Hit;
-  /** `answer` is a status, or what happens to the connection. `location` is that of a policy's redirect. */
+  /** `answer` is a status, what happens to the connection, or `unknown`. `location` is that of a policy's redirect. */
   miss?: { answer: string; message: string; location?: string };
   /** The other rules that match, best first, and what put the winner ahead of each. */
   losers: { route: string; rule: string; match?: string; why: string }[];
   closest: NearMiss[];
+  /** What the cluster's status adds to the rest. */
+  reported?: ReportedCondition[];
+}
+
+export interface ReportedCondition {
+  /** Such as `HTTPRoute shop/cart`. */
+  object: string;
+  reason: string;
+  message: string;
+  /** Whether it tells of traffic that fails. */
+  fails: boolean;
 }
 
 export interface Explanation {

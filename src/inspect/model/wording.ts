@@ -82,7 +82,7 @@ export function describeFilter(model: Model, filter: Filter): string {
       return `ExternalAuth by ${upstreamTitle(filter.target.upstream)} over ${filter.protocol === 'grpc' ? 'gRPC' : 'HTTP'}`;
     case 'plugin': {
       const { plugin, version } = model.table.filters.peek(filter.key) ?? {};
-      return `Filter ${filter.key} (${plugin} ${version})`;
+      return `Filter ${filter.key} (${version ? `${plugin} ${version}` : plugin})`;
     }
     case 'script':
       return `Script ${filter.key}`;

@@ -71,7 +71,10 @@ test("explain reads the kubeconfig's cluster with whatever rights the user has, 
   });
   const explained = () => headgate(['explain', 'https://shop.test/']);
 
-  expect(explained()).toMatch(/you may not list gateways, httproutes, services in all namespaces.*exit 2$/s);
+  expect(explained()).toMatch(/you may not list httproutes in the namespace default; choose another with -n.*exit 2$/s);
+  expect(headgate(['explain', 'https://shop.test/', '-A'])).toMatch(
+    /you may not list gateways, httproutes, services in all namespaces.*exit 2$/s,
+  );
 
   await allow('Gateway', 'HTTPRoute', 'Service');
   await expect.poll(explained).toMatch(/shop:80 {2}assumed healthy.*may not list endpointslices.*exit 0$/s);
@@ -79,7 +82,9 @@ test("explain reads the kubeconfig's cluster with whatever rights the user has, 
   await allow(...Object.keys(KINDS).filter((kind) => kind !== 'Secret'));
   await expect
     .poll(explained)
-    .toMatch(/shop:80 {2}2 endpoints\n\nNote .*Waiting for controller.*Secrets .* assumed to be valid\nexit 0$/s);
+    .toMatch(
+      /shop:80 {2}2 endpoints\nStatus .*Waiting for controller.*has no status.*Secrets .* assumed to be valid\nexit 0$/s,
+    );
 
   await allow(...Object.keys(KINDS));
   await expect.poll(explained).toMatch(/TLS refused: .*Secret \S+\/cert does not exist/);
@@ -165,8 +170,8 @@ test("explain needs rights on Ingresses only with --ingress-class, and check rea
   ];
 
   await allow(...Object.keys(KINDS).filter((kind) => kind !== 'Ingress'));
-  await expect.poll(() => headgate([...ask, ...flags])).toMatch(/you may not list ingresses in all.*exit 2$/s);
-  expect(headgate(ask)).toMatch(/404.*Ingresses are left out.*exit 0$/s);
+  await expect.poll(() => headgate([...ask, ...flags])).toMatch(/you may not list ingresses in the.*exit 2$/s);
+  expect(headgate(ask)).toMatch(/Answer +unknown.*Ingresses are left out.*exit 0$/s);
 
   await allow(...Object.keys(KINDS));
   await expect.poll(() => headgate([...ask, ...flags])).toMatch(/Ingress \S+\/moved.*301 to https:\/\/new\.test\//s);

@@ -85,7 +85,7 @@ export function orElse<T>(attempt: () => T, fallback: T): T {
   }
 }
 
-export function selects({ sectionName, port }: ParentRef, listener: ParentListener): boolean {
+export function selects({ sectionName, port }: ParentRef, listener: Pick<ParentListener, 'name' | 'port'>): boolean {
   return (!sectionName || listener.name === sectionName) && (!port || listener.port === port);
 }
 
