@@ -54,7 +54,7 @@ export class Reader {
     const gateway = traffic.gateway(labels.gateway);
     addRate(gateway, rate);
     if (destination.route === undefined) return void addRate(gateway.unmatched, rate);
-    const found = this.threads.totals.findRule(destination.route, destination.rule);
+    const found = this.threads.totals.findRule(destination);
     if (!found) return;
     const rule = traffic.rule(labels.gateway, found);
     addRate(rule, rate);
@@ -62,8 +62,8 @@ export class Reader {
     if (backend) addRate(backend, rate);
   }
 
-  #addErrors(traffic: TrafficByRule, [route, label, records]: RuleErrors): void {
-    const found = this.threads.totals.findRule(route, label);
+  #addErrors(traffic: TrafficByRule, [ref, records]: RuleErrors): void {
+    const found = this.threads.totals.findRule(ref);
     if (!found) return;
     for (const record of records) {
       const rule = traffic.rule(record.gateway, found);

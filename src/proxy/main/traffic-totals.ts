@@ -9,7 +9,9 @@ import {
   type Destination,
   isFailure,
   type ResultLabels,
+  type RuleRef,
   ruleOf,
+  rulesLabelled,
   TOTAL,
 } from '../observation/counters.ts';
 
@@ -63,10 +65,7 @@ export class TrafficTotals {
       byId = this.#byRoute.get(destination.route) ?? new Map();
       this.#byRoute.set(destination.route, byId);
     }
-    const id = JSON.stringify([
-      destination.route === undefined ? destination.port : [destination.rule, destination.backend, destination.repeat],
-      Object.values(labels),
-    ]);
+    const id = JSON.stringify([Object.values(destination), Object.values(labels)]);
     const series = byId.get(id) ?? { destination, labels, byThread: [], carriedOver: undefined };
     byId.set(id, series);
     const replaced = series.byThread[thread];
@@ -118,9 +117,9 @@ export class TrafficTotals {
     return requests;
   }
 
-  findRule(key: string, label: string): { route: Route; rule: Rule } | undefined {
+  findRule({ route: key, rule: label, ruleRepeat }: RuleRef): { route: Route; rule: Rule } | undefined {
     const route = this.#routes.get(key);
-    const rule = ruleOf(route, label, '');
+    const rule = rulesLabelled(route, label)[ruleRepeat];
     return route && rule && { route, rule };
   }
 

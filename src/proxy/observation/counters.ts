@@ -23,14 +23,21 @@ export const NOT_GRPC = -1;
 /** Those that blame the server: UNKNOWN, DEADLINE_EXCEEDED, UNIMPLEMENTED, INTERNAL, UNAVAILABLE and DATA_LOSS. */
 const GRPC_FAILURES: ReadonlySet<number> = new Set([2, 4, 12, 13, 14, 15]);
 
-export interface RuleDestination {
+/** Names a rule in a way that outlasts edits of its route. */
+export interface RuleRef {
   /** A key of the table. */
   route: string;
+  /** A `ruleLabel`. */
   rule: string;
+  /** How many earlier rules have that label too, as those of an Ingress may. Metrics add them up, and the page does not. */
+  ruleRepeat: number;
+}
+
+export interface RuleDestination extends RuleRef {
   /** Empty if the rule answered before one was picked. */
   backend: string;
-  /** How many of the rule's earlier backends have the same name. Metrics add them up, and the page does not. */
-  repeat: number;
+  /** Likewise, how many of the rule's earlier backends have that name. */
+  backendRepeat: number;
 }
 
 /** Where traffic ended up. */
@@ -63,12 +70,16 @@ export function isFailure(status: number, grpcStatus: number, cause: Cause | und
 }
 
 /** The index of the destination's backend in `rule`, or -1. */
-export function backendPlace({ backends }: Rule, { backend, repeat }: RuleDestination): number {
-  return backends.flatMap(({ name }, place) => (name === backend ? place : []))[repeat] ?? -1;
+export function backendPlace({ backends }: Rule, { backend, backendRepeat }: RuleDestination): number {
+  return backends.flatMap(({ name }, place) => (name === backend ? place : []))[backendRepeat] ?? -1;
 }
 
 export function ruleLabel(rule: Rule): string {
   return rule.name ?? String(rule.index);
+}
+
+export function rulesLabelled(route: Route | undefined, label: string): Rule[] {
+  return route?.rules.filter((rule) => ruleLabel(rule) === label) ?? [];
 }
 
 /** The destination's rule, if the route still has it and its backend. All threads use this to drop stale series. */

@@ -17,6 +17,7 @@ import {
   NOT_GRPC,
   ruleLabel,
   ruleOf,
+  rulesLabelled,
   TOTAL,
 } from './counters.ts';
 import type { ExchangeObserver, ExchangeRecord, MeteredBackend, MeteredPort, MeteredRule } from './observer.ts';
@@ -130,17 +131,19 @@ export class Meters implements ExchangeObserver {
     if (meters.size === 0) this.#meters.delete(key);
   }
 
-  #keepError({ destination: { route } }: Meter, rule: MeteredRule | undefined, record: ErrorRecord): void {
-    if (rule && route !== undefined) this.errors.add(route, rule.spec, record);
+  #keepError({ destination }: Meter, rule: MeteredRule | undefined, record: ErrorRecord): void {
+    if (rule && destination.route !== undefined) this.errors.add(destination, rule.spec, record);
   }
 
-  #find({ route, spec }: MeteredRule, backend: string, repeat: number): Meter {
-    const destination = { route: routeKey(route), rule: ruleLabel(spec), backend, repeat };
+  #find({ route, spec }: MeteredRule, backend: string, backendRepeat: number): Meter {
+    const rule = ruleLabel(spec);
+    const ruleRepeat = rulesLabelled(route, rule).findIndex(({ index }) => index === spec.index);
+    const destination = { route: routeKey(route), rule, ruleRepeat, backend, backendRepeat };
     // A request that outlives its route must not bring the route's series back.
     if (!ruleOf(this.currentRoute(destination.route), destination.rule, backend))
       return new Meter(destination, undefined);
     const meters = this.#meters.get(destination.route) ?? new Map<string, Meter>();
-    const id = `${destination.rule} ${backend} ${repeat}`;
+    const id = `${rule} ${ruleRepeat} ${backend} ${backendRepeat}`;
     const meter = meters.get(id) ?? new Meter(destination, this.onNewCounters);
     this.#meters.set(destination.route, meters.set(id, meter));
     return meter;

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { MAX_RECENT_ERRORS } from '../../table/reading.ts';
 import type { Route, Rule } from '../../table/route.ts';
-import { type ResultLabels, ruleLabel } from './counters.ts';
+import { type ResultLabels, type RuleRef, rulesLabelled } from './counters.ts';
 
 const MAX_AGE_MS = 3_600_000;
 
@@ -16,9 +16,10 @@ export interface ErrorRecord extends ResultLabels {
   detail: string | undefined;
 }
 
-export type RuleErrors = [route: string, rule: string, records: ErrorRecord[]];
+export type RuleErrors = [rule: RuleRef, records: ErrorRecord[]];
 
 interface Kept {
+  ref: RuleRef;
   spec: Rule;
   /** The most recent last. */
   byGateway: Map<string, ErrorRecord[]>;
@@ -26,13 +27,13 @@ interface Kept {
 
 /** A thread's last few kinds of error for each rule. They stay here until asked for, so a storm sends no message. */
 export class RecentErrors {
-  /** By the route's key, and then by the rule's label. */
+  /** By the route's key, and then by rule. */
   readonly #routes = new Map<string, Map<string, Kept>>();
 
   constructor(private readonly currentRoute: (key: string) => Route | undefined) {}
 
-  add(route: string, spec: Rule, record: ErrorRecord): void {
-    const records = this.#recordsOf(route, spec, record.gateway);
+  add(ref: RuleRef, spec: Rule, record: ErrorRecord): void {
+    const records = this.#recordsOf(ref, spec, record.gateway);
     if (!records) return;
     const alike = records.findLastIndex((it) => isAlike(it, record));
     if (alike >= 0) records.splice(alike, 1);
@@ -44,38 +45,38 @@ export class RecentErrors {
   prune(key: string, route: Route | undefined): void {
     const rules = this.#routes.get(key);
     if (!rules) return;
-    for (const [label, { spec }] of rules) if (!hasRule(route, spec)) rules.delete(label);
+    for (const [id, { ref, spec }] of rules) if (!hasRule(route, ref, spec)) rules.delete(id);
     if (rules.size === 0) this.#routes.delete(key);
   }
 
   read(): RuleErrors[] {
     const oldest = Date.now() - MAX_AGE_MS;
-    return [...this.#routes].flatMap(([route, rules]) =>
-      [...rules].flatMap(([label, { byGateway }]): RuleErrors[] => {
+    return [...this.#routes.values()].flatMap((rules) =>
+      [...rules.values()].flatMap(({ ref, byGateway }): RuleErrors[] => {
         const records = [...byGateway.values()].flat().filter(({ time }) => time > oldest);
-        return records.length > 0 ? [[route, label, records]] : [];
+        return records.length > 0 ? [[ref, records]] : [];
       }),
     );
   }
 
-  #recordsOf(route: string, spec: Rule, gateway: string): ErrorRecord[] | undefined {
-    const label = ruleLabel(spec);
-    const known = this.#routes.get(route)?.get(label)?.byGateway.get(gateway);
+  #recordsOf(ref: RuleRef, spec: Rule, gateway: string): ErrorRecord[] | undefined {
+    const id = `${ref.rule} ${ref.ruleRepeat}`;
+    const known = this.#routes.get(ref.route)?.get(id)?.byGateway.get(gateway);
     if (known) return known;
     // A request that outlives its rule must not bring the rule's errors back.
-    if (!hasRule(this.currentRoute(route), spec)) return undefined;
-    const rules = this.#routes.get(route) ?? new Map<string, Kept>();
-    const kept = rules.get(label) ?? { spec, byGateway: new Map() };
+    if (!hasRule(this.currentRoute(ref.route), ref, spec)) return undefined;
+    const rules = this.#routes.get(ref.route) ?? new Map<string, Kept>();
+    const kept = rules.get(id) ?? { ref, spec, byGateway: new Map() };
     const records: ErrorRecord[] = [];
     kept.byGateway.set(gateway, records);
-    this.#routes.set(route, rules.set(label, kept));
+    this.#routes.set(ref.route, rules.set(id, kept));
     return records;
   }
 }
 
 /** A rule without a name is known by its place, which another may have taken. */
-function hasRule(route: Route | undefined, spec: Rule): boolean {
-  const now = route?.rules.find((rule) => ruleLabel(rule) === ruleLabel(spec));
+function hasRule(route: Route | undefined, { rule, ruleRepeat }: RuleRef, spec: Rule): boolean {
+  const now = rulesLabelled(route, rule)[ruleRepeat];
   return now !== undefined && (now.name !== undefined || isDeepStrictEqual(now.matches, spec.matches));
 }
 

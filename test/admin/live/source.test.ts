@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { SharedLiveSource } from '../../../src/admin/live/source.ts';
+import { trafficFamilies } from '../../../src/proxy/main/traffic-metrics.ts';
 import { Readings } from '../../../src/runtime/readings.ts';
 import { deadBackend, echoBackend, httpBackend, ok, rawBackend } from '../../support/backends.ts';
 import { request } from '../../support/clients.ts';
@@ -116,4 +117,14 @@ test('open pages share a reading, which covers the upstreams of them all', async
   const views = await Promise.all([a, b, a, b].map((key) => source.read(new Map([[WEB, [key]]]))));
   expect(new Set(views).size).toBe(2);
   expect(views.map((view) => view.endpoints(WEB, [a, b]).total)).toEqual([1, 2, 2, 2]);
+});
+
+test('rules that share a name keep their own rates and errors, and one series in the metrics', async () => {
+  const rules = ['/a', '/b'].map((path) => at(path, 'gone', { name: 'same' }));
+  const proxy = await startProxy([gateway(), httpRoute('app', rules)], { lenient: true });
+  await proxy.request('/b');
+  expect((await watch(proxy)()).failingRules()).toEqual([ruleOf('app', 1)]);
+  await proxy.request('/a');
+  const [requests] = await trafficFamilies(proxy.totals);
+  expect([...requests.samples()].map(({ value }) => value)).toEqual([2]);
 });
