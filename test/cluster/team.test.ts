@@ -20,7 +20,10 @@ beforeAll(async () => {
   for (const role of ['view', 'edit']) {
     await cluster.kubectl('create', SCOPE, 'rolebinding', role, `--clusterrole=${role}`, `--user=${role}`);
   }
-  return () => cluster.kubectl('delete', '--namespace=team-edge', 'gateway/web');
+  return async () => {
+    await cluster.kubectl('delete', SCOPE, 'httproutes', '--all');
+    await cluster.kubectl('delete', '--namespace=team-edge', 'gateway/web');
+  };
 });
 
 test('`edit` may create a route, and nothing that reaches beyond its namespace', async () => {
