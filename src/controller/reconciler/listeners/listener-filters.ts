@@ -25,10 +25,14 @@ export function compileListenerFilters(referrer: Referrer, key: string, spec: Li
 
   const list = scopeWithoutRule(referrer, key, ['filters', 'requests']);
   if (!servesHttp(spec)) {
-    list.reject(`protocol ${spec.protocol} has no requests to filter; remove the field, or use HTTP or HTTPS`);
+    list.reject(`protocol ${spec.protocol} has no requests to filter; use HTTP or HTTPS`);
   }
   list.each(specs, (scope, { type }) =>
-    TYPES.has(type) ? undefined : scope.reject(`type ${quote(type)} is not supported on a listener; remove the filter`),
+    TYPES.has(type)
+      ? undefined
+      : scope.reject(
+          `type ${quote(type)} is not supported on a listener; move the filter to a TrafficPolicy or to the routes`,
+        ),
   );
   const { rejections, unresolved } = list.rule;
   return { rejections, unresolved, filters: rejections.length > 0 ? undefined : compileFilters(list, specs) };

@@ -32,9 +32,9 @@ export function checkTlsOptions(
     const [domain, ...path] = key.split('/');
     // Keys without a domain are reserved for the Gateway API, and a later version may give them any meaning.
     if (path.length === 0 || domain === HEADGATE_GROUP) {
-      found.rejections.push({ reason, field, cause: `${quote(key)} is not supported; remove it` });
+      found.rejections.push({ reason, field, cause: `${quote(key)} is not supported; Headgate defines no options` });
     } else if (authenticatesPeer(key, path.join('-'), options?.[key] ?? '')) {
-      const cause = `${quote(key)} is about authenticating the peer, so it cannot be ignored; remove it, and ${alternative}`;
+      const cause = `${quote(key)} is about authenticating the peer, so it cannot be ignored; ${alternative} instead`;
       found.rejections.push({ reason, field, cause });
     } else {
       const cause = `${quote(key)} belongs to another implementation, and has no effect; remove it unless that one needs it`;

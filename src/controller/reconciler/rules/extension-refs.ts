@@ -18,7 +18,10 @@ function resolveExtension(referrer: Referrer, ref: LocalReference): Result<Filte
   const key = namespacedKey({ namespace: referrer.namespace, name: ref.name });
   if (ref.group === HEADGATE_GROUP && ref.kind === 'Filter') return resolveFilter(referrer, key);
   if (ref.group === HEADGATE_GROUP && ref.kind === 'Script') return resolveScript(referrer, key);
-  return failure('InvalidKind', `kind ${kindName(ref)} is not supported; remove the filter`);
+  return failure(
+    'InvalidKind',
+    `kind ${kindName(ref)} is not supported; replace it with a Filter or Script that does the same`,
+  );
 }
 
 function resolveFilter({ inputs, fetch }: Referrer, key: string): Result<Filter> {

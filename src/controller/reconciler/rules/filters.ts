@@ -45,7 +45,9 @@ export function compileFilters(list: RuleScope, specs: readonly RouteFilter[] = 
 
 export function compileFilter(scope: RuleScope, spec: RouteFilter): Filter | undefined {
   const compile = COMPILERS.get(spec.type);
-  return compile ? compile(scope, spec) : scope.reject(`type ${quote(spec.type)} is not supported; remove the filter`);
+  return compile
+    ? compile(scope, spec)
+    : scope.reject(`type ${quote(spec.type)} is not supported; replace it with a filter that does the same`);
 }
 
 /** A compiler for the filter type whose settings are in `field`. */

@@ -122,7 +122,7 @@ statuses:
       - ResolvedRefs
       - 'Accepted=False Conflicted: targetRefs[0]: BackendTLSPolicy web/whole has the same target and takes precedence; delete one of the two'
   BackendTLSPolicy/web/port: {Gateway web/edge: [Accepted ResolvedRefs]}
-  BackendTLSPolicy/web/tuned: {Gateway web/edge: [ResolvedRefs, 'Accepted=False Invalid: options: "ciphers" is not supported; remove it']}
+  BackendTLSPolicy/web/tuned: {Gateway web/edge: [ResolvedRefs, 'Accepted=False Invalid: options: "ciphers" is not supported; Headgate defines no options']}
   BackendTLSPolicy/web/typo:
     Gateway web/edge:
       - ResolvedRefs

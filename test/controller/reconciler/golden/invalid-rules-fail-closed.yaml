@@ -103,7 +103,7 @@ statuses:
   HTTPRoute/web/extension:
     Gateway edge:
       - Accepted
-      - 'ResolvedRefs=False InvalidKind: rules[0].filters[1].extensionRef: kind Waf.example.com is not supported; remove the filter (every request that it would see fails). rules[1].backendRefs[1].filters[0].extensionRef: kind Waf.example.com is not supported; remove the filter (every request that it would see fails)'
+      - 'ResolvedRefs=False InvalidKind: rules[0].filters[1].extensionRef: kind Waf.example.com is not supported; replace it with a Filter or Script that does the same (every request that it would see fails). rules[1].backendRefs[1].filters[0].extensionRef: kind Waf.example.com is not supported; replace it with a Filter or Script that does the same (every request that it would see fails)'
   HTTPRoute/web/partly:
     Gateway edge:
       - Accepted ResolvedRefs

@@ -53,7 +53,7 @@ statuses:
       - 'Conflicted=True HostnameConflict: hostname: listener "twin-a" has the same hostname on port 80; choose another hostname or port'
     filtered (HTTPRoute GRPCRoute) x1:
       - Accepted Programmed
-      - 'ResolvedRefs=False InvalidKind: filters.requests[0].extensionRef: kind Waf.example.com is not supported; remove the filter (every request that it would see fails)'
+      - 'ResolvedRefs=False InvalidKind: filters.requests[0].extensionRef: kind Waf.example.com is not supported; replace it with a Filter or Script that does the same (every request that it would see fails)'
     web (HTTPRoute GRPCRoute) x0:
       - ResolvedRefs
       - 'Accepted=False ProtocolConflict: port: listener "raw" uses 81 for a protocol that cannot share it with HTTP; choose another port'

@@ -318,10 +318,10 @@ describe('what cannot be honoured', () => {
     const snippet = (text) => ({ 'configuration-snippet': text });
     await expectRefused(
       [
-        [snippet('auth_basic "closed";'), /"auth_basic".*remove or replace it/],
+        [snippet('auth_basic "closed";'), /"auth_basic".*replace it/],
         [snippet('access_by_lua_block { ngx.exit(403) }'), /cannot be parsed|access_by_lua_block/],
-        [snippet('limit_except GET { deny all; }'), /"limit_except".*remove or replace it/],
-        [snippet('limit_req zone=one;'), /"limit_req".*remove or replace it/],
+        [snippet('limit_except GET { deny all; }'), /"limit_except".*replace it/],
+        [snippet('limit_req zone=one;'), /"limit_req".*replace it/],
         [snippet('if ($geoip_country_code = XX) { return 403; }'), /no variable "\$geoip_country_code"; remove it/],
         [snippet('if (-f $request_filename) { return 403; }'), /an if must test one variable/],
         [snippet('if ($uri ~ "(a)\\1") { return 403; }'), /the pattern .* cannot be used/],
@@ -331,7 +331,7 @@ describe('what cannot be honoured', () => {
         [snippet('} location /x { return 200;'), /closes no block/],
         [snippet('proxy_set_header X-A "a\\r\\nX-B: b";'), /control character; remove it/],
         [snippet('more_clear_input_headers "X-Auth-*";'), /name one header/],
-        [{ 'auth-snippet': 'return 200;' }, /"return".*remove or replace it/],
+        [{ 'auth-snippet': 'return 200;' }, /"return".*replace it/],
         [{ 'enable-modsecurity': true }, /no ModSecurity; guard the paths in another way/],
         [{ 'enable-owasp-core-rules': true }, /no ModSecurity/],
         [{ 'modsecurity-snippet': 'SecRuleEngine On' }, /no ModSecurity/],

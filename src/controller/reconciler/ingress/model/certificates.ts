@@ -91,7 +91,10 @@ export function clientCertificateFilter(
   if (problem) return report.missing(problem.reason, problem.cause, HOST_FAILS) ?? closed;
   if (reader.fetch.get(reader.inputs.store.Secret, key)?.data?.['ca.crl']) {
     return (
-      report.refuse(`Headgate cannot check the revocations in ca.crl of Secret ${key}; remove it`, HOST_FAILS) ?? closed
+      report.refuse(
+        `Headgate cannot check the revocations in ca.crl of Secret ${key}; use a CA that has issued no revoked certificate`,
+        HOST_FAILS,
+      ) ?? closed
     );
   }
   const verify = annotations['auth-tls-verify-client'] ?? 'on';

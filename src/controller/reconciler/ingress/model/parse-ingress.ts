@@ -87,7 +87,9 @@ export function parseIngress(
   if (config.refusal) report.refuse(`the settings for all Ingresses cannot be used: ${config.refusal}`);
   for (const snippet of config.allowsSnippets ? [] : SNIPPETS) {
     if (texts.get(snippet))
-      report.on(snippet).refuse('snippets are off; remove it, or ask the operator for --ingress-snippets');
+      report
+        .on(snippet)
+        .refuse('snippets are off; replace it with annotations, or ask the operator for --ingress-snippets');
     texts.delete(snippet);
   }
   const defined = [...config.defined, ...definedIn(SNIPPETS.map((it) => texts.get(it)))];

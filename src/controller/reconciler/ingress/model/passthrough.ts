@@ -30,7 +30,10 @@ export function passthroughOf(
     return report.ignore(`${terminates} only a host with no wildcard, and with the path /, can be relayed`);
   }
   const guard = guardOfIngresses(members) ?? guardOfConfig(config) ?? guardOfListeners(members, listenerOf);
-  if (guard) return report.differs(`${terminates} ${guard} would be skipped; remove one of the two`);
+  if (guard)
+    return report.differs(
+      `${terminates} ${guard} would be skipped; remove ssl-passthrough, or have the backend do that check`,
+    );
   return { route: routeKey({ kind: 'Ingress', ...root.ingress.metadata }), rule: root.entry.index };
 }
 

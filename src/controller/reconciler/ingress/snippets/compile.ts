@@ -71,7 +71,7 @@ function compileDirective(scope: Scope, directive: Directive): void {
   else if (block && name === 'location' && context === 'server' && !scope.condition)
     compileLocation(scope, args, block);
   else if (block || !skipHarmless(scope, directive))
-    report.refuse(`Headgate does not support ${quote(name)} there, and it may guard something; remove or replace it`);
+    report.refuse(`Headgate does not support ${quote(name)} there, and it may guard something; replace it`);
 }
 
 function handlerOf(name: string): ((scope: Scope, args: string[]) => void) | undefined {
