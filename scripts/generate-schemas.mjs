@@ -1,7 +1,7 @@
-// Generates the schemas that manifests on disk are checked against, from the Gateway API's experimental CRDs and ours.
+// Generates the schemas that manifests on disk are checked against, from the Gateway API's CRDs and ours.
 // It also copies our CRDs into the chart, because tools that install from Git drop symbolic links.
 // Usage: npm run schemas
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
@@ -15,6 +15,7 @@ const X_KINDS = ['XBackend', 'XBackendTrafficPolicy'];
 const INT32 = { minimum: -(2 ** 31), maximum: 2 ** 31 - 1 };
 
 export const SCHEMA_FILE = join(root, 'src/controller/schemas/crds.generated.json');
+export const STANDARD_SCHEMA_FILE = join(root, 'src/controller/schemas/standard.generated.json');
 
 /** Bundles before v1.7 name these settings differently, and need neither `cookie` nor `header`. */
 function withOlderSessionFields(schema) {
@@ -70,21 +71,36 @@ function versionsOf(definition) {
   return versions;
 }
 
-/** The text of SCHEMA_FILE, with one line for each kind. */
-export function generateSchemas(upstream) {
-  const lines = [upstream, join(root, 'crds')]
-    .filter((folder) => folder === upstream || existsSync(folder))
-    .flatMap((folder) => readdirSync(folder).map((name) => join(folder, name)))
-    .filter((file) => file.endsWith('.yaml'))
-    .flatMap((file) => loadAll(readFileSync(file, 'utf8')))
+function definitionsIn(folder) {
+  return readdirSync(folder)
+    .filter((name) => name.endsWith('.yaml'))
+    .flatMap((name) => loadAll(readFileSync(join(folder, name), 'utf8')))
     .filter((document) => document?.kind === 'CustomResourceDefinition')
-    .filter(({ spec }) => GROUPS.includes(spec.group) || X_KINDS.includes(spec.names.kind))
-    .map((definition) => `  "${definition.spec.names.kind}": ${JSON.stringify(versionsOf(definition))}`);
+    .filter(({ spec }) => GROUPS.includes(spec.group) || X_KINDS.includes(spec.names.kind));
+}
+
+/** JSON with one line for each kind. */
+function byKind(definitions, describe) {
+  const lines = definitions.map((it) => `  "${it.spec.names.kind}": ${JSON.stringify(describe(it))}`);
   return `{\n${lines.sort().join(',\n')}\n}\n`;
+}
+
+/** The text of SCHEMA_FILE. */
+export function generateSchemas(experimental) {
+  return byKind([experimental, join(root, 'crds')].flatMap(definitionsIn), versionsOf);
+}
+
+/** The text of STANDARD_SCHEMA_FILE. */
+export function generateStandardSchemas(standard) {
+  return byKind(definitionsIn(standard), ({ spec }) => {
+    const versions = spec.versions.filter(({ served }) => served);
+    return { served: versions.map(({ name }) => name), schemas: versionsOf({ spec: { versions } }) };
+  });
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   writeFileSync(SCHEMA_FILE, generateSchemas(gatewayApiCrds({ channel: 'experimental' })));
+  writeFileSync(STANDARD_SCHEMA_FILE, generateStandardSchemas(gatewayApiCrds({ channel: 'standard' })));
   const copy = join(root, 'charts/headgate/definitions');
   rmSync(copy, { recursive: true, force: true });
   cpSync(join(root, 'crds'), copy, { recursive: true });

@@ -42,15 +42,15 @@ function isCluster(paths: readonly string[], bases: readonly string[], { kubecon
 
 /** Gives findings instead if some input is unreadable, since all that it holds would seem to be added or removed. */
 async function againstFiles(paths: string[], bases: string[], options: CheckOptions): Promise<Sides | Finding[]> {
-  const base = await readOnce(bases, process.stdin);
-  const read = await readOnce(paths, process.stdin);
+  const base = await readOnce(bases, process.stdin, options);
+  const read = await readOnce(paths, process.stdin, options);
   return unreadable(base, read) ?? sidesOfFiles(base, read, { ...options, ...ingressOptionsForFiles(options) });
 }
 
 function againstCluster(paths: string[], options: CheckOptions): Promise<Sides | Finding[]> {
   const ingress = ingressOptions(options);
   return readCluster({ ...options, ingress }, async (cluster) => {
-    const read = await readOnce(paths, process.stdin);
+    const read = await readOnce(paths, process.stdin, options);
     return unreadable(read) ?? sidesOfCluster(cluster, read, ingress !== undefined);
   });
 }

@@ -1,12 +1,15 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { ClusterChoice } from '../controller/kube/credentials.ts';
+import type { Channel } from '../controller/schemas/validator.ts';
 import { addClusterOptions } from './cluster-options.ts';
-import { addSharedOptions, collect, type OfflineOptions, runAndExit } from './offline-options.ts';
+import { addSharedOptions, collect, namespaceOption, type OfflineOptions, runAndExit } from './offline-options.ts';
 
 export interface CheckOptions extends Omit<OfflineOptions, 'output'>, ClusterChoice {
   output: OfflineOptions['output'] | 'github';
   strict?: boolean;
   against?: string[];
+  namespace?: string;
+  channel?: Channel;
 }
 
 export function addCheckCommand(program: Command): void {
@@ -16,6 +19,10 @@ export function addCheckCommand(program: Command): void {
     .description("Compile manifests with no cluster. Prints each object's conditions and the traffic that would fail.")
     .argument('<path...>', 'YAML or JSON files, folders of them, or - for standard input')
     .option('--strict', 'treat notes and warnings as errors, except the notes on Ingresses')
+    .addOption(namespaceOption())
+    .addOption(
+      new Option('--channel <name>', "the Gateway API's CRDs in the cluster").choices(['standard', 'experimental']),
+    )
     .option('--against <base>', 'list the changes in traffic from these manifests, or from "cluster"', collect);
   addClusterOptions(check);
   addSharedOptions(check, ['text', 'json', 'github'])
@@ -28,7 +35,8 @@ Examples:
   headgate check manifests/
   helm template shop ./chart | headgate check - platform/gateway.yaml
   kubectl get ingress -A -o yaml | headgate check -
-  headgate check manifests/ -o json
+  kubectl kustomize apps/shop | headgate check - -n shop --channel standard
+  headgate check manifests/ -o github
   headgate check manifests/ --against cluster     What would applying them change?`,
     )
     .action((paths, options) => runAndExit(check, () => run(paths, options)));

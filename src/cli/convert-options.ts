@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { controllerNameOption } from './controller-name-option.ts';
 import { addIngressOptions } from './ingress-options.ts';
-import { collect, EXIT_CANNOT_RUN, runAndExit } from './offline-options.ts';
+import { collect, EXIT_CANNOT_RUN, namespaceOption, runAndExit } from './offline-options.ts';
 
 export function addConvertCommand(program: Command): void {
   const convert = program
@@ -10,6 +10,7 @@ export function addConvertCommand(program: Command): void {
     .description('Print HTTPRoutes, ListenerSets, Filters and policies that do what Ingresses do. Changes nothing.')
     .argument('<path...>', 'YAML or JSON files, folders of them, or - for standard input')
     .option('--host <name>', 'convert only this host; may be repeated', collect)
+    .addOption(namespaceOption())
     .option('--class <name>', 'another GatewayClass that Headgate serves; may be repeated', collect)
     .addOption(controllerNameOption('the controller name that Headgate runs with'))
     .option('--allow-external-name', 'assume that Headgate runs with this flag');

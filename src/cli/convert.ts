@@ -6,7 +6,7 @@ import { formatError, painterFor, printable } from './report.ts';
 
 /** Returns the exit code. */
 export async function convert(paths: string[], flags: ConvertOptions & IngressFlags): Promise<number> {
-  const options = { ...flags, ...ingressOptionsForFiles(flags), assumeServices: true };
+  const options = { ...flags, ...ingressOptionsForFiles(flags), assumeServices: true, rendered: true };
   const files = await compileFiles(paths, options, false);
   const paint = painterFor(process.stderr);
   // An object that could not be read may guard any host.

@@ -43,7 +43,7 @@ async function fromFiles(question: Question, paths: string[], options: ExplainOp
     import('../inspect/check/finding.ts'),
     import('../inspect/model/ingress-paths.ts'),
   ]);
-  const withIngresses = { ...options, ...ingressOptionsForFiles(options), assumeServices: true };
+  const withIngresses = { ...options, ...ingressOptionsForFiles(options), assumeServices: true, assumeUnseen: true };
   const { model, manifests, problems, findings } = await compileFiles(paths, withIngresses, false);
   for (const problem of problems) process.stderr.write(`${formatError(problem, painterFor(process.stderr))}\n`);
   if (problems.some(({ type }) => type === 'unreadable')) return undefined;

@@ -1,6 +1,6 @@
 // What the commands that serve nothing have in common.
 
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { CompileOptions } from '../inspect/load/offline.ts';
 import { controllerNameOption } from './controller-name-option.ts';
 import { addIngressOptions, type IngressFlags } from './ingress-options.ts';
@@ -20,6 +20,15 @@ export function addSharedOptions(command: Command, formats = ['text', 'json']): 
     .option('--plugins <dir>', 'the folder of plugins that Headgate runs with')
     .option('--allow-external-name', 'assume that Headgate runs with this flag');
   return addIngressOptions(command).exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT_CANNOT_RUN));
+}
+
+export function namespaceOption(): Option {
+  return new Option('-n, --namespace <name>', 'the namespace of the objects that name none').argParser(parseNamespace);
+}
+
+function parseNamespace(text: string): string {
+  if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text)) return text;
+  throw new InvalidArgumentError('Give a name of lower-case letters, digits and "-".');
 }
 
 export function collect(value: string, earlier: string[] = []): string[] {

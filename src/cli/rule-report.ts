@@ -3,11 +3,12 @@
 import type { CheckedRule } from '../inspect/check/chains.ts';
 import { chainLines } from '../inspect/model/chain-lines.ts';
 import { backendTitle, percent } from '../inspect/model/labels.ts';
-import type { BackendView, ChainView, Fault, RuleView } from '../inspect/model/views.ts';
+import type { BackendView, ChainView, Fault } from '../inspect/model/views.ts';
 import { type Paint, printable } from './report.ts';
 
 /** One line: the share that fails, and where the traffic goes. */
-export function formatFailing({ failing, fault, backends, filters }: RuleView, paint: Paint): string {
+export function formatFailing({ failing, fault, backends, filters, uncertain }: CheckedRule, paint: Paint): string {
+  if (uncertain) return 'not checked; see the notes';
   const result = paint(failing > 0 ? 'red' : 'green', `${percent(failing)} fails`);
   const shares = backends.map(
     (it) => `${percent(it.share)} ${backendTitle(it)}${it.fault ? ` (${it.fault.reason})` : ''}`,

@@ -184,14 +184,18 @@ test('mistakes that no condition would report are findings', async () => {
   const unready = service('down', [{ port: 1 }]);
   unready[1].endpoints[0].conditions = { ready: false };
   const at = (value, rule) => ({ matches: [{ path: { value } }], ...rule });
-  const { found } = await findings([
-    ...[gateway(), gateway([{}], {}, 'infra/edge'), gateway([{}], { gatewayClassName: 'headgat' }, 'typo')],
-    ...[service('app'), unready],
-    httpRoute('misnamed', toApp, { parentRefs: [{ name: 'wbe' }, { name: 'edge' }] }),
-    httpRoute('lonely', toApp, { parentRefs: undefined }),
-    httpRoute('r', [at('/a', { backendRefs: [ref('app'), ref('down')] }), at('/a', toApp[0]), at('/b', {})]),
-    manifest('headgate.dev/v1alpha1', 'Script', 'lua', { spec: { source: 'if', hostnames: [] } }, { namespace: 'x' }),
-  ]);
+  const { found } = await findings(
+    [
+      ...[gateway(), gateway([{}], {}, 'infra/edge'), gateway([{}], { gatewayClassName: 'headgat' }, 'typo')],
+      ...[service('app'), unready],
+      httpRoute('misnamed', toApp, { parentRefs: [{ name: 'wbe' }, { name: 'edge' }] }),
+      httpRoute('lonely', toApp, { parentRefs: undefined }),
+      httpRoute('r', [at('/a', { backendRefs: [ref('app'), ref('down')] }), at('/a', toApp[0]), at('/b', {})]),
+      manifest('headgate.dev/v1alpha1', 'Script', 'lua', { spec: { source: 'if', hostnames: [] } }, { namespace: 'x' }),
+    ],
+    '-n',
+    'default',
+  );
   expect(found).toEqual(
     like(
       /^error NeverMatches HTTPRoute default\/r: .*rules\[0\]/,
@@ -290,4 +294,21 @@ test("a CA's Secret that is not in the manifests, and another implementation's T
       /^note UnsupportedOption .*ssl-protocols/,
     ),
   });
+});
+
+test("-o github prints one command for each finding, with a path from the repository's root and no other text", async () => {
+  const typo = routeYaml('cart', 'cart').replace('backendRefs', '"100%\\n::stop-commands::x"');
+  const { path } = tempFolder({ '.git/HEAD': '', 'deploy/a,b:c.yaml': typo });
+  const args = [CLI, 'check', '.', '-', '-o', 'github', '-n', 'shop'];
+  const { child, exited, printed } = startProcess(process.execPath, args, { cwd: `${path}/deploy`, stdio: 'pipe' });
+  child.stdin.end(routeYaml('piped', 'cart'));
+  expect([await exited, ...printed.stdout.trimEnd().split('\n')]).toEqual([
+    1,
+    ...like(
+      /^::error file=deploy\/a%2Cb%3Ac.yaml,line=11,title=InvalidManifest::a,b:c.yaml:11: HTTPRoute shop\/cart: .*100%25\\n::/,
+      /^::notice title=ParentNotFound::<stdin>:7: /,
+      /^::notice title=BackendNotFound::/,
+      /^Checked 1 object: 1 error, 2 notes.$/,
+    ),
+  ]);
 });

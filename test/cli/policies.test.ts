@@ -19,7 +19,7 @@ async function headgate(objects, ...args) {
 
 /** Each finding as `level reason object field`. */
 async function checked(objects) {
-  const result = JSON.parse((await headgate(objects, 'check', '-o', 'json')).stdout);
+  const result = JSON.parse((await headgate(objects, 'check', '-o', 'json', '--channel', 'experimental')).stdout);
   return { ...result, found: result.findings.map((it) => `${it.level} ${it.reason} ${it.object} ${it.field}`).sort() };
 }
 

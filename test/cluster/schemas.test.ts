@@ -1,13 +1,18 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { generateSchemas, SCHEMA_FILE } from '../../scripts/generate-schemas.mjs';
+import {
+  generateSchemas,
+  generateStandardSchemas,
+  SCHEMA_FILE,
+  STANDARD_SCHEMA_FILE,
+} from '../../scripts/generate-schemas.mjs';
 import { gatewayApiCrds } from '../../scripts/tools.mjs';
 import { ManifestReader } from '../../src/controller/sources/files/manifest-reader.ts';
 import { formatProblem } from '../../src/controller/sources/files/problem.ts';
 
 const crds = gatewayApiCrds({ channel: 'experimental' });
-const reader = new ManifestReader();
+const reader = new ManifestReader({ channel: 'experimental' });
 
 /** Reads a folder of the Gateway API's own release. */
 function readUpstream(path) {
@@ -19,6 +24,8 @@ function readUpstream(path) {
 
 test('the committed schemas are what the CRDs give; `npm run schemas` renews them', () => {
   expect(JSON.parse(readFileSync(SCHEMA_FILE, 'utf8'))).toEqual(JSON.parse(generateSchemas(crds)));
+  const standard = generateStandardSchemas(gatewayApiCrds({ channel: 'standard' }));
+  expect(JSON.parse(readFileSync(STANDARD_SCHEMA_FILE, 'utf8'))).toEqual(JSON.parse(standard));
 });
 
 test("every one of the Gateway API's examples is accepted", () => {

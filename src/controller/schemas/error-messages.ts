@@ -35,7 +35,9 @@ export function describeErrors(errors: readonly ErrorObject[], document: Mapping
   const useful = errors.filter(
     ({ schemaPath }) => !/\/oneOf|\/anyOf/.test(schemaPath) || /Of\/0\/format$/.test(schemaPath),
   );
-  return (useful.length > 0 ? useful : errors).flatMap((error) => describe(error, pathOf(error, document)));
+  return (useful.length > 0 ? useful : errors).flatMap((error) =>
+    [describe(error, pathOf(error, document))].flat().map((described) => ({ ...described, keyword: error.keyword })),
+  );
 }
 
 function pathOf({ instancePath }: ErrorObject, document: Mapping): FieldPath {

@@ -12,6 +12,8 @@ export interface NumberedChain extends ChainView {
 }
 
 export interface CheckedRule extends RuleView {
+  /** It fails as it is written, but the manifests do not settle whether it will in a cluster. */
+  uncertain?: true;
   /** Absent if no policy applies. */
   chains?: (Pick<RuleChain, 'listeners'> & Pick<NumberedChain, 'id'>)[];
 }

@@ -6,23 +6,26 @@ import type { Kind } from '../../controller/resources/kinds.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import { describeEffect } from '../../controller/resources/problem.ts';
 import type { RouteObject } from '../../controller/resources/routes.ts';
-import { type DesiredStatus, statusKey, UNUSED, withoutDegraded } from '../../controller/resources/status.ts';
+import { type DesiredStatus, UNUSED, withoutDegraded } from '../../controller/resources/status.ts';
 import type { UpstreamObject } from '../../controller/resources/upstream.ts';
 import type { Manifest } from '../../controller/sources/files/manifest.ts';
 import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
-import { routeKey } from '../../table/keys.ts';
+import type { Route } from '../../table/route.ts';
 import { backendTitle, percent } from '../model/labels.ts';
 import { type Model, ROUTE_KINDS } from '../model/model.ts';
 import { problemsOf, type ReportedProblem } from '../model/problems.ts';
 import { INVALID_BACKEND } from '../model/rule-view.ts';
 import { describeMatch } from '../model/wording.ts';
 import { ChainList, type CheckedRule, type NumberedChain } from './chains.ts';
+import type { Evidence } from './doubts.ts';
 import { type Finding, placeOf } from './finding.ts';
+import { equivalentOfExtension, type ForeignInput, foreignPolicyFindings } from './foreign-policies.ts';
 import type { Verdict } from './ingresses.ts';
 import { uncoveredListenerSets } from './listener-sets.ts';
 import { lacksTarget } from './parents.ts';
 import { scriptFindings } from './scripts.ts';
-import { findDeadMatches } from './unreachable.ts';
+import { type RawFinding, settle } from './uncertain.ts';
+import { type DeadMatches, findDeadMatches } from './unreachable.ts';
 
 export interface CheckedObject {
   manifest: Manifest;
@@ -53,7 +56,8 @@ const ADVISORY_TYPES: ReadonlySet<string> = new Set([
 const REASON_BY_PROBLEM: ReadonlySet<Kind> = new Set(['TrafficPolicy', 'BackendPolicy', 'XBackendTrafficPolicy']);
 
 /** `model` has no Ingresses. `withIngresses` only shows that they use what would otherwise seem unused. */
-export function checkModel(model: Model, manifests: ManifestSet, withIngresses = model): CheckedModel {
+export function checkModel(input: Evidence & ForeignInput, withIngresses = input.model): CheckedModel {
+  const { model, manifests } = input;
   const chains = new ChainList(model);
   const objects = [...model.statuses.entries()]
     .flatMap(([key, own]) => {
@@ -70,15 +74,24 @@ export function checkModel(model: Model, manifests: ManifestSet, withIngresses =
       rules: route ? chains.addRules(route) : [],
     }));
   const findings = [
-    ...objects.flatMap((object) => conditionFindings(object, manifests)),
+    ...objects.flatMap((object) => conditionFindings(object, input)),
     ...objects.flatMap(trafficFindings),
-    ...deadRuleFindings(model, objects),
+    ...deadRuleFindings(findDeadMatches(model), manifests),
     ...parentlessFindings(model, manifests),
     ...objects.flatMap(localServerFindings),
     ...objects.flatMap(({ manifest }) => scriptFindings(model, manifest, withIngresses)),
     ...uncoveredListenerSets(model, manifests),
   ];
-  return { objects, chains: chains.all, findings };
+  const settled = settle(input, objects, findings);
+  return { ...settled, chains: chains.all, findings: [...settled.findings, ...foreignPolicyFindings(input)] };
+}
+
+/** The rules that can match only as long as Headgate serves no Ingresses. */
+export function shadowedByIngresses(input: Evidence): Finding[] {
+  const shadowed = findDeadMatches(input.model).filter(({ dead }) =>
+    dead.some(({ rivals }) => rivals.some(({ kind }) => kind === 'Ingress')),
+  );
+  return settle(input, [], deadRuleFindings(shadowed, input.manifests)).findings;
 }
 
 function isUnused(status: DesiredStatus): boolean {
@@ -96,15 +109,19 @@ function withoutAddresses(status: DesiredStatus): DesiredStatus {
   return status.owned.shape === 'listeners' ? { ...status, owned: { ...status.owned, addresses: undefined } } : status;
 }
 
-function conditionFindings({ manifest, status }: CheckedObject, manifests: ManifestSet): Finding[] {
+function conditionFindings({ manifest, status }: CheckedObject, { manifests, others }: ForeignInput): Finding[] {
   // `addMissingParents` reports a target that the manifests lack.
   const problems = problemsOf(status).filter(({ field }) => !lacksTarget(manifests, manifest, field));
-  return problems.map((problem) => ({
-    level: levelOf(problem),
-    reason: REASON_BY_PROBLEM.has(status.kind) ? problem.reason : problem.condition.reason,
-    ...placeOf(manifest, pathOf(problem, manifest, status)),
-    message: describeEffect(problem),
-  }));
+  return problems.map((problem) => {
+    const path = pathOf(problem, manifest, status);
+    const equivalent = equivalentOfExtension(others, manifest, path);
+    return {
+      level: levelOf(problem),
+      reason: REASON_BY_PROBLEM.has(status.kind) ? problem.reason : problem.condition.reason,
+      ...placeOf(manifest, path),
+      message: describeEffect(equivalent ? { ...problem, cause: `${problem.cause}: ${equivalent}` } : problem),
+    };
+  });
 }
 
 function levelOf({ condition, reason }: ReportedProblem): Finding['level'] {
@@ -151,15 +168,18 @@ function trafficFindings({ manifest, rules }: CheckedObject): Finding[] {
   });
 }
 
-function deadRuleFindings(model: Model, objects: readonly CheckedObject[]): Finding[] {
-  const manifests = new Map(objects.map(({ manifest }) => [statusKey(manifest.kind, manifest.key), manifest]));
-  return findDeadMatches(model).flatMap(({ route, rule, whole, dead }): Finding[] => {
-    const manifest = manifests.get(routeKey(route));
+function deadRuleFindings(matches: readonly DeadMatches[], manifests: ManifestSet): RawFinding[] {
+  const manifestOf = (route: Route) => manifests.find(route.kind, objectKey(route));
+  return matches.flatMap(({ route, rule, whole, dead }): RawFinding[] => {
+    const manifest = manifestOf(route);
     if (!manifest) return [];
     const place = placeOf(manifest, ['spec', 'rules', rule.index]);
     if (whole) {
       const causes = [...new Set(dead.map(({ cause }) => cause))].join('. Also, ');
-      return [{ level: 'error', reason: 'NeverMatches', ...place, message: `the rule can never match: ${causes}` }];
+      const rivals = dead.flatMap((it) => it.rivals).flatMap((it) => manifestOf(it) ?? []);
+      return [
+        { level: 'error', reason: 'NeverMatches', ...place, message: `the rule can never match: ${causes}`, rivals },
+      ];
     }
     return dead.map(({ match, cause }) => {
       const message = `its match on ${describeMatch(match)} is never used: ${cause}`;

@@ -1,16 +1,27 @@
 // Whether each Ingress will behave as it does under ingress-nginx.
-import { classOf, DIFFERS, type IngressOptions, isServed } from '../../controller/resources/ingress.ts';
+import {
+  CLASS_ANNOTATION,
+  classOf,
+  DIFFERS,
+  type Ingress,
+  type IngressOptions,
+  isServed,
+} from '../../controller/resources/ingress.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import { describeEffect, type Problem } from '../../controller/resources/problem.ts';
 import { withoutDegraded } from '../../controller/resources/status.ts';
+import { textAt } from '../../controller/schemas/fields.ts';
 import { nearest } from '../../controller/schemas/spelling.ts';
+import type { Manifest } from '../../controller/sources/files/manifest.ts';
 import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
 import type { ManifestProblem } from '../../controller/sources/files/problem.ts';
+import type { OtherObject } from '../../controller/sources/files/repository-reader.ts';
 import { counted } from '../model/labels.ts';
 import type { Model } from '../model/model.ts';
-import { problemsOf } from '../model/problems.ts';
+import { problemsOf, type ReportedProblem } from '../model/problems.ts';
 import { viewRules } from '../model/rule-view.ts';
 import { byPlace, type CheckedObject } from './check.ts';
+import { doubtAboutField } from './doubts.ts';
 import { type Finding, placeOf } from './finding.ts';
 import { sharedDifferences } from './ingress-differences.ts';
 
@@ -33,6 +44,8 @@ export interface IngressSummary {
 
 export interface CheckedIngresses {
   objects: CheckedObject[];
+  /** Those of the input's that concern Headgate. */
+  problems: ManifestProblem[];
   findings: Finding[];
   summary: IngressSummary;
 }
@@ -42,6 +55,7 @@ interface Input {
   manifests: ManifestSet;
   /** Those that `isAboutIngress`. */
   problems: readonly ManifestProblem[];
+  others: readonly OtherObject[];
 }
 
 const LEVELS: Readonly<Record<Verdict, Finding['level']>> = { same: 'note', differs: 'warning', refused: 'error' };
@@ -53,7 +67,11 @@ export function isAboutIngress({ object = '' }: Pick<ManifestProblem, 'object'>)
 }
 
 /** It includes the ConfigMap that holds the settings for all of them. */
-export function checkIngresses({ model, manifests, problems }: Input, options: IngressOptions): CheckedIngresses {
+export function checkIngresses(input: Input, options: IngressOptions): CheckedIngresses {
+  const { model, manifests } = input;
+  const foreign = input.others.filter((it) => it.kind === 'Ingress' && it.invalid && !isServed(asIngress(it), options));
+  const ignored = new Set(foreign.flatMap(({ invalid = [] }) => invalid));
+  const problems = input.problems.filter((it) => !ignored.has(it));
   const differences = sharedDifferences(model);
   const objects: CheckedObject[] = [];
   const findings: Finding[] = [];
@@ -63,7 +81,7 @@ export function checkIngresses({ model, manifests, problems }: Input, options: I
     const manifest = status.owned.shape === 'ingress' ? manifests.find(status.kind, objectKey(status)) : undefined;
     if (!manifest) continue;
     const judged: [Problem, Verdict][] = [
-      ...problemsOf(status).map((it): [Problem, Verdict] => [it, verdictOf(it.condition.type, it.reason)]),
+      ...problemsOf(status).map((it): [Problem, Verdict] => judge(manifest, it)),
       ...(differences.get(key) ?? []).map((it): [Problem, Verdict] => [it, 'differs']),
     ];
     for (const [problem, verdict] of judged) {
@@ -83,10 +101,12 @@ export function checkIngresses({ model, manifests, problems }: Input, options: I
       verdicts.push({ object: `Ingress ${manifest.key}`, file: manifest.file, line: manifest.line, verdict });
   }
 
-  const others = [...model.store.Ingress.entries()].flatMap(([, it]) => (isServed(it, options) ? [] : [classOf(it)]));
+  const all = [...[...model.store.Ingress.entries()].map(([, it]) => it), ...foreign.map(asIngress)];
+  const others = all.flatMap((it) => (isServed(it, options) ? [] : [classOf(it)]));
   const count = (verdict: Verdict): number => verdicts.filter((it) => it.verdict === verdict).length;
   return {
     objects,
+    problems,
     findings: [...findings, ...otherClassFindings(others)],
     summary: {
       total: verdicts.length,
@@ -104,9 +124,19 @@ export function countIngresses(count: number): string {
 }
 
 /** A missing Service, Secret or ConfigMap has the same effect under ingress-nginx. */
-function verdictOf(conditionType: string, reason: string): Verdict {
-  if (conditionType === 'Accepted') return 'refused';
-  return reason === DIFFERS ? 'differs' : 'same';
+function judge(manifest: Manifest, problem: ReportedProblem): [Problem, Verdict] {
+  const { condition, reason, field } = problem;
+  const doubt = field && doubtAboutField(manifest, field);
+  if (doubt) return [{ reason, field, cause: `not checked, because ${doubt}` }, 'same'];
+  if (condition.type === 'Accepted') return [problem, 'refused'];
+  return [problem, reason === DIFFERS ? 'differs' : 'same'];
+}
+
+/** Only the class of a malformed one. */
+function asIngress({ name, namespace, value }: OtherObject): Ingress {
+  const ingressClassName =
+    textAt(value, 'spec', 'ingressClassName') ?? textAt(value, 'metadata', 'annotations', CLASS_ANNOTATION);
+  return { metadata: { name, namespace }, spec: { ingressClassName } };
 }
 
 /** One that also has a valid definition is judged by that. */

@@ -9,12 +9,15 @@ import { objectKey } from '../../controller/resources/object.ts';
 import { type ParentId, resolveParentRef } from '../../controller/resources/parent-refs.ts';
 import type { ParentRef } from '../../controller/resources/routes.ts';
 import type { TrafficPolicy } from '../../controller/resources/traffic-policy.ts';
+import { textAt } from '../../controller/schemas/fields.ts';
 import { nearest } from '../../controller/schemas/spelling.ts';
 import type { Manifest } from '../../controller/sources/files/manifest.ts';
 import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
 import { parseNamespacedKey } from '../../table/keys.ts';
 import { ROUTE_KINDS } from '../model/model.ts';
+import { doubtAboutField } from './doubts.ts';
 import { type Finding, placeOf } from './finding.ts';
+import type { Unseen } from './unseen.ts';
 
 type Store = Sources<Resources>;
 
@@ -48,11 +51,12 @@ export function checkClasses(store: Store, manifests: ManifestSet, controllerNam
     const manifest = manifests.find('Gateway', key);
     if (!manifest) return [];
     const name = spec.gatewayClassName;
-    const suggested = store.GatewayClass.peek(name) ? undefined : nearest(name, ours);
+    const isAnothers = store.GatewayClass.peek(name) !== undefined;
+    const suggested = isAnothers ? undefined : nearest(name, ours);
     const hint = suggested ? `did you mean ${suggested}?` : `if it is, pass --class ${name}`;
     return {
       // With no Gateway of ours at all, the check would pass without having checked any route.
-      level: suggested || foreign.length === store.Gateway.size ? 'error' : 'note',
+      level: suggested || (isAnothers && foreign.length === store.Gateway.size) ? 'error' : 'note',
       reason: 'OtherClass',
       ...placeOf(manifest, ['spec', 'gatewayClassName']),
       message: `class ${name} is not Headgate's, so the Gateway and its routes are not checked; ${hint}`,
@@ -64,10 +68,15 @@ export function checkClasses(store: Store, manifests: ManifestSet, controllerNam
  * Reports parents and targets that the manifests lack. Each parent gets a placeholder that accepts every route, so that
  * the rules of its routes are still checked. `refused` holds the objects that are there but invalid, as `Kind key`.
  */
-export function addMissingParents(store: Store, manifests: ManifestSet, refused: ReadonlySet<string>): Finding[] {
+export function addMissingParents(
+  store: Store,
+  manifests: ManifestSet,
+  refused: ReadonlySet<string>,
+  unseen: Unseen,
+): Finding[] {
   const missing = [...findMissingTargets(store), ...findMissingParents(store)];
-  // An application's repository holds only routes. Manifests with any Gateway are assumed to include all of them.
-  const complete = store.Gateway.size > 0;
+  // An application's repository holds only routes.
+  const hasGateways = store.Gateway.size > 0;
   const noted = new Set<string>();
   const findings = missing.flatMap(({ kind, key, path, ref }): Finding | [] => {
     const manifest = manifests.find(kind, key);
@@ -76,14 +85,22 @@ export function addMissingParents(store: Store, manifests: ManifestSet, refused:
       kind === 'TrafficPolicy' ? ['TargetNotFound', 'to exist'] : ['ParentNotFound', 'to accept its routes'];
     if (!manifest || refused.has(parent) || noted.has(`${reason} ${parent}`)) return [];
     const about = { reason, ...placeOf(manifest, path) };
-    if (complete)
+    const namesNamespace = textAt(manifest.object, ...path, 'namespace') !== undefined;
+    const cause = doubtAboutField(manifest, path) ?? unseen.whyItMayExist(manifest, { ...ref, namesNamespace });
+    if (hasGateways && !cause)
       return {
         level: 'error',
         ...about,
         message: `${parent} is not in the manifests; ${suggestion(store, kind, ref)}`,
       };
     noted.add(`${reason} ${parent}`);
-    return { level: 'note', ...about, message: `${parent} is not in the manifests, and is assumed ${assumption}` };
+    const meant = hasGateways ? similarName(store, ref) : undefined;
+    const why = `${hasGateways ? `: ${cause}` : ''}${meant ? `; or did you mean ${meant}?` : ''}`;
+    return {
+      level: 'note',
+      ...about,
+      message: `${parent} is not in the manifests, and is assumed ${assumption}${why}`,
+    };
   });
   addPlaceholders(
     store,
@@ -128,19 +145,21 @@ function findMissingParents(store: Store): MissingParent[] {
   return missing;
 }
 
-function suggestion(store: Store, referrer: Kind, { kind, namespace, name }: MissingParent['ref']): string {
-  const known = [...store[kind].entries()].map(([, { metadata }]) => metadata);
-  const sameName = known.find((it) => it.name === name);
+function suggestion(store: Store, referrer: Kind, ref: MissingParent['ref']): string {
+  const sameName = [...store[ref.kind].entries()].find(([, { metadata }]) => metadata.name === ref.name)?.[1].metadata;
   if (sameName) {
     const fix = referrer === 'TrafficPolicy' ? 'move the policy there' : `set namespace: ${sameName.namespace}`;
     return `did you mean the one in ${sameName.namespace}? Then ${fix}`;
   }
-  const suggested = nearest(
-    name,
-    known.filter((it) => it.namespace === namespace).map((it) => it.name),
-    MAX_EDITS,
-  );
+  const suggested = similarName(store, ref);
   return suggested ? `did you mean ${suggested}?` : 'correct the name, or pass its manifest too';
+}
+
+function similarName(store: Store, { kind, namespace, name }: MissingParent['ref']): string | undefined {
+  const names = [...store[kind].entries()].flatMap(([, { metadata }]) =>
+    metadata.namespace === namespace ? metadata.name : [],
+  );
+  return nearest(name, names, MAX_EDITS);
 }
 
 /** Each placeholder gets the listeners that its routes ask for. Ports that no route names are made up, and distinct. */

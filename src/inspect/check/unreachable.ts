@@ -1,6 +1,6 @@
 // Finds the matches that can never take a request.
 
-import { Candidate, candidatesOf, type RequestFacts } from '../../table/candidate.ts';
+import { Candidate, candidatesOf, coversHostname, type RequestFacts } from '../../table/candidate.ts';
 import type { Match, Route, Rule } from '../../table/route.ts';
 import { RouteIndex } from '../../table/route-index.ts';
 import {
@@ -21,7 +21,13 @@ export interface DeadMatches {
   rule: Rule;
   /** Whether the rule has no other match, and so is never used. */
   whole: boolean;
-  dead: { match: Match; cause: string }[];
+  dead: ({ match: Match } & Shadow)[];
+}
+
+interface Shadow {
+  cause: string;
+  /** The routes that take the match's requests. */
+  rivals: Route[];
 }
 
 /** Stands for every request that `match` takes at one hostname pattern. */
@@ -32,6 +38,12 @@ interface RequestSet extends RequestFacts {
 /** Accepts a whole set of requests or none of it, so that the proxy's index can find the rule that gets the set. */
 class SetCandidate extends Candidate<undefined> {
   override accepts(requests: RequestFacts): boolean {
+    const { hostnames, decoded } = this.match;
+    if (decoded?.unless !== undefined) return false;
+    // An Ingress's wildcard covers one label, and a route's any number.
+    const coversHost = (pattern: string) =>
+      !requests.hostname.includes(ANY_LABEL) && coversHostname(pattern, requests.hostname);
+    if (hostnames && !hostnames.some(coversHost)) return false;
     return covers(this.match, (requests as RequestSet).match);
   }
 }
@@ -51,9 +63,7 @@ export function findDeadMatches(model: Model): DeadMatches[] {
     for (const listener of gatewayPort.all)
       listeners.set(listener.key, { gatewayPort, listener, index: new RouteIndex() });
   }
-  // An Ingress's paths match in other ways, and its own status reports those that lose.
-  const routes = [...model.table.routes.entries()].filter(([, { kind }]) => kind !== 'Ingress');
-  const rules = routes.flatMap(([, route]) =>
+  const rules = [...model.table.routes.entries()].flatMap(([, route]) =>
     route.rules.map((rule) => {
       const candidates = candidatesOf(route, rule, undefined).map(
         ({ match }) => new SetCandidate(route, rule, match, undefined),
@@ -65,10 +75,13 @@ export function findDeadMatches(model: Model): DeadMatches[] {
     }),
   );
   return rules.flatMap(({ route, rule, candidates }) => {
+    // An Ingress's own status reports the paths that lose.
+    if (route.kind === 'Ingress') return [];
     const hostnames = route.attachments.flatMap((attachment) => attachment.hostnames);
     const dead = candidates.flatMap((candidate) => {
-      const cause = impossibility(candidate.match, hostnames) ?? shadowedEverywhere(candidate, listeners);
-      return cause ? { match: candidate.match, cause } : [];
+      const cause = impossibility(candidate.match, hostnames);
+      const shadow = cause ? { cause, rivals: [] } : shadowedEverywhere(candidate, listeners);
+      return shadow ? { match: candidate.match, ...shadow } : [];
     });
     return dead.length > 0 ? { route, rule, whole: dead.length === candidates.length, dead } : [];
   });
@@ -78,15 +91,16 @@ export function findDeadMatches(model: Model): DeadMatches[] {
 function shadowedEverywhere(
   candidate: SetCandidate,
   listeners: ReadonlyMap<string, IndexedListener>,
-): string | undefined {
-  let first: string | undefined;
+): Shadow | undefined {
+  let first: Shadow | undefined;
   for (const { listener, hostnames } of candidate.route.attachments) {
     const indexed = listeners.get(listener);
     if (!indexed) continue;
     for (const pattern of hostnames.length > 0 ? hostnames : ['']) {
-      const cause = shadowedAt(candidate, pattern, indexed);
-      if (!cause) return undefined;
-      first ??= cause;
+      const shadow = shadowedAt(candidate, pattern, indexed);
+      if (!shadow) return undefined;
+      if (first) first.rivals.push(...shadow.rivals);
+      else first = shadow;
     }
   }
   return first;
@@ -96,12 +110,13 @@ function shadowedAt(
   candidate: SetCandidate,
   pattern: string,
   { gatewayPort, listener, index }: IndexedListener,
-): string | undefined {
+): Shadow | undefined {
   const served = specificity(pattern) > specificity(listener.hostname) ? pattern : listener.hostname;
   const hostname = served.replace('*', ANY_LABEL) || ANY_LABEL;
   const owner = gatewayPort.choice.forServerName(hostname)?.spec;
   if (owner && owner !== listener) {
-    return `listener ${owner.name} of Gateway ${gatewayPort.gateway} takes all traffic for ${served}; attach the route to it`;
+    const cause = `listener ${owner.name} of Gateway ${gatewayPort.gateway} takes all traffic for ${served}; attach the route to it`;
+    return { cause, rivals: [] };
   }
 
   const { match, key, literalPrefix, route } = candidate;
@@ -118,12 +133,19 @@ function shadowedAt(
   };
   const winner = index.find(requests);
   if (!winner || winner.rule === candidate.rule) return undefined;
-  const hostnames = winner.route.attachments.find((it) => it.listener === listener.key)?.hostnames ?? [];
+  const hostnames =
+    winner.match.hostnames ?? winner.route.attachments.find((it) => it.listener === listener.key)?.hostnames ?? [];
   const why = whyAhead(
     { candidate: winner, pattern: coveringPattern(hostnames, hostname) ?? '' },
     { candidate, pattern },
   );
-  const winnerTitle =
-    winner.route === route ? ruleTitle(winner.rule) : `${routeTitle(winner.route)} ${ruleTitle(winner.rule)}`;
-  return `${winnerTitle} takes all of its traffic (${why}); change or remove one of them`;
+  const winnerTitle = [
+    winner.route !== route && routeTitle(winner.route),
+    winner.route.kind !== 'Ingress' && ruleTitle(winner.rule),
+  ]
+    .filter(Boolean)
+    .join(' ');
+  const fix =
+    winner.route.kind === 'Ingress' ? `add ${hostname} to the route's hostnames` : 'change the match of one of them';
+  return { cause: `${winnerTitle} takes all of its traffic (${why}); ${fix}`, rivals: [winner.route] };
 }

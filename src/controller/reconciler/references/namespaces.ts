@@ -48,7 +48,10 @@ const OPERATORS: ReadonlyMap<string, (label: string | undefined, values: string[
   ['DoesNotExist', (label) => label === undefined],
 ]);
 
-function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelector, labels: Map<string, string>): boolean {
+export function selects(
+  { matchLabels = {}, matchExpressions = [] }: LabelSelector,
+  labels: Map<string, string>,
+): boolean {
   return (
     Object.entries(matchLabels).every(([key, value]) => labels.get(key) === value) &&
     matchExpressions.every(({ key, operator, values = [] }) => OPERATORS.get(operator)?.(labels.get(key), values))

@@ -82,11 +82,28 @@ export class ManifestSet {
     }
   }
 
-  duplicates(): ManifestProblem[] {
+  /** The manifests behind the store's objects. */
+  inUse(kind?: Kind): Manifest[] {
+    return [...this.#definitions.values()].flatMap(([first]) =>
+      first && (kind ?? first.kind) === first.kind ? first : [],
+    );
+  }
+
+  /** Every manifest of an object, the one in use first. */
+  definitions(kind: Kind, key: string): readonly Manifest[] {
+    return this.#definitions.get(idOf({ kind, key })) ?? [];
+  }
+
+  /** `clash` says whether two definitions of an object can meet in one cluster. */
+  duplicates(clash: (a: Manifest, b: Manifest) => boolean = () => true): ManifestProblem[] {
     return [...this.#duplicated].sort().flatMap((object) => {
-      const [first, ...others] = this.#definitions.get(object) ?? [];
-      const message = `also defined at ${first?.file}:${first?.line}, which is the one in use; remove or rename one`;
-      return others.map(({ file, line }) => ({ type: 'duplicate', file, line, object, message }));
+      const all = this.#definitions.get(object) ?? [];
+      return all.flatMap((later, index): ManifestProblem | [] => {
+        const first = all.find((earlier, place) => place < index && clash(earlier, later));
+        if (!first) return [];
+        const message = `also defined at ${first.file}:${first.line}, which is the one in use; remove or rename one`;
+        return { type: 'duplicate', file: later.file, line: later.line, object, message };
+      });
     });
   }
 

@@ -24,8 +24,18 @@ export interface Document {
   lineOf?: (path: FieldPath) => number;
 }
 
+/** A field whose final value the manifests do not give. */
+export interface OpenField {
+  path: FieldPath;
+  /** Completes "not checked, because". */
+  cause: string;
+}
+
 /** An object, and where it was written. */
 export interface Manifest extends Entry {
+  /** Nothing says in which namespace it will be applied, so the one in its key is a guess. */
+  namespaceAssumed?: boolean;
+  openFields?: readonly OpenField[];
   file: string;
   /** Counted from the start of the file. */
   line: number;
@@ -34,7 +44,11 @@ export interface Manifest extends Entry {
 }
 
 /** Gives the line of a field in the manifest's file or, for a field that was left out, of its nearest parent. */
-export function fieldLines({ document, documentLine, root }: Manifest): (path: FieldPath) => number {
+export function fieldLines({
+  document,
+  documentLine,
+  root,
+}: Pick<Manifest, 'document' | 'documentLine' | 'root'>): (path: FieldPath) => number {
   document.lineOf ??= locateFields(document.text);
   const { lineOf } = document;
   return (path) => documentLine - 1 + lineOf([...root, ...path]);

@@ -1,43 +1,69 @@
+import { type Generator, Layout } from './layout.ts';
 import type { Manifest } from './manifest.ts';
-import { ManifestReader } from './manifest-reader.ts';
 import { type ManifestProblem, UnreadableError } from './problem.ts';
+import { type OtherObject, type Remark, type RepositoryOptions, RepositoryReader } from './repository-reader.ts';
 import { decodeText, MAX_FILE_BYTES, readText, scan } from './scan.ts';
+import { readWritten, type WrittenFile } from './written.ts';
 
 const STANDARD_INPUT = '<stdin>';
 
 export interface ReadOnceResult {
   files: Map<string, Manifest[]>;
   problems: ManifestProblem[];
+  remarks: Remark[];
+  others: OtherObject[];
+  layout: Layout;
+  /** Those that the layout shows. Some of `others` are generators too. */
+  generators: Generator[];
 }
 
 /** Reads files, folders and, for the path `-`, `input`. An error drops only the object that it is in. */
-export async function readOnce(paths: readonly string[], input: AsyncIterable<Buffer>): Promise<ReadOnceResult> {
+export async function readOnce(
+  paths: readonly string[],
+  input: AsyncIterable<Buffer>,
+  options: RepositoryOptions = {},
+): Promise<ReadOnceResult> {
   const onDisk = paths.filter((path) => path !== '-');
   const { files, missing, blocked } = scan(onDisk);
-  const reading: ReadOnceResult = { files: new Map(), problems: [...missing, ...blocked] };
-  if (onDisk.length === paths.length && files.size === 0 && reading.problems.length === 0) {
-    reading.problems.push({
-      type: 'unreadable',
-      file: paths.join(', '),
-      message: 'holds no .yaml, .yml or .json file',
-    });
-  }
   const texts = new Map<string, () => string | Promise<string>>();
   for (const [file, state] of files) texts.set(file, () => readText(file, state));
   if (onDisk.length < paths.length) texts.set(STANDARD_INPUT, () => readInput(input));
 
-  const reader = new ManifestReader();
+  const unread = [...missing, ...blocked];
+  const written = new Map<string, WrittenFile>();
   for (const [file, text] of texts) {
     try {
-      const { manifests, problems } = reader.read(file, await text());
-      reading.files.set(file, manifests);
-      reading.problems = reading.problems.concat(problems);
+      written.set(file, readWritten(file, await text()));
     } catch (error) {
       if (!(error instanceof UnreadableError)) throw error;
-      reading.problems.push({ type: 'unreadable', file, line: error.line, message: error.message });
+      unread.push({ type: 'unreadable', file, line: error.line, message: error.message });
     }
   }
-  return reading;
+  const read = readRepository(written, options);
+  const problems = [...unread, ...read.problems];
+  const isEmpty = problems.length + read.others.length === 0 && [...read.files.values()].every((it) => it.length === 0);
+  return { ...read, problems: isEmpty ? whyEmpty(paths, [...written.values()], read.remarks) : problems };
+}
+
+export function readRepository(written: ReadonlyMap<string, WrittenFile>, options: RepositoryOptions): ReadOnceResult {
+  const layout = new Layout(new Map([...written].map(([file, { objects }]) => [file, objects])));
+  const reader = new RepositoryReader(layout, options);
+  for (const [file, content] of written) reader.add(file, content);
+  const { files, problems, remarks, others, charts } = reader;
+  return { files, problems, remarks, others, layout, generators: [...layout.generators, ...charts] };
+}
+
+/** With no object at all, whatever was skipped is what the user meant to have read. */
+function whyEmpty(paths: readonly string[], written: WrittenFile[], remarks: readonly Remark[]): ManifestProblem[] {
+  const skipped = [
+    ...written.flatMap((it) => it.skipped),
+    ...remarks.map(({ file, line, message }): ManifestProblem => ({ type: 'unreadable', file, line, message })),
+  ];
+  if (skipped.length > 0 || written.some(({ objects }) => objects.length > 0)) return skipped;
+  const message = written.length > 0 ? 'holds no object' : 'holds no .yaml, .yml or .json file';
+  return [
+    { type: 'unreadable', file: paths.map((path) => (path === '-' ? STANDARD_INPUT : path)).join(', '), message },
+  ];
 }
 
 async function readInput(input: AsyncIterable<Buffer>): Promise<string> {

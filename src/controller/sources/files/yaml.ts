@@ -13,6 +13,7 @@ const MIN_EXPANSION_BUDGET = 100_000;
 const TEMPLATE_HINT = '; if this is a template, render it first';
 const SYNTAX_HINTS: readonly (readonly [RegExp, string])[] = [
   [/\{\{/, TEMPLATE_HINT],
+  [/^[^[\n]*\[[^"'\n]*\$\{/m, '; put quotes around the placeholder, or substitute it first with envsubst'],
   [/^ *(- |[\w-]+: )\[?\*\./m, '; put quotes around a wildcard hostname'],
   [/\u00a0/, '; replace the no-break spaces here with plain ones'],
   [/^```/m, '; remove the Markdown fence'],

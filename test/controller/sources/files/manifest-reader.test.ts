@@ -176,6 +176,8 @@ describe('mistakes', () => {
     ['  rules:', '\trules:', expect.stringMatching(/^f.yaml:8: not valid YAML or JSON: tab/)],
     ['spec:', 'spec:\n  hostnames:\n    - *.a.test', expect.stringMatching(/^f.yaml:7: .*quotes around a wildcard/)],
     ['name: web', 'name: {{ .Values.gateway }}', expect.stringMatching(/^f.yaml:7: .*template, render it first/)],
+    ['spec:', `spec:\n  hostnames: ["a.\${DOMAIN}"]`, expect.stringMatching(/placeholder \$\{DOMAIN\}; .*envsubst/)],
+    ['spec:', 'sops: { mac: x }\nspec:', at(5, 'sops: the object is encrypted by SOPS; decrypt it first')],
     ['port: 80', 'port: 80\n          port: 81', expect.stringMatching(/^f.yaml:14: .*duplicated mapping key/)],
   ])('%j written as %j is refused, with its line and field', (right, wrong, problem) => {
     const text = ROUTE.replace(right, wrong);
@@ -237,7 +239,8 @@ describe('limits', () => {
 
   test("a CRD's pattern does not backtrack", () => {
     const text = ROUTE.replace('path: { value: / }', `headers: [{ name: a, value: ${'a'.repeat(200)}é }]`);
-    expect(problems(text)).toEqual([expect.stringContaining('headers[0].value: must match')]);
+    const found = new ManifestReader({ channel: 'experimental' }).read('f.yaml', text).problems.map(formatProblem);
+    expect(found).toEqual([expect.stringContaining('headers[0].value: must match')]);
   });
 });
 

@@ -1,0 +1,169 @@
+// How Kustomize, Flux and Argo CD would put a repository's files together, as far as the files themselves say.
+import { dirname, resolve, sep } from 'node:path';
+import { type Delivery, deliveriesOf } from './deliveries.ts';
+import { type Edit, isKustomizationFile, type Kustomization, readKustomization } from './kustomizations.ts';
+import type { Written } from './written.ts';
+
+/** One way in which a file reaches a cluster. */
+export interface Use {
+  /** The outermost kustomization or the delivery. */
+  root: Kustomization | Delivery;
+  forcedNamespace?: string;
+  defaultNamespace?: string;
+  edits: readonly Edit[];
+  /** Unlike a base, a component is shared by things that are otherwise unrelated. */
+  inComponent?: boolean;
+}
+
+/** Something that makes objects which the input does not show. */
+export interface Generator {
+  /** Such as `HelmRelease shop/cart`. */
+  title: string;
+  file: string;
+  /** Absent if it is not known. */
+  namespace?: string;
+  /** Its objects may be in any namespace. */
+  anywhere?: boolean;
+  name?: string;
+}
+
+/** These folders hold one subfolder for each cluster or environment. */
+const VARIANTS = /^(clusters?|overlays?|envs?|environments?|stages|regions|sites|variants)$/i;
+const ENVIRONMENT =
+  /(^|[-_.])(prod(uction)?|prd|stag(e|ing)|stg|dev(elopment)?|test(ing)?|qa|uat|local|preview)\d*($|[-_.])/i;
+/** Bundles of CRDs are often included by URL, and hold nothing that a route refers to. */
+const DEFINITIONS = /\bcrds?\b|gateway-api/i;
+
+export class Layout {
+  readonly generators: Generator[] = [];
+  /** Files and folders are all keyed by absolute path. */
+  readonly #files = new Map<string, readonly Written[]>();
+  readonly #children = new Map<string, Set<string>>();
+  readonly #kustomizations = new Map<string, Kustomization>();
+  readonly #uses = new Map<string, Use[]>();
+  readonly #inputs = new Map<string, Kustomization>();
+  /** The roots that share a base, and so are variants of one thing. */
+  readonly #siblings = new Map<Use['root'], Set<Use['root']>>();
+
+  constructor(files: ReadonlyMap<string, readonly Written[]>) {
+    for (const [file, objects] of files) this.#addFile(resolve(file), objects);
+    for (const [path, [first]] of this.#files) {
+      if (!first || !isKustomizationFile(path)) continue;
+      this.#kustomizations.set(
+        dirname(path),
+        readKustomization(first, (it) => this.#files.get(it)),
+      );
+    }
+    const all = [...this.#kustomizations.values()];
+    for (const it of all) for (const input of it.inputs) this.#inputs.set(input, it);
+    for (const it of all) for (const resource of it.resources) this.#inputs.delete(resource);
+
+    for (const delivery of [...files.values()].flat().flatMap(deliveriesOf)) this.#deliver(delivery);
+    const included = new Set(all.flatMap(({ resources, components }) => [...resources, ...components]));
+    for (const [folder, root] of this.#kustomizations) {
+      if (!included.has(folder) && this.uses(root.file).length === 0) this.#include(folder, { root, edits: [] });
+    }
+    for (const all of this.#uses.values()) {
+      const uses = all.filter(({ inComponent }) => !inComponent);
+      for (const { root } of uses) {
+        const siblings = this.#siblings.get(root) ?? new Set();
+        for (const other of uses) siblings.add(other.root);
+        this.#siblings.set(root, siblings);
+      }
+    }
+  }
+
+  uses(file: string): readonly Use[] {
+    return this.#uses.get(resolve(file)) ?? [];
+  }
+
+  /** The kustomization that reads the file as a patch or as data, and not as objects. */
+  readerOf(file: string): Kustomization | undefined {
+    return this.#inputs.get(resolve(file));
+  }
+
+  /** Whether one command applies both. Files that nothing includes are taken to be applied together. */
+  areTogether(a: string, b: string): boolean {
+    const [first, second] = [this.uses(a), this.uses(b)];
+    if (a === b || first.length + second.length === 0) return true;
+    return first.some(({ root }) => second.some((other) => other.root === root));
+  }
+
+  /** Whether they look like alternatives, as for two clusters, or one of them is left out by its kustomization. */
+  areAlternatives(a: string, b: string): boolean {
+    if (a === b) return false;
+    const [first, second] = [this.uses(a), this.uses(b)];
+    if (first.length > 0 && this.areTogether(a, b)) return false;
+    if (this.isUnlisted(a) || this.isUnlisted(b)) return true;
+    if (first.some(({ root }) => second.some((other) => this.#siblings.get(root)?.has(other.root)))) return true;
+    const [left, right] = [resolve(a).split(sep), resolve(b).split(sep)];
+    const fork = left.findIndex((step, index) => step !== right[index]);
+    const rest = [left, right].map((steps) => steps.slice(fork));
+    return VARIANTS.test(left[fork - 1] ?? '') || rest.every((steps) => steps.some((step) => ENVIRONMENT.test(step)));
+  }
+
+  /** Whether the kustomization of its folder leaves it out, and no other includes it. */
+  isUnlisted(file: string): boolean {
+    return this.uses(file).length === 0 && this.#kustomizations.has(dirname(resolve(file)));
+  }
+
+  #addFile(file: string, objects: readonly Written[]): void {
+    this.#files.set(file, objects);
+    for (let path = file; dirname(path) !== path; path = dirname(path)) {
+      this.#children.set(dirname(path), (this.#children.get(dirname(path)) ?? new Set<string>()).add(path));
+    }
+  }
+
+  /** The repository's root is not known, so a delivery's path is compared with the end of each folder's. */
+  #deliver(delivery: Delivery): void {
+    const { source, path, namespace, forcesNamespace, edits } = delivery;
+    const wanted = path?.split('/').reverse();
+    const folders = [...this.#children.keys()].filter((folder) => {
+      const steps = folder.split(sep).reverse();
+      return wanted?.every((step, index) => step === '*' || step === steps[index]);
+    });
+    const use = { root: delivery, edits, [forcesNamespace ? 'forcedNamespace' : 'defaultNamespace']: namespace };
+    for (const folder of folders) {
+      const components = delivery.components.map((it) => resolve(folder, it));
+      this.#includeAll([folder], components, use, source.file, []);
+    }
+    if (folders.length > 0 || DEFINITIONS.test(path ?? '')) return;
+    const { kind, metadata } = source.value as { kind: string; metadata?: { name?: string } };
+    const title = `${kind} ${metadata?.name}`;
+    this.generators.push({ title, file: source.file, name: metadata?.name, namespace, anywhere: !namespace });
+  }
+
+  /** A component's patches apply to the resources beside it. `outer` holds the folders on the way, to end a circle. */
+  #includeAll(resources: string[], components: string[], use: Use, file: string, outer: readonly string[]): void {
+    const edits = [...use.edits, ...components.flatMap((it) => this.#kustomizations.get(it)?.edits ?? [])];
+    for (const path of [...resources, ...components]) {
+      const inner = { ...use, edits, inComponent: use.inComponent || components.includes(path) };
+      if (this.#files.has(path) || this.#children.has(path)) this.#include(path, inner, outer);
+      else if (!DEFINITIONS.test(path)) this.#addGenerator(`what ${file} includes from elsewhere`, file, use);
+    }
+  }
+
+  #include(path: string, outerUse: Use, outer: readonly string[] = []): void {
+    if (outer.includes(path)) return;
+    if (this.#files.has(path)) return void this.#uses.set(path, [...this.uses(path), outerUse]);
+    const kustomization = this.#kustomizations.get(path);
+    if (!kustomization) {
+      const recursive = !('recursive' in outerUse.root) || outerUse.root.recursive;
+      for (const child of this.#children.get(path) ?? []) {
+        if (recursive || this.#files.has(child) || child === resolve(path, 'templates'))
+          this.#include(child, outerUse, outer);
+      }
+      return;
+    }
+    const { file, namespace, resources, components, edits, generates } = kustomization;
+    const forcedNamespace = outerUse.forcedNamespace ?? namespace;
+    const use = { ...outerUse, forcedNamespace, edits: [...outerUse.edits, ...edits] };
+    this.#include(resolve(file), use);
+    this.#includeAll(resources, components, use, file, [...outer, path]);
+    if (generates) this.#addGenerator(`${generates} in ${file}`, file, use);
+  }
+
+  #addGenerator(title: string, file: string, { forcedNamespace, defaultNamespace }: Use): void {
+    this.generators.push({ title, file, namespace: forcedNamespace ?? defaultNamespace });
+  }
+}

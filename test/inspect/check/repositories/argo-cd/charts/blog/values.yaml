@@ -1,0 +1,2 @@
+kind: HTTPRoute
+host: blog.example.com

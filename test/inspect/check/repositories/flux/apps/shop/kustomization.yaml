@@ -1,0 +1,2 @@
+namespace: shop
+resources: [namespace.yaml, shop.yaml]

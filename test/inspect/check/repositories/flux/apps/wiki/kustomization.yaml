@@ -1,0 +1,1 @@
+resources: [release.yaml, route.yaml]

@@ -1,0 +1,4 @@
+database:
+  password: !env_var WIKI_PASSWORD
+  store:
+    kind: Secret

@@ -1,0 +1,3 @@
+namespace: cart-blue
+resources: [../../base]
+patches: [{ path: hostnames.yaml }]
