@@ -83,6 +83,7 @@ test('the demo carries traffic through every example, follows the suggested edit
   await demo.waitFor(/BackendNotFound: .*shop-canary/);
   await demo.waitFor(/UDPRoute .*\n.*\n/);
   expect(demo.printed.stdout.match(/\w+(?==False)/g).filter((type) => type !== 'Conflicted')).toEqual(['ResolvedRefs']);
+  expect(demo.printed.stdout).not.toContain('Degraded');
   const url = `http://127.0.0.1:${ports[8080]}`;
   const ca = readFileSync(join(folder.path, '.headgate/demo/certificate.pem'));
 
