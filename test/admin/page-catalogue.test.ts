@@ -109,7 +109,19 @@ test('a search finds routes by any host that they serve, a URL, an endpoint, a r
   })) {
     expect.soft(page({ text }).names, text).toEqual(names);
   }
-  expect(page({ text: 'list' }).routes).toMatchObject([{ issues: [], rules: [{ failing: 1 }] }]);
+});
+
+test('what degrades a route is shown once: on its backend if it has one to show it, else on the route', () => {
+  const empty = { name: 'empty', port: 80 };
+  const filters = [{ type: 'ExternalAuth', externalAuth: { protocol: 'HTTP', http: {}, backendRef: empty } }];
+  const { routes } = pageOf([
+    ...[gateway('web/edge'), ...READY, service('web/empty')],
+    ...[route('web/list', [empty]), route('web/login', [], { rules: [{ filters, backendRefs: APP }] })],
+  ])({ troubledOnly: true });
+  expect(routes).toMatchObject([
+    { issues: [], rules: [{ backends: [{ fault: { reason: 'NoEndpoints' } }] }] },
+    { issues: [{ reason: 'AuthServiceUnavailable' }] },
+  ]);
 });
 
 test("a route that no controller serves is shown with the cause, and another controller's is not", () => {

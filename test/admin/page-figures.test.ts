@@ -40,6 +40,7 @@ test('404s, twin backendRefs, a removed route and routes for any Upstream each g
         bad: withBackends(true, {
           endpoints: { total: 2, failing: 1 },
           fault: { answer: '502', message: 'every endpoint of b.bad.test is down' },
+          confirmed: false,
         }),
       },
     });
@@ -50,7 +51,7 @@ test('404s, twin backendRefs, a removed route and routes for any Upstream each g
   const now = async (host) => (await admin('POST', '/page/explain', `url=http://${host}:${port}/`)).json.live[0];
   expect(await now('b.bad.test')).toMatchObject({
     errors: [{ answer: '502' }],
-    backends: [{ fault: { answer: '502' } }],
+    backends: [{ fault: { answer: '502' }, confirmed: true }],
   });
   expect(await now('a.bad.test')).toEqual({ failing: false, errors: [], backends: [{ endpoints: expect.anything() }] });
 

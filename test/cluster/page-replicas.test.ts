@@ -53,7 +53,7 @@ beforeAll(async () => {
 afterAll(async () => {
   await browser?.close();
   for (const cleanup of cleanups) cleanup();
-  await team?.kubectl('delete', 'gateways,httproutes', '--all');
+  await team?.kubectl('delete', 'gateways,httproutes,trafficpolicies', '--all');
 });
 
 function send({ address }, host, path = '/') {

@@ -120,6 +120,20 @@ test("a rule and its explanation show the policies' chain as text, and an invali
   expect(await page.content()).not.toMatch(/hunter2|<b>/);
 });
 
+test('a listener whose port is taken is a problem of only its own routes', async () => {
+  const on = (name, sectionName) =>
+    httpRoute(name, [{ backendRefs: [ref('app')] }], { parentRefs: [{ name: 'web', sectionName }] });
+  const app = await echoBackend();
+  const { texts } = await open(
+    [service('app', [app]), on('a', 'listener-0'), on('b', 'listener-1')],
+    [{ port: app.port }],
+  );
+  await expect
+    .poll(() => texts('.route.troubled .head'))
+    .toEqual([expect.stringMatching(/default\/b.*PortUnavailable/s)]);
+  expect(await texts('.pill')).toEqual(['1 route, 1 Gateway with problems']);
+});
+
 test('hostile text in names, matches, messages and questions stays text, and no key reaches the browser', async () => {
   const hostile = `"><img src=x onerror=alert(1)><script>alert(2)</script>`;
   const pair = await (await createAuthority()).issue({ hosts: ['a.test'] });

@@ -1,5 +1,6 @@
 // What the cards of routes and of Ingresses have in common.
 import { describeProblem } from '../../controller/resources/problem.ts';
+import { DEGRADED } from '../../controller/resources/status.ts';
 import type { Model } from '../../inspect/model/model.ts';
 import { viewRuleChains } from '../../inspect/model/policy-view.ts';
 import type { ReportedProblem } from '../../inspect/model/problems.ts';
@@ -17,9 +18,7 @@ export function issueOf(problem: ReportedProblem, subject = ''): Issue {
 
 /** Leaves out what degrades a route and is shown in its place already: on a backend, a rule, a policy or a listener. */
 export function isOwnProblem({ condition, reason }: ReportedProblem): boolean {
-  return (
-    condition.type !== 'headgate.dev/Degraded' || reason === 'InvalidScript' || reason === 'AuthServiceUnavailable'
-  );
+  return condition.type !== DEGRADED || reason === 'InvalidScript' || reason === 'AuthServiceUnavailable';
 }
 
 export function ruleCards(model: Model, route: Route, views: readonly RuleView[], gateway: string): RuleCard[] {

@@ -54,6 +54,8 @@ export interface LiveBackend {
   endpoints?: EndpointSummary;
   /** Set if it has endpoints and all of them are down. */
   fault?: Fault;
+  /** Whether a request has just got the fault's answer. The proxy still tries such endpoints, and they may serve. */
+  confirmed?: boolean;
 }
 
 export interface LiveRule {

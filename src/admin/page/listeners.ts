@@ -67,7 +67,8 @@ function readListener({ store, statuses, table }: Model, key: string): ListenerF
   const served = table.listeners.peek(key);
   const broken =
     !served ||
-    served.tls?.mode === 'refuse' ||
+    // Running proxies may still have a last good key pair.
+    (served.tls?.mode === 'refuse' && !served.tls.withLastGood) ||
     served.filters?.some(({ type }) => type === 'invalid') ||
     conditions.some(({ type, status }) => type === 'Accepted' && status === 'False');
   if (!broken) return { hostname, fault: undefined };

@@ -24,6 +24,6 @@ function liveHit({ table }: Model, view: LiveView, gateway: string, { route, rul
   return {
     failing: false,
     errors: live.errors.filter(({ endpoint = '' }) => addresses.has(endpoint)),
-    backends: live.backends.map(({ endpoints, fault }) => ({ endpoints, fault })),
+    backends: live.backends.map((backend) => ({ ...backend, rate: undefined })),
   };
 }

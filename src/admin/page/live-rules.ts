@@ -1,5 +1,5 @@
 // What the proxies see of one rule now.
-import type { BackendView, Fault, RuleView } from '../../inspect/model/views.ts';
+import type { BackendView, RuleView } from '../../inspect/model/views.ts';
 import { parseNamespacedKey, parseUpstreamKey } from '../../table/keys.ts';
 import type { Route } from '../../table/route.ts';
 import type { Row } from './catalogue.ts';
@@ -8,6 +8,7 @@ import type { LiveView } from './live-view.ts';
 
 /** Below this share, failed requests are shown and are not a problem. */
 const MIN_FAILING_SHARE = 0.01;
+const RECENT_SECONDS = 60;
 const MAX_HOSTS_NAMED = 3;
 
 /** What a client gets from an endpoint that cannot be reached. */
@@ -43,8 +44,13 @@ export function liveRule(view: LiveView, scope: RouteOnGateway, { index, backend
     backends: backends.map((backend, place) => {
       const upstreams = upstreamsOf(scope, backend);
       const endpoints = upstreams.length > 0 ? view.endpoints(scope.gateway, upstreams) : undefined;
-      const seen = errors.find(({ endpoint }) => endpoints?.shown.some((it) => it.cause && it.address === endpoint));
-      return { rate: view.ruleRate(id, place), endpoints, fault: downFault(view, scope, backend, seen?.answer) };
+      const figures = { rate: view.ruleRate(id, place), endpoints };
+      const message = describeDown(view, scope, backend);
+      if (!message) return figures;
+      const down = new Set(endpoints?.shown.flatMap(({ address, state }) => (state === 'err' ? address : [])));
+      const seen = errors.find(({ endpoint = '', ageSeconds }) => down.has(endpoint) && ageSeconds < RECENT_SECONDS);
+      const answer = seen?.answer ?? UNREACHABLE[scope.route.kind];
+      return { ...figures, fault: { reason: 'EndpointsDown', message, answer }, confirmed: seen !== undefined };
     }),
   };
 }
@@ -53,16 +59,15 @@ function upstreamsOf({ upstreams }: RouteOnGateway, { upstream, fault }: Backend
   return upstream === undefined || fault ? [] : (upstreams.get(upstream) ?? [upstream]);
 }
 
-/** The proxy still tries endpoints that are all down, so `seen`, the last answer that one led to, beats a guess. */
-function downFault(view: LiveView, scope: RouteOnGateway, backend: BackendView, seen?: string): Fault | undefined {
+/** Nothing unless one of the backend's upstreams has all of its endpoints down. */
+function describeDown(view: LiveView, scope: RouteOnGateway, backend: BackendView): string | undefined {
   const failing = view.failingUpstreams();
   const down = upstreamsOf(scope, backend).filter((key) => {
     const endpoints = failing.has(key) ? view.endpoints(scope.gateway, [key]) : undefined;
     return endpoints !== undefined && endpoints.failing > 0 && endpoints.failing === endpoints.total;
   });
   if (down.length === 0) return undefined;
-  const message = `every endpoint${down[0] === backend.upstream ? '' : ` of ${hostsOf(down)}`} is down`;
-  return { reason: 'EndpointsDown', message, answer: seen ?? UNREACHABLE[scope.route.kind] };
+  return `every endpoint${down[0] === backend.upstream ? '' : ` of ${hostsOf(down)}`} is down`;
 }
 
 function hostsOf(upstreams: readonly string[]): string {

@@ -1,7 +1,7 @@
 // One page of rows, with what the proxies see of them.
 import { equal } from '../../controller/engine/equal.ts';
 import { type RouteCatalogue, type Row, rowId } from './catalogue.ts';
-import type { PageData, Section } from './data.ts';
+import type { PageData, RefusedFile, Section } from './data.ts';
 import type { LiveView } from './live-view.ts';
 import { search } from './search.ts';
 import { liveRules, triage } from './triage.ts';
@@ -15,6 +15,7 @@ export interface Query {
 }
 
 const PAGE_SIZE = 40;
+const MAX_FILES = 5;
 
 export class Overview {
   readonly #troubled: ReadonlySet<Row>;
@@ -49,12 +50,13 @@ export class Overview {
   }
 
   /** `view` must have been read for `upstreams`. */
-  data(view: LiveView): Omit<PageData, 'files'> {
+  data(view: LiveView, files: readonly RefusedFile[] = []): PageData {
     const troubled = [...this.#troubled];
     const routes = new Set(troubled.flatMap(({ route }) => route?.key ?? [])).size;
     return {
       totals: { ...this.catalogue.totals, rate: view.totalRate() },
-      troubled: { routes, gateways: troubled.filter(({ route }) => !route).length, files: 0 },
+      troubled: { routes, gateways: troubled.filter(({ route }) => !route).length, files: files.length },
+      files: files.slice(0, MAX_FILES),
       coverage: view.coverage,
       paging: this.#paging,
       sections: this.#sections(view),

@@ -5,7 +5,7 @@ import { type Question, QuestionError } from '../../inspect/explain/question.ts'
 import type { Model } from '../../inspect/model/model.ts';
 import { type AdminRequest, type AdminResponse, json } from '../router.ts';
 import { RouteCatalogue } from './catalogue.ts';
-import type { PageData, RefusedFile } from './data.ts';
+import type { RefusedFile } from './data.ts';
 import { withLive } from './live-explanation.ts';
 import type { LiveSource } from './live-view.ts';
 import { Overview, type Query } from './overview.ts';
@@ -42,7 +42,6 @@ const POLICY = [
   "trusted-types 'none'",
 ].join('; ');
 
-const MAX_FILES = 5;
 const MAX_QUESTION_LENGTH = 64 * 1024;
 /** The catalogue of a large cluster is not kept for a page that has been closed. */
 const KEEP_MS = 30_000;
@@ -70,10 +69,7 @@ export class Page {
     // Failures decide which rows are shown, and those decide whose healthy endpoints are wanted.
     const failures = await live.read(new Map());
     const overview = new Overview(this.#catalogue(), failures, query);
-    const data = overview.data(await live.read(overview.upstreams));
-    const files = refusedFiles?.() ?? [];
-    const troubled = { ...data.troubled, files: files.length };
-    return json({ ...data, troubled, files: files.slice(0, MAX_FILES) } satisfies PageData);
+    return json(overview.data(await live.read(overview.upstreams), refusedFiles?.()));
   }
 
   /** A POST, so that a header's value is in no URL. */

@@ -1,9 +1,10 @@
 // What the page must do wherever Headgate runs.
 import { expect, test } from 'vitest';
 import { httpRoute, ref } from '../../support/manifests.ts';
+import { marks, trafficPolicy } from '../../support/policies.ts';
 
 /**
- * `start(routes)` serves routes on the Gateway `web`. The Service `store` answers `/status/N` with N and all else with
+ * `start(objects)` serves routes and policies on the Gateway `web`. The Service `store` answers `/status/N` with N and all else with
  * 200, and `dead` has one endpoint, which refuses connections. It gives:
  * - `open(viewport)`, as `openPage`
  * - `url(host, path)`, and `send(host, path)`, which makes a request
@@ -86,17 +87,13 @@ export function pageStories(start) {
 
   test("on a phone, the reader's place, focus, selection and unfolded parts outlast changes, and notices are in view", async () => {
     const listed = Array.from({ length: 12 }, (_, i) => `r${10 + i}`);
-    const target = await start(listed.map((name) => to(name)));
+    const target = await start([
+      ...listed.map((name) => to(name)),
+      trafficPolicy('office', 'HTTPRoute/r20', { filters: [marks('office')] }),
+    ]);
     const { page, texts, names } = await target.open({ width: 375, height: 667 });
     await expect.poll(async () => short(await names())).toEqual(listed);
-    const read = page.locator('.route', { hasText: 'r17.test' });
-    await expect
-      .poll(async () => {
-        await target.send('r17.test', '/status/500');
-        return read.locator('summary').count();
-      })
-      .toBe(1);
-    await expect.poll(async () => short(await names())[0]).toBe('r17');
+    const read = page.locator('.route', { hasText: 'r20.test' });
     await read.locator('summary').press('Enter');
     await read.locator('.scope').evaluate((node) => getSelection().selectAllChildren(node));
     const state = () =>
@@ -106,7 +103,7 @@ export function pageStories(start) {
         `${getSelection()}`,
       ]);
     const before = await state();
-    expect(before.slice(1)).toEqual([true, expect.stringContaining('r17.test')]);
+    expect(before).toEqual([true, true, expect.stringContaining('r20.test')]);
 
     const middle = page.locator('.route', { hasText: 'r15.test' });
     await middle.evaluate((node) => scrollBy(0, node.getBoundingClientRect().top - 120));
@@ -121,13 +118,7 @@ export function pageStories(start) {
     expect(await page.locator('#reorder').evaluate(inView)).toBe(true);
 
     await page.evaluate(() => scrollTo(0, 0));
-    await expect
-      .poll(async () =>
-        short(await names())
-          .filter((name) => name !== 'r17')
-          .slice(0, 3),
-      )
-      .toEqual(['r11', 'r15', 'r20']);
+    await expect.poll(async () => short(await names()).slice(0, 3)).toEqual(['r11', 'r15', 'r20']);
     expect(await state()).toEqual(before);
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(375);
 

@@ -66,21 +66,23 @@ function outage({ rule, redirect, reply }: Hit, { rate, failing, errors, backend
   if (redirect || reply) return [];
   const sentence = (text: string): HTMLElement => element('p', 'outage', text);
   const down = rule.backends.flatMap((backend, place) => {
-    const { answer, message } = backends[place]?.fault ?? {};
-    const who = backend.share < 1 ? `${percent(backend.share)} of clients get` : 'The client gets';
-    return answer && backend.share > 0 ? sentence(`${who} ${answer}: ${message} in ${backendTitle(backend)}.`) : [];
+    const { fault, confirmed } = backends[place] ?? {};
+    if (!fault || backend.share === 0) return [];
+    const gets = `${backend.share < 1 ? `${percent(backend.share)} of clients get` : 'The client gets'} ${fault.answer}`;
+    const unless = confirmed ? '' : ', unless an endpoint still answers';
+    return sentence(`${gets}${unless}: every endpoint of ${backendTitle(backend)} is down.`);
   });
-  if (down.length > 0 || !rate || !failing) return down;
+  if (!rate || !failing || backends.some(({ confirmed }) => confirmed)) return down;
   const last = errors[0] ? ` The last got ${errors[0].answer}: ${errors[0].message}.` : '';
-  return [sentence(`Of this rule's ${formatRate(rate.total)}, ${failedShare(rate)} fail.${last}`)];
+  return [...down, sentence(`Of this rule's ${formatRate(rate.total)}, ${failedShare(rate)} fail.${last}`)];
 }
 
 function hitRows({ rule: { backends, fault }, redirect, reply, rewritten }: Hit, live?: LiveRule): Row[] {
-  const lines = backends.map(({ share, kind, name, state, limit, fault: configured, filters }, place) => {
-    const { endpoints, fault = configured } = live?.backends[place] ?? {};
+  const lines = backends.map(({ share, kind, name, state, limit, fault, filters }, place) => {
+    const { endpoints, fault: down } = live?.backends[place] ?? {};
     return element(
       'div',
-      fault ? 'failing' : '',
+      fault || down ? 'failing' : '',
       element(
         'p',
         'line',

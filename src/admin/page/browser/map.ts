@@ -128,7 +128,7 @@ function backendCard(backend: BackendView, live: LiveBackend, ruleFails: boolean
       !backend.fault && (endpoints ? endpointDots(endpoints) : element('span', 'muted', state)),
       meter(rate),
     ),
-    fault && faultLine(fault),
+    fault && (backend.fault || live.confirmed ? faultLine(fault) : issue(fault.reason, fault.message)),
     ...endpointCauses(endpoints),
     filterList(limit ? [limit, ...filters] : filters),
   );
