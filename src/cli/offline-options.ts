@@ -22,8 +22,8 @@ export function addSharedOptions(command: Command, formats = ['text', 'json']): 
   return addIngressOptions(command).exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT_CANNOT_RUN));
 }
 
-export function namespaceOption(): Option {
-  return new Option('-n, --namespace <name>', 'the namespace of the objects that name none').argParser(parseNamespace);
+export function namespaceOption(description = 'the namespace of the objects that name none'): Option {
+  return new Option('-n, --namespace <name>', description).argParser(parseNamespace);
 }
 
 function parseNamespace(text: string): string {

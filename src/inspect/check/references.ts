@@ -23,7 +23,7 @@ const REFERENCE_FIELDS: ReadonlySet<unknown> = new Set([
   ...['certificateRefs', 'caCertificateRefs', 'clientCertificateRef'],
 ]);
 
-export function referencesOf({ kind: referrer, object }: Manifest): ObjectReference[] {
+export function referencesOf({ kind: referrer, object }: Pick<Manifest, 'kind' | 'object'>): ObjectReference[] {
   if (referrer === 'Ingress' || referrer === 'Filter') return [];
   return [...fieldsOf(valueAt(object, 'spec'), ['spec'])].flatMap(([path, ref]): ObjectReference | [] => {
     if (!isMapping(ref) || !REFERENCE_FIELDS.has(path.findLast((step) => typeof step === 'string'))) return [];

@@ -79,7 +79,7 @@ function addGrant({ ReferenceGrant }: Store, { kind, object }: Manifest, ref: Ob
   ReferenceGrant.set(objectKey(metadata), { metadata, spec: { from: [from], to: [to] } });
 }
 
-function addPort({ Service }: Store, { key, namespace, name }: ObjectReference, port: ServicePort): void {
+export function addPort({ Service }: Store, { key, namespace, name }: ObjectReference, port: ServicePort): void {
   const others = Service.peek(key)?.spec.ports?.filter((it) => it.name !== port.name) ?? [];
   Service.set(key, { metadata: { namespace, name }, spec: { type: 'ClusterIP', ports: [...others, port] } });
 }

@@ -3,8 +3,8 @@ import { classOf } from '../../controller/resources/ingress.ts';
 import { type Condition, isHealthyCondition, OWNED_CONDITION_TYPES } from '../../controller/resources/status.ts';
 import { routeKey } from '../../table/keys.ts';
 import type { Route } from '../../table/route.ts';
+import { referencesOf } from '../check/references.ts';
 import type { Cluster, FromCluster } from '../load/from-cluster.ts';
-import { referencesOf } from '../load/references.ts';
 import type { ReportedParent } from '../load/reported-status.ts';
 import { counted, someOf } from '../model/labels.ts';
 
@@ -54,7 +54,7 @@ export function describeUnread(
   const named = new Set(
     shown
       .flatMap((route) => reported.routes.get(routeKey(route)) ?? [])
-      .flatMap(({ object, parents }) => [...parents, ...referencesOf(object)])
+      .flatMap((route) => [...route.parents, ...referencesOf(route)])
       .map(({ kind, key }) => `${kind} ${key}`),
   );
   if (shown.some(({ kind }) => kind === 'Ingress')) named.add(`Gateway ${options.ingress?.gateway}`);

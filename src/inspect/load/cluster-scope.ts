@@ -4,7 +4,7 @@ import { KINDS, type Kind } from '../../controller/resources/kinds.ts';
 import { splitKey } from '../../controller/resources/object.ts';
 import type { Snapshot } from '../../controller/sources/cluster/snapshot.ts';
 import { ROUTE_KINDS } from '../model/model.ts';
-import { allReferences } from './references.ts';
+import { allParents, allReferences } from './named-objects.ts';
 
 /** Whose routes are read. `widest` is all namespaces if the user may, and otherwise one. */
 export type Scope = 'all' | 'widest' | 'namespace';
@@ -52,7 +52,11 @@ async function readNeighbours(snapshot: Snapshot, ingress: IngressOptions | unde
   const tried = new Set<string>();
   for (let before = -1; tried.size > before; ) {
     before = tried.size;
-    for (const { kind, namespace } of [...ofIngresses, ...allReferences(snapshot.store)]) {
+    for (const { kind, namespace } of [
+      ...ofIngresses,
+      ...allParents(snapshot.store),
+      ...allReferences(snapshot.store),
+    ]) {
       if (!namespace || !supporting.includes(kind) || snapshot.covers(kind, namespace)) continue;
       if (tried.has(`${kind}/${namespace}`)) continue;
       tried.add(`${kind}/${namespace}`);

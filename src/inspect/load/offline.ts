@@ -102,7 +102,11 @@ export class Offline {
   }
 
   #openPlugins(): Promise<PluginManager> {
-    this.#plugins ??= openPlugins({ folder: this.options.plugins, built: this.options.built, log: createLogger('warn') });
+    this.#plugins ??= openPlugins({
+      folder: this.options.plugins,
+      built: this.options.built,
+      log: createLogger('warn'),
+    });
     return this.#plugins;
   }
 }

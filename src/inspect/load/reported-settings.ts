@@ -6,7 +6,7 @@ import type { Resources } from '../../controller/resources/kinds.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import { type Condition, isRouteFault } from '../../controller/resources/status.ts';
 import type { FilterCheck, FilterChecker, FilterSpec } from '../../plugins/api/checked.ts';
-import { type NamedObject, referencesOf } from './references.ts';
+import { type ObjectReference, referencesOf } from '../check/references.ts';
 import { problemsIn, type ReportedStatus } from './reported-status.ts';
 
 type Store = Sources<Resources>;
@@ -16,14 +16,14 @@ export const UNREAD_PLUGIN = 'not readable';
 
 /** Whether some route leads to a DNS name, and the cluster has not refused that. */
 export function allowsExternalNames(store: Store, reported: ReportedStatus): boolean {
-  return [...reported.routes.values()].some(({ object, parents }) => {
-    const external = parents.length > 0 ? referencesOf(object).filter((ref) => isExternal(store, ref)) : [];
+  return [...reported.routes.values()].some(({ kind, object, parents }) => {
+    const external = parents.length > 0 ? referencesOf({ kind, object }).filter((ref) => isExternal(store, ref)) : [];
     const refused = parents.flatMap(({ conditions }) => conditions.filter(isRouteFault).flatMap(problemsIn));
-    return external.some(({ field }) => !refused.some((problem) => isWithin(problem.field, field)));
+    return external.some(({ path }) => !refused.some(({ field }) => isWithin(field, path.slice(1))));
   });
 }
 
-function isExternal(store: Store, { kind, key, namespace }: NamedObject): boolean {
+function isExternal(store: Store, { kind, key, namespace }: ObjectReference): boolean {
   if (kind === 'XBackend') return store.XBackend.peek(key)?.spec.type === 'ExternalHostname';
   const wrapped = kind === 'Upstream' ? store.Upstream.peek(key)?.spec.service : undefined;
   const service = wrapped ? objectKey({ namespace, name: wrapped.name }) : kind === 'Service' && key;

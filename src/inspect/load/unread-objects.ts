@@ -7,9 +7,11 @@ import { KINDS, type Kind, type Resources } from '../../controller/resources/kin
 import { splitKey } from '../../controller/resources/object.ts';
 import type { Snapshot } from '../../controller/sources/cluster/snapshot.ts';
 import { storeObject } from '../../controller/sources/files/manifest.ts';
+import type { ObjectReference } from '../check/references.ts';
+import { addPort } from '../check/stand-ins.ts';
 import { ASSUMED_HOST } from '../model/model.ts';
 import { assumeServices } from './ingress-assumptions.ts';
-import { allReferences, type NamedObject, REFERRING_KINDS } from './references.ts';
+import { allReferences, REFERRING_KINDS } from './named-objects.ts';
 import { UNREAD_PLUGIN } from './reported-settings.ts';
 
 type Store = Sources<Resources>;
@@ -44,10 +46,13 @@ export function addUnreadObjects(store: Store, covers: Covers, ingress: IngressO
     ({ kind, namespace, key }) => SPECS[kind] && !covers(kind, namespace) && !store[kind].peek(key),
   );
   if (ingress) assumeUnreadServices(store, covers, ingress);
-  for (const { kind, namespace, name, key, port } of unread) {
+  for (const ref of unread) {
+    const { kind, namespace, name, key, port } = ref;
     const object = { metadata: { namespace, name }, spec: SPECS[kind] };
     if (!store[kind].peek(key)) storeObject(store, { kind, key, object });
-    if (kind === 'Service' && port) addPort(store, key, port);
+    if (kind !== 'Service' || !port) continue;
+    for (const protocol of ['TCP', 'UDP'] as const)
+      addPort(store, ref, { name: `${port}:${protocol}`, port, protocol });
   }
   assumeGrants(store, covers, references);
   for (const [key, { metadata }] of [...store.EndpointSlice.entries()]) {
@@ -64,13 +69,6 @@ export function addUnreadObjects(store: Store, covers: Covers, ingress: IngressO
   return [...new Set(unread.map(({ kind, key }) => `${kind} ${key}`))];
 }
 
-function addPort(store: Store, key: string, port: number): void {
-  const service = store.Service.peek(key);
-  if (!service || service.spec.ports?.some((it) => it.port === port)) return;
-  const added = (['TCP', 'UDP'] as const).map((protocol) => ({ name: `${protocol}-${port}`, port, protocol }));
-  store.Service.set(key, { ...service, spec: { ...service.spec, ports: [...(service.spec.ports ?? []), ...added] } });
-}
-
 function assumeUnreadServices(store: Store, covers: Covers, ingress: IngressOptions): void {
   const known = new Set([...store.Service.entries()].map(([key]) => key));
   assumeServices(store, ingress);
@@ -79,7 +77,7 @@ function assumeUnreadServices(store: Store, covers: Covers, ingress: IngressOpti
   }
 }
 
-function assumeGrants(store: Store, covers: Covers, references: readonly NamedObject[]): void {
+function assumeGrants(store: Store, covers: Covers, references: readonly ObjectReference[]): void {
   const from = REFERRING_KINDS.flatMap((kind) => {
     const namespaces = new Set([...store[kind].entries()].flatMap(([, { metadata }]) => metadata.namespace ?? []));
     return [...namespaces].map((namespace) => ({ group: KINDS[kind].group, kind, namespace }));
