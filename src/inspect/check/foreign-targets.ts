@@ -6,6 +6,7 @@ import { objectKey } from '../../controller/resources/object.ts';
 import { isMapping, listAt, textAt, valueAt } from '../../controller/schemas/fields.ts';
 import type { Manifest } from '../../controller/sources/files/manifest.ts';
 import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
+import { placeholderIn } from '../../controller/sources/files/placeholders.ts';
 import type { OtherObject } from '../../controller/sources/files/repository-reader.ts';
 import { ROUTE_KINDS } from '../model/model.ts';
 
@@ -39,7 +40,8 @@ export function foreignTargetsOf(policy: OtherObject, manifests: ManifestSet): F
 }
 
 function resolve(policy: OtherObject, ref: unknown, path: FieldPath, manifests: ManifestSet): ForeignTarget[] {
-  const kind = TARGET_KINDS.find((it) => it === textAt(ref, 'kind'));
+  const wanted = placeholderIn(textAt(ref, 'kind')) ? 'HTTPRoute' : textAt(ref, 'kind');
+  const kind = TARGET_KINDS.find((it) => it === wanted);
   if (!kind || ![undefined, 'core', KINDS[kind].group].includes(textAt(ref, 'group'))) return [];
   const [name, written] = [textAt(ref, 'name'), textAt(ref, 'namespace')];
   const namespace = KINDS[kind].namespaced ? (written ?? policy.namespace) : undefined;

@@ -85,6 +85,7 @@ test('a missing Service is an error only where its namespace is evidently all th
     { 'a.json': [other, service('shop/${APP}')] },
     { 'a.json': [other, manifest('argoproj.io/v1alpha1', 'ApplicationSet', 'argocd/all', { spec: {} })] },
     kustomized(']\nhelmCharts: [{ name: app }]'),
+    { 'a.json': other, 'charts/kustomization.yaml': 'helmCharts: [{ name: x, namespace: shop }]' },
     kustomized(', https://git.example.com/app]'),
   ];
   expect(await Promise.all(certain.map(levelWith))).toEqual(certain.map(() => 'error 1'));

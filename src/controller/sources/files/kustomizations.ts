@@ -28,6 +28,7 @@ export interface Kustomization {
   edits: Edit[];
   /** The field with which it makes or renames objects, if it has one. */
   generates?: string;
+  chartNamespaces: string[];
 }
 
 /** The objects of a file, by its absolute path. Nothing for a file that is not in the input. */
@@ -70,6 +71,7 @@ export function readKustomization({ file, value }: Written, objectsOf: ObjectsOf
       ...labels,
     ],
     generates: GENERATING_FIELDS.find((field) => value[field]),
+    chartNamespaces: lists('helmCharts').flatMap((it) => textAt(it, 'namespace') ?? []),
   };
 }
 

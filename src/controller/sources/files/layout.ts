@@ -1,5 +1,6 @@
 // How Kustomize, Flux and Argo CD would put a repository's files together, as far as the files themselves say.
-import { dirname, resolve, sep } from 'node:path';
+import { existsSync } from 'node:fs';
+import { dirname, join, resolve, sep } from 'node:path';
 import { type Delivery, deliveriesOf } from './deliveries.ts';
 import { type Edit, isKustomizationFile, type Kustomization, readKustomization } from './kustomizations.ts';
 import type { Written } from './written.ts';
@@ -48,7 +49,8 @@ export class Layout {
   constructor(files: ReadonlyMap<string, readonly Written[]>) {
     for (const [file, objects] of files) this.#addFile(resolve(file), objects);
     for (const [path, [first]] of this.#files) {
-      if (!first || !isKustomizationFile(path)) continue;
+      // Of one that could not be parsed, only the kind and the name are known.
+      if (!first?.document.text || !isKustomizationFile(path)) continue;
       this.#kustomizations.set(
         dirname(path),
         readKustomization(first, (it) => this.#files.get(it)),
@@ -114,16 +116,28 @@ export class Layout {
     }
   }
 
-  /** The repository's root is not known, so a delivery's path is compared with the end of each folder's. */
+  /** A delivery's path starts at the repository's root. Outside Git, that may be any folder above its own file. */
+  #foldersOf({ source, path }: Delivery): string[] {
+    const above = foldersAbove(resolve(source.file));
+    const root = above.findLast((folder) => existsSync(join(folder, '.git')));
+    const descend = (folders: string[], step: string): string[] =>
+      folders
+        .flatMap((folder) => (step === '*' ? [...(this.#children.get(folder) ?? [])] : join(folder, step)))
+        .filter((folder) => this.#children.has(folder));
+    const starts = root ? above.slice(above.indexOf(root)) : above;
+    return starts.map((start) => path?.split('/').reduce(descend, [start]) ?? []).find((it) => it.length > 0) ?? [];
+  }
+
   #deliver(delivery: Delivery): void {
     const { source, path, namespace, forcesNamespace, edits } = delivery;
-    const wanted = path?.split('/').reverse();
-    const folders = [...this.#children.keys()].filter((folder) => {
-      const steps = folder.split(sep).reverse();
-      return wanted?.every((step, index) => step === '*' || step === steps[index]);
-    });
-    const use = { root: delivery, edits, [forcesNamespace ? 'forcedNamespace' : 'defaultNamespace']: namespace };
+    const folders = this.#foldersOf(delivery);
     for (const folder of folders) {
+      // An ApplicationSet applies each of its folders alone.
+      const use = {
+        root: { ...delivery },
+        edits,
+        [forcesNamespace ? 'forcedNamespace' : 'defaultNamespace']: namespace,
+      };
       const components = delivery.components.map((it) => resolve(folder, it));
       this.#includeAll([folder], components, use, source.file, []);
     }
@@ -155,15 +169,22 @@ export class Layout {
       }
       return;
     }
-    const { file, namespace, resources, components, edits, generates } = kustomization;
+    const { file, namespace, resources, components, edits, generates, chartNamespaces } = kustomization;
     const forcedNamespace = outerUse.forcedNamespace ?? namespace;
     const use = { ...outerUse, forcedNamespace, edits: [...outerUse.edits, ...edits] };
     this.#include(resolve(file), use);
     this.#includeAll(resources, components, use, file, [...outer, path]);
-    if (generates) this.#addGenerator(`${generates} in ${file}`, file, use);
+    if (generates) this.#addGenerator(`${generates} in ${file}`, file, use, chartNamespaces);
   }
 
-  #addGenerator(title: string, file: string, { forcedNamespace, defaultNamespace }: Use): void {
-    this.generators.push({ title, file, namespace: forcedNamespace ?? defaultNamespace });
+  /** Unless a namespace is forced on them, its objects may also be in that of any file that is applied with it. */
+  #addGenerator(title: string, file: string, { forcedNamespace, defaultNamespace }: Use, more: string[] = []): void {
+    const namespaces = forcedNamespace ? [forcedNamespace, ...more] : [undefined, defaultNamespace, ...more];
+    for (const namespace of new Set(namespaces)) this.generators.push({ title, file, namespace });
   }
+}
+
+/** The outermost first. */
+function foldersAbove(path: string): string[] {
+  return dirname(path) === path ? [] : [...foldersAbove(dirname(path)), dirname(path)];
 }
