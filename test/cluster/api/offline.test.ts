@@ -151,7 +151,7 @@ test('check reads the output of helm template and of kustomize', () => {
   const overlay = tempFolder({ 'kustomization.yaml': 'namespace: prod\nresources: [app.yaml]\n' });
   cpSync(QUICKSTART, `${overlay.path}/app.yaml`);
   expect(headgate(['check', '-'], printed('kubectl', 'kustomize', overlay.path))).toMatch(expectedOutput('prod'));
-  expect(headgate(['check', overlay.path])).toMatch(expectedOutput('default'));
+  expect(headgate(['check', overlay.path])).toMatch(expectedOutput('prod'));
 });
 
 test("explain needs rights on Ingresses only with --ingress-class, and check reads kubectl's list of them", async () => {
