@@ -5,8 +5,8 @@ import { describeScope, listSome } from '../inspect/compare/scope-wording.ts';
 import { counted } from '../inspect/model/labels.ts';
 import { type Paint, printable } from './report.ts';
 
-/** One difference that reaches more rules than this, as a Gateway's policy does, is printed once. */
-const MAX_REPEATS = 3;
+/** Changes that would repeat more lines than this, as those by a Gateway's policy do, are printed as one. */
+const MAX_REPEATED_LINES = 4;
 const MAX_SCOPES = 5;
 const LABEL_WIDTH = 9;
 const NEEDS_NO_QUOTES = /^[\w%+,./:=@-]+$/;
@@ -22,7 +22,7 @@ export function formatChanges(changes: readonly Change[], paint: Paint): string[
     const rules = describeRules(block);
     return [
       ...[...scopes.slice(0, MAX_SCOPES), ...more].map((scope) => paint('bold', printable(scope))),
-      ...differences.map((it) => row(labelOf(it), it.message, it.level === 'error' ? 'red' : 'dim')),
+      ...condensed(differences).map((it) => row(labelOf(it), it.message, it.level === 'error' ? 'red' : 'dim')),
       ...(rules ? [row('rule', rules + (file && block.length === 1 ? `  (${file}:${line})` : ''))] : []),
       ...(example ? [row('example', asArguments(example))] : []),
     ].join('\n');
@@ -32,7 +32,9 @@ export function formatChanges(changes: readonly Change[], paint: Paint): string[
 export function changesAsFindings(changes: readonly Change[]): Finding[] {
   return inBlocks(changes).map((block) => {
     const [{ level, differences, example, file, line }] = block;
-    const what = differences.map(({ message }) => message).join('; ');
+    const what = condensed(differences)
+      .map(({ message }) => message)
+      .join('; ');
     const message = `${listSome(scopesOf(block), '; ')}: ${what}${example ? `. Example: ${asArguments(example)}` : ''}`;
     return { level, reason: titleOf(differences), file, line, message };
   });
@@ -54,10 +56,24 @@ export function formatTotals(changes: readonly Change[], paint: Paint): string {
 function inBlocks(changes: readonly Change[]): [Change, ...Change[]][] {
   const alike = new Map<string, [Change, ...Change[]]>();
   for (const change of changes) {
-    const id = JSON.stringify(change.differences);
+    const id = JSON.stringify(change.differences.map(({ message }) => message));
     if (!alike.get(id)?.push(change)) alike.set(id, [change]);
   }
-  return [...alike.values()].flatMap((all) => (all.length > MAX_REPEATS ? [all] : all.map((it): [Change] => [it])));
+  const isLong = (all: readonly Change[]): boolean => all.flatMap((it) => it.differences).length > MAX_REPEATED_LINES;
+  return [...alike.values()].flatMap((all) => (isLong(all) ? [all] : all.map((it): [Change] => [it])));
+}
+
+/** With the example's URLs, and with all that is dropped, or added, on one line. */
+function condensed(differences: readonly Difference[]): Difference[] {
+  const lines = new Map<string, Difference>();
+  for (const it of differences) {
+    const message = it.detail ? `${it.message} (${it.detail})` : it.message;
+    const [, verb, object] = /^(adds|drops) (.*)/s.exec(message) ?? [];
+    const id = verb ? `${it.kind} ${verb}` : message;
+    const first = lines.get(id);
+    lines.set(id, { ...it, message: first ? `${first.message}; ${object}` : message });
+  }
+  return [...lines.values()];
 }
 
 function scopesOf(changes: readonly Change[]): string[] {

@@ -3,15 +3,25 @@ import type { Match } from '../../table/route.ts';
 import type { Finding } from '../check/finding.ts';
 
 export interface Difference {
-  kind: 'fails' | 'guard' | 'takeover' | 'answer' | 'weights' | 'filter' | 'unknown';
+  kind: 'fails' | 'guard' | 'takeover' | 'answer' | 'weights' | 'filter' | 'setting' | 'unknown';
   level: Finding['level'];
   message: string;
+  /** The URLs that it comes to for the example. */
+  detail?: string;
+}
+
+/** A difference as one request meets it. Only the comparison uses this. */
+export interface Observed extends Difference {
+  /** Whether the answer to this very request differs by it. */
+  shown?: boolean;
+  /** A header that the request would need for that. */
+  probe?: string;
 }
 
 /** As a rule's match, without what only ranks it. `decoded` compares the path as an Ingress does. */
 export interface ScopeMatch extends Pick<Match, 'path' | 'method' | 'headers' | 'query'> {
   decoded?: true;
-  /** An Ingress's pattern as its author wrote it. */
+  /** An Ingress's pattern as its author wrote it, or a canary's cookie. */
   written?: string;
   grpc?: true;
 }

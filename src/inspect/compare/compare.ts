@@ -43,7 +43,9 @@ export function compare(sides: Sides): Change[] {
     }
   }
   const changes = [...groups.values()].map((group) => changeOf(sides, group));
-  return changes.sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level) || byPlace(a, b));
+  const rank = ({ level, before, after }: Change): number =>
+    2 * LEVELS.indexOf(level) + Number(!before.rule && !after.rule);
+  return changes.sort((a, b) => rank(a) - rank(b) || byPlace(a, b));
 }
 
 function comparePort(
@@ -135,15 +137,11 @@ function idOf({ before, after }: Comparison, trial: Trial): string {
 }
 
 function changeOf(sides: Sides, { trial, scopes }: Group): Change {
-  const differences = trial.differences.map(({ kind, level, message, detail = '' }) => ({
-    kind,
-    level,
-    message: message + detail,
-  }));
+  const differences = trial.differences.map(({ kind, level, message, detail }) => ({ kind, level, message, detail }));
   const merged = new Map<string, Scope>();
   for (const { listeners, ...scope } of scopes) {
     const same = remember(merged, JSON.stringify(scope), () => ({ ...scope, listeners }));
-    same.listeners = distinct([...same.listeners, ...listeners]);
+    same.listeners = distinct([...same.listeners, ...listeners]).sort((a, b) => (a.port ?? 0) - (b.port ?? 0));
   }
   return {
     level: LEVELS.find((level) => differences.some((it) => it.level === level)) ?? 'note',

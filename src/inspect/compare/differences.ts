@@ -3,26 +3,16 @@ import { equal } from '../../controller/engine/equal.ts';
 import { DEFAULT_ROUTE_NAME } from '../../controller/resources/ingress.ts';
 import { percent } from '../model/labels.ts';
 import type { Fault } from '../model/views.ts';
-import type { Difference } from './change.ts';
-import { type Effect, UNKNOWN_GUARD } from './effects.ts';
+import type { Observed } from './change.ts';
+import { changed, compareEffects, lost } from './effect-differences.ts';
 import { compareEdits } from './header-edits.ts';
 import type { Outcome } from './outcome.ts';
-import type { Share } from './shares.ts';
-
-export interface Observed extends Difference {
-  /** Whether the answer to this very request differs by it. */
-  shown?: boolean;
-  /** A header that the request would need for that. */
-  probe?: string;
-  /** Completes the message, if this request becomes the example. */
-  detail?: string;
-}
+import { type Share, serves } from './shares.ts';
 
 /** Why a failure may not happen after all. */
 export type Doubt = (to: string, fault: Fault) => string | undefined;
 
 const ROUNDING = 1e-9;
-const MAX_FIELDS_LISTED = 4;
 
 /** `sent` gives the headers of the request before any filter. */
 export function differencesOf(
@@ -51,10 +41,6 @@ export function lostGuards(old: Share, now: Share): Observed[] {
   return compareEffects(old, now).filter(({ kind }) => kind === 'guard');
 }
 
-function serves({ backend, served }: Share): boolean {
-  return Boolean(backend ?? served);
-}
-
 function newFailures(before: Outcome, after: Outcome, doubt: Doubt): Observed[] {
   const failing = (shares: readonly Share[]): number => total(shares.filter(({ fault }) => fault));
   const grows = failing(after.shares) > failing(before.shares) + ROUNDING;
@@ -65,16 +51,19 @@ function newFailures(before: Outcome, after: Outcome, doubt: Doubt): Observed[] 
     if (!fault || !(workedBefore || (grows && isNew))) return [];
     const doubted = doubt(to, fault);
     const was = failing(old) > 0 ? `, up from ${percent(failing(old))}` : '';
-    const message = `${percent(share)} ${doubted ? 'may get' : 'gets'} ${fault.answer}${was}: ${doubted ?? fault.message}`;
+    const message = `${percent(share)} ${doubted ? 'may fail' : 'fails'} (${fault.answer})${was}: ${doubted ?? fault.message}`;
     return { kind: 'fails', level: doubted ? 'note' : 'error', message };
   });
 }
 
-function takeover({ route: old }: Outcome, { route: now }: Outcome): Observed[] {
-  if (!old || !now || old.namespace === now.namespace || [old.name, now.name].includes(DEFAULT_ROUTE_NAME)) return [];
-  return [
-    { kind: 'takeover', level: 'warning', message: `namespace ${now.namespace} takes over from ${old.namespace}` },
-  ];
+function takeover(before: Outcome, after: Outcome): Observed[] {
+  const [old, now] = [before, after].map(({ route, listenerSet }) =>
+    route && route.name !== DEFAULT_ROUTE_NAME ? route.namespace : listenerSet?.namespace,
+  );
+  if (!before.route || !old || !now || old === now) return [];
+  // A route that is deleted leaves its requests with the ListenerSet that had them all along.
+  if (!after.route && equal(before.listenerSet, after.listenerSet)) return [];
+  return [{ kind: 'takeover', level: 'warning', message: `namespace ${now} takes over from ${old}` }];
 }
 
 function otherAnswer({ shares: before }: Outcome, { shares: after }: Outcome): Observed[] {
@@ -93,7 +82,7 @@ function otherAnswer({ shares: before }: Outcome, { shares: after }: Outcome): O
   const locations = [before, after].flatMap(
     (shares) => shares.find(({ seen }) => seen.includes(' to '))?.seen.split(' to ')[1] ?? [],
   );
-  const detail = locations.length > 0 ? ` (${locations.join(' -> ')})` : undefined;
+  const detail = locations.length > 0 ? locations.join(' -> ') : undefined;
   const kind = after.length > 1 && equal(Object.keys(old).sort(), Object.keys(now).sort()) ? 'weights' : 'answer';
   const message = equal(old, now) ? `${list(now)} to another URL` : `${list(old)} -> ${list(now)}`;
   return [{ kind, level: 'note', message, shown, detail }];
@@ -128,7 +117,7 @@ function compareShares(old: Share, now: Share, sent: (name: string) => string | 
   const note = (message: string, rest: Partial<Observed>) =>
     found.push({ kind: 'filter', level: 'note', message, ...rest });
   if (old.url !== now.url)
-    note('the backend is asked for another URL', { shown: true, detail: ` (${old.url} -> ${now.url})` });
+    note('the backend is asked for another URL', { shown: true, detail: `${old.url} -> ${now.url}` });
   if (old.to === now.to && old.endpoints && now.endpoints && !equal(old.endpoints.settings, now.endpoints.settings)) {
     found.push(changed(old.endpoints, now.endpoints));
   }
@@ -142,59 +131,6 @@ function compareShares(old: Share, now: Share, sent: (name: string) => string | 
       });
   }
   return found;
-}
-
-function compareEffects(old: Share, now: Share): Observed[] {
-  const same = (a: Effect, b: Effect): boolean => a.kind === b.kind && equal(a.settings, b.settings);
-  const only = (these: Effect[], those: Effect[]): Effect[] =>
-    these.filter(
-      (it, place) => !those.some((other) => same(it, other)) && these.findIndex((other) => same(it, other)) === place,
-    );
-  const isRenamed = (it: Effect, others: Effect[]): boolean =>
-    it.kind.startsWith('script ') && others.some((other) => equal(it.settings, other.settings));
-  const gone = only(old.effects, now.effects).filter((it) => !isRenamed(it, now.effects));
-  const added = only(now.effects, old.effects).filter((it) => !isRenamed(it, old.effects));
-  const found: Observed[] = [];
-  const shows = (it: Effect, others: Effect[]): Partial<Observed> => ({
-    shown: it.seen === undefined ? Boolean(it.guard) && !others.some(({ kind }) => kind === it.kind) : it.seen !== '',
-    probe: it.probe,
-  });
-  for (const effect of gone.toSorted((a, b) => Number(a.kind === UNKNOWN_GUARD) - Number(b.kind === UNKNOWN_GUARD))) {
-    const isUnknown = effect.kind === UNKNOWN_GUARD;
-    const place = added.findIndex(({ kind, guard, text }) =>
-      isUnknown ? guard || text.startsWith(effect.text) : kind === effect.kind && (guard || !effect.guard),
-    );
-    const [successor] = place < 0 ? [] : added.splice(place, 1);
-    // A backend that fails has no connection to secure.
-    if (now.fault && effect.kind.endsWith('to the backend')) continue;
-    if (successor && !isUnknown) found.push(changed(effect, successor));
-    else if (!successor && effect.guard && serves(now))
-      found.push({ ...lost(effect.text), ...shows(effect, now.effects) });
-    else if (!successor && !isUnknown)
-      found.push({ kind: 'filter', level: 'note', message: `drops ${effect.text}`, ...shows(effect, now.effects) });
-  }
-  for (const effect of added.filter(({ kind }) => kind !== UNKNOWN_GUARD)) {
-    found.push({ kind: 'filter', level: 'note', message: `adds ${effect.text}`, ...shows(effect, old.effects) });
-  }
-  const order = ({ effects }: Share): string[] => [
-    ...new Set(effects.flatMap((it) => (it.seen === undefined ? JSON.stringify(it.settings) : []))),
-  ];
-  if (found.length === 0 && !old.fault && !equal(order(old), order(now))) {
-    found.push({ kind: 'filter', level: 'note', message: 'the filters run in another order' });
-  }
-  return found;
-}
-
-function lost(guard: string): Observed {
-  return { kind: 'guard', level: 'error', message: `loses ${guard}` };
-}
-
-function changed(old: Effect, now: Effect): Observed {
-  const [was, is] = [old.settings, now.settings] as Record<string, unknown>[];
-  const fields = Object.keys({ ...was, ...is }).filter((name) => !equal(was?.[name], is?.[name]));
-  const listed = fields.slice(0, MAX_FIELDS_LISTED).join(', ') + (fields.length > MAX_FIELDS_LISTED ? ', ...' : '');
-  const message = old.text === now.text ? `changes ${listed} in ${now.text}` : `${old.text} -> ${now.text}`;
-  return { kind: 'filter', level: 'note', message, shown: old.seen !== now.seen, probe: now.probe };
 }
 
 /** What holds for each of `count` backends is said once, and the rest names its backend. */

@@ -4,6 +4,7 @@ import { isGuard, REFUSALS } from '../../table/guard-bypass.ts';
 import { parseNamespacedKey, withoutVariant } from '../../table/keys.ts';
 import type { PluginFilter } from '../../table/plugin-filter.ts';
 import { allSteps, type Step } from '../../table/steps.ts';
+import { formatSize } from '../convert/rules/plugins.ts';
 import { describePlugin } from '../model/ingress-wording.ts';
 import type { Model } from '../model/model.ts';
 import { describeSteps } from '../model/step-wording.ts';
@@ -16,6 +17,9 @@ export interface Effect {
   settings: object;
   text: string;
   guard?: boolean;
+  isSetting?: true;
+  /** Set if it is about the connection to a backend. */
+  ofConnection?: true;
   /** What it does to this request's answer, if the request alone decides that. Empty for nothing. */
   seen?: string;
   /** A request header that makes it show. */
@@ -54,7 +58,8 @@ export function effectsOf(model: Model, filter: Filter, origin?: string): Effect
       return filter.steps.filter((step) => !isDecided(step)).map(stepEffect);
     case 'plugin': {
       const entry = model.table.filters.peek(filter.key);
-      return entry ? [{ ...plain(), ...pluginEffect(entry) }] : [];
+      const effect = entry && pluginEffect(entry);
+      return effect ? [{ ...plain(), ...effect }] : [];
     }
     case 'script':
       return [{ ...plain(), kind: `script ${filter.key}` }];
@@ -64,7 +69,7 @@ export function effectsOf(model: Model, filter: Filter, origin?: string): Effect
     case 'authRequest':
       return [{ ...plain(), kind: 'forward-auth' }];
     case 'bodyLimit':
-      return [{ ...plain(), kind: 'body-limit', settings: { maxSize: filter.maxBytes } }];
+      return [{ ...plain(), kind: 'body-limit', settings: { maxSize: formatSize(filter.maxBytes) } }];
     case 'clientCertificate':
       return [{ ...plain(), kind: `client certificate ${filter.mode}`, guard: filter.mode === 'required' }];
     case 'cors': {
@@ -84,12 +89,14 @@ export function isDecidedVariable(variable: string): boolean {
   return DECIDED_VARIABLES.has(variable);
 }
 
-function pluginEffect({ plugin, config }: PluginFilter): Pick<Effect, 'kind' | 'guard'> {
+/** Nothing for a list of addresses that admits all. */
+function pluginEffect({ plugin, config }: PluginFilter): Pick<Effect, 'kind' | 'guard'> | undefined {
   const guard = !HARMLESS_PLUGINS.has(plugin) && isGuard({ type: 'plugin', key: '' }, { pluginOf: () => plugin });
   if (plugin !== 'ip-access') return { kind: plugin, guard };
   const { allow = [], deny = [] } = config as { allow?: string[]; deny?: string[] };
   const restricts = allow.length > 0 && !allow.some((network) => EVERY_ADDRESS.test(network));
-  return { kind: restricts ? 'allowed addresses' : 'denied addresses', guard: restricts || deny.length > 0 };
+  if (restricts) return { kind: 'allowed addresses', guard };
+  return deny.length > 0 ? { kind: 'denied addresses', guard } : undefined;
 }
 
 /** Whether following a request shows all that the step does. */
@@ -112,7 +119,8 @@ function withoutNames(model: Model, filter: Filter): object {
     return { sizes: filter.groups.map(({ length }) => length), filters: nested.map((it) => withoutNames(model, it)) };
   }
   if (filter.type === 'plugin') {
-    const { version, config, secrets = {} } = filters.peek(filter.key) ?? {};
+    const { plugin, version, config, secrets = {} } = filters.peek(filter.key) ?? {};
+    if (plugin === 'body-limit') return config as object;
     return { ...(config as object), version, secrets: Object.values(secrets) };
   }
   if (filter.type === 'script') {

@@ -6,6 +6,8 @@ import type { Match, PathMatch, Rule } from '../../table/route.ts';
 import { allSteps, type Step } from '../../table/steps.ts';
 import type { Condition } from '../../table/template.ts';
 
+export type Narrowing = Match & { written?: string };
+
 const ANY_PATH: PathMatch = { type: 'prefix', value: '/' };
 
 export function exceptedPaths(policies: readonly Policy[] = []): Match[] {
@@ -14,7 +16,7 @@ export function exceptedPaths(policies: readonly Policy[] = []): Match[] {
 }
 
 /** Its policies' excepted paths, its canary's headers and cookies, and the paths that its steps name. */
-export function narrowingMatches(rule: Rule): Match[] {
+export function narrowingMatches(rule: Rule): Narrowing[] {
   const conditions = [
     ...(rule.overrides ?? []).map(({ condition }) => condition),
     ...stepsOf(rule).flatMap((step) => (step.do === 'if' && step.condition.variable === 'uri' ? step.condition : [])),
@@ -36,7 +38,7 @@ function stepsOf({ filters }: Rule): Step[] {
   return filters.flatMap((filter) => (filter.type === 'steps' ? allSteps(filter.steps) : []));
 }
 
-function asMatch(condition: Condition): Match | undefined {
+function asMatch(condition: Condition): Narrowing | undefined {
   const text = condition.test === 'equals' ? literalOf(condition.text) : undefined;
   const value = condition.test === 'pattern' ? anywhere(condition.pattern) : text;
   if (value === undefined) return undefined;
@@ -45,7 +47,7 @@ function asMatch(condition: Condition): Match | undefined {
   if (!source) return type === 'regex' || value.startsWith('/') ? { path: { type, value } } : undefined;
   if (source === 'http') return { path: ANY_PATH, headers: [{ name: name.replaceAll('_', '-'), type, value }] };
   const cookie = `(?:.*; *)?${RE2JS.quote(`${name}=${value}`)}(?:;.*)?`;
-  return { path: ANY_PATH, headers: [{ name: 'cookie', type: 'regex', value: cookie }] };
+  return { path: ANY_PATH, headers: [{ name: 'cookie', type: 'regex', value: cookie }], written: `${name}=${value}` };
 }
 
 function anywhere(pattern: string): string {

@@ -2,7 +2,7 @@
 import { compileCondition } from '../../table/compile-template.ts';
 import type { Filter } from '../../table/filter.ts';
 import { forwardedPath } from '../../table/guard-bypass.ts';
-import { isClosedListenerKey } from '../../table/keys.ts';
+import { isClosedListenerKey, type NamespacedName, parseListenerKey, parseNamespacedKey } from '../../table/keys.ts';
 import { servesHttp } from '../../table/listener.ts';
 import type { ChainEntry } from '../../table/policy.ts';
 import type { Route } from '../../table/route.ts';
@@ -25,10 +25,16 @@ export interface Outcome {
   /** The rule that keeps the request, after any rewrites. */
   route?: Pick<Route, 'kind' | 'namespace' | 'name'>;
   rule?: Pick<Entry['rule'], 'index' | 'name'>;
+  /** The ListenerSet whose listener has the host. */
+  listenerSet?: NamespacedName;
   shares: Share[];
 }
 
-export const NO_LISTENER = 'no listener';
+const NO_LISTENER = 'no listener';
+const ENDLESS: Share = {
+  ...answer('500'),
+  fault: { reason: 'RewriteLoop', answer: '500', message: 'rewrites keep having the route chosen again' },
+};
 
 /** `forced` takes the request whether or not it matches. */
 export function follow(routing: Routing, port: Port | undefined, question: Question, forced?: Entry): Outcome {
@@ -52,9 +58,10 @@ export function follow(routing: Routing, port: Port | undefined, question: Quest
   }
   const matched = forced ? [forced] : matching(routing, listener, request);
   const last = servesHttp(listener) ? followRewrites(passage, listener, matched[0]) : { ...passage, entry: matched[0] };
-  if (last) return { request, matched, route: last.entry?.route, rule: last.entry?.rule, shares: sharesOf(last) };
-  const fault = { reason: 'RewriteLoop', answer: '500', message: 'rewrites keep having the route chosen again' };
-  return { request, matched, shares: [{ ...answer(fault.answer), fault }] };
+  const owner = parseListenerKey(listener.key).listenerSet;
+  const listenerSet = owner === undefined ? undefined : parseNamespacedKey(owner);
+  const { route, rule } = last?.entry ?? {};
+  return { request, matched, route, rule, listenerSet, shares: last ? sharesOf(last) : [ENDLESS] };
 }
 
 function matching(routing: Routing, listener: KeyedListener, request: AskedRequest): Entry[] {

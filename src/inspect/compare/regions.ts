@@ -1,10 +1,11 @@
 // Sorts one host's witnesses by the matches that take them before and after. Those two say which requests each stands for.
+import { equal } from '../../controller/engine/equal.ts';
 import { Candidate } from '../../table/candidate.ts';
 import type { Match } from '../../table/route.ts';
 import { RouteIndex } from '../../table/route-index.ts';
 import type { AskedRequest } from '../explain/question.ts';
-import type { Example, ScopeMatch } from './change.ts';
-import type { Observed } from './differences.ts';
+import type { Example, Observed, ScopeMatch } from './change.ts';
+import type { Narrowing } from './narrowing.ts';
 import type { Outcome } from './outcome.ts';
 import { type Entry, remember } from './routing.ts';
 
@@ -46,7 +47,7 @@ export class Regions {
     }
     const { parts } = this.#cell(before[0], after[0]);
     const { trials } = remember(parts, JSON.stringify(narrowed), () => ({ narrowed, trials: new Map() }));
-    const id = messagesOf(trial).join('\n');
+    const id = signatureOf(trial);
     const known = trials.get(id);
     if (!known || shownBy(trial) > shownBy(known)) trials.set(id, trial);
   }
@@ -67,25 +68,36 @@ export class Regions {
 }
 
 function regionsOf({ matches, rivals, parts }: Cell): Region[] {
-  const all = [...parts.values()].map(({ narrowed, trials }) => ({ narrowed, trials: fullest([...trials.values()]) }));
-  const areAlike = new Set(all.map(({ trials }) => JSON.stringify(trials.map(messagesOf).sort()))).size === 1;
-  const dividing = areAlike ? [] : all.flatMap(({ narrowed }) => narrowed);
-  return (areAlike ? all.slice(0, 1) : all).flatMap(({ narrowed, trials }) => {
-    const own = distinct([...matches, ...(areAlike ? [] : narrowed)]);
-    const ids = new Set(own.map((it) => JSON.stringify(it)));
-    const except = trials.length > 0 ? distinct([...[...rivals].map(scopeOf), ...dividing]) : [];
-    return trials.map((trial) => ({
-      matches: own,
-      except: except.filter((it) => !ids.has(JSON.stringify(it))),
-      trial,
-    }));
+  const all = [...parts.values()].map(({ narrowed, trials }) => {
+    const kept = fullest([...trials.values()]);
+    return { narrowed, trials: kept, id: kept.map(signatureOf).sort().join() };
   });
+  const includes = (list: ScopeMatch[], match: ScopeMatch): boolean => list.some((it) => equal(it, match));
+  const isWithin = (inner: ScopeMatch[], outer: ScopeMatch[]): boolean => outer.every((it) => includes(inner, it));
+  return all.flatMap((part) => {
+    const { narrowed, trials, id } = part;
+    if (trials.length === 0) return [];
+    if (all.some((wider) => wider !== part && wider.id === id && isWithin(narrowed, wider.narrowed))) return [];
+    const inside = all.filter((it) => isWithin(it.narrowed, narrowed));
+    const alike = inside.flatMap((it) => (it.id === id ? it.narrowed : []));
+    const own = distinct([...matches, ...narrowed]);
+    const others = inside.flatMap((it) => it.narrowed).filter((it) => !includes(alike, it));
+    const except = distinct([...[...rivals].map(scopeOf), ...others]).filter((it) => !includes(own, it));
+    return trials.map((trial) => ({ matches: own, except, trial }));
+  });
+}
+
+function signatureOf(trial: Trial): string {
+  const ends = [trial.before, trial.after].map(({ shares }) => shares.map(({ to, share }) => [to, share]));
+  return JSON.stringify([messagesOf(trial), ends]);
 }
 
 /** A rewrite may leave one path as it was. That path needs no line of its own. */
 function fullest(trials: readonly Trial[]): Trial[] {
   const covers = (other: Trial, trial: Trial): boolean =>
-    other !== trial && messagesOf(trial).every((message) => messagesOf(other).includes(message));
+    other.differences.length > trial.differences.length &&
+    [other.before, other.after].every(({ rule }, side) => rule === [trial.before, trial.after][side]?.rule) &&
+    messagesOf(trial).every((message) => messagesOf(other).includes(message));
   return trials.filter((trial) => trial.differences.length > 0 && !trials.some((other) => covers(other, trial)));
 }
 
@@ -97,9 +109,9 @@ export function shownBy({ differences }: Trial): number {
   return differences.filter(({ shown }) => shown).length;
 }
 
-export function scopeOf({ route, match }: { route?: Entry['route']; match: Match }): ScopeMatch {
+export function scopeOf({ route, match }: { route?: Entry['route']; match: Narrowing }): ScopeMatch {
   const { path, method, headers, query, decoded } = match;
-  const written = decoded && path.type === 'regex' ? decoded.written : undefined;
+  const written = decoded && path.type === 'regex' ? decoded.written : match.written;
   const grpc = route?.kind === 'GRPCRoute' || undefined;
   return { path, method, headers, query, decoded: decoded && true, written, grpc };
 }

@@ -41,13 +41,18 @@ function conditionsOf(matches: readonly ScopeMatch[]): string[] {
   const longest = of('prefix')
     .filter((it) => length(it) > 1)
     .sort((a, b) => length(b) - length(a));
-  const paths = of('exact').length > 0 ? of('exact').slice(0, 1) : [...of('regex', 'grpc'), ...longest.slice(0, 1)];
+  const exact = matches.find(({ path }) =>
+    path.type === 'grpc' ? path.service?.type === 'exact' && path.method?.type === 'exact' : path.type === 'exact',
+  );
+  const paths = exact ? [exact] : [...of('regex', 'grpc'), ...longest.slice(0, 1)];
   return [
     ...new Set([
       ...paths.map(({ path, written }) => describePath({ path, ...(written && { decoded: { written, tie: 0 } }) })),
       ...matches.flatMap(({ grpc, path }) => (grpc && path.type !== 'grpc' ? 'any call' : [])),
       ...matches.flatMap(({ method }) => (method ? `method ${method}` : [])),
-      ...matches.flatMap(({ headers = [] }) => headers.map((it) => describeNamed('header', it))),
+      ...matches.flatMap(({ headers = [], written }) =>
+        headers.map((it) => (written && it.name === 'cookie' ? `cookie ${written}` : describeNamed('header', it))),
+      ),
       ...matches.flatMap(({ query = [] }) => query.map((it) => describeNamed('query', it))),
     ]),
   ];

@@ -62,7 +62,7 @@ export function backendEffects({ table }: Model, key: string, target: Target, li
     ...setting('slow start', slowStart),
     ...setting('retry budget', retryBudget),
     ...setting("the backend's sessions", session && { ...session, salt: undefined }),
-  ];
+  ].map((it) => ({ ...it, ofConnection: true }));
 }
 
 /** Nothing if they are only assumed. */
@@ -96,5 +96,5 @@ export function unknownGuard(text: string): Effect {
 }
 
 function setting(kind: string, settings: object | false | '' | undefined, value = '', guard = false): Effect[] {
-  return settings ? [{ kind, settings, text: `${kind} ${value}`.trimEnd(), guard, ...(!guard && { seen: '' }) }] : [];
+  return settings ? [{ kind, settings, text: `${kind} ${value}`.trimEnd(), guard, isSetting: true }] : [];
 }

@@ -58,6 +58,10 @@ export function answer(to: string): Share {
   return { to, share: 1, text: to, seen: to, effects: [] };
 }
 
+export function serves({ backend, served }: Share): boolean {
+  return Boolean(backend ?? served);
+}
+
 export function sharesOf(passage: Passage): Share[] {
   const { routing, request, listener, entry, chain, override } = passage;
   const { model } = routing;

@@ -42,9 +42,13 @@ function basicAuth(scope: RuleScope, { realm }: Record<string, unknown>): object
   return { secret: { name }, realm, forwardCredentials };
 }
 
-export function sizeFilter(scope: RuleScope, plugin: 'body-limit' | 'buffer', bytes: number): RouteFilter {
+export function formatSize(bytes: number): string | number {
   const power = UNITS.findLastIndex((_, i) => bytes % 1024 ** i === 0);
-  const maxSize = power > 0 ? `${bytes / 1024 ** power}${UNITS[power]}` : bytes;
+  return power > 0 ? `${bytes / 1024 ** power}${UNITS[power]}` : bytes;
+}
+
+export function sizeFilter(scope: RuleScope, plugin: 'body-limit' | 'buffer', bytes: number): RouteFilter {
+  const maxSize = formatSize(bytes);
   const name = `${plugin}-${maxSize}`.toLowerCase();
   return bundledFilter(scope, { plugin, version: '1.0.0', config: { maxSize } }, { name });
 }

@@ -1,0 +1,68 @@
+// Pairs the filters and settings of two shares, and says which go, come or change.
+import { equal } from '../../controller/engine/equal.ts';
+import type { Observed } from './change.ts';
+import { type Effect, UNKNOWN_GUARD } from './effects.ts';
+import { listSome } from './scope-wording.ts';
+import { type Share, serves } from './shares.ts';
+
+export function compareEffects(old: Share, now: Share): Observed[] {
+  // A backend that fails has no connection to set up or to secure.
+  const gone = missingFrom(now.effects, old.effects).filter(({ ofConnection }) => !(ofConnection && now.fault));
+  const added = missingFrom(old.effects, now.effects);
+  const found: Observed[] = [];
+  for (const effect of gone.sort((a, b) => Number(isUnknown(a)) - Number(isUnknown(b)))) {
+    const place = added.findIndex((it) => succeeds(it, effect));
+    const [successor] = place < 0 ? [] : added.splice(place, 1);
+    if (!successor && effect.guard && serves(now)) found.push({ ...note(effect, now, ''), ...lost(effect.text) });
+    else if (!isUnknown(effect)) found.push(successor ? changed(effect, successor) : note(effect, now, 'drops'));
+  }
+  found.push(...added.filter((it) => !isUnknown(it)).map((it) => note(it, old, 'adds')));
+  if (found.length > 0 || old.fault || equal(orderOf(old), orderOf(now))) return found;
+  return [{ kind: 'filter', level: 'note', message: 'the filters run in another order' }];
+}
+
+export function lost(guard: string): Observed {
+  return { kind: 'guard', level: 'error', message: `loses ${guard}` };
+}
+
+/** Only the names of the fields are given, since their values may be secrets. */
+export function changed(old: Effect, now: Effect): Observed {
+  const [was = {}, is = {}] = [old.settings, now.settings] as Record<string, unknown>[];
+  const fields = Object.keys({ ...was, ...is }).filter((name) => !equal(was[name], is[name]));
+  const byFields = old.text === now.text || ('version' in was && 'version' in is);
+  const message = byFields ? `changes ${listSome(fields)} in ${now.text}` : `${old.text} -> ${now.text}`;
+  return { kind: kindOf(now), level: 'note', message, shown: old.seen !== now.seen, probe: now.probe };
+}
+
+/** `other` is the share that lacks `effect`. A guard of the same kind there may refuse the same clients. */
+function note(effect: Effect, other: Share, verb: string): Observed {
+  const { seen, guard, probe, text } = effect;
+  const shown = seen === undefined ? guard && !other.effects.some(({ kind }) => kind === effect.kind) : seen !== '';
+  return { kind: kindOf(effect), level: 'note', message: `${verb} ${text}`, shown, probe };
+}
+
+/** Those of `effects` that `others` lack, each once. A script's kind holds its name, which may change. */
+function missingFrom(others: readonly Effect[], effects: readonly Effect[]): Effect[] {
+  const family = ({ kind }: Effect): string => (kind.startsWith('script ') ? 'script' : kind);
+  const isSame = (a: Effect, b: Effect): boolean => family(a) === family(b) && equal(a.settings, b.settings);
+  return effects.filter((it, place) => ![...others, ...effects.slice(0, place)].some((other) => isSame(it, other)));
+}
+
+function succeeds(effect: Effect, old: Effect): boolean {
+  if (isUnknown(old)) return effect.guard === true || effect.text.startsWith(`${old.text} `);
+  return effect.kind === old.kind && (effect.guard === true || !old.guard);
+}
+
+function orderOf({ effects }: Share): string[] {
+  return [
+    ...new Set(effects.flatMap((it) => (it.isSetting || it.seen !== undefined ? [] : JSON.stringify(it.settings)))),
+  ];
+}
+
+function isUnknown({ kind }: Effect): boolean {
+  return kind === UNKNOWN_GUARD;
+}
+
+function kindOf({ isSetting }: Effect): Observed['kind'] {
+  return isSetting ? 'setting' : 'filter';
+}
