@@ -10,7 +10,7 @@ import { follow, type Outcome } from './outcome.ts';
 import { distinct, type Region, Regions, scopeOf, type Trial, testFor } from './regions.ts';
 import { type Entry, type ListenerRoutes, type Port, type Routing, remember } from './routing.ts';
 import type { Touched } from './touched.ts';
-import type { Conditions, Extras, Witnesses } from './witnesses.ts';
+import { type Conditions, type Extras, overlapping, type Witnesses } from './witnesses.ts';
 
 export interface Comparison {
   before: Routing;
@@ -73,9 +73,11 @@ export class HostComparison {
       return this.#regions.list();
     }
     const { gaps } = witnesses;
-    const rules = [...new Set(entries.map(({ rule }) => rule))];
+    const isAll = this.#isAllTouched || entries.some(({ rule }) => rematches(rule));
+    const near = isAll ? entries : overlapping(entries, entries.filter((it) => this.#isTouched(it)));
+    const rules = [...new Set(near.map(({ rule }) => rule))];
     const matches = [
-      ...entries.map(({ match }) => match),
+      ...near.map(({ match }) => match),
       ...this.#exceptedByListeners(),
       ...rules.flatMap(narrowingMatches),
       ...rules.flatMap(rewrittenPaths).map((path) => ({ path })),
@@ -109,17 +111,7 @@ export class HostComparison {
       .flatMap(({ routes }) => routes?.byPath.findAll(facts) ?? [])
       .map(({ value }) => value);
     if (!this.#isAllTouched && !entries.some((it) => this.#isTouched(it))) return;
-    const isSameListener = this.#before.listener?.key === this.#after.listener?.key;
-    const edited = entries.filter(({ route }) => !isSameListener || this.comparison.touched.isEdited(route));
-    const [all = [], ofEdited = []] = [entries, edited].map((it) => [...new Set(it.flatMap(conditionsOf))]);
-    const extras = remember(this.#extras, JSON.stringify([all, ofEdited]), () => {
-      const byId = new Map(all.map((id): [string, Conditions] => [id, JSON.parse(id)]));
-      return this.comparison.witnesses.extras(
-        [...byId.values()],
-        ofEdited.flatMap((id) => byId.get(id) ?? []),
-      );
-    });
-    for (const it of extras) {
+    for (const it of this.#extrasFor(entries)) {
       const { before, after, differences } = this.#try(path, it);
       const probe = differences.some(({ shown }) => shown) ? undefined : differences.find(({ probe }) => probe)?.probe;
       if (probe) this.#try(path, { ...it, headers: [...it.headers, probe] });
@@ -129,6 +121,20 @@ export class HostComparison {
       );
       if (editsUrl) this.#try(path, { ...it, query: ['example=1'] });
     }
+  }
+
+  /** `entries` are those that match one path. */
+  #extrasFor(entries: readonly Entry[]): Extras[] {
+    const { touched, witnesses } = this.comparison;
+    const isSameListener = this.#before.listener?.key === this.#after.listener?.key;
+    const edited = entries.filter(({ route }) => !isSameListener || touched.isEdited(route));
+    const alone = entries.filter((it) => this.#isTouched(it));
+    const ids = [entries, alone, edited].map((it) => [...new Set(it.flatMap(conditionsOf))]);
+    return remember(this.#extras, JSON.stringify(ids), () => {
+      const byId = new Map(ids[0]?.map((id): [string, Conditions] => [id, JSON.parse(id)]));
+      const [all = [], alone = [], paired = []] = ids.map((it) => it.flatMap((id) => byId.get(id) ?? []));
+      return witnesses.extras(all, alone, paired);
+    });
   }
 
   #try(path: string, extras: Extras): Trial {
@@ -210,8 +216,7 @@ function hostSide(routing: Routing, { portKey, host }: Origin): HostSide {
 /** What the entry and its rule ask of a request besides a path, each as JSON. */
 function conditionsOf({ route, rule, match }: Entry): string[] {
   return [scopeOf({ route, match }), ...narrowingMatches(rule).map((it) => scopeOf({ match: it }))]
-    .map(({ method, headers, query, grpc }) => JSON.stringify({ method, headers, query, grpc }))
-    .filter((it) => it !== '{}');
+    .map(({ method, headers, query, grpc }) => JSON.stringify({ method, headers, query, grpc }));
 }
 
 function hasPattern({ path, headers = [], query = [] }: Match): boolean {

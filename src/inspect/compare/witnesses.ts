@@ -7,7 +7,7 @@ import { compilePattern, type TextTest } from '../../table/pattern.ts';
 import type { Match, NamedMatch, TextMatch } from '../../table/route.ts';
 import { fromWire } from '../model/wording.ts';
 import type { ScopeMatch } from './change.ts';
-import { remember } from './routing.ts';
+import { type Entry, remember } from './routing.ts';
 
 /** All of a request but its URL's origin and path. */
 export interface Extras {
@@ -24,6 +24,7 @@ const CHARACTER = String.raw`(?:[\w!$&'()*+,:=@~-]|%[89A-F][0-9A-F]|%20)`;
 const PATH_SHAPE = String.raw`(?:/\.*${CHARACTER}(?:${CHARACTER}|\.)*)+/?|/`;
 const VALUE_SHAPE = '[!-~](?:.*[!-~])?';
 const METHODS = ['GET', 'POST', 'PUT', 'DELETE', 'PATCH', 'OPTIONS', 'HEAD', 'PROPFIND'];
+const MAX_STARTS = 64;
 const MAX_PAIRS = 20_000;
 const MAX_VALUE_CHOICES = 64;
 
@@ -58,11 +59,11 @@ export class Witnesses {
   }
 
   /**
-   * Requests that meet none of `all`, each one, and each of `edited` with each other. Two are enough: a request that
+   * Requests that meet none of `all`, each of `alone`, and each of `edited` with each other. Two are enough: a request that
    * meets only what its rule before and its rule after ask for has the same two rules.
    */
-  extras(all: readonly Conditions[], edited: readonly Conditions[]): Extras[] {
-    const sets = [[], ...all.map((it) => [it])];
+  extras(all: readonly Conditions[], alone: readonly Conditions[], edited: readonly Conditions[]): Extras[] {
+    const sets = [[], ...alone.map((it) => [it])];
     for (const one of edited) {
       if (sets.length < MAX_PAIRS) sets.push(...all.flatMap((it) => (it === one ? [] : [[one, it]])));
       else this.gaps++;
@@ -135,6 +136,17 @@ export class Witnesses {
     this.gaps++;
     return [...texts, ...patterns.flatMap((pattern) => search([pattern]).texts)];
   }
+}
+
+/** Those of `entries` that may share a path with one of `touched`, going by the text that their paths start with. */
+export function overlapping(entries: readonly Entry[], touched: readonly Entry[]): readonly Entry[] {
+  const startOf = ({ key, literalPrefix }: Entry): string => /^[\w/.-]*/.exec(key || literalPrefix)?.[0].toLowerCase() ?? '';
+  const starts = [...new Set(touched.map(startOf))];
+  if (starts.length > MAX_STARTS) return entries;
+  return entries.filter((entry) => {
+    const own = startOf(entry);
+    return starts.some((start) => start.startsWith(own) || own.startsWith(start));
+  });
 }
 
 /** Hosts that `pattern` covers and no closer one of `known` does. An Ingress's wildcard covers only the first. */

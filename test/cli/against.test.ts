@@ -1,0 +1,66 @@
+// The command line of `check --against`. What it lists is tested in test/inspect/compare.
+import { expect, test } from 'vitest';
+import { CLI, gatewayYaml, routeYaml, serviceYaml, startProcess, tempFolder } from '../support/serve.ts';
+
+const PLATFORM = [gatewayYaml(80), serviceYaml('cart', 8001), serviceYaml('next', 8002)].join('---\n');
+
+function repository(files = {}) {
+  const { path } = tempFolder({
+    'base/platform.yaml': PLATFORM,
+    'base/cart.yaml': routeYaml('cart', 'cart', '/cart'),
+    'moved/all.yaml': `${routeYaml('basket', 'cart', '/cart')}---\n${PLATFORM}`,
+    'next.yaml': routeYaml('cart', 'next', '/cart'),
+    'gone.yaml': routeYaml('cart', 'gone', '/cart'),
+    ...files,
+  });
+  return async (line: string, input = '') => {
+    const args = [CLI, 'check', ...line.split(' ')];
+    const { child, exited, printed } = startProcess(process.execPath, args, { cwd: path, stdio: 'pipe' });
+    child.stdin.on('error', () => {}).end(input);
+    const code = await exited;
+    return `${printed.stdout}${printed.stderr}exit ${code}`;
+  };
+}
+
+test('it prints changes as text, as JSON and as annotations, and nothing if there are none', async () => {
+  const check = repository();
+  const [same, text, json, github] = await Promise.all([
+    check('moved --against base'),
+    check('base/platform.yaml next.yaml --against base/platform.yaml --against -', routeYaml('cart', 'cart', '/cart')),
+    check('base/platform.yaml next.yaml --against base -o json --strict'),
+    check('base/platform.yaml gone.yaml --against base -o github'),
+  ]);
+  expect(same).toBe('exit 0');
+  expect(text).toBe(`any host, prefix /cart  (default/web http:80)
+  answer   default/cart:80 -> default/next:80
+  rule     HTTPRoute default/cart rules[0]  (next.yaml:9)
+  example  http://example.invalid/cart
+
+1 change in traffic.
+exit 0`);
+  expect(json).toMatch(/exit 1$/);
+  expect(JSON.parse(json.replace(/exit 1$/, ''))).toMatchObject({
+    ok: false,
+    changes: [{ level: 'note', after: { shares: [{ to: 'default/next:80', share: 1 }] }, file: 'next.yaml', line: 9 }],
+    findings: [],
+  });
+  expect(github).toMatch(
+    /^::error file=gone.yaml,line=9,title=NewFailure::.*100%25 fails \(500\): Service default\/gone.*\n.*1 fails requests.\nexit 1$/,
+  );
+});
+
+test('it exits with 2 on input that it cannot use', async () => {
+  const check = repository({ 'cluster/cart.yaml': routeYaml('cart', 'cart') });
+  const cases = {
+    'base --against cluster': /write \.\/cluster for the path, or cluster: for the cluster/,
+    'base --against cluster: --against moved': /either the cluster or paths/,
+    '- --against -': /only one side/,
+    'base --context prod': /need --against cluster/,
+    'base --against missing': /^error: missing: /,
+  };
+  await Promise.all(
+    Object.entries(cases).map(async ([line, message]) => {
+      expect(await check(line)).toMatch(new RegExp(`${message.source}.*exit 2$`, 's'));
+    }),
+  );
+});
