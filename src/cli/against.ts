@@ -4,7 +4,9 @@ import { type ReadOnceResult, readOnce } from '../controller/sources/files/read-
 import { asFinding, type Finding, LEVELS } from '../inspect/check/finding.ts';
 import type { Change } from '../inspect/compare/change.ts';
 import { compare } from '../inspect/compare/compare.ts';
-import { type Sides, sidesOfCluster, sidesOfFiles } from '../inspect/compare/sides.ts';
+import { sidesOfCluster } from '../inspect/compare/from-cluster.ts';
+import { sidesOfFiles } from '../inspect/compare/from-files.ts';
+import type { Sides } from '../inspect/compare/sides.ts';
 import { readCluster } from '../inspect/load/from-cluster.ts';
 import { changesAsFindings, formatChanges, formatTotals } from './change-report.ts';
 import type { CheckOptions } from './check-options.ts';
@@ -23,10 +25,8 @@ export async function checkAgainst(paths: string[], bases: string[], options: Ch
     print([], sides, options);
     return EXIT_CANNOT_RUN;
   }
-  const changes = compare(sides);
-  const findings = [...sides.findings, ...(changes.length > 0 ? sides.assumptions : [])];
-  findings.sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
-  return Number(print(changes, findings, options));
+  const findings = sides.findings.toSorted((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
+  return Number(print(compare(sides), findings, options));
 }
 
 function isCluster(paths: readonly string[], bases: readonly string[], { kubeconfig, context }: CheckOptions): boolean {
@@ -48,10 +48,9 @@ async function againstFiles(paths: string[], bases: string[], options: CheckOpti
 }
 
 function againstCluster(paths: string[], options: CheckOptions): Promise<Sides | Finding[]> {
-  const ingress = ingressOptions(options);
-  return readCluster({ ...options, ingress }, async (cluster) => {
-    const read = await readOnce(paths, process.stdin, options);
-    return unreadable(read) ?? sidesOfCluster(cluster, read, ingress !== undefined);
+  return readCluster({ ...options, ingress: ingressOptions(options), scope: 'widest' }, async (cluster) => {
+    const read = await readOnce(paths, process.stdin, { ...options, namespace: cluster.namespace });
+    return unreadable(read) ?? sidesOfCluster(cluster, read);
   });
 }
 

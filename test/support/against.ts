@@ -5,7 +5,7 @@ import { formatFinding } from '../../src/cli/report.ts';
 import { CONTROLLER_NAME } from '../../src/controller/resources/names.ts';
 import { readOnce } from '../../src/controller/sources/files/read-once.ts';
 import { compare } from '../../src/inspect/compare/compare.ts';
-import { sidesOfFiles } from '../../src/inspect/compare/sides.ts';
+import { sidesOfFiles } from '../../src/inspect/compare/from-files.ts';
 import { INGRESS_OPTIONS } from './ingress.ts';
 import { manifest } from './manifests.ts';
 
@@ -25,7 +25,8 @@ export function asYaml(manifests: unknown[]): string {
 }
 
 export async function against(before: unknown[], after: unknown[]) {
-  const read = (manifests) => readOnce(['-'], Readable.from([Buffer.from(asYaml(manifests))]));
+  const read = (manifests) =>
+    readOnce(['-'], Readable.from([Buffer.from(asYaml(manifests))]), { namespace: 'default' });
   const sides = await sidesOfFiles(await read(before), await read(after), OPTIONS);
   const changes = compare(sides);
   const plain = (_style, text) => text;

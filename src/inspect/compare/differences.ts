@@ -2,7 +2,6 @@
 import { equal } from '../../controller/engine/equal.ts';
 import { DEFAULT_ROUTE_NAME } from '../../controller/resources/ingress.ts';
 import { percent } from '../model/labels.ts';
-import type { Fault } from '../model/views.ts';
 import type { Observed } from './change.ts';
 import { changed, compareEffects, lost } from './effect-differences.ts';
 import { compareEdits } from './header-edits.ts';
@@ -10,7 +9,7 @@ import type { Outcome } from './outcome.ts';
 import { type Share, serves } from './shares.ts';
 
 /** Why a failure may not happen after all. */
-export type Doubt = (to: string, fault: Fault) => string | undefined;
+export type Doubt = (outcome: Outcome, share: Share) => string | undefined;
 
 const ROUNDING = 1e-9;
 
@@ -44,12 +43,13 @@ export function lostGuards(old: Share, now: Share): Observed[] {
 function newFailures(before: Outcome, after: Outcome, doubt: Doubt): Observed[] {
   const failing = (shares: readonly Share[]): number => total(shares.filter(({ fault }) => fault));
   const grows = failing(after.shares) > failing(before.shares) + ROUNDING;
-  return after.shares.flatMap(({ to, backend, share, fault }): Observed | [] => {
+  return after.shares.flatMap((now): Observed | [] => {
+    const { to, backend, share, fault } = now;
     const old = before.shares.filter((it) => it.to === to);
     const workedBefore = backend && old.some((it) => !it.fault);
     const isNew = total(after.shares.filter((it) => it.to === to)) > failing(old) + ROUNDING;
     if (!fault || !(workedBefore || (grows && isNew))) return [];
-    const doubted = doubt(to, fault);
+    const doubted = doubt(after, now);
     const was = failing(old) > 0 ? `, up from ${percent(failing(old))}` : '';
     const message = `${percent(share)} ${doubted ? 'may fail' : 'fails'} (${fault.answer})${was}: ${doubted ?? fault.message}`;
     return { kind: 'fails', level: doubted ? 'note' : 'error', message };

@@ -1,10 +1,11 @@
 // What a filter does to a request, in a form that is the same wherever the filter is written and whatever its name.
 import { type Filter, withNested } from '../../table/filter.ts';
 import { isGuard, REFUSALS } from '../../table/guard-bypass.ts';
-import { parseNamespacedKey, withoutVariant } from '../../table/keys.ts';
+import { namespacedKey, parseNamespacedKey, withoutVariant } from '../../table/keys.ts';
 import type { PluginFilter } from '../../table/plugin-filter.ts';
 import { allSteps, type Step } from '../../table/steps.ts';
 import { formatSize } from '../convert/rules/plugins.ts';
+import { UNREAD_PLUGIN } from '../load/reported-settings.ts';
 import { describePlugin } from '../model/ingress-wording.ts';
 import type { Model } from '../model/model.ts';
 import { describeSteps } from '../model/step-wording.ts';
@@ -90,7 +91,11 @@ export function isDecidedVariable(variable: string): boolean {
 }
 
 /** Nothing for a list of addresses that admits all. */
-function pluginEffect({ plugin, config }: PluginFilter): Pick<Effect, 'kind' | 'guard'> | undefined {
+function pluginEffect(entry: PluginFilter): Partial<Effect> | undefined {
+  const { plugin, config } = entry;
+  const text = `Filter ${namespacedKey(entry)}`;
+  // Nothing is known of it but its name.
+  if (plugin === UNREAD_PLUGIN) return { kind: text, settings: {}, text, guard: true };
   const guard = !HARMLESS_PLUGINS.has(plugin) && isGuard({ type: 'plugin', key: '' }, { pluginOf: () => plugin });
   if (plugin !== 'ip-access') return { kind: plugin, guard };
   const { allow = [], deny = [] } = config as { allow?: string[]; deny?: string[] };

@@ -74,7 +74,12 @@ export class HostComparison {
     }
     const { gaps } = witnesses;
     const isAll = this.#isAllTouched || entries.some(({ rule }) => rematches(rule));
-    const near = isAll ? entries : overlapping(entries, entries.filter((it) => this.#isTouched(it)));
+    const near = isAll
+      ? entries
+      : overlapping(
+          entries,
+          entries.filter((it) => this.#isTouched(it)),
+        );
     const rules = [...new Set(near.map(({ rule }) => rule))];
     const matches = [
       ...near.map(({ match }) => match),
@@ -215,8 +220,9 @@ function hostSide(routing: Routing, { portKey, host }: Origin): HostSide {
 
 /** What the entry and its rule ask of a request besides a path, each as JSON. */
 function conditionsOf({ route, rule, match }: Entry): string[] {
-  return [scopeOf({ route, match }), ...narrowingMatches(rule).map((it) => scopeOf({ match: it }))]
-    .map(({ method, headers, query, grpc }) => JSON.stringify({ method, headers, query, grpc }));
+  return [scopeOf({ route, match }), ...narrowingMatches(rule).map((it) => scopeOf({ match: it }))].map(
+    ({ method, headers, query, grpc }) => JSON.stringify({ method, headers, query, grpc }),
+  );
 }
 
 function hasPattern({ path, headers = [], query = [] }: Match): boolean {

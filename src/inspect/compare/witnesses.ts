@@ -140,7 +140,8 @@ export class Witnesses {
 
 /** Those of `entries` that may share a path with one of `touched`, going by the text that their paths start with. */
 export function overlapping(entries: readonly Entry[], touched: readonly Entry[]): readonly Entry[] {
-  const startOf = ({ key, literalPrefix }: Entry): string => /^[\w/.-]*/.exec(key || literalPrefix)?.[0].toLowerCase() ?? '';
+  const startOf = ({ key, literalPrefix }: Entry): string =>
+    /^[\w/.-]*/.exec(key || literalPrefix)?.[0].toLowerCase() ?? '';
   const starts = [...new Set(touched.map(startOf))];
   if (starts.length > MAX_STARTS) return entries;
   return entries.filter((entry) => {

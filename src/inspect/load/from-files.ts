@@ -13,7 +13,7 @@ import { addMissingParents, checkClasses, PLACEHOLDER_CLASS } from '../check/par
 import { addStandIns } from '../check/stand-ins.ts';
 import { Unseen } from '../check/unseen.ts';
 import { assumeGateway, assumeServices, servedIngresses } from './ingress-assumptions.ts';
-import { type CompileOptions, Offline } from './offline.ts';
+import { type CompileOptions, type InferredSettings, Offline } from './offline.ts';
 
 export interface FileOptions extends CompileOptions, RepositoryOptions {
   /** Makes up the Services and grants that may exist unseen, and allows an object to have a variant for each cluster. */
@@ -22,6 +22,9 @@ export interface FileOptions extends CompileOptions, RepositoryOptions {
   ingressAssumed?: boolean;
   /** Makes up the Services of Ingresses, in the namespaces of which the files have no Service. */
   assumeServices?: boolean;
+  /** For a caller that knows more than the files tell. */
+  unseen?: Unseen;
+  inferred?: InferredSettings;
 }
 
 export interface FromFiles extends Evidence, Pick<ReadOnceResult, 'others'> {
@@ -43,7 +46,7 @@ export async function compileManifests(
   addParents: boolean,
 ): Promise<FromFiles> {
   const { files, problems, layout, others } = read;
-  const unseen = new Unseen(read);
+  const { unseen = new Unseen(read) } = options;
   const offline = new Offline(options);
   const { store } = offline;
   const manifests = new ManifestSet(store);
@@ -62,11 +65,15 @@ export async function compileManifests(
   if (ingress && !store.Gateway.peek(ingress.gateway)) assumeGateway(store, ingress.gateway);
   const missing = addParents ? addMissingParents(store, manifests, refused, unseen) : [];
   const trusted = new Map<string, string>();
-  const model = await offline.compile((kind, key) => {
-    const id = `${kind} ${key}`;
-    if (!refused.has(id) && !trusted.has(id)) trusted.set(id, describeTrusted(unseen, kind, key));
-    return true;
-  }, ingress);
+  const model = await offline.compile(
+    (kind, key) => {
+      const id = `${kind} ${key}`;
+      if (!refused.has(id) && !trusted.has(id)) trusted.set(id, describeTrusted(unseen, kind, key));
+      return true;
+    },
+    ingress,
+    options.inferred,
+  );
   const messages = ingress ? describeAssumptions(ingress, options, manifests) : [...trusted.values()].sort();
   const assumed = messages.map((message): Finding => ({ level: 'note', reason: 'NotInManifests', message }));
 

@@ -203,12 +203,7 @@ const CHANGES = [
   ['a guarded path that falls to an open rule', shop(at('/'), at('/admin', 'app', LOGIN)), shop(at('/')), true],
   ['a guarded path that is deleted', shop(at('/a'), at('/admin', 'app', LOGIN)), shop(at('/a')), false],
   ['a closed path that opens', shop(at('/'), { matches: [{ path: { value: '/metrics' } }] }), shop(at('/')), true],
-  [
-    'a Filter of another repository that is removed',
-    shop(to('app', { filters: [extensionRef('sso')] })),
-    shop(to('app')),
-    true,
-  ],
+  ['a Filter that is missing, and removed', shop(to('app', { filters: [extensionRef('sso')] })), shop(to('app')), true],
   [
     'a mistyped Filter that is fixed',
     shop(to('app', { filters: [extensionRef('lgoin')] })),
@@ -328,12 +323,59 @@ describe('nothing is printed for', () => {
   });
 });
 
-test('routes are compared without their Gateway and their Services', async () => {
-  const { text, fails } = await against([shop(at('/cart', 'cart'))], [shop(at('/cart', 'cart-v2'))]);
-  expect(text).toMatch(
-    /^shop.test, prefix \/cart {2}\(default\/web\)\n.*cart:80 -> .*cart-v2:80\n.*\n.* http:\/\/shop.test\/cart$/,
-  );
-  expect(fails).toBe(false);
+describe('what the manifests cannot settle', () => {
+  const release = manifest('helm.toolkit.fluxcd.io/v2', 'HelmRelease', 'shop', { spec: {} });
+  const sso = { filters: [extensionRef('sso')] };
+  const wiki = (name) => httpRoute('wiki', [to(name)], { hostnames: ['wiki.$DOMAIN'] });
+  const selecting = (team) =>
+    gateway([{ allowedRoutes: { namespaces: { from: 'Selector', selector: { matchLabels: { team } } } } }]);
+  test.each([
+    [
+      'routes alone are compared',
+      shop(to('a', sso)),
+      shop(to('b', sso)),
+      /^shop.test {2}\(default\/web\)\n.*a:80 -> .*b:80\n.*\n.* http:\/\/shop.test\/\nnote/,
+      false,
+    ],
+    ['a Filter from elsewhere is a guard', shop(to('a', sso)), shop(to('a')), /loses Filter default\/sso\n/, true],
+    [
+      'a release may create a Service',
+      ...['app', 'b'].map((it) => [COMMON, WEB, release, shop(to(it))]),
+      /note: .*HelmRelease shop/,
+      false,
+    ],
+    [
+      "or an Ingress's",
+      ...['app', 'b'].map((it) => [COMMON, WEB, release, ingress('shop', {}, { paths: [path('/', it)] })]),
+      /note: Service default\/b /,
+      false,
+    ],
+    [
+      'or an Upstream',
+      [COMMON, WEB, release, shop(to('app'))],
+      [COMMON, WEB, release, shop({ backendRefs: [upstreamRef('b')] })],
+      /may fail \(500\).*HelmRelease/,
+      false,
+    ],
+    ['a first Service leaves the others elsewhere', shop(to('a')), [shop(to('a')), service('b')], /^$/, false],
+    ['a last Service that is deleted is missing', [shop(to('a')), service('a')], shop(to('a')), /100% fails/, true],
+    ['a host may have a placeholder', wiki('a'), wiki('b'), /http:\/\/wiki.domain-placeholder\//, false],
+    [
+      'a namespace may have a label',
+      [gateway(), COMMON, shop(to('app'))],
+      [selecting('a'), COMMON, shop(to('app'))],
+      /note: .*selects namespaces by label/,
+      false,
+    ],
+    [
+      'so an edit that cannot be followed is told',
+      ...['app', 'new'].map((it) => [selecting('a'), COMMON, shop(to(it))]),
+      /^note: .*by label/,
+      false,
+    ],
+  ])('%s', async (_name, before, after, expected, fails) => {
+    expect(await against([before], [after])).toMatchObject({ text: expect.stringMatching(expected), fails });
+  });
 });
 
 test("an Ingress that is replaced by convert's output keeps its backends and guards", async () => {

@@ -1,0 +1,156 @@
+// Two sets of manifests, each taken as all that there is.
+
+import { equal } from '../../controller/engine/equal.ts';
+import { statusKey } from '../../controller/resources/status.ts';
+import type { Manifest } from '../../controller/sources/files/manifest.ts';
+import type { ReadOnceResult } from '../../controller/sources/files/read-once.ts';
+import { routeKey } from '../../table/keys.ts';
+import { checkModel } from '../check/check.ts';
+import type { Finding } from '../check/finding.ts';
+import { Unseen } from '../check/unseen.ts';
+import { asApplied } from '../load/from-cluster.ts';
+import { compileManifests, type FileOptions, type FromFiles } from '../load/from-files.ts';
+import { servedIngresses } from '../load/ingress-assumptions.ts';
+import type { InferredSettings } from '../load/offline.ts';
+import { UNREAD_PLUGIN } from '../load/reported-settings.ts';
+import { type Model, ROUTE_KINDS } from '../model/model.ts';
+import type { Doubt } from './differences.ts';
+import { blindSpots, newFindings, newRefusals, unappliedFindings } from './refusals.ts';
+import { isPlaceholder } from './routing.ts';
+import type { Sides } from './sides.ts';
+import { manifestsOf, standInsFor, storeOf, UnseenAfter, withPlainHosts } from './stand-ins.ts';
+
+/** Older than any object that a cluster has. */
+const LONG_AGO = '1970-01-01T00:00:00Z';
+
+const WITH_STAND_INS: InferredSettings = {
+  allowExternalName: false,
+  adaptPlugins: (local) => ({
+    checkFilter: (spec) =>
+      spec.plugin === UNREAD_PLUGIN
+        ? { value: { plugin: UNREAD_PLUGIN, version: '', config: {}, secrets: [], memoryBytes: 0 } }
+        : local.checkFilter(spec),
+    checkSecrets: (filter, read) => (filter.plugin === UNREAD_PLUGIN ? [] : local.checkSecrets(filter, read)),
+  }),
+};
+
+export async function sidesOfFiles(base: ReadOnceResult, read: ReadOnceResult, options: FileOptions): Promise<Sides> {
+  const old = prepared(base, ({ object }) => ({
+    ...object,
+    metadata: { ...object.metadata, creationTimestamp: LONG_AGO },
+  }));
+  const existing = storeOf(manifestsOf(old));
+  const next = prepared(read, (manifest) => asApplied(manifest, existing).object);
+  const written = storeOf(manifestsOf(next));
+  // An API server that refuses a manifest keeps the object as it was. One that cannot be read is no deletion either.
+  const unapplied = new Set(
+    read.others.flatMap((it) => (it.invalid || it.leftOut ? `${it.kind} ${it.namespace}/${it.name}` : [])),
+  );
+  const kept = manifestsOf(old).filter(({ kind, key }) => unapplied.has(`${kind} ${key}`) && !written[kind].peek(key));
+
+  const { ingress: wanted, ingressAssumed } = options;
+  const hasIngresses = wanted && [existing, written].some((store) => servedIngresses(store, wanted).length > 0);
+  const ingress = hasIngresses || !ingressAssumed ? wanted : undefined;
+  const compile = (side: ReadOnceResult, unseen: Unseen, more: Manifest[]): Promise<FromFiles> => {
+    const added = [...more, ...standInsFor([...manifestsOf(side), ...more], unseen, ingress)];
+    const assuming = { ingress, ingressAssumed: false, assumeUnseen: true, unseen, inferred: WITH_STAND_INS };
+    return compileManifests(
+      { ...side, files: new Map([...side.files, ['', added]]) },
+      { ...options, ...assuming },
+      true,
+    );
+  };
+  const before = await compile(old, new Unseen(old), []);
+  const after = await compile(next, new UnseenAfter(old, next), kept);
+
+  // Most changes break nothing, and so need no check.
+  let checked: ReturnType<typeof checkModel> | undefined;
+  const check = (): ReturnType<typeof checkModel> => {
+    checked ??= checkModel(after);
+    return checked;
+  };
+  return {
+    before: before.model,
+    after: after.model,
+    manifests: after.manifests,
+    ignoredGateways: ignoredGateways(before.model, after.model, after.findings),
+    doubt: doubtsOf(check),
+    findings: [
+      ...unappliedFindings(before.problems, after.problems),
+      ...newFindings(before.findings, after.findings),
+      ...newRefusals(before.model, after.model, after.manifests).map((it) => withDoubt(it, check().findings)),
+      ...newStandIns(before, after),
+      ...unattachedEdits(before.model, after.model).flatMap(
+        (title) => check().findings.find((it) => it.object === title && isDoubted(it)) ?? [],
+      ),
+      ...blindSpots(after.findings),
+    ],
+  };
+}
+
+/** `dated` gives a manifest that has no age the one that an API server would. */
+function prepared(read: ReadOnceResult, dated: (manifest: Manifest) => Manifest['object']): ReadOnceResult {
+  const prepare = (it: Manifest): Manifest =>
+    withPlainHosts(it.object.metadata.creationTimestamp ? it : { ...it, object: dated(it) });
+  return { ...read, files: new Map([...read.files].map(([file, manifests]) => [file, manifests.map(prepare)])) };
+}
+
+function doubtsOf(check: () => ReturnType<typeof checkModel>): Doubt {
+  return ({ route, rule }, { fault }) => {
+    const { objects, findings } = check();
+    const object = route && objects.find(({ manifest }) => statusKey(manifest.kind, manifest.key) === routeKey(route));
+    if (route && !object?.rules.find(({ index }) => index === rule?.index)?.uncertain && !fault?.policy)
+      return undefined;
+    const title = fault?.policy
+      ? `TrafficPolicy ${fault.policy}`
+      : object && `${object.manifest.kind} ${object.manifest.key}`;
+    const about = findings.filter((it) => title && it.object === title);
+    return fault?.policy && about.some(({ level }) => level === 'error') ? undefined : about.find(isDoubted)?.message;
+  };
+}
+
+function withDoubt(finding: Finding, checked: readonly Finding[]): Finding {
+  const alike = checked.filter(({ object, reason }) => object === finding.object && reason === finding.reason);
+  return alike.every(isDoubted) ? (alike[0] ?? finding) : finding;
+}
+
+function isDoubted({ level, message }: Finding): boolean {
+  return level === 'note' && message.startsWith('not checked, because');
+}
+
+/** The routes that are edited, and that seem to be served on neither side. That may be for want of a manifest. */
+function unattachedEdits(before: Model, after: Model): string[] {
+  return ROUTE_KINDS.flatMap((kind) =>
+    [...after.store[kind].entries()].flatMap(([key, { spec }]) => {
+      const old = before.store[kind].peek(key);
+      const isServed = [before, after].some(({ table }) => table.routes.peek(statusKey(kind, key))?.attachments.length);
+      return old && !isServed && !equal(old.spec, spec) ? `${kind} ${key}` : [];
+    }),
+  );
+}
+
+function newStandIns(before: FromFiles, after: FromFiles): Finding[] {
+  const standIns = ({ manifests }: FromFiles): string[] =>
+    manifests.inFile('').flatMap(({ kind, key, file }) => (file === '' ? `${kind} ${key}` : []));
+  const known = new Set(standIns(before));
+  return standIns(after)
+    .filter((it) => !known.has(it))
+    .map((it) => ({
+      level: 'note',
+      reason: 'NotInManifests',
+      message: `${it} is not in the manifests, and is assumed to exist`,
+    }));
+}
+
+/** A Gateway that is added or deleted serves nothing on the other side, and one with a mistyped name on neither. */
+function ignoredGateways(before: Model, after: Model, findings: readonly Finding[]): Set<string> {
+  const mistakes = findings.filter(({ level, reason }) => level === 'error' && reason === 'ParentNotFound');
+  const isMistyped = (key: string): boolean => mistakes.some(({ message }) => message.startsWith(`Gateway ${key} `));
+  const assumed = (model: Model): string[] =>
+    [...model.store.Gateway.entries()].flatMap(([key]) => (isPlaceholder(model, key) ? key : []));
+  const isReal = (model: Model, key: string): boolean => !!model.store.Gateway.peek(key) && !isPlaceholder(model, key);
+  return new Set([
+    ...assumed(before).filter((key) => isReal(after, key)),
+    ...assumed(after).filter((key) => isReal(before, key) || isMistyped(key)),
+  ]);
+}
