@@ -1,5 +1,6 @@
 // `check --against`: what a change would do to traffic.
 import { existsSync } from 'node:fs';
+import { Admission } from '../controller/sources/files/admission.ts';
 import { type ReadOnceResult, readOnce } from '../controller/sources/files/read-once.ts';
 import { asFinding, type Finding, LEVELS } from '../inspect/check/finding.ts';
 import type { Change } from '../inspect/compare/change.ts';
@@ -42,8 +43,9 @@ function isCluster(paths: readonly string[], bases: readonly string[], { kubecon
 
 /** Gives findings instead if some input is unreadable, since all that it holds would seem to be added or removed. */
 async function againstFiles(paths: string[], bases: string[], options: CheckOptions): Promise<Sides | Finding[]> {
-  const base = await readOnce(bases, process.stdin, options);
-  const read = await readOnce(paths, process.stdin, options);
+  const reading = { ...options, admission: new Admission(options) };
+  const base = await readOnce(bases, process.stdin, reading);
+  const read = await readOnce(paths, process.stdin, reading);
   return unreadable(base, read) ?? sidesOfFiles(base, read, { ...options, ...ingressOptionsForFiles(options) });
 }
 

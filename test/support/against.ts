@@ -3,12 +3,14 @@ import { Readable } from 'node:stream';
 import { formatChanges } from '../../src/cli/change-report.ts';
 import { formatFinding } from '../../src/cli/report.ts';
 import { CONTROLLER_NAME } from '../../src/controller/resources/names.ts';
+import { Admission } from '../../src/controller/sources/files/admission.ts';
 import { readOnce } from '../../src/controller/sources/files/read-once.ts';
 import { compare } from '../../src/inspect/compare/compare.ts';
 import { sidesOfFiles } from '../../src/inspect/compare/from-files.ts';
 import { INGRESS_OPTIONS } from './ingress.ts';
 import { manifest } from './manifests.ts';
 
+const READING = { namespace: 'default', admission: new Admission({}) };
 const OPTIONS = {
   controllerName: CONTROLLER_NAME,
   built: new URL('../../dist/', import.meta.url),
@@ -25,8 +27,7 @@ export function asYaml(manifests: unknown[]): string {
 }
 
 export async function against(before: unknown[], after: unknown[]) {
-  const read = (manifests) =>
-    readOnce(['-'], Readable.from([Buffer.from(asYaml(manifests))]), { namespace: 'default' });
+  const read = (manifests) => readOnce(['-'], Readable.from([Buffer.from(asYaml(manifests))]), READING);
   const sides = await sidesOfFiles(await read(before), await read(after), OPTIONS);
   const changes = compare(sides);
   const plain = (_style, text) => text;

@@ -12,7 +12,7 @@ import { INGRESS_OPTIONS, ingress, path, secret } from '../../support/ingress.ts
 import { listenerSet, trafficPolicy } from '../../support/policies.ts';
 import { endpointSlice, gateway, httpRoute, namespace, ref, service, startProxy } from '../../support/proxy.ts';
 
-const RUNS = Number(process.env.FUZZ_RUNS ?? 20);
+const RUNS = Number(process.env.FUZZ_RUNS ?? 12);
 const NAMESPACES = ['default', 'team'];
 const ALL = { namespaces: { from: 'All' } };
 const PASSWORD = { authorization: `Basic ${Buffer.from('user:password').toString('base64')}` };

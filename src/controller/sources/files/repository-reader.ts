@@ -20,6 +20,8 @@ export interface RepositoryOptions {
   channel?: Channel;
   /** Refuses placeholders and encrypted objects, for a command that needs every final value. */
   rendered?: boolean;
+  /** Lets several readings compile each schema once. */
+  admission?: Admission;
 }
 
 /** An object that is not in the store: of a kind that we do not read, or one that we could not admit. */
@@ -58,7 +60,7 @@ export class RepositoryReader {
     private readonly layout: Layout,
     private readonly options: RepositoryOptions,
   ) {
-    this.#admission = new Admission(options);
+    this.#admission = options.admission ?? new Admission(options);
   }
 
   add(file: string, { objects, problems, chart }: WrittenFile): void {
