@@ -72,7 +72,12 @@ test('a broken listener is a problem of its Gateway and, once, of only the route
       },
       {
         name: 'web/staff',
-        issues: [{ message: expect.stringMatching(/^listener guarded is broken: .*Filter web\/gone/) }],
+        issues: [
+          {
+            reason: '500 FilterNotFound',
+            message: expect.stringMatching(/^listener guarded is broken: .*Filter web\/gone/),
+          },
+        ],
       },
     ],
   });
@@ -82,12 +87,18 @@ test('a broken listener is a problem of its Gateway and, once, of only the route
 });
 
 test('a search finds routes by any host that they serve, a URL, an endpoint, a reason or a status', () => {
-  const listeners = [HTTP, { ...HTTP, name: 'wiki', hostname: 'wiki.test' }];
+  const listeners = [
+    HTTP,
+    { ...HTTP, name: 'wiki', hostname: 'wiki.test' },
+    { name: 'db', protocol: 'TCP', port: 5000 },
+  ];
   const on = (sectionName) => ({ parentRefs: [{ name: 'edge', sectionName }] });
   const under = (value, name) => [{ matches: [{ path: { value } }], backendRefs: [{ name, port: 80 }] }];
   const page = pageOf([
     ...[gateway('web/edge', listeners), ...READY, service('web/empty')],
     route('web/docs', APP, on('wiki')),
+    manifest('TCPRoute', 'web/db', { spec: { ...on('db'), rules: [{ backendRefs: [{ name: 'sql', port: 80 }] }] } }),
+    ...[service('web/sql'), slice('web/sql', [{ addresses: ['10.1.2.34'] }])],
     route('web/cart', [], { ...on('http'), hostnames: ['*.shop.test'], rules: under('/cart', 'gone') }),
     route('web/list', [], { ...on('http'), hostnames: ['*.shop.test'], rules: under('/list', 'empty') }),
     route('web/rest', [], { ...on('http'), rules: under('/rest', 'app') }),
@@ -101,7 +112,17 @@ test('a search finds routes by any host that they serve, a URL, an endpoint, a r
     'https://wiki.test/behind-a-load-balancer': ['docs'],
     'gopher://wiki.test': [],
     '10.1.2.3:8080': ['docs', 'rest'],
+    '10.1.2.3': ['docs', 'rest'],
+    '10.1.2': ['docs', 'rest', 'db'],
+    'http://10.1.2.34:8080/healthz': ['db'],
+    'sql.web.svc.cluster.local:80': ['db'],
     '10.9.9.9': [],
+    'iki.test': ['rest'],
+    '"wiki.test?x=1",': ['docs'],
+    ':5000': ['db'],
+    'db.test:5000 tcp': ['db'],
+    500: ['cart'],
+    '5xx': ['cart', 'list'],
     'web/docs': ['docs'],
     noendpoints: ['list'],
     'does not exist': ['cart'],

@@ -14,6 +14,8 @@ export interface Row {
   route?: RouteCard;
   /** Those that it serves: exact, `*.suffix`, or empty for any. */
   hostnames: readonly string[];
+  /** Of its listeners. */
+  ports: readonly number[];
   /** For each of its backends' upstream keys, the upstreams that traffic can reach. Only `*` has others than itself. */
   upstreams: ReadonlyMap<string, readonly string[]>;
   /** Whether its configuration has a problem. */
@@ -30,6 +32,8 @@ const KIND_ORDER = [...ROUTE_KINDS, 'Ingress'];
 export class RouteCatalogue {
   /** By id, in the order of Gateway, kind and name. */
   readonly rows: ReadonlyMap<string, Row>;
+  /** The keys of those that exist. */
+  readonly gateways: readonly string[];
   readonly totals = { gateways: 0, routes: 0 };
   readonly #withRoutes = new Set<string>();
   readonly #listeners: Listeners;
@@ -38,6 +42,7 @@ export class RouteCatalogue {
     this.#listeners = new Listeners(model);
     const gateways = gatewayCards(model);
     const rows = [...gateways.values()].map(gatewayRow);
+    this.gateways = [...gateways.keys()].sort();
     this.totals.gateways = gateways.size;
     for (const cards of allCards(model)) {
       if (cards.size > 0) this.totals.routes++;
@@ -58,6 +63,7 @@ export class RouteCatalogue {
   #routeRow(gateway: GatewayCard, card: RouteCard): Row {
     const compiled = card.listeners.length > 0 ? this.model.table.routes.peek(card.key) : undefined;
     const hostnames = compiled ? this.#listeners.hostnames(compiled, gateway.key) : card.hostnames;
+    const ports = compiled ? this.#listeners.ports(compiled, gateway.key) : [];
     const ofListeners = compiled ? this.#listeners.issues(compiled, gateway.key) : [];
     const issues = [...ofListeners, ...card.issues];
     const route = {
@@ -71,16 +77,21 @@ export class RouteCatalogue {
       gateway,
       route,
       hostnames,
+      ports,
       upstreams: new Map(named.map((key) => [key, isAnyHostKey(key) ? reachable(this.model, key, hostnames) : [key]])),
       troubled: issues.length > 0 || route.rules.some(({ failing }) => failing > 0),
       cutOff: ofListeners.length > 0,
-      text: [gateway.key, ...hostnames, ...termsOf(route)].join(' ').toLowerCase(),
+      text: [gateway.key, ...hostnames, ...ports.map((port) => `:${port}`), ...termsOf(route)].join(' ').toLowerCase(),
     };
   }
 }
 
 export function rowId(gateway: string, route = ''): string {
   return `${gateway} ${route}`;
+}
+
+export function reachesAny({ upstreams }: Row, wanted: ReadonlySet<string>): boolean {
+  return wanted.size > 0 && [...upstreams.values()].some((keys) => keys.some((key) => wanted.has(key)));
 }
 
 /** For each route, its cards by Gateway. */
@@ -100,7 +111,7 @@ function gatewayRow(gateway: GatewayCard): Row {
     ...issues.flatMap(({ reason, message }) => [reason, message]),
   ];
   const text = terms.join(' ').toLowerCase();
-  return { id: rowId(key), gateway, hostnames: [], upstreams: new Map(), troubled: issues.length > 0, text };
+  return { id: rowId(key), gateway, hostnames: [], ports: [], upstreams: new Map(), troubled: issues.length > 0, text };
 }
 
 function orderOf({ gateway, route }: Row): string {

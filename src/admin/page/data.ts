@@ -95,6 +95,8 @@ export interface PageData {
   /** How many have problems, whatever the search. */
   troubled: { gateways: number; routes: number; files: number };
   coverage: Coverage;
+  /** The keys of the first few, for Explain to offer. */
+  gateways: string[];
   /** The first few. */
   files: RefusedFile[];
   /** `page` counts from 0. */

@@ -1,4 +1,4 @@
-// What a route takes from its listeners: their hostnames, and their faults.
+// What a route takes from its listeners: their hostnames, ports and faults.
 import { describeProblem } from '../../controller/resources/problem.ts';
 import { ownerStatusKey } from '../../controller/resources/status.ts';
 import { coveringPattern } from '../../inspect/model/gateway-ports.ts';
@@ -10,6 +10,7 @@ import type { Issue } from './data.ts';
 
 interface ListenerFacts {
   hostname: string;
+  port: number | undefined;
   /** Set if it serves none of its routes. A warning is only its Gateway's problem. */
   fault: Issue | undefined;
 }
@@ -23,6 +24,10 @@ export class Listeners {
   /** The hostnames that a route serves on a Gateway: exact, `*.suffix`, or empty for any. */
   hostnames(route: Route, gateway: string): string[] {
     return [...new Set(attachmentsOn(route, gateway).flatMap((attachment) => this.#hostnamesAt(route, attachment)))];
+  }
+
+  ports(route: Route, gateway: string): number[] {
+    return attachmentsOn(route, gateway).flatMap(({ listener }) => this.#factsOf(listener).port ?? []);
   }
 
   /** One for each broken listener of the Gateway that would otherwise send the route traffic. */
@@ -59,23 +64,25 @@ function readListener({ store, statuses, table }: Model, key: string): ListenerF
   const id = parseListenerKey(key);
   const owner = id.listenerSet ? store.ListenerSet.peek(id.listenerSet) : store.Gateway.peek(id.gateway);
   const spec = owner?.spec.listeners.find(({ name }) => name === id.name);
-  const hostname = spec?.hostname ?? '';
+  const { hostname = '', port } = spec ?? {};
 
   const status = statuses.peek(ownerStatusKey(id));
   const reported = status?.owned.shape === 'listeners' ? status.owned.listeners : [];
   const conditions = reported.find(({ name }) => name === id.name)?.conditions ?? [];
   const served = table.listeners.peek(key);
+  const answers500 = served?.filters?.some(({ type }) => type === 'invalid');
   const broken =
     !served ||
     // Running proxies may still have a last good key pair.
     (served.tls?.mode === 'refuse' && !served.tls.withLastGood) ||
-    served.filters?.some(({ type }) => type === 'invalid') ||
+    answers500 ||
     conditions.some(({ type, status }) => type === 'Accepted' && status === 'False');
-  if (!broken) return { hostname, fault: undefined };
+  if (!broken) return { hostname, port, fault: undefined };
 
   const problems = problemsOf(status);
   const problem = problems.find(({ listener }) => listener === id.name) ?? problems.find(({ listener }) => !listener);
   const cause = problem ? describeProblem(problem) : "see its Gateway's conditions";
   const message = `listener ${listenerLabel(key)} is broken: ${cause}`;
-  return { hostname, fault: { reason: problem?.condition.reason ?? 'Invalid', message } };
+  const reason = problem?.condition.reason ?? 'Invalid';
+  return { hostname, port, fault: { reason: answers500 ? `500 ${reason}` : reason, message } };
 }

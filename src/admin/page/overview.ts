@@ -16,6 +16,7 @@ export interface Query {
 
 const PAGE_SIZE = 40;
 const MAX_FILES = 5;
+const MAX_GATEWAYS_OFFERED = 200;
 
 export class Overview {
   readonly #troubled: ReadonlySet<Row>;
@@ -58,6 +59,7 @@ export class Overview {
       troubled: { routes, gateways: troubled.filter(({ route }) => !route).length, files: files.length },
       files: files.slice(0, MAX_FILES),
       coverage: view.coverage,
+      gateways: this.catalogue.gateways.slice(0, MAX_GATEWAYS_OFFERED),
       paging: this.#paging,
       sections: this.#sections(view),
       rows: idsOf(this.#shown),

@@ -95,7 +95,8 @@ function parseQuestion(body: string): Question {
   if (body.length > MAX_QUESTION_LENGTH) throw new Refusal(413, 'the request to explain is too long');
   const form = new URLSearchParams(body);
   const headers = (form.get('headers') ?? '').split(/\r?\n/).filter((line) => line.trim() !== '');
-  return { url: form.get('url') ?? '', method: form.get('method') ?? undefined, headers };
+  const [url = '', method, gateway] = ['url', 'method', 'gateway'].map((name) => form.get(name) ?? undefined);
+  return { url, method, gateway, headers };
 }
 
 function parseQuery(form: URLSearchParams): Query {

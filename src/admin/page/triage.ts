@@ -1,5 +1,5 @@
 // Which rows have problems now, and which of them are the worst.
-import { type RouteCatalogue, type Row, rowId } from './catalogue.ts';
+import { type RouteCatalogue, type Row, reachesAny, rowId } from './catalogue.ts';
 import type { LiveRule, Rate } from './data.ts';
 import { isFailing, liveRule } from './live-rules.ts';
 import type { LiveView } from './live-view.ts';
@@ -15,11 +15,8 @@ interface Severity {
 export function triage({ rows }: RouteCatalogue, view: LiveView): ReadonlySet<Row> {
   const failingRows = new Set(view.failingRules().map(({ gateway, route }) => rowId(gateway, route)));
   const failingUpstreams = view.failingUpstreams();
-  const isSuspect = ({ id, route, troubled, upstreams }: Row): boolean =>
-    troubled ||
-    !route ||
-    failingRows.has(id) ||
-    (failingUpstreams.size > 0 && [...upstreams.values()].some((keys) => keys.some((it) => failingUpstreams.has(it))));
+  const isSuspect = (row: Row): boolean =>
+    row.troubled || !row.route || failingRows.has(row.id) || reachesAny(row, failingUpstreams);
   const judged = [...rows.values()].filter(isSuspect).map((row) => ({ row, ...severityOf(row, view) }));
   const troubled = judged.filter(({ row, harm, lost }) => row.troubled || harm > 0 || lost > 0);
   return new Set(troubled.sort((a, b) => b.harm - a.harm || b.lost - a.lost).map(({ row }) => row));

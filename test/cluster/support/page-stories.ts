@@ -79,7 +79,7 @@ export function pageStories(start) {
     await other.page.goto('http://wiki.test/');
     await other.page.getByText('the outage').click();
     await expect.poll(() => explained(other.texts)).toContain('/shop');
-    expect(await other.texts('.hint')).toEqual([expect.stringContaining('without Authorization')]);
+    expect(await other.texts('.hint')).toEqual([expect.stringContaining('no value for Authorization, access_token.')]);
 
     await target.apply(to('shop', 'gone'));
     await expect.poll(() => other.texts('#answer .issue')).toEqual([expect.stringMatching(/^500 BackendNotFound/)]);

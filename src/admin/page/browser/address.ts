@@ -5,6 +5,8 @@ export interface Question {
   url: string;
   /** One on each line. */
   headers: string;
+  /** Empty for any. */
+  gateway: string;
 }
 
 export interface View {
@@ -22,13 +24,13 @@ const TOKEN_LENGTH = 20;
 
 export function readAddress(hash: string): View {
   const saved = new URLSearchParams(hash.slice(1));
-  const url = saved.get('url');
+  const [url = '', method = '', gateway = ''] = ['url', 'method', 'gateway'].map((name) => saved.get(name) ?? '');
   const headers = saved.getAll('header').map((name) => `${name}:`);
   return {
     text: saved.get('q') ?? '',
     troubledOnly: saved.has('problems'),
     page: Number(saved.get('page')) || 0,
-    question: url ? { url, method: saved.get('method') ?? '', headers: headers.join('\n') } : undefined,
+    question: url ? { url, method, gateway, headers: headers.join('\n') } : undefined,
   };
 }
 
@@ -39,6 +41,7 @@ export function addressOf({ text, troubledOnly, page, question }: View): string 
   if (troubledOnly) saved.set('problems', '');
   if (page > 0) saved.set('page', String(page));
   if (question?.method) saved.set('method', question.method);
+  if (question?.gateway) saved.set('gateway', question.gateway);
   if (question) saved.set('url', withoutCredentials(question.url));
   for (const [name] of question?.headers.matchAll(/^[\w-]+(?=[:;])/gm) ?? []) saved.append('header', name);
   return saved.size > 0 ? `#${saved}` : '';

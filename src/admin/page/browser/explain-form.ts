@@ -11,6 +11,7 @@ export class ExplainForm {
     method: byId('method', HTMLInputElement),
     url: byId('url', HTMLInputElement),
     headers: byId('headers', HTMLTextAreaElement),
+    gateway: byId('gateway', HTMLInputElement),
   };
   readonly #answer = byId('answer', HTMLElement);
   readonly #close = byId('close', HTMLButtonElement);
@@ -19,10 +20,15 @@ export class ExplainForm {
 
   /** `onAsk` gets no question when the answer is closed. */
   constructor(onAsk: (question: Question | undefined) => void) {
-    const { method, url, headers } = this.#fields;
+    const { method, url, headers, gateway } = this.#fields;
     byId('question', HTMLFormElement).addEventListener('submit', (event) => {
       event.preventDefault();
-      onAsk({ method: method.value.trim(), url: url.value.trim(), headers: headers.value.trim() });
+      onAsk({
+        method: method.value.trim(),
+        url: url.value.trim(),
+        headers: headers.value.trim(),
+        gateway: gateway.value.trim(),
+      });
     });
     this.#close.addEventListener('click', () => {
       onAsk(undefined);
@@ -32,10 +38,21 @@ export class ExplainForm {
 
   set(question: Question | undefined): void {
     this.#question = question;
-    for (const name of ['method', 'url', 'headers'] as const) this.#fields[name].value = question?.[name] ?? '';
+    for (const name of ['method', 'url', 'headers', 'gateway'] as const)
+      this.#fields[name].value = question?.[name] ?? '';
     this.#close.hidden = !question;
     this.#answer.ariaLive = 'polite';
     this.#answer.replaceChildren();
+  }
+
+  /** The field is hidden while there is nothing to choose. */
+  offerGateways(keys: readonly string[]): void {
+    const field = this.#fields.gateway;
+    field.hidden = keys.length < 2 && field.value === '' && !this.#question?.gateway;
+    patch(
+      byId('gateways', HTMLElement),
+      keys.map((key) => element('option', '', key)),
+    );
   }
 
   /** Asks the question again. If Headgate does not answer, the last answer stays, under the page's notice. */
@@ -44,7 +61,7 @@ export class ExplainForm {
     if (!question || this.#busy === question) return;
     this.#busy = question;
     const shown = await fetchExplanation(question).then(
-      (explanation) => [...emptyHeaders(question), ...showExplanation(explanation)],
+      (explanation) => [...missingValues(question), ...showExplanation(explanation)],
       (error: Error) => (error instanceof Refused ? [issue('Cannot explain it:', error.message)] : undefined),
     );
     if (this.#busy === question) this.#busy = undefined;
@@ -55,8 +72,9 @@ export class ExplainForm {
   }
 }
 
-function emptyHeaders({ headers }: Question): HTMLElement[] {
-  const names = headers.match(/^[\w-]+(?=:\s*?$)/gm);
-  const text = `Explained without ${names?.join(', ')}. A link holds no header values; fill them in above.`;
-  return names ? [element('p', 'hint', text)] : [];
+/** Names the headers and query parameters that are empty, as they are after a link has been followed. */
+function missingValues({ url, headers }: Question): HTMLElement[] {
+  const names = [...(headers.match(/^[\w-]+(?=:\s*?$)/gm) ?? []), ...(url.match(/(?<=[?&])[^=&]+(?==(?:&|$))/g) ?? [])];
+  const text = `Explained with no value for ${names.join(', ')}. A link leaves out what may be a secret; fill it in above.`;
+  return names.length > 0 ? [element('p', 'hint', text)] : [];
 }

@@ -108,6 +108,7 @@ class App {
     byId('stale', HTMLElement).hidden = true;
     byId('reorder', HTMLElement).hidden = !outdated;
     showSummary(data);
+    this.#form.offerGateways(data.gateways);
 
     const nothing =
       totals.gateways + totals.routes > 0 ? 'Nothing matches.' : "No Gateway has a class of Headgate's yet.";
