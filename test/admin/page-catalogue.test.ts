@@ -54,6 +54,31 @@ test('live faults come first across Gateways and pages, the worst first, and a s
   expect(page({ held, page: 1 }).outdated).toBe(false);
 });
 
+test('a rule with little traffic stays the first problem after an error, until a request succeeds or 5 minutes pass', () => {
+  const routes = [route('web/broken', [{ name: 'gone', port: 80 }]), route('web/rare', APP)];
+  const { store, reconciler } = new World().apply(gateway('web/edge'), ...READY, ...routes);
+  const catalogue = new RouteCatalogue({ store, ...reconciler });
+  const now = Date.now();
+  let view;
+  for (const [step, total, failed, seconds, first, endpoint = '10.1.2.3:8080'] of [
+    ['an old error', 0, 0, 301, 'broken'],
+    ['an error of the configuration, which is now sound', 0, 0, 90, 'broken', ''],
+    ['an error before the page opened', 0, 0, 60, 'rare'],
+    ['a success', 0.1, 0, 60, 'broken'],
+    ['silence after the success', 0, 0, 60, 'broken'],
+    ['a new error beside a success', 0.2, 0.1, 5, 'rare'],
+    ['only that error', 0.1, 0.1, 5, 'rare'],
+    ['silence after that error', 0, 0, 5, 'rare'],
+  ]) {
+    const errors = [{ time: now - seconds * 1000, answer: '503', cause: 'backend', endpoint }];
+    const rules = [{ route: 'HTTPRoute/web/rare', rule: 0, total, failed, backends: [], errors }];
+    const gateways = [{ gateway: 'web/edge', total, failed, unmatched: { total: 0, failed: 0 }, rules }];
+    view = new SummedView([{ proxy: 'one', reading: { process: 'one', gateways, endpoints: [] } }], view?.recoveries);
+    const { rows } = new Overview(catalogue, view, { text: '', page: 0, held: [] }).data(view);
+    expect.soft(rows[0], step).toBe(`web/edge HTTPRoute/web/${first}`);
+  }
+});
+
 test('a broken listener is a problem of its Gateway and, once, of only the routes that it would serve', () => {
   const login = { type: 'ExtensionRef', extensionRef: { group: 'headgate.dev', kind: 'Filter', name: 'gone' } };
   const edge = gateway('web/edge', [

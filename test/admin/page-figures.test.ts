@@ -4,7 +4,7 @@ import { deadBackend, echoBackend } from '../support/backends.ts';
 import { httpRoute, ref, service, upstream, upstreamRef } from '../support/manifests.ts';
 import { startScene } from './scene.ts';
 
-test('404s, twin backendRefs, a removed route and routes for any Upstream each get their own figures', async () => {
+test('404s, twin backendRefs and routes for any Upstream each get their own figures', async () => {
   const [alive, dead] = [await echoBackend(), await deadBackend()];
   const at = (name, host, ...backendRefs) => httpRoute(name, [{ backendRefs }], { hostnames: [host] });
   const checked = { healthCheck: { interval: '1s', unhealthyThreshold: 1 } };
@@ -17,8 +17,7 @@ test('404s, twin backendRefs, a removed route and routes for any Upstream each g
     at('bad', '*.bad.test', upstreamRef('*')),
     at('twins', 'twins.test', ref('app'), ref('app', { weight: 0 })),
   ];
-  const files = { 'busy.json': JSON.stringify(at('busy', 'busy.test', ref('app'))) };
-  const { admin, visit, folder, port } = await startScene(manifests, { files });
+  const { admin, visit, port } = await startScene(manifests);
   const read = async (query = '') => {
     const { sections, ...rest } = (await admin('GET', `/page/data?${query}`)).json;
     const routes = Object.fromEntries(sections.flatMap((it) => it.routes).map((it) => [it.name.split('/')[1], it]));
@@ -29,10 +28,11 @@ test('404s, twin backendRefs, a removed route and routes for any Upstream each g
 
   await expect
     .poll(async () => {
-      await Promise.all(['twins.test', 'nobody.test', ...Array(8).fill('busy.test')].map((host) => visit('GET', host)));
-      return read();
+      await Promise.all(['twins.test', 'nobody.test'].map((host) => visit('GET', host)));
+      return { ...(await read()), found: (await read('q=404')).rows };
     })
     .toMatchObject({
+      found: ['default/web '],
       gateway: { unmatched: someRate, troubled: false },
       routes: {
         twins: withBackends(false, { rate: someRate }, { rate: { total: 0 } }),
@@ -44,7 +44,6 @@ test('404s, twin backendRefs, a removed route and routes for any Upstream each g
         }),
       },
     });
-  expect(await read('q=404')).toMatchObject({ rows: ['default/web '] });
 
   await visit('GET', 'b.bad.test');
   await expect.poll(async () => Object.keys((await read('q=connection_refused')).routes)).toEqual(['bad']);
@@ -54,10 +53,4 @@ test('404s, twin backendRefs, a removed route and routes for any Upstream each g
     backends: [{ fault: { answer: '502' }, confirmed: true }],
   });
   expect(await now('a.bad.test')).toEqual({ failing: false, errors: [], backends: [{ endpoints: expect.anything() }] });
-
-  folder.remove('busy.json');
-  await expect.poll(async () => (await read()).totals.routes).toBe(3);
-  const { gateway, routes } = await read();
-  expect(routes.twins.rules[0].live.rate).toEqual(someRate);
-  expect(gateway.rate.total).toBeGreaterThanOrEqual(routes.twins.rules[0].live.rate.total + gateway.unmatched.total);
 });

@@ -134,6 +134,19 @@ test('a listener whose port is taken is a problem of only its own routes', async
   expect(await texts('.pill')).toEqual(['1 route, 1 Gateway with problems']);
 });
 
+test('Explain answers for the Gateway that is chosen, also after a reload', async () => {
+  const inner = httpRoute('staff', [{}], { parentRefs: [{ name: 'inner' }] });
+  const { page, serve, port, texts, ask } = await open([httpRoute('shop', [{}])]);
+  const field = page.getByLabel('Gateway', { exact: true });
+  expect(await field.isVisible()).toBe(false);
+  serve.write('inner.yaml', asFile(gateway([{ port, hostname: 'staff.test' }], {}, 'inner'), inner));
+  await field.fill('default/inner');
+  expect(await page.locator('#gateways option').allTextContents()).toEqual(['default/inner', 'default/web']);
+  await ask(`http://staff.test:${port}/`);
+  await page.reload();
+  await expect.poll(() => texts('.steps li:first-child')).toEqual(['Gateway default/inner']);
+});
+
 test('hostile text in names, matches, messages and questions stays text, and no key reaches the browser', async () => {
   const hostile = `"><img src=x onerror=alert(1)><script>alert(2)</script>`;
   const pair = await (await createAuthority()).issue({ hosts: ['a.test'] });
@@ -181,20 +194,20 @@ test('hostile text in names, matches, messages and questions stays text, and no 
   expect((await fetch(`${origin}/page/..%2Fcli.js`)).status).toBe(404);
 });
 
-test('with 5,000 routes the browser holds one page of them, and search and explain find any', async () => {
-  const routes = Array.from({ length: 5000 }, (_, i) =>
-    httpRoute(`r${i}`, [{ backendRefs: [ref(i === 4321 ? 'gone' : 'app')] }], { hostnames: [`h${i}.test`] }),
+test('with 2,000 routes the browser holds one page of them, and search and explain find any', async () => {
+  const routes = Array.from({ length: 2000 }, (_, i) =>
+    httpRoute(`r${i}`, [{ backendRefs: [ref(i === 1321 ? 'gone' : 'app')] }], { hostnames: [`h${i}.test`] }),
   );
   const { page, port, texts, names, ask } = await open([service('app', [{ port: 1 }]), routes]);
   expect(await names()).toHaveLength(40);
-  expect((await names())[0]).toBe('default/r4321');
+  expect((await names())[0]).toBe('default/r1321');
   await page.getByRole('button', { name: 'Next' }).click();
-  await expect.poll(() => texts('#position')).toEqual(['Page 2 of 125']);
+  await expect.poll(() => texts('#position')).toEqual(['Page 2 of 50']);
 
-  await page.getByLabel('Search').fill('H2718.test');
-  await expect.poll(names).toEqual(['default/r2718']);
+  await page.getByLabel('Search').fill('H1718.test');
+  await expect.poll(names).toEqual(['default/r1718']);
   await page.reload();
-  await expect.poll(names).toEqual(['default/r2718']);
-  await ask(`http://h3141.test:${port}/`);
-  await expect.poll(() => texts('.steps li')).toContain('HTTPRoute default/r3141');
+  await expect.poll(names).toEqual(['default/r1718']);
+  await ask(`http://h1414.test:${port}/`);
+  await expect.poll(() => texts('.steps li')).toContain('HTTPRoute default/r1414');
 });

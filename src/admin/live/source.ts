@@ -1,6 +1,6 @@
 import type { ProxyReading, WantedUpstreams } from '../../table/reading.ts';
 import type { LiveSource, LiveView } from '../page/live-view.ts';
-import { SummedView } from './view.ts';
+import { type Recoveries, SummedView } from './view.ts';
 
 /** How long a view is given to other readers. */
 const SHARE_MS = 500;
@@ -12,18 +12,25 @@ export class SharedLiveSource implements LiveSource {
   /** By Gateway and upstream, when a page last wanted it. */
   readonly #wanted = new Map<string, Map<string, number>>();
   #shared: Promise<LiveView> | undefined;
+  #recoveries: Recoveries = new Map();
 
   constructor(private readonly readProxies: (upstreams: WantedUpstreams) => Promise<ProxyReading[]>) {}
 
   read(upstreams: WantedUpstreams): Promise<LiveView> {
     const wantsMore = this.#want(upstreams);
     if (this.#shared && !wantsMore) return this.#shared;
-    const view = this.readProxies(this.#stillWanted()).then((readings) => new SummedView(readings));
+    const view = this.readProxies(this.#stillWanted()).then((readings) => this.#sum(readings));
     const expire = (): void => {
       if (this.#shared === view) this.#shared = undefined;
     };
     view.then(() => setTimeout(expire, SHARE_MS).unref(), expire);
     this.#shared = view;
+    return view;
+  }
+
+  #sum(readings: readonly ProxyReading[]): LiveView {
+    const view = new SummedView(readings, this.#recoveries);
+    this.#recoveries = view.recoveries;
     return view;
   }
 

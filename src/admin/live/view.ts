@@ -19,18 +19,26 @@ interface Reporter {
   endpoints: ReadonlyMap<string, EndpointSummary>;
 }
 
+/** How long a rule without traffic is judged by its last error. */
+const QUIET_FAILURE_MS = 300_000;
+
+/** For each rule that had a success when it last had traffic, the time of its newest error then. */
+export type Recoveries = ReadonlyMap<string, number>;
+
 const idOf = ({ gateway, route, rule }: RuleId): string => `${gateway} ${route} ${rule}`;
 
 /** The sum of the proxies' readings. */
 export class SummedView implements LiveView {
   readonly coverage: Coverage;
+  /** To be given to the next view. */
+  readonly recoveries = new Map<string, number>();
   readonly #byGateway = new Map<string | undefined, Reporter[]>();
   readonly #failingUpstreams: ReadonlySet<string>;
   readonly #gateways: GatewayReading[];
   readonly #rules = new Map<string, { proxy: string; row: RuleReading }[]>();
   readonly #failing = new Map<string, RuleId>();
 
-  constructor(readings: readonly ProxyReading[]) {
+  constructor(readings: readonly ProxyReading[], earlier: Recoveries = new Map()) {
     const reporters = reportersOf(readings);
     this.coverage = coverageOf(readings, reporters);
     const summaries = reporters.flatMap(({ reading }) => reading.endpoints);
@@ -39,6 +47,11 @@ export class SummedView implements LiveView {
     for (const it of reporters) this.#byGateway.set(it.gateway, [...(this.#byGateway.get(it.gateway) ?? []), it]);
     for (const { proxy, reading } of reporters) {
       for (const { gateway, rules } of reading.gateways) for (const row of rules) this.#addRule(proxy, gateway, row);
+    }
+    for (const [id, rule] of this.#failing) {
+      const { total = 0, failed = 0 } = this.ruleRate(rule) ?? {};
+      const time = total === 0 ? earlier.get(id) : failed < total ? this.errors(rule)[0]?.time : undefined;
+      if (time !== undefined) this.recoveries.set(id, time);
     }
   }
 
@@ -58,6 +71,13 @@ export class SummedView implements LiveView {
 
   failingRules(): readonly RuleId[] {
     return [...this.#failing.values()];
+  }
+
+  failsQuietly(rule: RuleId): boolean {
+    const [last] = this.errors(rule);
+    // An error without an endpoint may have been fixed by a change of configuration, which needs no traffic to show.
+    if (!last?.endpoint || this.ruleRate(rule)?.total !== 0) return false;
+    return last.time > Math.max(Date.now() - QUIET_FAILURE_MS, this.recoveries.get(idOf(rule)) ?? 0);
   }
 
   errors(rule: RuleId): readonly RecentError[] {
@@ -82,7 +102,7 @@ export class SummedView implements LiveView {
     const rows = this.#rules.get(id) ?? [];
     rows.push({ proxy, row });
     this.#rules.set(id, rows);
-    if (row.failed > 0) this.#failing.set(id, rule);
+    if (row.failed > 0 || row.errors.length > 0) this.#failing.set(id, rule);
   }
 
   /** A Gateway's own proxies, or else the replicas. */

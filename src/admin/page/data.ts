@@ -60,7 +60,7 @@ export interface LiveBackend {
 
 export interface LiveRule {
   rate?: Rate;
-  /** Whether more than a stray request has failed. */
+  /** Whether more than a stray request has failed or, if it has no traffic, its last one. */
   failing: boolean;
   errors: ShownError[];
   /** In the order of the rule's backends. */

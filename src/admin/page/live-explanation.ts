@@ -3,7 +3,7 @@ import type { Model } from '../../inspect/model/model.ts';
 import type { Explanation, Hit } from '../../inspect/model/views.ts';
 import { isAnyHostKey, routeKey } from '../../table/keys.ts';
 import type { LiveExplanation, LiveRule } from './data.ts';
-import { liveRule } from './live-rules.ts';
+import { liveRule, RECENT_SECONDS } from './live-rules.ts';
 import type { LiveSource, LiveView } from './live-view.ts';
 
 export async function withLive(model: Model, explanation: Explanation, source: LiveSource): Promise<LiveExplanation> {
@@ -21,9 +21,10 @@ function liveHit({ table }: Model, view: LiveView, gateway: string, { route, rul
 
   // A rule for `*` counts all of its hosts together, and another host's outage says nothing of this request.
   const addresses = new Set(live.backends.flatMap(({ endpoints }) => endpoints?.shown.map((it) => it.address) ?? []));
+  const errors = live.errors.filter(({ endpoint = '' }) => addresses.has(endpoint));
   return {
-    failing: false,
-    errors: live.errors.filter(({ endpoint = '' }) => addresses.has(endpoint)),
+    failing: live.failing && errors.some(({ ageSeconds }) => ageSeconds < RECENT_SECONDS),
+    errors,
     backends: live.backends.map((backend) => ({ ...backend, rate: undefined })),
   };
 }

@@ -8,7 +8,7 @@ import type { LiveView } from './live-view.ts';
 
 /** Below this share, failed requests are shown and are not a problem. */
 const MIN_FAILING_SHARE = 0.01;
-const RECENT_SECONDS = 60;
+export const RECENT_SECONDS = 60;
 const MAX_HOSTS_NAMED = 3;
 
 /** What a client gets from an endpoint that cannot be reached. */
@@ -39,7 +39,7 @@ export function liveRule(view: LiveView, scope: RouteOnGateway, { index, backend
     .map(({ time, ...error }) => ({ ...error, ageSeconds: Math.max(0, Math.round((Date.now() - time) / 1000)) }));
   return {
     rate,
-    failing: isFailing(rate),
+    failing: isFailing(rate) || view.failsQuietly(id),
     errors,
     backends: backends.map((backend, place) => {
       const upstreams = upstreamsOf(scope, backend);

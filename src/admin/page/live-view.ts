@@ -31,8 +31,10 @@ export interface LiveView {
   unmatchedRate(gateway: string): Rate | undefined;
   /** `backend` is the place of a backendRef in its rule, since two may name one Service. */
   ruleRate(rule: RuleId, backend?: number): Rate | undefined;
-  /** The rules that have failed a request in the last 10 s. */
+  /** The rules that have failures or recent errors. */
   failingRules(): readonly RuleId[];
+  /** Whether it has no traffic, an endpoint failed it in the last 5 minutes, and no success has been seen since. */
+  failsQuietly(rule: RuleId): boolean;
   /** The last few, the newest first. */
   errors(rule: RuleId): readonly RecentError[];
   /** The endpoints of these upstreams together, as the Gateway's proxy with the most failures sees them. */

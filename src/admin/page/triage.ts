@@ -7,6 +7,8 @@ import type { LiveView } from './live-view.ts';
 interface Severity {
   /** How badly requests fail now. */
   harm: number;
+  /** Whether the proxies see a fault, even without traffic. */
+  live: boolean;
   /** The greatest share of one rule's traffic that has nowhere to go, whether or not there is any traffic. */
   lost: number;
 }
@@ -18,8 +20,9 @@ export function triage({ rows }: RouteCatalogue, view: LiveView): ReadonlySet<Ro
   const isSuspect = (row: Row): boolean =>
     row.troubled || !row.route || failingRows.has(row.id) || reachesAny(row, failingUpstreams);
   const judged = [...rows.values()].filter(isSuspect).map((row) => ({ row, ...severityOf(row, view) }));
-  const troubled = judged.filter(({ row, harm, lost }) => row.troubled || harm > 0 || lost > 0);
-  return new Set(troubled.sort((a, b) => b.harm - a.harm || b.lost - a.lost).map(({ row }) => row));
+  const troubled = judged.filter(({ row, live }) => row.troubled || live);
+  troubled.sort((a, b) => b.harm - a.harm || Number(b.live) - Number(a.live) || b.lost - a.lost);
+  return new Set(troubled.map(({ row }) => row));
 }
 
 /** In the order of the route's rules. */
@@ -28,12 +31,20 @@ export function liveRules({ gateway, route, upstreams }: Row, view: LiveView): L
 }
 
 function severityOf(row: Row, view: LiveView): Severity {
-  if (!row.route) return { harm: harmOf([view.unmatchedRate(row.gateway.key)]), lost: 0 };
-  const live = liveRules(row, view);
+  if (!row.route) {
+    const harm = harmOf([view.unmatchedRate(row.gateway.key)]);
+    return { harm, live: harm > 0, lost: 0 };
+  }
+  const rules = liveRules(row, view);
   const lost = row.route.rules.map(({ failing, backends }, i) =>
-    backends.reduce((sum, { share }, place) => sum + (live[i]?.backends[place]?.fault ? share : 0), failing),
+    backends.reduce((sum, { share }, place) => sum + (rules[i]?.backends[place]?.fault ? share : 0), failing),
   );
-  return { harm: harmOf(live.map(({ rate }) => rate)), lost: row.cutOff ? 1 : Math.max(0, ...lost) };
+  const down = row.route.rules.some(({ failing }, i) => (lost[i] ?? 0) > failing);
+  return {
+    harm: harmOf(rules.map(({ rate }) => rate)),
+    live: down || rules.some(({ failing }) => failing),
+    lost: row.cutOff ? 1 : Math.max(0, ...lost),
+  };
 }
 
 /**

@@ -6,7 +6,7 @@ import type { Answer, Hit, NearMiss } from '../../../inspect/model/views.ts';
 import type { LiveExplanation, LiveRule } from '../data.ts';
 import { chainList } from './chain.ts';
 import { type Child, element, faultLine, issue } from './dom.ts';
-import { endpointCauses, endpointDots, errorList, failedShare, formatRate } from './figures.ts';
+import { ago, endpointCauses, endpointDots, errorList, failedShare, formatRate } from './figures.ts';
 
 type Row = [label: string, lines: Child[]];
 
@@ -72,9 +72,15 @@ function outage({ rule, redirect, reply }: Hit, { rate, failing, errors, backend
     const unless = confirmed ? '' : ', unless an endpoint still answers';
     return sentence(`${gets}${unless}: every endpoint of ${backendTitle(backend)} is down.`);
   });
-  if (!rate || !failing || backends.some(({ confirmed }) => confirmed)) return down;
-  const last = errors[0] ? ` The last got ${errors[0].answer}: ${errors[0].message}.` : '';
-  return [...down, sentence(`Of this rule's ${formatRate(rate.total)}, ${failedShare(rate)} fail.${last}`)];
+  if (!failing || backends.some(({ confirmed }) => confirmed)) return down;
+  const [last] = errors;
+  const parts = [
+    rate?.total
+      ? `This rule gets ${formatRate(rate.total)}, and ${failedShare(rate)} fail.`
+      : rate && 'This rule has no traffic now.',
+    last && `A client got ${last.answer} ${ago(last.ageSeconds)}: ${last.message}.`,
+  ];
+  return [...down, sentence(parts.filter(Boolean).join(' '))];
 }
 
 function hitRows({ rule: { backends, fault }, redirect, reply, rewritten }: Hit, live?: LiveRule): Row[] {

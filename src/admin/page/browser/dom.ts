@@ -37,3 +37,9 @@ export function keyed(key: string, made: HTMLElement): HTMLElement {
   made.dataset.key = key;
   return made;
 }
+
+/** Sets whether a `details` starts open. `patch` opens it when this turns true, and otherwise leaves it to the reader. */
+export function unfolded(open: boolean, details: HTMLDetailsElement): HTMLElement {
+  for (const name of ['open', 'data-open']) details.toggleAttribute(name, open);
+  return details;
+}

@@ -4,7 +4,7 @@ import { percent, ruleTitle } from '../../../inspect/model/labels.ts';
 import type { BackendView, Fault } from '../../../inspect/model/views.ts';
 import { type LiveBackend, NO_GATEWAY, type RouteRow, type Section } from '../data.ts';
 import { foldedChain } from './chain.ts';
-import { type Child, element, faultLine, issue, keyed, objectName } from './dom.ts';
+import { type Child, element, faultLine, issue, keyed, objectName, unfolded } from './dom.ts';
 import { ago, endpointCauses, endpointDots, errorList, meter } from './figures.ts';
 import { wireCanvas, wired } from './wires.ts';
 
@@ -50,7 +50,7 @@ function gatewayCard(section: Section): HTMLElement {
     `card gateway${troubled ? ' troubled' : ''}`,
     gatewayName(section),
     exists && line('total', addresses.join(', ') || 'no address', meter(rate)),
-    exists && line('unmatched', unmatched?.failed ? 'no route' : 'no route (404)', meter(unmatched)),
+    exists && line('unmatched', unmatched?.failed ? 'before any route' : 'no route (404)', meter(unmatched)),
     !exists && key !== NO_GATEWAY && line('total', 'does not exist', false),
     lines.length > 0 && element('ul', '', ...lines),
     ...issues.map(({ reason, message }) => issue(reason, message)),
@@ -102,9 +102,7 @@ function recentErrors({ live: { errors, failing } }: Rule): Child {
   const [last] = errors;
   if (!last) return false;
   const summary = failing ? 'Last errors' : `Last error ${ago(last.ageSeconds)}`;
-  const details = element('details', 'recent', element('summary', 'muted', summary), errorList(errors));
-  for (const name of ['open', 'data-open']) details.toggleAttribute(name, failing);
-  return details;
+  return unfolded(failing, element('details', 'recent', element('summary', 'muted', summary), errorList(errors)));
 }
 
 function backendCards({ backends, fault, live }: Rule): HTMLElement {

@@ -1,7 +1,7 @@
 // What is shown above the map: totals, whose figures they are, and the files that were refused.
 import { counted } from '../../../inspect/model/labels.ts';
-import type { Coverage, PageData } from '../data.ts';
-import { byId, element, issue } from './dom.ts';
+import type { Coverage, PageData, RefusedFile } from '../data.ts';
+import { byId, element, keyed, unfolded } from './dom.ts';
 import { meter } from './figures.ts';
 import { patch } from './patch.ts';
 
@@ -25,18 +25,18 @@ export function showSummary({ totals, troubled, coverage, files }: PageData): vo
   patch(byId('coverage', HTMLElement), [reporting(coverage)]);
   patch(byId('notices', HTMLElement), [
     ...missing(coverage),
-    ...files.map(({ file, problems, consequence }) =>
-      element(
-        'div',
-        'refused card',
-        issue(`${file} has problems.`, consequence ?? ''),
-        ...problems.map((problem) => element('p', '', element('code', '', problem))),
-      ),
-    ),
+    ...files.map((file) => refusedFile(file, files.length === 1)),
     ...(troubled.files > files.length
       ? [element('p', 'muted', `and ${troubled.files - files.length} more files`)]
       : []),
   ]);
+}
+
+/** Several are folded, or they would push the routes that fail out of view. */
+function refusedFile({ file, problems, consequence = '' }: RefusedFile, alone: boolean): HTMLElement {
+  const summary = element('summary', 'bad', element('strong', '', `${file} has problems.`), ` ${consequence}`);
+  const lines = problems.map((problem) => element('p', '', element('code', '', problem)));
+  return keyed(file, unfolded(alone, element('details', 'refused card', summary, ...lines)));
 }
 
 function verdictOfWell({ missing }: Coverage): HTMLElement {
