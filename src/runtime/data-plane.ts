@@ -9,7 +9,7 @@ import { ProxyThreads, type ProxyThreadsOptions } from '../proxy/main/proxy-thre
 import { Reader } from '../proxy/main/reader.ts';
 import type { Lookup } from '../proxy/network/dns.ts';
 import { testSocketLayer } from '../proxy/network/self-test.ts';
-import type { DataPlane, DataPlaneReport, HealthView, TrafficCount } from '../table/data-plane.ts';
+import type { DataPlane, DataPlaneReport, HealthView } from '../table/data-plane.ts';
 import type { Reading } from '../table/reading.ts';
 import type { TableChanges } from '../table/table.ts';
 import type { Locality } from '../table/upstream.ts';
@@ -88,10 +88,6 @@ export class LocalDataPlane implements DataPlane {
 
   onReport(listener: (report: DataPlaneReport) => void): void {
     this.#reportListeners.push(listener);
-  }
-
-  traffic(): TrafficCount[] {
-    return this.threads.totals.counts();
   }
 
   /** `upstreams` are those whose healthy endpoints are wanted too. */

@@ -44,7 +44,7 @@ export async function proxy(options: ProxyOptions): Promise<void> {
     controller,
     log,
     onFailure,
-    stats: dataPlane,
+    read: (upstreams) => dataPlane.read(upstreams),
     onLocality: (locality) => host.setLocality(locality),
     async apply(changes) {
       for (const [key, listener] of changes.listeners ?? []) {

@@ -7,8 +7,6 @@ export interface DataPlane {
   /** `listener` receives events that only the data plane can detect and that status must show. */
   onReport(listener: (report: DataPlaneReport) => void): void;
   readonly health: HealthView;
-  /** One row for each backend of a rule that has had traffic. */
-  traffic(): TrafficCount[];
 }
 
 export type DataPlaneReport =
@@ -16,17 +14,6 @@ export type DataPlaneReport =
   | { type: 'port'; key: string; failure: string | undefined }
   /** A Filter's plugin blocked a proxy thread, which is being replaced. */
   | { type: 'blocked'; key: string; plugin: string; version: string };
-
-/** Requests or connections so far. */
-export interface TrafficCount {
-  /** A `routeKey`. */
-  route: string;
-  rule: number;
-  backend: string;
-  gateway: string;
-  total: number;
-  failed: number;
-}
 
 /** `err` fails its active checks, is ejected, or has no usable address. `unchecked` has no check result yet. */
 export type EndpointState = 'ok' | 'err' | 'unchecked';

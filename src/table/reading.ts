@@ -1,5 +1,5 @@
 // What one proxy sees now. It computes its own rates, so whoever asks only has to add them up.
-import type { EndpointSummary } from './proxy-stats.ts';
+import type { EndpointSummary } from './endpoint-summary.ts';
 
 export const RATE_WINDOW_MS = 10_000;
 export const MAX_RECENT_ERRORS = 5;

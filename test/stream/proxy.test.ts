@@ -1,10 +1,7 @@
 // `headgate proxy` as a process, over real TLS.
 import { readdirSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { createInterface } from 'node:readline';
-import { connect, createServer as createTlsServer } from 'node:tls';
 import { expect, test } from 'vitest';
-import { lineOf } from '../../src/stream/format/messages.ts';
 import { packPlugins } from '../../src/stream/format/plugin-archive.ts';
 import { echoBackend, httpBackend, listen } from '../support/backends.ts';
 import { request } from '../support/clients.ts';
@@ -59,35 +56,6 @@ test('it is ready only with a table, serves while the controller is away, and ca
       },
     ]);
   expect((await proxy.scrape()).sum('headgate_requests_total', { route: 'app', code: '200' })).toBe(3);
-});
-
-test("an older controller's query is still answered, with the requests since the stream began", async () => {
-  const { install, port } = await withRoute();
-  const replica = await install.replica();
-  const messages = [];
-  let toProxy;
-  // It passes the stream on, and can add a message of its own.
-  const older = await listen(
-    createTlsServer(install.pair, (socket) => {
-      const onward = connect({ host: '127.0.0.1', port: replica.port, servername: HOSTNAME, ca: install.pair.cert });
-      toProxy = socket.on('close', () => onward.destroy());
-      onward.on('error', () => {}).pipe(socket);
-      const lines = createInterface({ input: socket }).on('error', () => {});
-      lines.on('line', (line) =>
-        JSON.parse(line).type === 'stats' ? messages.push(JSON.parse(line)) : onward.write(`${line}\n`),
-      );
-    }),
-  );
-  await (await install.proxy(older)).ready();
-  expect(await status(port)).toBe(200);
-  const ask = () => {
-    toProxy.write(lineOf({ type: 'query', routes: ['HTTPRoute/shop/app'], upstreams: ['Service/shop/app/80/TCP'] }));
-    return messages.at(-1);
-  };
-  await expect.poll(ask).toMatchObject({
-    traffic: [{ route: '' }, { route: 'HTTPRoute/shop/app', rule: 0, backend: 'app', total: 1, failed: 0 }],
-    endpoints: [['Service/shop/app/80/TCP', { total: 1, failing: 0 }]],
-  });
 });
 
 test('a change is live once it is acknowledged, ports are reported, and a Gateway that is gone keeps its table', async () => {

@@ -104,7 +104,6 @@ export async function startProxy(manifests: unknown[] = [], settings: ProxySetti
       // A port that was taken is replaced, and so never reported.
       onReport: (listener) => dataPlane.onReport((report) => report.type !== 'port' && listener(report)),
       health: dataPlane.health,
-      traffic: () => dataPlane.traffic(),
     },
     {
       exposure: { mode: 'host', addresses: ['127.0.0.1'] },

@@ -1,4 +1,4 @@
-import { type EndpointSummary, MAX_ENDPOINTS_SHOWN } from '../../table/proxy-stats.ts';
+import { type EndpointSummary, MAX_ENDPOINTS_SHOWN } from '../../table/endpoint-summary.ts';
 import {
   addRate,
   type GatewayReading,

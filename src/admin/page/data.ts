@@ -1,6 +1,6 @@
 // What the page is sent. It is built field by field, so nothing else of the table can reach a browser.
 import type { Explanation, Fault, RuleChain, RuleView } from '../../inspect/model/views.ts';
-import type { EndpointSummary } from '../../table/proxy-stats.ts';
+import type { EndpointSummary } from '../../table/endpoint-summary.ts';
 import type { Route } from '../../table/route.ts';
 import type { Coverage, Rate, RecentError } from './live-view.ts';
 

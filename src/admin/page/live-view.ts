@@ -1,5 +1,5 @@
 // What the proxies see now, summed over every replica and dedicated proxy that answered.
-import type { EndpointSummary } from '../../table/proxy-stats.ts';
+import type { EndpointSummary } from '../../table/endpoint-summary.ts';
 import type { Rate, RuleError } from '../../table/reading.ts';
 
 export type { Rate };

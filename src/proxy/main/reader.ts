@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { HealthView, UpstreamHealth } from '../../table/data-plane.ts';
 import { routeKey } from '../../table/keys.ts';
-import { summarizeEndpoints } from '../../table/proxy-stats.ts';
+import { summarizeEndpoints } from '../../table/endpoint-summary.ts';
 import {
   addRate,
   type GatewayReading,

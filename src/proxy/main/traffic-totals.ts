@@ -1,5 +1,3 @@
-import type { TrafficCount } from '../../table/data-plane.ts';
-import { routeKey } from '../../table/keys.ts';
 import type { Listener } from '../../table/listener.ts';
 import type { Route, Rule } from '../../table/route.ts';
 import type { TableChanges } from '../../table/table.ts';
@@ -7,7 +5,6 @@ import {
   COUNTS_LENGTH,
   type Counters,
   type Destination,
-  isFailure,
   type ResultLabels,
   type RuleRef,
   ruleOf,
@@ -80,26 +77,6 @@ export class TrafficTotals {
         return { target: this.#targetOf(destination), result: labels, counts: sum([carriedOver, ...byThread]) };
       });
     }
-  }
-
-  /** Requests or connections so far, for each backend of a rule that has had any. */
-  counts(): TrafficCount[] {
-    const rows = new Map<string, TrafficCount>();
-    for (const group of this.read()) {
-      for (const { target, result, counts } of group) {
-        if (!target) continue;
-        const { gateway, status, grpcStatus, cause } = result;
-        const { ruleIndex: rule, backend } = target;
-        const route = routeKey(target.route);
-        const id = `${route} ${rule} ${backend} ${gateway}`;
-        const row = rows.get(id) ?? { route, rule, backend, gateway, total: 0, failed: 0 };
-        const total = counts[TOTAL] ?? 0;
-        row.total += total;
-        if (isFailure(status, grpcStatus, cause)) row.failed += total;
-        rows.set(id, row);
-      }
-    }
-    return [...rows.values()];
   }
 
   /** Requests or connections so far. */

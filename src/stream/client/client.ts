@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs } from '../../base/backoff.ts';
 import type { Logger } from '../../base/telemetry/logger.ts';
 import type { PortReport } from '../../controller/resources/dedicated-proxy.ts';
-import type { StatsQuery } from '../../table/proxy-stats.ts';
 import type { Reading } from '../../table/reading.ts';
 import type { TableChanges } from '../../table/table.ts';
 import type { Locality } from '../../table/upstream.ts';
@@ -11,7 +10,6 @@ import type { ControllerMessage, ProxyMessage } from '../format/messages.ts';
 import { type ControllerAccess, type Credentials, dial, MAX_BACKOFF_MS, readCredentials } from './dial.ts';
 import { fitReading } from './fit-reading.ts';
 import { ReceivedTable } from './received-table.ts';
-import { type StatsSource, statsReader } from './stats.ts';
 
 /** A stream that lasted this long was a success, however it ended. */
 const MIN_HEALTHY_STREAM_MS = 5_000;
@@ -24,8 +22,8 @@ export interface StreamClientOptions {
   onFailure(error: unknown): void;
   /** The controller has said where this Pod runs. */
   onLocality?(locality: Locality): void;
-  /** What the page is told. Without it, queries go unanswered. */
-  stats?: StatsSource & { read(upstreams: readonly string[]): Promise<Reading> };
+  /** What the page is told. Without it, `read` goes unanswered. */
+  read?(upstreams: readonly string[]): Promise<Reading>;
   log: Logger;
 }
 
@@ -36,7 +34,6 @@ interface Stream {
   ports?: string;
   /** Whether its snapshot is live. */
   synced: boolean;
-  readStats?: ReturnType<typeof statsReader>;
 }
 
 /** Keeps a proxy's table in sync with any replica of the controller. Without one, it changes nothing. */
@@ -99,7 +96,7 @@ export class StreamClient {
 
   /** Resolves to why the connection ended, or to nothing at a handover, which leaves it open. */
   async #follow(): Promise<string | undefined> {
-    const { controller, stats, onLocality, log } = this.options;
+    const { controller, onLocality, log } = this.options;
     const { token, ca } = await readCredentials(controller);
     this.#stopped.signal.throwIfAborted();
     return new Promise((resolve) => {
@@ -107,7 +104,6 @@ export class StreamClient {
         if (message.type === 'welcome') {
           this.#stream?.link.close('another replica has taken over');
           this.#stream = stream;
-          stream.readStats = stats && statsReader(stats);
           this.#table.rollBack();
           log.info({ gateway: message.gateway, version: message.version }, 'connected to the controller');
         } else if (this.#stream !== stream) return;
@@ -116,7 +112,6 @@ export class StreamClient {
         else if (message.type === 'trust') void this.#learnTrust(message.bundle, ca);
         else if (message.type === 'locality') onLocality?.({ zone: message.zone, node: message.node });
         else if (message.type === 'read') this.#sendReading(stream, message.upstreams);
-        else if (message.type === 'query') this.#answer(stream, message);
         else if (message.type === 'handover') resolve(undefined);
       });
       const stream: Stream = { link, token, synced: false };
@@ -138,16 +133,9 @@ export class StreamClient {
   }
 
   #sendReading({ link }: Stream, upstreams: readonly string[]): void {
-    this.options.stats?.read(upstreams).then(
+    this.options.read?.(upstreams).then(
       (reading) => link.send({ type: 'reading', ...fitReading(reading) }),
-      (err) => this.options.log.error({ err }, "could not answer the controller's query"),
-    );
-  }
-
-  #answer({ link, readStats }: Stream, query: StatsQuery): void {
-    readStats?.(query).then(
-      (stats) => link.send({ type: 'stats', ...stats }),
-      (err) => this.options.log.error({ err }, "could not answer the controller's query"),
+      (err) => this.options.log.error({ err }, 'could not send the controller a reading'),
     );
   }
 

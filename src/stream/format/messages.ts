@@ -1,7 +1,6 @@
 // What a dedicated proxy and the controller say to each other: one JSON object on each line, over TLS.
 // Both ends ignore a type of message, or a field, that they do not know.
 import type { PortReport } from '../../controller/resources/dedicated-proxy.ts';
-import type { ProxyStats, StatsQuery } from '../../table/proxy-stats.ts';
 import type { Reading } from '../../table/reading.ts';
 import type { Locality } from '../../table/upstream.ts';
 
@@ -34,8 +33,6 @@ export type ProxyMessage =
   | ({ type: 'ports' } & PortReport)
   /** The answer to a `read`. */
   | ({ type: 'reading' } & Reading)
-  /** The answer to a `query`. */
-  | ({ type: 'stats' } & ProxyStats)
   | { type: 'ping' };
 
 /** Without a value, it removes its key. */
@@ -63,8 +60,6 @@ export type ControllerMessage =
   | { type: 'handover' }
   /** `upstreams` are those whose healthy endpoints are wanted too. */
   | { type: 'read'; upstreams: readonly string[] }
-  /** What an older controller sends instead of `read`. */
-  | ({ type: 'query' } & StatsQuery)
   /** A part of the plugins' archive, in base64. Without `data`, its end. */
   | { type: 'plugins'; data?: string }
   | { type: 'ping' };

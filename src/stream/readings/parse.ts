@@ -1,5 +1,5 @@
 // A reading may come from a tenant's proxy or from another release, so it is rebuilt field by field.
-import { type EndpointSummary, MAX_ENDPOINTS_SHOWN } from '../../table/proxy-stats.ts';
+import { type EndpointSummary, MAX_ENDPOINTS_SHOWN } from '../../table/endpoint-summary.ts';
 import {
   type GatewayReading,
   MAX_RECENT_ERRORS,

@@ -92,8 +92,8 @@ export class Session {
       this.#ports?.report({ open: message.open, failed: message.failed });
     } else {
       if (message.type === 'ack') this.feed.acknowledge(message.number);
-      else if (message.type === 'reading' && this.readings) this.readings.answer(message);
-      else throw new Error(`it sent ${message.type} out of turn`);
+      else if (this.readings) this.readings.answer(message, line.length);
+      else throw new Error('it sent a reading out of turn');
       // Each was asked for, or it would have thrown, so it is refunded.
       this.#input.spend(-inputCost(line.length + 1, 1));
     }

@@ -1,4 +1,5 @@
 // `headgate run` and `headgate proxy` as processes, with real tokens, TokenReviews and Pod objects.
+import { createServer } from 'node:net';
 import { hostname } from 'node:os';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
@@ -9,6 +10,7 @@ import { startProxyCommand, startService } from '../../stream/scene.ts';
 import { echoBackend } from '../../support/backends.ts';
 import { parseScrape } from '../../support/scrape.ts';
 import { tempFolder } from '../../support/serve.ts';
+import { listen } from '../../support/backends.ts';
 import { startApiServer } from '../support/api-server.ts';
 import { condition, createClass, createScene, grantRights, RBAC, statusCode } from '../support/run.ts';
 
@@ -285,4 +287,16 @@ test("one replica's page covers the other and its proxy, refuses a stranger, and
     reporting: [hostname(), 'one'].sort(),
     missing: [{ proxy: 'second', cause: 'it is unreachable (ECONNREFUSED)' }],
   });
+});
+
+test("a replica serves although the peers' port is taken and their Secret is missing, and says so", async () => {
+  const scene = await createScene(api);
+  const taken = await listen(createServer());
+  const port = await scene.gateway('public');
+  await scene.route('moved', 'public');
+  const replica = await scene.start({ flags: ['--peers', `127.0.0.1:${taken.port}`] });
+  await replica.logged('"msg":"ready"');
+  expect(await statusCode(port)).toBe(302);
+  await replica.logged(`cannot serve other replicas on 127.0.0.1:${taken.port}: the port is in use`);
+  await replica.logged("waiting for a certificate in the peer port's Secret");
 });

@@ -35,11 +35,6 @@ test("each backend's share is counted, and an invalid one's 500s carry its reaso
   expect(select(ERRORS)).toMatchObject([
     { labels: { error: 'proxy_configuration_error', reason: 'BackendNotFound' }, value: 2 },
   ]);
-  const row = { route: 'HTTPRoute/default/app', rule: 0, gateway: 'default/web' };
-  expect(proxy.dataPlane.traffic()).toEqual([
-    { ...row, backend: 'default/app:80', total: 6, failed: 0 },
-    { ...row, backend: 'default/gone:80', total: 2, failed: 2 },
-  ]);
 });
 
 test('latency lands in cumulative buckets, across codes, and body bytes are counted', async () => {
@@ -62,7 +57,8 @@ test('counts survive edits, and series go with their backend, their route and th
   for (const path of ['/a', '/a', '/none']) await proxy.request(path);
   await proxy.apply(httpRoute('app', [at('/b', { backendRefs: [ref('app')] })]));
   await proxy.request('/b');
-  expect(proxy.dataPlane.traffic()).toMatchObject([{ backend: 'default/app:80', total: 2 }]);
+  const routed = (await scrape(proxy)).select(REQUESTS, { route: 'app' });
+  expect(routed).toMatchObject([{ labels: { backend: 'default/app:80' }, value: 2 }]);
   await proxy.remove(httpRoute('app', [{}]));
   expect((await scrape(proxy)).select(REQUESTS)).toMatchObject([{ labels: { route: '', code: '404' } }]);
   await proxy.remove(gateway());

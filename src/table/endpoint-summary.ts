@@ -1,5 +1,5 @@
-// Endpoint health in a form that is small enough to send, and what an older controller asks of a dedicated proxy.
-import type { EndpointHealth, EndpointState, TrafficCount, UpstreamHealth } from './data-plane.ts';
+// Endpoint health in a form that is small enough to send.
+import type { EndpointHealth, EndpointState, UpstreamHealth } from './data-plane.ts';
 import { anyHostKey } from './keys.ts';
 import { addressOf } from './upstream.ts';
 
@@ -12,22 +12,10 @@ export interface EndpointSummary {
   shown: { address: string; state: EndpointState; cause?: string }[];
 }
 
-/** The keys of the routes and upstreams that the page shows of one Gateway. */
-export interface StatsQuery {
-  routes: string[];
-  upstreams: string[];
-}
-
-export interface ProxyStats {
-  /** One row, with an empty `route`, sums the routes that were not asked for. */
-  traffic: TrafficCount[];
-  endpoints: [upstream: string, summary: EndpointSummary][];
-}
-
 export function summarizeEndpoints(
   used: ReadonlySet<string>,
   health: readonly UpstreamHealth[],
-): ProxyStats['endpoints'] {
+): [upstream: string, summary: EndpointSummary][] {
   // A reference to any host leads to every Upstream of its namespace.
   const groups = new Map<string, EndpointHealth[]>();
   for (const { key, kind, namespace, endpoints } of health) {
