@@ -64,7 +64,7 @@ dedicatedProxies:
 # Replicas ask each other for rates, health and errors, so that the page of any one covers them all.
 peers:
   enabled: true
-  # Mutual TLS, for replicas only. Not from 10000 to 29999.
+  # Mutual TLS, for replicas only. Not from 10000 to 29999. If another value has 9445, the next free port is used.
   port: 9445
 
 # Serves Ingresses as ingress-nginx does. docs/ingress-nginx.md is the guide.

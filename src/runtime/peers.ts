@@ -1,5 +1,6 @@
 // How replicas find and ask each other, so that the page of any one covers them all.
 import { hostname } from 'node:os';
+import type { Logger } from '../base/telemetry/logger.ts';
 import type { Collection } from '../controller/engine/collection.ts';
 import type { KubeClient } from '../controller/kube/client.ts';
 import { type EndpointSlice, SERVICE_NAME_LABEL } from '../controller/resources/core.ts';
@@ -13,7 +14,7 @@ import type { RunOptions } from './options.ts';
 import { OTHER_REPLICAS } from './readings.ts';
 import type { Runtime } from './runtime.ts';
 
-/** Readiness waits for none of this, because only the page depends on it. */
+/** Only the page depends on this, so readiness waits for none of it, and no fault in it stops the replica. */
 export async function startPeers(
   runtime: Runtime,
   options: RunOptions,
@@ -21,13 +22,8 @@ export async function startPeers(
 ): Promise<void> {
   const { log, readings, control } = runtime;
   const { peerService: service } = options;
-  const { host = await resolveBind(options.bind), port = 0 } = options.peers ?? {};
   const server = new PeerServer((upstreams) => readings.own(upstreams), log);
-  const opened = await server.listen(host, port).catch((error) => {
-    const problem = `cannot serve other replicas on ${formatAddress(host, port)}: ${listenCause(error)}`;
-    throw new Error(`${problem}; choose another with --peers`);
-  });
-  log.info({ address: formatAddress(host, opened) }, 'serving other replicas');
+  await listen(server, options, log);
 
   const serverName = `${service}.${namespace}.svc`;
   const peerClient = new PeerClient(serverName);
@@ -54,6 +50,16 @@ export async function startPeers(
   );
   const keeper = new CertificateKeeper(settings);
   runtime.onShutdown(() => keeper.stop());
+}
+
+async function listen(server: PeerServer, { peers, bind }: RunOptions, log: Logger): Promise<void> {
+  const { host = await resolveBind(bind), port = 0 } = peers ?? {};
+  try {
+    log.info({ address: formatAddress(host, await server.listen(host, port)) }, 'serving other replicas');
+  } catch (error) {
+    const problem = `cannot serve other replicas on ${formatAddress(host, port)}: ${listenCause(error)}`;
+    log.warn(`${problem}; their pages leave this one out until you choose another with --peers`);
+  }
 }
 
 /** The endpoints of our own Service, ready or not, since a replica that is stopping still carries traffic. */

@@ -79,12 +79,13 @@ export async function run(options: RunOptions): Promise<void> {
   const editorFor = callerEditors(client, cluster, store);
   addAdminApi(runtime, { confHash: options.confHash, editorFor, scriptNamespaces });
   if (options.webhook) await (await import('./webhook.ts')).startWebhook(runtime, options, { client, namespace });
-  if (options.peers) await (await import('./peers.ts')).startPeers(runtime, options, { client, namespace });
-  else runtime.readings.peers = () => [{ proxy: OTHER_REPLICAS, cause: WITHOUT_PEERS }];
   if (options.dedicatedProxies) {
     const { startProxyStream } = await import('./proxy-stream.ts');
     await startProxyStream(runtime, options, { client, namespace, launch: provisioning.launch, localities });
   }
+  // After the servers that cannot do without their ports.
+  if (options.peers) await (await import('./peers.ts')).startPeers(runtime, options, { client, namespace });
+  else runtime.readings.peers = () => [{ proxy: OTHER_REPLICAS, cause: WITHOUT_PEERS }];
 
   // A replica that has no table yet must not keep the Lease from one that has.
   control.onLive(() => leadership.start());

@@ -117,6 +117,8 @@ test('replicas find each other by default, through a headless Service and a Secr
   expect(containerOf(objects).ports).toContainEqual({ name: ports[0].targetPort, containerPort: 7000 });
   expect(await template({ ...EVERYTHING, peers: { enabled: false } })).not.toMatch(/-peers|9445/);
   await expect(template({ ...DEDICATED, peers: { port: 9444 } })).rejects.toThrow('peers.port');
+  const crowded = await renderAll({ peers: null, metrics: { port: 9446 }, webhook: { enabled: true, port: 9445 } });
+  expect(flag(crowded, '--peers')).toBe(':9447');
 });
 
 test("a release's PodMonitor keeps only its own proxies", async () => {

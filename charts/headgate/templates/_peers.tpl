@@ -10,6 +10,10 @@
 {{- $taken := list (int .Values.metrics.port) -}}
 {{- if .Values.webhook.enabled }}{{ $taken = append $taken (int .Values.webhook.port) }}{{ end -}}
 {{- if (.Values.dedicatedProxies).enabled }}{{ $taken = append $taken (include "headgate.streamPort" . | int) }}{{ end -}}
+{{- /* A release may have had the default port for something else before it had peers. */ -}}
+{{- if eq $port 9445 -}}
+{{- range $taken }}{{ if has $port $taken }}{{ $port = add1 $port | int }}{{ end }}{{ end -}}
+{{- end -}}
 {{- if has $port $taken -}}
 {{- fail (printf "peers.port is %d, which metrics.port, webhook.port or dedicatedProxies.port has too" $port) -}}
 {{- end -}}

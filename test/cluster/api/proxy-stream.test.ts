@@ -7,10 +7,9 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { PORTS_ANNOTATION } from '../../../src/controller/resources/dedicated-proxy.ts';
 import { CONTROLLER_NAME } from '../../../src/controller/resources/names.ts';
 import { startProxyCommand, startService } from '../../stream/scene.ts';
-import { echoBackend } from '../../support/backends.ts';
+import { echoBackend, listen } from '../../support/backends.ts';
 import { parseScrape } from '../../support/scrape.ts';
 import { tempFolder } from '../../support/serve.ts';
-import { listen } from '../../support/backends.ts';
 import { startApiServer } from '../support/api-server.ts';
 import { condition, createClass, createScene, grantRights, RBAC, statusCode } from '../support/run.ts';
 
