@@ -3,13 +3,24 @@ groups:
   - name: headgate
     rules:
       - alert: HeadgateRouteFailing
-        # An error page may give a failure another status. HeadgateListenerFailing speaks for all routes of a listener.
+        # An error page may give a failure another status. Those that a firing alert explains are subtracted: a fault
+        # that keeps coming and going fires none.
         expr: |
           sum by (gateway, namespace, route) (
-            rate(headgate_requests_total{route!="", code=~"5.."}[5m])
-              or rate(headgate_request_errors_total{route!="", code!~"5..", error!~"http_request_.*|destination_not_found"}[5m])
+            sum by (gateway, namespace, route) (
+              rate(headgate_requests_total{route!="", code=~"5.."}[5m])
+                or rate(headgate_request_errors_total{route!="", code!~"5..", error!~"http_request_.*|destination_not_found"}[5m])
+            ) or (
+              -rate(headgate_request_errors_total{error=~"destination_unavailable|proxy_configuration_error"}[5m])
+                and on (kind, namespace, route) (
+                  headgate_route_degraded{reason!="InvalidListener"}
+                    and on (gateway, listener, reason) ALERTS{alertname="HeadgateListenerFailing", alertstate="firing"}
+                  or headgate_route_degraded
+                    and on (namespace, backend) ALERTS{alertname="HeadgateBackendHasNoEndpoints", alertstate="firing"}
+                  or ALERTS{alertname="HeadgateRouteDegraded", alertstate="firing"}
+                )
+            )
           ) / sum by (gateway, namespace, route) (rate(headgate_requests_total{route!=""}[5m])) > 0.05
-            unless on (gateway, namespace, route) headgate_route_degraded{listener!="", reason!="InvalidListener"}
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -42,7 +53,7 @@ groups:
           description: Check that its Pods are ready, and that the Service's selector and ports match them.
       - alert: HeadgateRouteDegraded
         expr: max by (kind, namespace, route, reason) (headgate_route_degraded{listener="", backend=""})
-        for: 15m
+        for: 5m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.route }} is accepted, but fails traffic: {{ $labels.reason }}."

@@ -146,7 +146,7 @@ test('every alert is quiet on a healthy install, and fires once for its fault', 
   const expiresSoon = ({ name, value }) => /certificate_expiry/.test(name) && value * 1000 < Date.now() + 4 * DAY_MS;
   await expect.poll(async () => (await scrape()).samples.filter(expiresSoon)).toHaveLength(2);
   await expect.poll(() => send('app')).toEqual([502]);
-  expect(await send('paged', 'policed', 'a.guarded')).toEqual([200, 500, 500]);
+  expect(await send('paged', 'policed', 'a.guarded', 'one', 'bare')).toEqual([200, 500, 500, 503, 500]);
   const broken = await scrape();
   // These faults would take minutes to cause, so only their values are made up.
   const struggling = ({ name, labels }) =>
@@ -169,11 +169,13 @@ test('every alert is quiet on a healthy install, and fires once for its fault', 
   const instance = { job: 'headgate', instance: 'a' };
   const route = (name, reason) => ({ kind: 'HTTPRoute', namespace: ns, route: name, reason });
   const secret = (name) => ({ gateway: web, listener: name, secret: `${ns}/${name}` });
-  const expected = {
-    HeadgateRouteFailing: Object.entries({ app: 50, paged: 100 }).map(([route, share]) => [
+  const failing = (shares) =>
+    Object.entries(shares).map(([route, share]) => [
       { gateway: web, namespace: ns, route },
       `${share}% of the requests to ${ns}/${route} fail.`,
-    ]),
+    ]);
+  const expected = {
+    HeadgateRouteFailing: failing({ app: 50, paged: 100 }),
     HeadgateRouteInvalid: [
       [
         route('typo', 'BackendNotFound'),
@@ -225,6 +227,12 @@ test('every alert is quiet on a healthy install, and fires once for its fault', 
   const names = RULES.map(({ alert }) => alert);
   expect(Object.keys(expected)).toEqual(names);
   await expectAlerts([...seriesOf(broken, 'a', struggling), ...seriesOf(broken, 'b', idle)], expected);
+  // A fault that keeps coming and going fires no alert of its own, so its routes' must.
+  const flapping = ({ name }) => (name === 'headgate_route_degraded' ? '1 1 1 stale '.repeat(8).trim() : undefined);
+  const ofRoutes = ({ name }) => /^headgate_(request|route_degraded)/.test(name);
+  await expectAlerts(seriesOf({ samples: broken.samples.filter(ofRoutes) }, 'a', flapping), {
+    HeadgateRouteFailing: failing({ app: 50, paged: 100, policed: 50, 'a.guarded': 50, one: 100, bare: 100 }),
+  });
   const manual = readFileSync('docs/observability.md', 'utf8');
   expect(names.filter((name) => !manual.includes(`| \`${name}\` |`))).toEqual([]);
 
