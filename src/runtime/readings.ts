@@ -25,7 +25,7 @@ export class Readings {
   /** The dedicated proxies that should exist, each with the cause to give if nobody has a reading of it. */
   expected: () => ProxyReading[] = () => [];
 
-  constructor(private readonly dataPlane: LocalDataPlane) {}
+  constructor(private readonly dataPlane: Pick<LocalDataPlane, 'read'>) {}
 
   /** What this replica tells its peers. Its embedded proxy is first, and a Pod's hostname is its name. */
   async own(upstreams: WantedUpstreams): Promise<ProxyReading[]> {

@@ -55,7 +55,7 @@ export interface Reading {
 export type WantedUpstreams = ReadonlyMap<string, readonly string[]>;
 
 /** A reading, or why there is none. */
-export type ReadingResult = { reading: Reading; cause?: undefined } | { reading?: undefined; cause: string };
+type ReadingResult = { reading: Reading; cause?: undefined } | { reading?: undefined; cause: string };
 
 /** `gateway` is set for a dedicated proxy, by the controller. Its reading counts for that Gateway alone. */
 export type ProxyReading = { proxy: string; gateway?: string } & ReadingResult;

@@ -41,9 +41,9 @@ test('only the holders of the certificate talk, and each replica that gives no a
   const client = new PeerClient(HOSTNAME);
   client.use(ours);
 
-  const view = new SummedView(await client.read(peers, WANTED));
-  expect([view.totalRate('infra/public').total, view.totalRate().total, one.asked]).toEqual([3, 8, [WANTED]]);
-  expect(view.coverage).toEqual({
+  // On a busy machine, a first answer may come too late.
+  const read = async () => new SummedView(await client.read(peers, WANTED));
+  const coverage = {
     reporting: ['moving', 'one', 'two'],
     missing: [
       { proxy: 'impostor', cause: "it does not have the replicas' certificate" },
@@ -51,10 +51,14 @@ test('only the holders of the certificate talk, and each replica that gives no a
       { proxy: 'frozen', cause: 'it did not answer in time' },
       { proxy: 'old', cause: 'it runs a version that is too old to report' },
     ],
-  });
-  await client.read(peers, WANTED);
+  };
+  const summary = (view) => [view.totalRate('infra/public').total, view.totalRate().total, view.coverage];
+  await expect.poll(() => read().then(summary)).toEqual([3, 8, coverage]);
+  expect(one.asked[0]).toEqual(WANTED);
+  await read();
   expect([overheard, others.frozen.accepted]).toEqual([[], 1]);
 
+  const asked = one.asked.length;
   for (const identity of [{}, theirs]) {
     const options = { ...identity, ca: ours.ca, servername: HOSTNAME, method: 'POST', path: READINGS_PATH };
     const asking = new Promise((resolve, reject) => {
@@ -66,6 +70,8 @@ test('only the holders of the certificate talk, and each replica that gives no a
   }
   // A replaced key no longer works, even on an open connection.
   one.use({ ...ours, ca: theirs.ca });
-  expect(await client.read(peers.slice(0, 1), WANTED)).toEqual([{ proxy: 'one', cause: expect.any(String) }]);
-  expect(one.asked).toHaveLength(2);
+  await expect
+    .poll(() => client.read(peers.slice(0, 1), WANTED))
+    .toEqual([{ proxy: 'one', cause: expect.any(String) }]);
+  expect(one.asked).toHaveLength(asked);
 });

@@ -117,6 +117,23 @@ test("a proxy's reading speaks only of its own Gateway, and an old, silent or fa
   expect(old.messages.map(({ type }) => type)).not.toContain('read');
 });
 
+test("one Gateway's proxies cannot crowd out another's readings", async () => {
+  const install = await createInstall();
+  const replica = await install.replica({ limits: { readingTimeout: 60_000, readingBytesPerGateway: 100 } });
+  const peers = [];
+  for (const token of ['public', 'public', 'internal']) {
+    peers.push(await install.peer(replica, { token, readings: true }));
+    await peers.at(-1).next('commit');
+  }
+  const readings = replica.readings(new Map());
+  for (const peer of peers) peer.send({ type: 'reading', process: 'p', gateways: [], endpoints: [] });
+  expect((await readings).map(({ gateway, cause }) => [gateway, cause])).toEqual([
+    ['infra/public', undefined],
+    ['infra/public', "its Gateway's proxies have too much to report together"],
+    ['infra/internal', undefined],
+  ]);
+});
+
 test('a proxy that floods is no longer read, and so is cut off as silent', async () => {
   const install = await createInstall();
   const replica = await install.replica({ heartbeatMs: 250, limits: { input: { burst: 10, perSecond: 0.001 } } });

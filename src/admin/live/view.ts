@@ -35,6 +35,8 @@ export class SummedView implements LiveView {
   readonly #byGateway = new Map<string | undefined, Reporter[]>();
   readonly #failingUpstreams: ReadonlySet<string>;
   readonly #gateways: GatewayReading[];
+  /** The Gateways that have proxies of their own, and of which nobody has reported. */
+  readonly #unreported = new Set<string | undefined>();
   readonly #rules = new Map<string, { proxy: string; row: RuleReading }[]>();
   readonly #failing = new Map<string, RuleId>();
 
@@ -45,8 +47,14 @@ export class SummedView implements LiveView {
     this.#failingUpstreams = new Set(summaries.filter(([, { failing }]) => failing > 0).map(([key]) => key));
     this.#gateways = reporters.flatMap(({ reading }) => reading.gateways);
     for (const it of reporters) this.#byGateway.set(it.gateway, [...(this.#byGateway.get(it.gateway) ?? []), it]);
+    for (const { gateway } of this.coverage.missing) {
+      if (gateway !== undefined && !this.#byGateway.has(gateway)) this.#unreported.add(gateway);
+    }
     for (const { proxy, reading } of reporters) {
-      for (const { gateway, rules } of reading.gateways) for (const row of rules) this.#addRule(proxy, gateway, row);
+      for (const { gateway, rules } of reading.gateways) {
+        this.#unreported.delete(gateway);
+        for (const row of rules) this.#addRule(proxy, gateway, row);
+      }
     }
     for (const [id, rule] of this.#failing) {
       const { total = 0, failed = 0 } = this.ruleRate(rule) ?? {};
@@ -55,15 +63,18 @@ export class SummedView implements LiveView {
     }
   }
 
-  totalRate(gateway?: string): Rate {
+  totalRate(gateway?: string): Rate | undefined {
+    if (this.#unreported.has(gateway)) return undefined;
     return sumOf(this.#gateways.filter((row) => gateway === undefined || row.gateway === gateway));
   }
 
-  unmatchedRate(gateway: string): Rate {
+  unmatchedRate(gateway: string): Rate | undefined {
+    if (this.#unreported.has(gateway)) return undefined;
     return sumOf(this.#gateways.filter((row) => row.gateway === gateway).map(({ unmatched }) => unmatched));
   }
 
   ruleRate(rule: RuleId, backend?: number): Rate | undefined {
+    if (this.#unreported.has(rule.gateway)) return undefined;
     const rows = this.#rules.get(idOf(rule)) ?? [];
     if (rows.length === 0 && this.#serving(rule.gateway).some(({ reading }) => reading.truncated)) return undefined;
     return sumOf(rows.flatMap(({ row }) => (backend === undefined ? row : (row.backends[backend] ?? []))));
@@ -107,6 +118,7 @@ export class SummedView implements LiveView {
 
   /** A Gateway's own proxies, or else the replicas. */
   #serving(gateway: string): Reporter[] {
+    if (this.#unreported.has(gateway)) return [];
     return this.#byGateway.get(gateway) ?? this.#byGateway.get(undefined) ?? [];
   }
 }

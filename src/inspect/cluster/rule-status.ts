@@ -1,4 +1,5 @@
 // A route's failing shares and endpoints, from the views of its rules.
+import { SERVICE_NAME_LABEL } from '../../controller/resources/core.ts';
 import { isWithin } from '../../controller/resources/field-path.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import type { Problem } from '../../controller/resources/problem.ts';
@@ -62,7 +63,7 @@ function unready({ store }: Model, upstream: string): string | undefined {
   const { kind, object } = parseUpstreamKey(upstream);
   const endpoints = [...store.EndpointSlice.entries()]
     .filter(([, { metadata }]) => {
-      const name = metadata.labels?.['kubernetes.io/service-name'] ?? '';
+      const name = metadata.labels?.[SERVICE_NAME_LABEL] ?? '';
       return kind === 'Service' && objectKey({ namespace: metadata.namespace, name }) === object;
     })
     .flatMap(([, slice]) => slice.endpoints ?? []);

@@ -4,6 +4,7 @@ import { Graph } from '../../controller/engine/graph.ts';
 import type { TrustUnseen } from '../../controller/reconciler/inputs/options.ts';
 import { createReconciler } from '../../controller/reconciler/reconciler.ts';
 import { followScriptSettings } from '../../controller/reconciler/scripts/settings.ts';
+import { SERVICE_NAME_LABEL } from '../../controller/resources/core.ts';
 import type { IngressOptions } from '../../controller/resources/ingress.ts';
 import { KIND_NAMES, type Resources } from '../../controller/resources/kinds.ts';
 import { objectKey } from '../../controller/resources/object.ts';
@@ -12,8 +13,6 @@ import type { FilterChecker } from '../../plugins/api/checked.ts';
 import type { PluginManager } from '../../plugins/manager/manager.ts';
 import { openPlugins } from '../../plugins/manager/open-plugins.ts';
 import { ASSUMED_HOST, type Model } from '../model/model.ts';
-
-const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 
 export interface CompileOptions {
   controllerName: string;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { HealthView, UpstreamHealth } from '../../table/data-plane.ts';
-import { routeKey } from '../../table/keys.ts';
 import { summarizeEndpoints } from '../../table/endpoint-summary.ts';
+import { routeKey } from '../../table/keys.ts';
 import {
   addRate,
   type GatewayReading,
@@ -18,8 +18,6 @@ import type { ProxyThreads } from './proxy-threads.ts';
 import { TrafficRates } from './traffic-rates.ts';
 import type { Series } from './traffic-totals.ts';
 
-const ONE_IN_WINDOW = 1000 / RATE_WINDOW_MS;
-
 /** Reads this process's rates, recent errors and endpoint health. It does nothing between two calls. */
 export class Reader {
   readonly #process = randomUUID();
@@ -28,8 +26,9 @@ export class Reader {
   constructor(
     private readonly threads: ProxyThreads,
     private readonly health: HealthView,
+    private readonly windowMs: number = RATE_WINDOW_MS,
   ) {
-    this.#rates = new TrafficRates(threads.totals);
+    this.#rates = new TrafficRates(threads.totals, windowMs);
   }
 
   async read(upstreams: readonly string[]): Promise<Reading> {
@@ -68,9 +67,10 @@ export class Reader {
     for (const record of records) {
       const rule = traffic.rule(record.gateway, found);
       rule.errors.push(describeError(record, found.route.kind));
-      if (rule.failed > 0 || Date.now() - record.time > RATE_WINDOW_MS) continue;
+      if (rule.failed > 0 || Date.now() - record.time > this.windowMs) continue;
       // It came before the first sample. So a page that has just opened still sees that a quiet rule fails.
-      const missed = { total: Math.max(0, ONE_IN_WINDOW - rule.total), failed: ONE_IN_WINDOW };
+      const oneInWindow = 1000 / this.windowMs;
+      const missed = { total: Math.max(0, oneInWindow - rule.total), failed: oneInWindow };
       addRate(rule, missed);
       addRate(traffic.gateway(record.gateway), missed);
     }

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { RATE_WINDOW_MS } from '../../table/reading.ts';
 import type { Series, TrafficTotals } from './traffic-totals.ts';
 
 /** Readers that come closer together than this share a sample. */
@@ -19,15 +18,20 @@ interface Interval {
 export class TrafficRates {
   #last: { time: number; counts: Map<Series, number> } | undefined;
   #intervals: Interval[] = [];
-  readonly #forget = setTimeout(() => this.#reset(), RATE_WINDOW_MS).unref();
+  readonly #forget: NodeJS.Timeout;
 
-  constructor(private readonly totals: TrafficTotals) {}
+  constructor(
+    private readonly totals: TrafficTotals,
+    private readonly windowMs: number,
+  ) {
+    this.#forget = setTimeout(() => this.#reset(), windowMs).unref();
+  }
 
   /** Per second. After a pause, it waits to take a second sample. */
   async read(): Promise<Map<Series, number>> {
     this.#sampleIfDue();
     while (this.#intervals.length === 0) {
-      await sleep(MIN_INTERVAL_MS);
+      await sleep(this.#untilDue());
       this.#sampleIfDue();
     }
     const seconds = this.#intervals.reduce((sum, { start, end }) => sum + end - start, 0) / 1000;
@@ -38,9 +42,13 @@ export class TrafficRates {
     return rates;
   }
 
+  #untilDue(): number {
+    return this.#last ? Math.max(0, this.#last.time + MIN_INTERVAL_MS - performance.now()) : 0;
+  }
+
   #sampleIfDue(): void {
+    if (this.#untilDue() > 0) return;
     const [time, last] = [performance.now(), this.#last];
-    if (last && time - last.time < MIN_INTERVAL_MS) return;
     const counts = this.totals.requestsBySeries();
     if (last) {
       const increases = new Map<Series, number>();
@@ -49,7 +57,7 @@ export class TrafficRates {
         if (increase > 0) increases.set(series, increase);
       }
       this.#intervals.push({ start: last.time, end: time, increases });
-      this.#intervals = this.#intervals.filter(({ start }) => time - start <= RATE_WINDOW_MS);
+      this.#intervals = this.#intervals.filter(({ start }) => time - start <= this.windowMs);
     }
     this.#last = { time, counts };
     this.#forget.refresh();

@@ -27,6 +27,8 @@ export const STREAM_LIMITS = {
   ackTimeout: 2_000,
   /** How long the page waits for one. */
   readingTimeout: 900,
+  /** A replica passes all its readings on in one answer, which one Gateway's must not delay. */
+  readingBytesPerGateway: 4 * 1024 * 1024,
 };
 
 export type StreamLimits = typeof STREAM_LIMITS;

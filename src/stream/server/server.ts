@@ -5,8 +5,8 @@ import type { Logger } from '../../base/telemetry/logger.ts';
 import type { ProxyReading, WantedUpstreams } from '../../table/reading.ts';
 import type { TableChanges } from '../../table/table.ts';
 import { EntryEncoder } from '../format/entries.ts';
-import { TOO_OLD } from '../readings/poll.ts';
 import { KeyedRateLimit, STREAM_LIMITS, type StreamLimits, TokenBucket } from './limits.ts';
+import { readProxies } from './reading-poll.ts';
 import { type ProxyIdentity, Reviews, type ReviewToken } from './reviews.ts';
 import { Session, type SessionScope } from './session.ts';
 
@@ -83,17 +83,14 @@ export class StreamServer {
   }
 
   /** One for each connected proxy. */
-  readings(upstreams: WantedUpstreams): Promise<ProxyReading[]> {
-    const results = [...this.#byGateway].flatMap(([gateway, sessions]) =>
-      [...sessions]
+  async readings(upstreams: WantedUpstreams): Promise<ProxyReading[]> {
+    const results = [...this.#byGateway].map(([gateway, sessions]) => {
+      const proxies = [...sessions]
         .filter(({ feed }) => feed)
-        .map(async ({ identity, address, readings }) => ({
-          proxy: identity?.pod?.name ?? address,
-          gateway,
-          ...((await readings?.read(upstreams.get(gateway) ?? [])) ?? { cause: TOO_OLD }),
-        })),
-    );
-    return Promise.all(results);
+        .map(({ identity, address, readings }) => ({ proxy: identity?.pod?.name ?? address, gateway, poll: readings }));
+      return readProxies(proxies, upstreams.get(gateway) ?? [], this.#scope.limits.readingBytesPerGateway);
+    });
+    return (await Promise.all(results)).flat();
   }
 
   /** For each Gateway that has any, its proxies that are connected, and those of them that are behind. */

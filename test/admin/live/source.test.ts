@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
 import { SharedLiveSource } from '../../../src/admin/live/source.ts';
+import { SummedView } from '../../../src/admin/live/view.ts';
+import { Reader } from '../../../src/proxy/main/reader.ts';
 import { trafficFamilies } from '../../../src/proxy/main/traffic-metrics.ts';
 import { Readings } from '../../../src/runtime/readings.ts';
 import { deadBackend, echoBackend, httpBackend, ok, rawBackend } from '../../support/backends.ts';
@@ -11,8 +13,9 @@ const WEB = 'default/web';
 const at = (value, backend, more = {}) => ({ matches: [{ path: { value } }], backendRefs: [ref(backend)], ...more });
 const ruleOf = (name, rule = 0, kind = 'HTTPRoute') => ({ gateway: WEB, route: `${kind}/default/${name}`, rule });
 
-function watch({ dataPlane }) {
-  const readings = new Readings(dataPlane);
+/** The default window outlasts any test. */
+function watch({ dataPlane: { threads, health } }, windowMs = 1_000_000) {
+  const readings = new Readings(new Reader(threads, health, windowMs));
   return async (upstreams = []) => new SharedLiveSource((it) => readings.all(it)).read(new Map([[WEB, upstreams]]));
 }
 
@@ -100,12 +103,39 @@ test("the first view has each rule's errors with their cause, and nothing that a
     { answer: 'reset', cause: 'connection_refused', endpoint: `127.0.0.1:${dead.port}` },
   ]);
   expect(view.failingRules()).toHaveLength(8);
-  expect(view.ruleRate(ruleOf('app', 2))).toEqual({ total: 0.1, failed: 0.1 });
+  expect(view.ruleRate(ruleOf('app', 2))).toEqual({ total: 0.001, failed: 0.001 });
   expect(JSON.stringify(await proxy.dataPlane.read([]))).not.toContain('secret');
 
   await proxy.apply(httpRoute('app', [rules[0], rules[2]]));
   await proxy.remove(route('TCPRoute', 'db', [{ backendRefs: [ref('dead')] }]));
   expect((await read()).failingRules()).toEqual([ruleOf('app', 0)]);
+});
+
+test('a failure leaves the rates with the window, and stays among the errors', async () => {
+  const proxy = await startProxy([gateway(), httpRoute('app', [at('/', 'gone')])]);
+  const read = watch(proxy, 700);
+  await read();
+  await proxy.request('/');
+  await expect.poll(async () => (await read()).failingRules()).toEqual([]);
+  const view = await read();
+  expect([view.totalRate(), view.errors(ruleOf('app')).length]).toEqual([{ total: 0, failed: 0 }, 1]);
+});
+
+test("a Gateway whose own proxies are all missing has no figures, and not zero or the replicas'", () => {
+  const endpoints = [['shared', { total: 1, failing: 1, shown: [] }]];
+  const figures = (gateways, gateway = WEB) => {
+    const view = new SummedView([
+      { proxy: 'replica', reading: { process: 'p', gateways, endpoints } },
+      { proxy: 'own', gateway, cause: 'it did not answer in time' },
+    ]);
+    const rates = [view.totalRate(WEB), view.unmatchedRate(WEB), view.ruleRate(ruleOf('app'))];
+    return [...rates, view.endpoints(WEB, ['shared'])].map((it) => it?.total);
+  };
+  expect(figures([])).toEqual([undefined, undefined, undefined, undefined]);
+  expect(figures([], 'other/web')).toEqual([0, 0, 0, 1]);
+  // The replicas still serve a Gateway that is moving to proxies of its own.
+  const rate = { total: 2, failed: 0 };
+  expect(figures([{ gateway: WEB, ...rate, unmatched: rate, rules: [] }])).toEqual([2, 2, 0, 1]);
 });
 
 test('open pages share a reading, which covers the upstreams of them all', async () => {
