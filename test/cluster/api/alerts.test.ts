@@ -231,7 +231,7 @@ test('every alert is quiet on a healthy install, and fires once for its fault', 
   const flapping = ({ name }) => (name === 'headgate_route_degraded' ? '1 1 1 stale '.repeat(8).trim() : undefined);
   const ofRoutes = ({ name }) => /^headgate_(request|route_degraded)/.test(name);
   await expectAlerts(seriesOf({ samples: broken.samples.filter(ofRoutes) }, 'a', flapping), {
-    HeadgateRouteFailing: failing({ app: 50, paged: 100, policed: 50, 'a.guarded': 50, one: 100, bare: 100 }),
+    HeadgateRouteFailing: failing({ app: 50, paged: 100, policed: 50, one: 100, bare: 100 }),
   });
   const manual = readFileSync('docs/observability.md', 'utf8');
   expect(names.filter((name) => !manual.includes(`| \`${name}\` |`))).toEqual([]);

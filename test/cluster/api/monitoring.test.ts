@@ -28,6 +28,8 @@ async function renderChart() {
   const values = {
     metrics: { serviceMonitor: on, alerts: on, dashboard: on },
     tracing: { endpoint: 'http://collector:4318', ratio: 0.25 },
+    // So that the only Service is that of the metrics.
+    peers: { enabled: false },
   };
   const text = await run(['helm', 'template', 'headgate', CHART, '--values=-'], { env, input: JSON.stringify(values) });
   return Object.fromEntries(loadAll(text).map((object) => [object.kind, object]));
