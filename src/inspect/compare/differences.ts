@@ -6,7 +6,7 @@ import type { Observed } from './change.ts';
 import { changed, compareEffects, lost } from './effect-differences.ts';
 import { compareEdits } from './header-edits.ts';
 import type { Outcome } from './outcome.ts';
-import { type Share, serves } from './shares.ts';
+import { type Share, serves } from './share.ts';
 
 /** Why a failure may not happen after all. */
 export type Doubt = (outcome: Outcome, share: Share) => string | undefined;
@@ -126,7 +126,7 @@ function compareShares(old: Share, now: Share, sent: (name: string) => string | 
     const edits = compareEdits(was, is, side === 'request' ? sent : () => undefined);
     if (edits)
       note(`${side} headers: ${edits.text}`, {
-        shown: edits.shown,
+        shown: edits.shown && (side === 'response' || works(now)),
         probe: side === 'request' ? edits.probe : undefined,
       });
   }

@@ -3,7 +3,7 @@ import { equal } from '../../controller/engine/equal.ts';
 import type { Observed } from './change.ts';
 import { type Effect, UNKNOWN_GUARD } from './effects.ts';
 import { listSome } from './scope-wording.ts';
-import { type Share, serves } from './shares.ts';
+import { type Share, serves } from './share.ts';
 
 export function compareEffects(old: Share, now: Share): Observed[] {
   // A backend that fails has no connection to set up or to secure.
@@ -14,9 +14,9 @@ export function compareEffects(old: Share, now: Share): Observed[] {
     const place = added.findIndex((it) => succeeds(it, effect));
     const [successor] = place < 0 ? [] : added.splice(place, 1);
     if (!successor && effect.guard && serves(now)) found.push({ ...note(effect, now, ''), ...lost(effect.text) });
-    else if (!isUnknown(effect)) found.push(successor ? changed(effect, successor) : note(effect, now, 'drops'));
+    else if (!effect.heldBack) found.push(successor ? changed(effect, successor) : note(effect, now, 'drops'));
   }
-  found.push(...added.filter((it) => !isUnknown(it)).map((it) => note(it, old, 'adds')));
+  found.push(...added.filter((it) => !it.heldBack).map((it) => note(it, old, 'adds')));
   if (found.length > 0 || old.fault || equal(orderOf(old), orderOf(now))) return found;
   return [{ kind: 'filter', level: 'note', message: 'the filters run in another order' }];
 }
@@ -36,8 +36,9 @@ export function changed(old: Effect, now: Effect): Observed {
 
 /** `other` is the share that lacks `effect`. A guard of the same kind there may refuse the same clients. */
 function note(effect: Effect, other: Share, verb: string): Observed {
-  const { seen, guard, probe, text } = effect;
-  const shown = seen === undefined ? guard && !other.effects.some(({ kind }) => kind === effect.kind) : seen !== '';
+  const { seen, guard, heldBack, probe, text } = effect;
+  const shown =
+    seen === undefined ? guard && !heldBack && !other.effects.some(({ kind }) => kind === effect.kind) : seen !== '';
   return { kind: kindOf(effect), level: 'note', message: `${verb} ${text}`, shown, probe };
 }
 

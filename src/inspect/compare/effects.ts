@@ -19,6 +19,8 @@ export interface Effect {
   text: string;
   guard?: boolean;
   isSetting?: true;
+  /** Set if an invalid filter keeps it from running. It then counts only as a guard that is lost. */
+  heldBack?: boolean;
   /** Set if it is about the connection to a backend. */
   ofConnection?: true;
   /** What it does to this request's answer, if the request alone decides that. Empty for nothing. */

@@ -16,7 +16,8 @@ import { policiesAt, runningEntries } from '../model/policy-view.ts';
 import { lacksEndpoints } from '../model/traffic-shares.ts';
 import type { Hit } from '../model/views.ts';
 import type { Entry, Port, Routing } from './routing.ts';
-import { answer, type Passage, type Share, sharesOf, withHostAsRewrite, withInvalidFirst } from './shares.ts';
+import { answer, type Passage, type Share } from './share.ts';
+import { sharesOf, withHostAsRewrite, withInvalidFirst } from './treatment.ts';
 
 export interface Outcome {
   request: AskedRequest;

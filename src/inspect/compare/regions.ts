@@ -29,6 +29,8 @@ interface Cell {
   matches: ScopeMatch[];
   /** The matches that take some of these requests away. */
   rivals: Set<Entry>;
+  /** Those that one of its own requests meets. */
+  met: Set<Entry>;
   /** By the narrowing matches that they meet, and then by their differences. */
   parts: Map<string, { narrowed: ScopeMatch[]; trials: Map<string, Trial> }>;
 }
@@ -41,11 +43,12 @@ export class Regions {
     for (const old of [...before, undefined]) {
       for (const now of [...after, undefined]) {
         const { rivals } = this.#cell(old, now);
-        if (before[0] && old !== before[0]) rivals.add(before[0]);
-        if (after[0] && now !== after[0]) rivals.add(after[0]);
+        if (before[0] && displaces(before, old)) rivals.add(before[0]);
+        if (after[0] && displaces(after, now)) rivals.add(after[0]);
       }
     }
-    const { parts } = this.#cell(before[0], after[0]);
+    const { parts, met } = this.#cell(before[0], after[0]);
+    for (const entry of [...before, ...after]) met.add(entry);
     const { trials } = remember(parts, JSON.stringify(narrowed), () => ({ narrowed, trials: new Map() }));
     const id = signatureOf(trial);
     const known = trials.get(id);
@@ -62,12 +65,21 @@ export class Regions {
     return remember(row, after, () => ({
       matches: [before, after].flatMap((it) => (it ? scopeOf(it) : [])),
       rivals: new Set(),
+      met: new Set(),
       parts: new Map(),
     }));
   }
 }
 
-function regionsOf({ matches, rivals, parts }: Cell): Region[] {
+/** Whether the winner beats `loser` itself. Only the best of the Ingresses meets the best of the routes. */
+function displaces(matched: readonly Entry[], loser: Entry | undefined): boolean {
+  const [winner] = matched;
+  if (!loser || loser === winner) return !loser;
+  const isLike = ({ match }: Entry): boolean => !match.decoded === !loser.match.decoded;
+  return [winner, loser].includes(matched.find(isLike));
+}
+
+function regionsOf({ matches, rivals, met, parts }: Cell): Region[] {
   const all = [...parts.values()].map(({ narrowed, trials }) => {
     const kept = fullest([...trials.values()]);
     return { narrowed, trials: kept, id: kept.map(signatureOf).sort().join() };
@@ -82,7 +94,9 @@ function regionsOf({ matches, rivals, parts }: Cell): Region[] {
     const alike = inside.flatMap((it) => (it.id === id ? it.narrowed : []));
     const own = distinct([...matches, ...narrowed]);
     const others = inside.flatMap((it) => it.narrowed).filter((it) => !includes(alike, it));
-    const except = distinct([...[...rivals].map(scopeOf), ...others]).filter((it) => !includes(own, it));
+    const except = distinct([...[...rivals].filter((it) => !met.has(it)).map(scopeOf), ...others]).filter(
+      (it) => !includes(own, it),
+    );
     return trials.map((trial) => ({ matches: own, except, trial }));
   });
 }

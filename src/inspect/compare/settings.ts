@@ -78,7 +78,9 @@ export function endpointsEffect({ table }: Model, key: string): Effect | undefin
 /** An enforced removal keeps a client from forging the header. */
 export function enforcedRemovals({ spec: { enforced, filter } }: ChainEntry): Effect[] {
   if (!enforced || filter.type !== 'requestHeaders') return [];
-  return filter.remove.flatMap((name) => setting(`the enforced removal of ${name}`, {}, '', true));
+  const effects = filter.remove.flatMap((name) => setting(`the enforced removal of ${name}`, {}, '', true));
+  // The comparison of header edits tells whether a request shows it.
+  return effects.map((it) => ({ ...it, seen: '' }));
 }
 
 /** An invalid rule has no filters in the table. Those that it names were still meant to guard it. */
@@ -92,7 +94,7 @@ export function intendedGuards({ store }: Model, route: Route, { index }: Rule):
 }
 
 export function unknownGuard(text: string): Effect {
-  return { kind: UNKNOWN_GUARD, settings: { text }, text, guard: true };
+  return { kind: UNKNOWN_GUARD, settings: { text }, text, guard: true, heldBack: true };
 }
 
 function setting(kind: string, settings: object | false | '' | undefined, value = '', guard = false): Effect[] {

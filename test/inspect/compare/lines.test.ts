@@ -198,6 +198,18 @@ const CHANGES = [
     true,
   ],
   ['a manifest that is refused', shop(to('app')), shop({ backendRef: [ref('new')] }), true],
+  ['a login with no backend behind it', shop(to('app', LOGIN)), shop(LOGIN), true],
+  [
+    'an enforced removal of a header',
+    [
+      trafficPolicy('all', 'Gateway/web', {
+        filters: [{ name: 'strip', enforced: true, ...editing({ remove: ['x-user'] }).filters[0] }],
+      }),
+      shop(to('app')),
+    ],
+    shop(to('app')),
+    true,
+  ],
   ['a login that is removed', shop(to('app', LOGIN)), shop(to('app')), true],
   ['a login that is added', shop(to('app')), shop(to('app', LOGIN)), false],
   ['a guarded path that falls to an open rule', shop(at('/'), at('/admin', 'app', LOGIN)), shop(at('/')), true],
