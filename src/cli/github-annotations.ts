@@ -1,6 +1,7 @@
 // Findings as GitHub Actions' workflow commands, which become annotations on a pull request.
 import { existsSync, realpathSync } from 'node:fs';
-import { dirname, join, relative, sep } from 'node:path';
+import { dirname, relative, sep } from 'node:path';
+import { repositoryOf } from '../controller/sources/files/scan.ts';
 import type { Finding } from '../inspect/check/finding.ts';
 import { describeFinding, printable } from './report.ts';
 
@@ -25,9 +26,4 @@ function pathInRepository(file: string): string | undefined {
   const root = repositoryOf(dirname(real)) ?? realpathSync(process.env.GITHUB_WORKSPACE || '.');
   const steps = relative(root, real).split(sep);
   return steps[0] === '..' ? undefined : steps.join('/');
-}
-
-function repositoryOf(folder: string): string | undefined {
-  if (existsSync(join(folder, '.git'))) return folder;
-  return dirname(folder) === folder ? undefined : repositoryOf(dirname(folder));
 }

@@ -12,7 +12,7 @@ import type { Manifest } from '../../controller/sources/files/manifest.ts';
 import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
 import type { Model } from '../model/model.ts';
 import { clash, describeVariant } from './duplicates.ts';
-import { referencesOf } from './references.ts';
+import { orDidYouMean, referencesOf } from './references.ts';
 import { PASS_NAMESPACE, type Unseen } from './unseen.ts';
 
 export interface Evidence {
@@ -38,33 +38,52 @@ const DECIDING_FIELDS: Readonly<Record<string, readonly unknown[]>> = {
   NotAllowed: [],
 };
 
+/** Those that decide whether a reference to a Service resolves. */
+const SERVICE_FIELDS: readonly unknown[] = ['ports', 'type', 'externalName'];
+
 const NAME_LABEL = 'kubernetes.io/metadata.name';
 
 /** Completes "not checked, because". Nothing if the error is certain. */
 export function doubtAbout(evidence: Evidence, claim: Claim): string | undefined {
-  const { manifest, path, reason } = claim;
+  const { manifest, path, reason, rivals = [] } = claim;
+  if (rivals.length > 0) return firstOf(rivals, (rival) => doubtAboutRival(evidence, manifest, rival));
+  if (isBadExpression(claim)) return undefined;
   return (
     doubtAboutField(manifest, path) ??
     doubtAboutReference(evidence, claim) ??
-    (reason in DECIDING_FIELDS ? doubtAboutParents(evidence, claim) : undefined) ??
-    firstOf(claim.rivals ?? [], (rival) => doubtAboutRival(evidence, manifest, rival))
+    (reason in DECIDING_FIELDS ? doubtAboutParents(evidence, claim) : undefined)
   );
 }
 
 /** Whether a placeholder or a patch decides the field. */
 export function doubtAboutField(manifest: Manifest, path: FieldPath): string | undefined {
-  return openField(manifest, (it) => isWithin(it, path) || isWithin(path, it));
+  return openField(manifest, (it) => overlap(it, path));
+}
+
+function overlap(a: FieldPath, b: FieldPath): boolean {
+  return isWithin(a, b) || isWithin(b, a);
+}
+
+/** RE2 takes a placeholder as plain text, so the mistake is in the rest of the expression. */
+function isBadExpression({ manifest, reason, path }: Claim): boolean {
+  const isExpression = valueAt(manifest.object, ...path, 'type') === 'RegularExpression';
+  const isPatched = manifest.openFields?.some((it) => it.decidedBy === 'patch' && overlap(path, it.path));
+  return reason === 'UnsupportedValue' && isExpression && !isPatched;
 }
 
 function doubtAboutReference(evidence: Evidence, { manifest, path }: Claim): string | undefined {
   const ref = referencesOf(manifest).findLast((it) => isWithin(path, it.path));
   if (!ref) return undefined;
   const target = evidence.manifests.find(ref.kind, ref.key);
-  if (target) return openField(target, ([field]) => field !== 'metadata') ?? variantOf(evidence, target);
+  const matters = ([section, field = 'ports']: FieldPath): boolean =>
+    section !== 'metadata' && (ref.kind !== 'Service' || SERVICE_FIELDS.includes(field));
+  if (target) return openField(target, matters) ?? variantOf(evidence, target);
   // These have stand-ins, so an error on them has another cause, such as a missing grant.
   if (ref.port !== undefined || ref.kind === 'Secret' || ref.kind === 'ConfigMap') return undefined;
   const cause = evidence.unseen.whyItMayExist(manifest, ref);
-  return cause && `${ref.kind} ${ref.key} is not in the manifests, and ${cause}`;
+  return (
+    cause && `${ref.kind} ${ref.key} is not in the manifests, and ${cause}${orDidYouMean(evidence.manifests, ref)}`
+  );
 }
 
 function doubtAboutParents(evidence: Evidence, claim: Claim): string | undefined {
@@ -126,7 +145,8 @@ function doubtAboutNamespace(
 
 /** Two routes compete only if they reach one cluster, one Gateway and one host. */
 function doubtAboutRival(evidence: Evidence, manifest: Manifest, rival: Manifest): string | undefined {
-  if (rival === manifest) return undefined;
+  const isInMatch = ([, field, , within]: FieldPath) => field === 'rules' && (within ?? 'matches') === 'matches';
+  if (rival === manifest) return openField(manifest, isInMatch);
   const title = `${rival.kind} ${rival.key} at ${rival.file}:${rival.line}`;
   if (evidence.layout.areAlternatives(manifest.file, rival.file)) {
     return `${title} has the same match, but is probably for another cluster; check the folders one at a time`;
@@ -135,8 +155,9 @@ function doubtAboutRival(evidence: Evidence, manifest: Manifest, rival: Manifest
   if (dirname(manifest.file) !== dirname(rival.file) && [manifest, rival].some(hasUnknownParent)) {
     return `${title} has the same match, but may be for another namespace's Gateway; ${PASS_NAMESPACE}`;
   }
-  const places = ([, field, , within]: FieldPath) => field !== 'rules' || within === undefined || within === 'matches';
-  return firstOf([manifest, rival], (it) => openField(it, (path) => path[0] === 'spec' && places(path)));
+  const places = (path: FieldPath) => path[0] === 'spec' && (path[1] !== 'rules' || isInMatch(path));
+  const cause = firstOf([manifest, rival], (it) => openField(it, places));
+  return cause && `${title} has the same match, but ${cause}`;
 }
 
 function parentRefsOf({ object }: Manifest): ParentRef[] {

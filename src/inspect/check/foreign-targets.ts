@@ -29,7 +29,8 @@ const KONG_PLUGINS = 'konghq.com/plugins';
 export function foreignTargetsOf(policy: OtherObject, manifests: ManifestSet): ForeignTarget[] {
   const { spec } = policy.value;
   const listed = (field: string) => listAt(spec, field).map((ref, index) => ({ ref, path: ['spec', field, index] }));
-  const gateways = GATEWAY_LABELS.flatMap((label) => textAt(spec, 'selector', 'matchLabels', label) ?? []);
+  const labels = policy.group.endsWith('istio.io') ? GATEWAY_LABELS : [];
+  const gateways = labels.flatMap((label) => textAt(spec, 'selector', 'matchLabels', label) ?? []);
   const refs = [
     { ref: valueAt(spec, 'targetRef'), path: ['spec', 'targetRef'] },
     ...listed('targetRefs'),

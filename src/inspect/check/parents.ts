@@ -51,14 +51,15 @@ export function checkClasses(store: Store, manifests: ManifestSet, controllerNam
     const manifest = manifests.find('Gateway', key);
     if (!manifest) return [];
     const name = spec.gatewayClassName;
-    const isAnothers = store.GatewayClass.peek(name) !== undefined;
-    const suggested = isAnothers ? undefined : nearest(name, ours);
+    const path = ['spec', 'gatewayClassName'];
+    const suggested = store.GatewayClass.peek(name) ? undefined : nearest(name, ours);
     const hint = suggested ? `did you mean ${suggested}?` : `if it is, pass --class ${name}`;
+    // With no Gateway of ours at all, the check would pass without having checked any route.
+    const isMistake = suggested || foreign.length === store.Gateway.size;
     return {
-      // With no Gateway of ours at all, the check would pass without having checked any route.
-      level: suggested || (isAnothers && foreign.length === store.Gateway.size) ? 'error' : 'note',
+      level: isMistake && !doubtAboutField(manifest, path) ? 'error' : 'note',
       reason: 'OtherClass',
-      ...placeOf(manifest, ['spec', 'gatewayClassName']),
+      ...placeOf(manifest, path),
       message: `class ${name} is not Headgate's, so the Gateway and its routes are not checked; ${hint}`,
     };
   });

@@ -3,7 +3,9 @@ import type { FieldPath } from '../../controller/resources/field-path.ts';
 import { KIND_NAMES, KINDS, type Kind } from '../../controller/resources/kinds.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import { fieldsOf, isMapping, textAt, valueAt } from '../../controller/schemas/fields.ts';
+import { nearest } from '../../controller/schemas/spelling.ts';
 import type { Manifest } from '../../controller/sources/files/manifest.ts';
+import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
 
 export interface ObjectReference {
   path: FieldPath;
@@ -36,4 +38,13 @@ export function referencesOf({ kind: referrer, object }: Pick<Manifest, 'kind' |
     const key = objectKey({ namespace, name });
     return { path, kind, key, name, namespace, namesNamespace: written !== undefined, port, sectionName };
   });
+}
+
+/** The end of a note on a missing object, if its namespace has one with a similar name. */
+export function orDidYouMean(manifests: ManifestSet, { kind, namespace, name }: ObjectReference): string {
+  const names = manifests
+    .inUse(kind)
+    .flatMap(({ object: { metadata } }) => (metadata.namespace === namespace ? metadata.name : []));
+  const meant = nearest(name, names);
+  return meant ? `; or did you mean ${meant}?` : '';
 }

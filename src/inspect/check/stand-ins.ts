@@ -3,12 +3,11 @@ import type { Sources } from '../../controller/engine/collection.ts';
 import type { ServicePort } from '../../controller/resources/core.ts';
 import { KINDS, type Resources } from '../../controller/resources/kinds.ts';
 import { objectKey } from '../../controller/resources/object.ts';
-import { nearest } from '../../controller/schemas/spelling.ts';
 import type { Manifest } from '../../controller/sources/files/manifest.ts';
 import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
 import { UNKNOWN_PORT } from '../model/model.ts';
 import { type Finding, placeOf } from './finding.ts';
-import { type ObjectReference, referencesOf } from './references.ts';
+import { type ObjectReference, orDidYouMean, referencesOf } from './references.ts';
 import { PASS_NAMESPACE, type Unseen } from './unseen.ts';
 
 type Store = Sources<Resources>;
@@ -22,7 +21,11 @@ export interface Assumption {
 export function addStandIns(store: Store, manifests: ManifestSet, unseen: Unseen): Assumption[] {
   const references = manifests.inUse().flatMap((referrer) => referencesOf(referrer).map((ref) => ({ referrer, ref })));
   const assumptions: Assumption[] = [];
-  const note = (referrer: Manifest, { path }: ObjectReference, reason: string, message: string): void => {
+  const noted = new Set<string>();
+  const note = (referrer: Manifest, { path, key }: ObjectReference, reason: string, message: string): void => {
+    const id = [referrer.kind, referrer.key, reason, key].join();
+    if (noted.has(id)) return;
+    noted.add(id);
     assumptions.push({ referrer, finding: { level: 'note', reason, ...placeOf(referrer, path), message } });
   };
   const ungranted = references.filter(({ referrer, ref }) => !isGranted(store, referrer, ref));
@@ -49,7 +52,7 @@ export function addStandIns(store: Store, manifests: ManifestSet, unseen: Unseen
     addPort(store, ref, { name: `${ref.port}:${protocol}`, port: ref.port ?? UNKNOWN_PORT, protocol });
     standIns.add(ref.key);
     const message = `Service ${ref.key} does not exist in the manifests, and is assumed to exist in the cluster: ${cause}`;
-    note(referrer, ref, 'BackendNotFound', message + suggestion(manifests, ref));
+    note(referrer, ref, 'BackendNotFound', message + orDidYouMean(manifests, ref));
   }
   // A policy for a port that the stand-in lacked would close all of its ports.
   for (const { ref } of missing.filter(({ ref }) => ref.sectionName && standIns.has(ref.key))) {
@@ -82,12 +85,4 @@ function addGrant({ ReferenceGrant }: Store, { kind, object }: Manifest, ref: Ob
 export function addPort({ Service }: Store, { key, namespace, name }: ObjectReference, port: ServicePort): void {
   const others = Service.peek(key)?.spec.ports?.filter((it) => it.name !== port.name) ?? [];
   Service.set(key, { metadata: { namespace, name }, spec: { type: 'ClusterIP', ports: [...others, port] } });
-}
-
-function suggestion(manifests: ManifestSet, { namespace, name }: ObjectReference): string {
-  const names = manifests
-    .inUse('Service')
-    .flatMap(({ object: { metadata } }) => (metadata.namespace === namespace ? metadata.name : []));
-  const meant = nearest(name, names);
-  return meant ? `; or did you mean ${meant}?` : '';
 }

@@ -1,7 +1,7 @@
 // Whether an object that the manifests lack is certainly missing, or may reach the cluster in another way.
 import type { Kind } from '../../controller/resources/kinds.ts';
 import { splitKey } from '../../controller/resources/object.ts';
-import { textAt } from '../../controller/schemas/fields.ts';
+import { fieldsOf, textAt } from '../../controller/schemas/fields.ts';
 import type { Generator } from '../../controller/sources/files/layout.ts';
 import type { Manifest } from '../../controller/sources/files/manifest.ts';
 import { placeholderIn } from '../../controller/sources/files/placeholders.ts';
@@ -22,7 +22,7 @@ type Place = Pick<Seen, 'namespace' | 'namespaceAssumed' | 'file'>;
 
 export const PASS_NAMESPACE = 'pass --namespace, or render the manifests first';
 
-/** They install objects of any kind. Other custom resources are taken to make only Services. */
+/** They install objects of any kind. Other custom resources are taken to make only Services, named after them. */
 const INSTALLERS = /^(HelmRelease|HelmChart|ResourceSet|Release|Canary|App|PackageInstall|Bundle|GitRepo)$/;
 /** Kubernetes' own kinds, and well-known ones that make no Service. The layout follows those of Flux and Argo CD. */
 const INERT_GROUPS =
@@ -51,7 +51,7 @@ export class Unseen {
     for (const object of read.others.filter((it) => !it.leftOut && !it.invalid)) {
       if (INSTALLERS.test(object.kind)) this.#installers.push(asGenerator(object));
       else if (!INERT_GROUPS.test(object.group) && !INERT_KINDS.test(object.kind)) {
-        this.#operators.push(asGenerator(object));
+        this.#operators.push({ ...asGenerator(object), nameParts: namesIn(object) });
       }
     }
   }
@@ -105,6 +105,7 @@ export class Unseen {
   #generatorOf({ kind, name = '' }: Wanted, place: Place): Generator | undefined {
     const isNamed = (it: Generator): boolean => Boolean(it.name && name.includes(it.name));
     const possible = [...this.#installers, ...(kind === 'Service' ? this.#operators : [])].filter((it) => {
+      if (it.nameParts && !it.nameParts.some((part) => name.includes(part))) return false;
       if (it.anywhere || (it.namespace === place.namespace && !place.namespaceAssumed)) return true;
       if (it.namespace && !place.namespaceAssumed) return false;
       return isNamed(it) || this.read.layout.areTogether(it.file, place.file);
@@ -122,4 +123,11 @@ function asGenerator({ kind, name, namespace, namespaceAssumed, file, line, valu
   const target = textAt(value, 'spec', 'targetNamespace') ?? (namespaceAssumed ? undefined : namespace);
   const anywhere = kind === 'ResourceSet' || placeholderIn(target) !== undefined;
   return { title: `${kind} ${name} at ${file}:${line}`, file, name, namespace: target, anywhere };
+}
+
+/** Such as `db-rw` for a Cluster `db`, `prometheus-operated` for any Prometheus, or a name that its settings give. */
+function namesIn({ kind, name, value }: OtherObject): string[] {
+  const settings = [...fieldsOf(value.spec)].filter(([path]) => /name(override)?$/i.test(String(path.at(-1))));
+  const parts = [kind.toLowerCase(), name, ...settings.flatMap(([, setting]) => textAt(setting) ?? [])];
+  return parts.map((part) => (placeholderIn(part) ? '' : part));
 }

@@ -1,6 +1,6 @@
 // All that `check` reports about manifests.
 import type { ReadOnceResult } from '../../controller/sources/files/read-once.ts';
-import type { Remark } from '../../controller/sources/files/repository-reader.ts';
+import type { Remark } from '../../controller/sources/files/remarks.ts';
 import type { NumberedChain } from '../check/chains.ts';
 import { byPlace, type CheckedObject, checkModel, shadowedByIngresses } from '../check/check.ts';
 import { variantFindings } from '../check/duplicates.ts';

@@ -47,6 +47,9 @@ test("another implementation's guard on our objects is an error, any other polic
     policy('gateway.nginx.org/v1alpha1', 'ClientSettingsPolicy', 'nginx', { ...onGateway(), body: { maxSize: '1m' } }),
     policy(ENVOY, 'ClientTrafficPolicy', 'mutual', { ...onGateway(), tls: { clientValidation: {} } }),
     manifest('configuration.konghq.com/v1', 'KongPlugin', 'kong', { plugin: 'key-auth' }),
+    policy('policy/v1', 'PodDisruptionBudget', 'budget', {
+      selector: { matchLabels: { 'gateway.networking.k8s.io/gateway-name': 'web' } },
+    }),
     policy('autoscaling.k8s.io/v1', 'VerticalPodAutoscaler', 'pods', {
       targetRef: { kind: 'Deployment', name: 'app' },
     }),

@@ -59,6 +59,10 @@ test.each([
   ['argo-cd', 'teams/routes/billing.yaml', 'invoices-api, port: 80', 'invoices-api, port: 81', /has no port 81/],
   ['argo-cd', 'teams/routes/billing.yaml', 'exposed: "true"', 'exposed: "yes"', /NotAllowedByListeners .*billing/],
   ['argo-cd', 'teams/routes/billing.yaml', 'namespace: monitoring', 'namespace: edge', /RefNotPermitted/],
+  ['kustomize', 'overlays/blue/hostnames.yaml', 'hostnames:', 'hostname:', /InvalidManifest .*did you mean hostnames/],
+  ['kustomize', 'overlays/blue/hostnames.yaml', '.com]', '.com', /Unreadable/],
+  ['kustomize', 'overlays/blue/kustomization.yaml', 'base]', 'base', /Unreadable/],
+  ['flux', 'apps/shop/shop.yaml', '---', '---\nError: chart: not found\n---', /Unreadable/],
   ['kustomize', 'base/route.yaml', 'name: cart-api', 'name: cart-apy', /BackendNotFound .*cart-apy/],
 ])('a mistake in %s is still an error: %s, %s as %s', async (name, file, right, wrong, error) => {
   expect((await checkFiles(repository(name, [file, right, wrong]))).errors).toEqual(like(error));
@@ -72,11 +76,17 @@ test('a missing Service is an error only where its namespace is evidently all th
   const other = service('shop/other');
   const release = (id, spec = {}) => manifest('helm.toolkit.fluxcd.io/v2', 'HelmRelease', id, { spec });
   const kustomized = (text) => ({ 'a.json': other, 'kustomization.yaml': `resources: [route.json, a.json${text}` });
+  const patched = (path) =>
+    kustomized(`]\npatches: [{ target: { kind: HTTPRoute }, patch: '[{ op: add, path: ${path} }]' }]`);
   const certain = [
     { 'a.json': [manifest('apps/v1', 'Deployment', 'shop/app')] },
     { 'a.json': service('elsewhere/app') },
     { 'a.json': [other, release('monitoring/app'), manifest('external-secrets.io/v1', 'ExternalSecret', 'shop/app')] },
+    { 'a.json': [other, manifest('postgresql.cnpg.io/v1', 'Cluster', 'shop/db')] },
     kustomized(']'),
+    kustomized(']\nnamePrefix: blue-'),
+    patched('/spec/rules/0/timeouts'),
+    patched('/spec/rules/-'),
   ];
   const open = [
     {},
@@ -84,6 +94,10 @@ test('a missing Service is an error only where its namespace is evidently all th
     { 'a.json': [other, service('app')] },
     { 'a.json': [other, service('shop/${APP}')] },
     { 'a.json': [other, manifest('argoproj.io/v1alpha1', 'ApplicationSet', 'argocd/all', { spec: {} })] },
+    { 'a.json': [other, manifest('example.com/v1', 'Site', 'shop/web', { spec: { serviceName: 'app' } })] },
+    kustomized(']\nnamePrefix: ap'),
+    patched('/spec/rules/0/backendRefs/0/name'),
+    patched('/spec/rules/0'),
     kustomized(']\nhelmCharts: [{ name: app }]'),
     { 'a.json': other, 'charts/kustomization.yaml': 'helmCharts: [{ name: x, namespace: shop }]' },
     kustomized(', https://git.example.com/app]'),
@@ -110,14 +124,56 @@ test('objects with no namespace get notes and no advice to move them, until --na
 });
 
 test('two routes or two definitions clash only if they are for one cluster', async () => {
-  const route = (name) => [httpRoute(`shop/${name}`, to('app'), { ...onEdge, hostnames: ['shop.test'] })];
+  const route = (name, backend = 'app') => [
+    httpRoute(`shop/${name}`, to(backend), { ...onEdge, hostnames: ['shop.test'] }),
+  ];
   const errorsOf = async (files) => (await checkFiles(files)).errors;
   expect(await errorsOf({ 'cart/r.json': route('a'), 'pay/r.json': route('b') })).toEqual(like(/NeverMatches/));
   expect(await errorsOf({ 'cart/a.json': route('a'), 'pay/b.json': route('a') })).toEqual(like(/Duplicate/));
   expect(await errorsOf({ 'clusters/x/r.json': route('a'), 'clusters/y/r.json': route('b') })).toEqual([]);
   expect(await errorsOf({ 'prod/a.json': route('a'), 'staging/b.json': route('a') })).toEqual([]);
+  expect(await errorsOf({ 'eu/r.json': route('a'), 'us/r.json': route('a') })).toEqual([]);
+  expect(await errorsOf({ 'cart/r.json': route('a'), 'pay/r.json': route('a', 'pay') })).toEqual(like(/Duplicate/));
+  expect(await errorsOf({ 'dev-portal/r.json': route('a'), 'load-test/r.json': route('b') })).toEqual(like(/NeverM/));
+  const flux = (path) => manifest('kustomize.toolkit.fluxcd.io/v1', 'Kustomization', path, { spec: { path } });
+  const oneCluster = { 'prod/r.json': route('a'), 'dev/r.json': route('b'), 'sync.json': [flux('prod'), flux('dev')] };
+  expect(await errorsOf(oneCluster)).toEqual(like(/NeverMatches/));
   const unlisted = { 'new.json': route('a'), 'old.json': route('b'), 'kustomization.yaml': 'resources: [new.json]' };
   expect(await errorsOf(unlisted)).toEqual([]);
+});
+
+test('a patch that no kustomization names does not become the object, and a component may leave its namespace open', async () => {
+  const spec = { hostnames: ['prod.test'] };
+  const { found, objects } = await checkFiles({
+    'a-patch.json': [manifest('gateway.networking.k8s.io/v1', 'HTTPRoute', 'r', { spec })],
+    'base.json': [
+      gateway([{ hostname: 'prod.test' }]),
+      service('app'),
+      httpRoute('r', to('app'), { hostnames: ['a.test'] }),
+    ],
+    'shared/kustomization.yaml': 'kind: Component\nresources: [namespace.json]',
+    'shared/namespace.json': [manifest('v1', 'Namespace', '_')],
+  });
+  expect(found).toEqual(
+    like(/^note NotRendered .*patch of base.json.*render it first/, /^note .*a-patch.json patches/),
+  );
+  expect(objects.at(-1).manifest.file).toMatch(/base.json$/);
+});
+
+test('what only looks like a placeholder, or is beside the point, excuses no mistake', async () => {
+  const [balanced] = service('app');
+  balanced.spec.loadBalancerIP = '${ADDRESS}';
+  const script = (name, source) => manifest('headgate.dev/v1alpha1', 'Script', name, { spec: { source } });
+  const { errors } = await checkFiles({
+    'all.json': [
+      [gateway(), balanced],
+      httpRoute('port', [{ backendRefs: [ref('app', { port: 81 })] }]),
+      httpRoute('regex', [{ matches: [{ path: { type: 'RegularExpression', value: '/(${id}' } }] }]),
+      [script('quoted', 'ngx.say("${ID}"))'), script('bare', 'local limit = ${LIMIT}')],
+      manifest('v1', 'Secret', 'injected', { data: { key: 'op://vault/item/field' } }),
+    ],
+  });
+  expect(errors).toEqual(like(/no port 81/, /HTTPRoute default\/regex: .*cannot be used/, /Script default\/quoted/));
 });
 
 test('a placeholder may be in any field, and hides no mistake in another', async () => {
@@ -158,14 +214,15 @@ test('an experimental field is a note, an error for the standard channel, and no
   expect(await under('experimental')).toEqual([]);
 });
 
-test('input with no object is unreadable, and a kind or class that is not served is a note', async () => {
+test('input with no object is unreadable, a kind that is not served is a note, and no Gateway of ours an error', async () => {
   const foundIn = async (content) => (await checkFiles({ 'a.yaml': content })).found;
   expect(await foundIn('')).toEqual(like(/^error Unreadable -: holds no object/));
   expect(await foundIn('# Nothing yet.\n---\n')).toEqual(like(/^error Unreadable -: holds no object/));
   expect(await foundIn([manifest('gateway.networking.x-k8s.io/v1alpha1', 'XListenerSet', 'a')])).toEqual(
     like(/^note KindNotServed XListenerSet default\/a: .*use a ListenerSet/),
   );
-  expect(await foundIn([gateway([{}], { gatewayClassName: 'public' })])).toEqual(like(/^note OtherClass/));
+  expect(await foundIn([gateway([{}], { gatewayClassName: 'public' })])).toEqual(like(/^error OtherClass/));
+  expect(await foundIn([gateway([{}], { gatewayClassName: '${CLASS}' })])).toEqual(like(/^note OtherClass/));
 });
 
 test('a rule that an Ingress shadows is reported, and a malformed Ingress of another class is only counted', async () => {

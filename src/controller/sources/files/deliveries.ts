@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import { listAt, textAt, valueAt } from '../../schemas/fields.ts';
 import { splitApiVersion } from './identify.ts';
-import { type Edit, editsOfPatch } from './kustomizations.ts';
+import { type Edit, editsOfPatch } from './patches.ts';
 import { placeholderIn } from './placeholders.ts';
 import type { Written } from './written.ts';
 
@@ -15,6 +15,8 @@ export interface Delivery {
   /** Flux's replaces the objects' own namespaces. Argo CD's is only for those that have none. */
   namespace?: string;
   forcesNamespace: boolean;
+  /** Deliveries with the same text go to one cluster. Absent if that is not known. */
+  cluster?: string;
   /** Relative to `path`. */
   components: string[];
   edits: Edit[];
@@ -33,6 +35,7 @@ export function deliveriesOf(source: Written): Delivery[] {
     recursive: true,
     namespace: literal(textAt(value, 'spec', 'targetNamespace')),
     forcesNamespace: true,
+    cluster: valueAt(value, 'spec', 'kubeConfig') ? undefined : `the one that has ${file}`,
     components: listAt(value, 'spec', 'components').map(String),
     edits: listAt(value, 'spec', 'patches').flatMap((patch) => editsOfPatch(patch, file)),
   };
@@ -43,12 +46,14 @@ function argoDeliveries(source: Written, spec: unknown): Delivery[] {
   const sources = [valueAt(spec, 'source') ?? [], listAt(spec, 'sources')].flat();
   // A source with only a `ref` lends its values files to another.
   const applied = sources.filter((it) => !textAt(it, 'ref') || textAt(it, 'path') || textAt(it, 'chart'));
+  const server = literal(textAt(spec, 'destination', 'server') ?? textAt(spec, 'destination', 'name'));
   return (applied.length > 0 ? applied : [undefined]).map((it) => ({
     source,
     path: folderPath(textAt(it, 'path')),
     recursive: valueAt(it, 'directory', 'recurse') === true,
     namespace: literal(textAt(spec, 'destination', 'namespace')),
     forcesNamespace: false,
+    cluster: server && `${server}, as seen from the one that has ${source.file}`,
     components: listAt(it, 'kustomize', 'components').map(String),
     edits: listAt(it, 'kustomize', 'patches').flatMap((patch) => editsOfPatch(patch, source.file)),
   }));

@@ -1,8 +1,9 @@
 // How Kustomize, Flux and Argo CD would put a repository's files together, as far as the files themselves say.
-import { existsSync } from 'node:fs';
 import { dirname, join, resolve, sep } from 'node:path';
 import { type Delivery, deliveriesOf } from './deliveries.ts';
-import { type Edit, isKustomizationFile, type Kustomization, readKustomization } from './kustomizations.ts';
+import { isKustomization, type Kustomization, readKustomization } from './kustomizations.ts';
+import type { Edit } from './patches.ts';
+import { repositoryOf } from './scan.ts';
 import type { Written } from './written.ts';
 
 /** One way in which a file reaches a cluster. */
@@ -26,12 +27,14 @@ export interface Generator {
   /** Its objects may be in any namespace. */
   anywhere?: boolean;
   name?: string;
+  /** If present, it makes only objects whose name contains one of these. */
+  nameParts?: string[];
 }
 
 /** These folders hold one subfolder for each cluster or environment. */
-const VARIANTS = /^(clusters?|overlays?|envs?|environments?|stages|regions|sites|variants)$/i;
+const VARIANTS = /^(clusters?|overlays?|envs?|environments?|stages|regions|variants)$/i;
 const ENVIRONMENT =
-  /(^|[-_.])(prod(uction)?|prd|stag(e|ing)|stg|dev(elopment)?|test(ing)?|qa|uat|local|preview)\d*($|[-_.])/i;
+  /(?<![a-z])(prod(uction)?|prd|stag(e|ing)|stg|dev(elopment)?|test(ing)?|qa|uat|local|preview)\d*(?![a-z])/i;
 /** Bundles of CRDs are often included by URL, and hold nothing that a route refers to. */
 const DEFINITIONS = /\bcrds?\b|gateway-api/i;
 
@@ -42,28 +45,32 @@ export class Layout {
   readonly #children = new Map<string, Set<string>>();
   readonly #kustomizations = new Map<string, Kustomization>();
   readonly #uses = new Map<string, Use[]>();
-  readonly #inputs = new Map<string, Kustomization>();
+  readonly #patches = new Map<string, Kustomization>();
+  readonly #data = new Set<string>();
   /** The roots that share a base, and so are variants of one thing. */
   readonly #siblings = new Map<Use['root'], Set<Use['root']>>();
 
   constructor(files: ReadonlyMap<string, readonly Written[]>) {
     for (const [file, objects] of files) this.#addFile(resolve(file), objects);
     for (const [path, [first]] of this.#files) {
-      // Of one that could not be parsed, only the kind and the name are known.
-      if (!first?.document.text || !isKustomizationFile(path)) continue;
+      if (!first || !isKustomization(first)) continue;
       this.#kustomizations.set(
         dirname(path),
         readKustomization(first, (it) => this.#files.get(it)),
       );
     }
     const all = [...this.#kustomizations.values()];
-    for (const it of all) for (const input of it.inputs) this.#inputs.set(input, it);
-    for (const it of all) for (const resource of it.resources) this.#inputs.delete(resource);
+    const resources = new Set(all.flatMap((it) => it.resources));
+    for (const it of all) {
+      for (const path of it.patches) if (!resources.has(path)) this.#patches.set(path, it);
+      for (const path of it.data) if (!resources.has(path)) this.#data.add(path);
+    }
 
     for (const delivery of [...files.values()].flat().flatMap(deliveriesOf)) this.#deliver(delivery);
     const included = new Set(all.flatMap(({ resources, components }) => [...resources, ...components]));
     for (const [folder, root] of this.#kustomizations) {
-      if (!included.has(folder) && this.uses(root.file).length === 0) this.#include(folder, { root, edits: [] });
+      if (!included.has(folder) && this.uses(root.file).length === 0)
+        this.#include(folder, { root, edits: [], inComponent: root.isComponent });
     }
     for (const all of this.#uses.values()) {
       const uses = all.filter(({ inComponent }) => !inComponent);
@@ -79,9 +86,21 @@ export class Layout {
     return this.#uses.get(resolve(file)) ?? [];
   }
 
-  /** The kustomization that reads the file as a patch or as data, and not as objects. */
-  readerOf(file: string): Kustomization | undefined {
-    return this.#inputs.get(resolve(file));
+  /** The kustomization that applies the file as a patch. */
+  patchUser(file: string): Kustomization | undefined {
+    return this.#patches.get(resolve(file));
+  }
+
+  /** Whether a kustomization reads the file as values or settings, and not as objects. */
+  isData(file: string): boolean {
+    return this.#data.has(resolve(file));
+  }
+
+  /** Whether Flux or Argo CD is known to send both to one cluster. */
+  shareCluster(a: string, b: string): boolean {
+    const clustersOf = (file: string) =>
+      this.uses(file).flatMap(({ root }) => ('cluster' in root && root.cluster) || []);
+    return clustersOf(a).some((cluster) => clustersOf(b).includes(cluster));
   }
 
   /** Whether one command applies both. Files that nothing includes are taken to be applied together. */
@@ -95,13 +114,10 @@ export class Layout {
   areAlternatives(a: string, b: string): boolean {
     if (a === b) return false;
     const [first, second] = [this.uses(a), this.uses(b)];
-    if (first.length > 0 && this.areTogether(a, b)) return false;
+    if ((first.length > 0 && this.areTogether(a, b)) || this.shareCluster(a, b)) return false;
     if (this.isUnlisted(a) || this.isUnlisted(b)) return true;
     if (first.some(({ root }) => second.some((other) => this.#siblings.get(root)?.has(other.root)))) return true;
-    const [left, right] = [resolve(a).split(sep), resolve(b).split(sep)];
-    const fork = left.findIndex((step, index) => step !== right[index]);
-    const rest = [left, right].map((steps) => steps.slice(fork));
-    return VARIANTS.test(left[fork - 1] ?? '') || rest.every((steps) => steps.some((step) => ENVIRONMENT.test(step)));
+    return areNamedAsVariants(resolve(a).split(sep), resolve(b).split(sep));
   }
 
   /** Whether the kustomization of its folder leaves it out, and no other includes it. */
@@ -119,7 +135,7 @@ export class Layout {
   /** A delivery's path starts at the repository's root. Outside Git, that may be any folder above its own file. */
   #foldersOf({ source, path }: Delivery): string[] {
     const above = foldersAbove(resolve(source.file));
-    const root = above.findLast((folder) => existsSync(join(folder, '.git')));
+    const root = repositoryOf(dirname(resolve(source.file)));
     const descend = (folders: string[], step: string): string[] =>
       folders
         .flatMap((folder) => (step === '*' ? [...(this.#children.get(folder) ?? [])] : join(folder, step)))
@@ -153,7 +169,8 @@ export class Layout {
     for (const path of [...resources, ...components]) {
       const inner = { ...use, edits, inComponent: use.inComponent || components.includes(path) };
       if (this.#files.has(path) || this.#children.has(path)) this.#include(path, inner, outer);
-      else if (!DEFINITIONS.test(path)) this.#addGenerator(`what ${file} includes from elsewhere`, file, use);
+      else if (!DEFINITIONS.test(path))
+        this.#addGenerator({ title: `what ${file} includes from elsewhere`, file }, use);
     }
   }
 
@@ -169,19 +186,27 @@ export class Layout {
       }
       return;
     }
-    const { file, namespace, resources, components, edits, generates, chartNamespaces } = kustomization;
+    const { file, namespace, resources, components, edits, generates, affixes, chartNamespaces } = kustomization;
     const forcedNamespace = outerUse.forcedNamespace ?? namespace;
     const use = { ...outerUse, forcedNamespace, edits: [...outerUse.edits, ...edits] };
     this.#include(resolve(file), use);
     this.#includeAll(resources, components, use, file, [...outer, path]);
-    if (generates) this.#addGenerator(`${generates} in ${file}`, file, use, chartNamespaces);
+    if (generates) this.#addGenerator({ title: `${generates} in ${file}`, file }, use, chartNamespaces);
+    if (affixes.length > 0) this.#addGenerator({ title: `the renaming in ${file}`, file, nameParts: affixes }, use);
   }
 
   /** Unless a namespace is forced on them, its objects may also be in that of any file that is applied with it. */
-  #addGenerator(title: string, file: string, { forcedNamespace, defaultNamespace }: Use, more: string[] = []): void {
+  #addGenerator(generator: Generator, { forcedNamespace, defaultNamespace }: Use, more: string[] = []): void {
     const namespaces = forcedNamespace ? [forcedNamespace, ...more] : [undefined, defaultNamespace, ...more];
-    for (const namespace of new Set(namespaces)) this.generators.push({ title, file, namespace });
+    for (const namespace of new Set(namespaces)) this.generators.push({ ...generator, namespace });
   }
+}
+
+/** Such as clusters/a and clusters/b, shop-prod and shop-dev, or prod-eu and qa, but not dev-portal and load-test. */
+function areNamedAsVariants(left: readonly string[], right: readonly string[]): boolean {
+  const fork = left.findIndex((step, index) => step !== right[index]);
+  const [a, b] = [left, right].map((steps) => steps[fork]?.replace(ENVIRONMENT, '*'));
+  return a === b || [a, b].every((step) => step?.startsWith('*')) || VARIANTS.test(left[fork - 1] ?? '');
 }
 
 /** The outermost first. */

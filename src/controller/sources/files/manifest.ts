@@ -27,6 +27,7 @@ export interface Document {
 /** A field whose final value the manifests do not give. */
 export interface OpenField {
   path: FieldPath;
+  decidedBy: 'placeholder' | 'patch';
   /** Completes "not checked, because". */
   cause: string;
 }

@@ -10,8 +10,9 @@ export interface Placeholder {
 
 export const HOW_TO_SUBSTITUTE = 'substitute it first, as with envsubst or flux envsubst';
 
-/** Those of Flux and envsubst, of Kustomize's vars, and of Argo CD's Vault plugin. */
-const PLACEHOLDER = /\$\{[A-Za-z_][^{}\s]*\}|\$[A-Z_][A-Z\d_]+\b|\$\([A-Z_][A-Z\d_]*\)|<path:[^<>\s]+>/;
+/** Those of Flux and envsubst, of Kustomize's vars, of Argo CD's Vault plugin, of 1Password and of vals. */
+const PLACEHOLDER =
+  /\$\{[A-Za-z_][^{}\s]*\}|\$[A-Z_][A-Z\d_]+\b|\$\([A-Z_][A-Z\d_]*\)|<path:[^<>\s]+>|\b(op|ref\+\w+):\/\/\S+/;
 
 /** By the end of a field's path. They let an object with `port: ${PORT}` be compiled; port 0 is shown as not known. */
 const STAND_INS: readonly (readonly [RegExp, number | string])[] = [
@@ -20,14 +21,10 @@ const STAND_INS: readonly (readonly [RegExp, number | string])[] = [
   [/^spec\.addresses\[\d+\]\.value$/, '192.0.2.1'],
 ];
 
-/** Code and settings have variables of their own, such as nginx's. There, only a name in capitals counts. */
-const WITH_VARIABLES: readonly FieldPath[] = [
-  ['metadata', 'annotations'],
-  ['data'],
-  ['spec', 'config'],
-  ['spec', 'source'],
-  ['spec', 'staged'],
-];
+/** Settings have variables of their own, such as nginx's. There, only a name in capitals counts. */
+const WITH_VARIABLES: readonly FieldPath[] = [['metadata', 'annotations'], ['data'], ['spec', 'config']];
+
+const LUA_STRING_OR_COMMENT = /"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\[\[[\s\S]*?\]\]|--.*/g;
 
 export function placeholderIn(value: unknown): string | undefined {
   return typeof value === 'string' ? PLACEHOLDER.exec(value)?.[0] : undefined;
@@ -36,7 +33,9 @@ export function placeholderIn(value: unknown): string | undefined {
 export function findPlaceholders(document: Mapping): Placeholder[] {
   const found: Placeholder[] = [];
   for (const [path, value] of fieldsOf(document)) {
-    const text = placeholderIn(value);
+    // In a string or a comment, no value could make a script compile.
+    const isLua = document.kind === 'Script' && path[0] === 'spec' && typeof value === 'string';
+    const text = placeholderIn(isLua ? value.replace(LUA_STRING_OR_COMMENT, '') : value);
     if (!text || path[0] === 'status') continue;
     const isVariable = /^\$\{[a-z]/.test(text) && WITH_VARIABLES.some((field) => isWithin(path, field));
     if (!isVariable || document.kind === 'Secret') found.push({ path, text });

@@ -1,7 +1,8 @@
 import { type Generator, Layout } from './layout.ts';
 import type { Manifest } from './manifest.ts';
 import { type ManifestProblem, UnreadableError } from './problem.ts';
-import { type OtherObject, type Remark, type RepositoryOptions, RepositoryReader } from './repository-reader.ts';
+import type { Remark } from './remarks.ts';
+import { type OtherObject, type RepositoryOptions, RepositoryReader } from './repository-reader.ts';
 import { decodeText, MAX_FILE_BYTES, readText, scan } from './scan.ts';
 import { readWritten, type WrittenFile } from './written.ts';
 
@@ -45,11 +46,9 @@ export async function readOnce(
   return { ...read, problems: isEmpty ? whyEmpty(paths, [...written.values()], read.remarks) : problems };
 }
 
-export function readRepository(written: ReadonlyMap<string, WrittenFile>, options: RepositoryOptions): ReadOnceResult {
+function readRepository(written: ReadonlyMap<string, WrittenFile>, options: RepositoryOptions): ReadOnceResult {
   const layout = new Layout(new Map([...written].map(([file, { objects }]) => [file, objects])));
-  const reader = new RepositoryReader(layout, options);
-  for (const [file, content] of written) reader.add(file, content);
-  const { files, problems, remarks, others, charts } = reader;
+  const { files, problems, remarks, others, charts } = new RepositoryReader(written, layout, options);
   return { files, problems, remarks, others, layout, generators: [...layout.generators, ...charts] };
 }
 

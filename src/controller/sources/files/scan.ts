@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { type ManifestProblem, UnreadableError } from './problem.ts';
 
@@ -40,6 +40,12 @@ function isHidden(name: string): boolean {
 /** A plugin may be kept beside the manifests that use it. */
 export function isManifestName(name: string): boolean {
   return /\.(ya?ml|json)$/i.test(name) && !/^package(-lock)?\.json$/.test(name);
+}
+
+/** The root of the Git repository that holds the folder, given as an absolute path. */
+export function repositoryOf(folder: string): string | undefined {
+  if (existsSync(join(folder, '.git'))) return folder;
+  return dirname(folder) === folder ? undefined : repositoryOf(dirname(folder));
 }
 
 export function stateOf({ ino, size, mtimeMs, ctimeMs }: Stats): FileState {

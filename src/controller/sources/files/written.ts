@@ -6,6 +6,7 @@ import { EXPERIMENTAL_GROUP, GATEWAY_GROUP, HEADGATE_GROUP } from '../../resourc
 import { isMapping, type Mapping, textAt, valueAt } from '../../schemas/fields.ts';
 import { nearest } from '../../schemas/spelling.ts';
 import { identify, NOT_AN_OBJECT, objectsIn, splitApiVersion } from './identify.ts';
+import { isKustomizationFile } from './kustomizations.ts';
 import { type Document, fieldLines, type Manifest } from './manifest.ts';
 import { type ManifestProblem, UnreadableError } from './problem.ts';
 import { firstLine, parseDocument, splitDocuments } from './yaml.ts';
@@ -32,6 +33,7 @@ export function readWritten(file: string, text: string): WrittenFile {
   const read: WrittenFile = { objects: [], problems: [], skipped: [] };
   const chart = text.includes('{{') ? chartOf(file) : undefined;
   if (chart) return { ...read, chart };
+  const headless: ManifestProblem[] = [];
   for (const { text: source, line: documentLine } of splitDocuments(text)) {
     const document: Document = { text: source, entries: [] };
     const start = { file, document, documentLine, root: [], line: documentLine - 1 + firstLine(source) };
@@ -46,12 +48,19 @@ export function readWritten(file: string, text: string): WrittenFile {
       const line = documentLine - 1 + (error.line ?? 1);
       const heading = headingOf(source);
       const ours = heading ? identify(heading, KIND_NAMES) || mayTargetOurs(source) : mentionsOurs(source);
-      read[ours ? 'problems' : 'skipped'].push({ type: 'unreadable', file, line, message: error.message });
+      const list = ours || isKustomizationFile(file) ? read.problems : heading ? read.skipped : headless;
+      list.push({ type: 'unreadable', file, line, message: error.message });
       // It may still create a Service.
       if (heading && !ours) read.objects.push({ ...start, document: { text: '', entries: [] }, value: heading });
     }
   }
+  // Among manifests it is no application's file, but an object that a stray --- has cut, or a renderer's complaint.
+  read[holdsOurs(read.objects) ? 'problems' : 'skipped'].push(...headless);
   return read;
+}
+
+export function holdsOurs(objects: readonly Written[]): boolean {
+  return objects.some(({ value }) => 'kind' in (identify(value, KIND_NAMES) ?? {}));
 }
 
 /** Whether a document that lacks its `kind` or `apiVersion` was meant to be an object that we read. */
