@@ -20,8 +20,7 @@ test("the guide's commands accept its manifests, explain the split, and catch th
   ]);
   const { path } = tempFolder(Object.fromEntries(files));
   async function shell(folder, commands) {
-    // The folder `base` stands in for the checkout that Git would make.
-    const script = `git() { :; }; headgate() { node "${CLI}" "$@"; }\n${commands}`;
+    const script = `headgate() { node "${CLI}" "$@"; }\n${commands}`;
     const { exited, printed } = startProcess('bash', ['-eu', '-c', script], { cwd: `${path}/${folder}` });
     return { code: await exited, ...printed };
   }
