@@ -4,6 +4,8 @@ import type { Route, Rule } from '../../table/route.ts';
 import { type ResultLabels, type RuleRef, rulesLabelled } from './counters.ts';
 
 const MAX_AGE_MS = 3_600_000;
+/** Copying more to the main thread would hold up this thread's requests. */
+const MAX_RECORDS_READ = 1000;
 
 /** A failed request or connection, as a thread keeps it. Only the page puts it into words. */
 export interface ErrorRecord extends ResultLabels {
@@ -49,14 +51,21 @@ export class RecentErrors {
     if (rules.size === 0) this.#routes.delete(key);
   }
 
+  /** When there are many, only each rule's last. */
   read(): RuleErrors[] {
     const oldest = Date.now() - MAX_AGE_MS;
-    return [...this.#routes.values()].flatMap((rules) =>
-      [...rules.values()].flatMap(({ ref, byGateway }): RuleErrors[] => {
-        const records = [...byGateway.values()].flat().filter(({ time }) => time > oldest);
-        return records.length > 0 ? [[ref, records]] : [];
-      }),
-    );
+    const found: RuleErrors[] = [];
+    let count = 0;
+    for (const rules of this.#routes.values()) {
+      for (const { ref, byGateway } of rules.values()) {
+        for (const all of byGateway.values()) {
+          const records = all.filter(({ time }) => time > oldest);
+          if (records.length > 0) found.push([ref, records]);
+          count += records.length;
+        }
+      }
+    }
+    return count > MAX_RECORDS_READ ? found.map(([ref, records]) => [ref, records.slice(-1)]) : found;
   }
 
   #recordsOf(ref: RuleRef, spec: Rule, gateway: string): ErrorRecord[] | undefined {
