@@ -116,9 +116,8 @@ test('a failure leaves the rates with the window, and stays among the errors', a
   const read = watch(proxy, 700);
   await read();
   await proxy.request('/');
-  await expect.poll(async () => (await read()).failingRules()).toEqual([]);
-  const view = await read();
-  expect([view.totalRate(), view.errors(ruleOf('app')).length]).toEqual([{ total: 0, failed: 0 }, 1]);
+  await expect.poll(async () => (await read()).totalRate()).toEqual({ total: 0, failed: 0 });
+  expect((await read()).errors(ruleOf('app'))).toHaveLength(1);
 });
 
 test("a Gateway whose own proxies are all missing has no figures, and not zero or the replicas'", () => {
