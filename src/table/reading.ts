@@ -16,7 +16,7 @@ export interface RuleError {
   time: number;
   /** What the client got: a status such as `502` or `gRPC INTERNAL`, `reset`, or `dropped` for a UDP flow. */
   answer: string;
-  /** The `error` of Proxy-Status, or `backend` if the backend itself sent the error. */
+  /** The `error` of Proxy-Status, `backend` if the backend itself sent the error, or `client_timeout`. */
   cause: string;
   /** The cause in words. */
   message: string;

@@ -1,6 +1,7 @@
 // The rates and health that a running `headgate serve` sends its page.
 import { expect, test } from 'vitest';
-import { deadBackend, echoBackend } from '../support/backends.ts';
+import { deadBackend, echoBackend, httpBackend } from '../support/backends.ts';
+import { request } from '../support/clients.ts';
 import { httpRoute, ref, service, upstream, upstreamRef } from '../support/manifests.ts';
 import { startScene } from './scene.ts';
 
@@ -53,4 +54,29 @@ test('404s, twin backendRefs and routes for any Upstream each get their own figu
     backends: [{ fault: { answer: '502' }, confirmed: true }],
   });
   expect(await now('a.bad.test')).toEqual({ failing: false, errors: [], backends: [{ endpoints: expect.anything() }] });
+});
+
+test('a backend that hangs is a problem once most of its clients give up, but one slow path is not', async () => {
+  const app = await httpBackend(({ url }, response) => url === '/hang' || response.end());
+  const to = (name) => httpRoute(name, [{ backendRefs: [ref('app')] }], { hostnames: [`${name}.test`] });
+  const { admin, visit, port } = await startScene([...service('app', [app]), to('busy'), to('stuck')]);
+  const giveUp = (host) =>
+    request(port, '/hang', { headers: { host }, signal: AbortSignal.timeout(1100) }).catch(() => {});
+  const errors = [{ answer: 'no response', cause: 'client_timeout' }];
+  const routes = async () => (await admin('GET', '/page/data')).json.sections[0].routes;
+  await routes();
+  await expect
+    .poll(async () => {
+      await Promise.all([
+        giveUp('stuck.test'),
+        giveUp('busy.test'),
+        visit('GET', 'busy.test'),
+        visit('GET', 'busy.test'),
+      ]);
+      return routes();
+    })
+    .toMatchObject([
+      { name: 'default/stuck', troubled: true, rules: [{ live: { errors } }] },
+      { name: 'default/busy', troubled: false, rules: [{ live: { errors } }] },
+    ]);
 });

@@ -15,7 +15,7 @@ import { RequestBody } from '../http/message/request-body.ts';
 import { type Account, Charge } from '../memory/account.ts';
 import { bytesOfHeaders, REQUEST_BYTES } from '../memory/costs.ts';
 import type { Network } from '../network/network.ts';
-import { NOT_GRPC } from '../observation/counters.ts';
+import { CLIENT_CLOSED_REQUEST, NOT_GRPC } from '../observation/counters.ts';
 import type { ExchangeObserver, ExchangeProbe, ExchangeRecord, Trace } from '../observation/observer.ts';
 import type { ListenerGroup } from '../routing/listener-group.ts';
 import type { PolicyChain } from '../routing/live-policies.ts';
@@ -27,9 +27,6 @@ import type { Forwarding } from './forwarding.ts';
 import { HeldResponse } from './held-response.ts';
 import { RequestPhases } from './request-phases.ts';
 import { ExchangeTimers } from './timers.ts';
-
-/** nginx's status for a client that closed before its response. It is logged and never sent. */
-const CLIENT_CLOSED_REQUEST = 499;
 
 export type ExchangeContext = Pick<Network, 'limits' | 'watchdog' | 'memory' | 'log'>;
 

@@ -2,7 +2,7 @@ import type { Cause } from '../../table/failure.ts';
 import type { RuleError } from '../../table/reading.ts';
 import type { Route } from '../../table/route.ts';
 import { GRPC_STATUS_NAMES } from '../http/message/grpc-status.ts';
-import { CONNECTION } from '../observation/counters.ts';
+import { CLIENT_CLOSED_REQUEST, CONNECTION } from '../observation/counters.ts';
 import type { ErrorRecord } from '../observation/recent-errors.ts';
 
 const MESSAGES: Readonly<Record<Cause, string>> = {
@@ -33,6 +33,9 @@ export function describeError(record: ErrorRecord, kind: Route['kind']): RuleErr
   const { time, endpoint, local, cause } = record;
   const answer = answerOf(record, kind);
   if (cause) return { time, answer, cause, message: messageOf(record, cause), endpoint };
+  if (record.status === CLIENT_CLOSED_REQUEST) {
+    return { time, answer: 'no response', cause: 'client_timeout', message: 'the client gave up waiting (499)' };
+  }
   if (local) return { time, answer, cause: 'proxy_internal_response', message: 'a filter gave this answer', endpoint };
   return { time, answer, cause: 'backend', message: 'the backend gave this answer', endpoint };
 }

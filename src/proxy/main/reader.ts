@@ -7,11 +7,12 @@ import {
   type GatewayReading,
   newestErrors,
   RATE_WINDOW_MS,
+  type Rate,
   type Reading,
   type RuleReading,
 } from '../../table/reading.ts';
 import type { Route, Rule } from '../../table/route.ts';
-import { backendPlace, isFailure } from '../observation/counters.ts';
+import { backendPlace, CLIENT_CLOSED_REQUEST, isFailure } from '../observation/counters.ts';
 import type { RuleErrors } from '../observation/recent-errors.ts';
 import { describeError } from './error-wording.ts';
 import type { ProxyThreads } from './proxy-threads.ts';
@@ -58,7 +59,9 @@ export class Reader {
     const rule = traffic.rule(labels.gateway, found);
     addRate(rule, rate);
     const backend = rule.backends[backendPlace(found.rule, destination)];
-    if (backend) addRate(backend, rate);
+    if (!backend) return;
+    addRate(backend, rate);
+    if (labels.status === CLIENT_CLOSED_REQUEST && rate.failed === 0) traffic.addAbandoned(backend, total);
   }
 
   #addErrors(traffic: TrafficByRule, [ref, records]: RuleErrors): void {
@@ -67,7 +70,12 @@ export class Reader {
     for (const record of records) {
       const rule = traffic.rule(record.gateway, found);
       rule.errors.push(describeError(record, found.route.kind));
-      if (rule.failed > 0 || Date.now() - record.time > this.windowMs) continue;
+      if (Date.now() - record.time > this.windowMs) continue;
+      if (record.status === CLIENT_CLOSED_REQUEST) {
+        traffic.failAbandoned(record.gateway, rule);
+        continue;
+      }
+      if (rule.failed > 0) continue;
       // It came before the first sample. So a page that has just opened still sees that a quiet rule fails.
       const oneInWindow = 1000 / this.windowMs;
       const missed = { total: Math.max(0, oneInWindow - rule.total), failed: oneInWindow };
@@ -81,6 +89,22 @@ export class Reader {
 class TrafficByRule {
   readonly gateways = new Map<string, GatewayReading>();
   readonly rules = new Map<string, RuleReading>();
+  /** By a backend's row, the rate of requests whose client left before the response. */
+  readonly #abandoned = new Map<Rate, number>();
+
+  addAbandoned(backend: Rate, total: number): void {
+    this.#abandoned.set(backend, (this.#abandoned.get(backend) ?? 0) + total);
+  }
+
+  /** Some clients always leave. If most of a backend's do, it hangs, and by default no timeout tells for minutes. */
+  failAbandoned(gateway: string, rule: RuleReading): void {
+    for (const backend of rule.backends) {
+      const failed = this.#abandoned.get(backend) ?? 0;
+      this.#abandoned.delete(backend);
+      if (failed <= backend.total / 2) continue;
+      for (const row of [backend, rule, this.gateway(gateway)]) addRate(row, { total: 0, failed });
+    }
+  }
 
   gateway(gateway: string): GatewayReading {
     const row = this.gateways.get(gateway) ?? {

@@ -62,6 +62,9 @@ export interface Counters extends ResultLabels {
   counts: Float64Array;
 }
 
+/** nginx's status for a client that closed before its response. It is logged and never sent. */
+export const CLIENT_CLOSED_REQUEST = 499;
+
 /** A refusal that is the client's own doing, such as a 401, 404 or 429, has a cause too, but is not a failure. */
 export function isFailure(status: number, grpcStatus: number, cause: Cause | undefined): boolean {
   if (status >= 500) return true;

@@ -7,6 +7,7 @@ import type { Route } from '../../table/route.ts';
 import {
   BYTES_IN,
   BYTES_OUT,
+  CLIENT_CLOSED_REQUEST,
   CONNECTION,
   type Counters,
   FIRST_BUCKET,
@@ -23,6 +24,8 @@ import {
 import type { ExchangeObserver, ExchangeRecord, MeteredBackend, MeteredPort, MeteredRule } from './observer.ts';
 import { type ErrorRecord, RecentErrors } from './recent-errors.ts';
 
+/** A client that leaves sooner has changed its mind, and was not kept waiting. */
+const LONG_WAIT_MS = 1000;
 const FIXED_DETAILS = [OUT_OF_MEMORY, ...Object.values(BACKEND_FAILURES)].map(({ detail }) => detail);
 const LIMIT_DETAIL = /^(timeouts\.(request|backendRequest) of \d+ ms expired|the backend is at its maxRequests of \d+)/;
 
@@ -70,7 +73,8 @@ export class Meters implements ExchangeObserver {
     add(counts, BYTES_OUT, exchange.responseBytes);
     add(counts, MILLISECONDS, duration);
     add(counts, FIRST_BUCKET + bucket, 1);
-    if (!isFailure(status, grpcStatus, cause)) return;
+    const gaveUp = status === CLIENT_CLOSED_REQUEST && duration >= LONG_WAIT_MS && exchange.endpoint !== undefined;
+    if (!gaveUp && !isFailure(status, grpcStatus, cause)) return;
     this.#keepError(meter, exchange.rule, {
       time: Date.now(),
       gateway: group.gateway,
@@ -79,7 +83,8 @@ export class Meters implements ExchangeObserver {
       cause,
       reason,
       // Any endpoint here is not the one at fault, but a stand-in's or an earlier attempt's.
-      endpoint: cause === 'destination_unavailable' ? undefined : exchange.endpoint?.address,
+      // Clients that give up are one kind of error, or they would crowd out the others.
+      endpoint: gaveUp || cause === 'destination_unavailable' ? undefined : exchange.endpoint?.address,
       local: exchange.repliedLocally,
       aborted: exchange.aborted,
       detail: safeDetail(exchange.detail),

@@ -125,6 +125,6 @@ export function pageStories(start) {
     await page.evaluate(() => scrollTo(0, document.body.scrollHeight));
     await target.disconnect();
     expect(await page.getByRole('alert').innerText()).toContain('Headgate does not answer');
-    expect(await page.locator('#stale').evaluate(inView)).toBe(true);
+    expect([await page.locator('#stale').evaluate(inView), await page.title()]).toEqual([true, 'No answer · Headgate']);
   });
 }

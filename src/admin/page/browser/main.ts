@@ -97,6 +97,7 @@ class App {
     notice.role = 'alert';
     const age = this.#answeredAt && ` This is how it was ${ago(Math.max(2, (Date.now() - this.#answeredAt) / 1000))}.`;
     stale.hidden = false;
+    document.title = 'No answer · Headgate';
     patch(stale, [notice, element('span', '', age || '')]);
   }
 
