@@ -50,7 +50,7 @@ function cellsOf(route: RouteStatus): string[] {
   const { kind, namespace, name, hostnames, failing, backends } = route;
   const endpoints = backends.map((backend) => {
     const short = splitKey(backend.name).namespace === namespace ? splitKey(backend.name).name : backend.name;
-    return `${short}=${backend.ready ?? '?'}`;
+    return `${short}=${backend.invalid ? 'invalid' : (backend.ready ?? '?')}`;
   });
   return [
     namespace,

@@ -75,7 +75,7 @@ test('`view` finds the cause of a 500 and of a 503 with status and explain', asy
     );
   await expect
     .poll(status)
-    .toMatch(/HTTPRoute\/store +\* +ResolvedRefs=False, Degraded +100% +store:80=0, store-canary:80=0/);
+    .toMatch(/HTTPRoute\/store +\* +ResolvedRefs=False, Degraded +100% +store:80=0, store-canary:80=invalid/);
   const printed = await status();
   expect(printed).toContain('rules[0]: 100% gets 503 NoEndpoints: team/store:80: it has no ready endpoint');
   expect(printed).toContain('rules[1]: 100% gets 500 BackendNotFound: Service team/store-canary does not exist');

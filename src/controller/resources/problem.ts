@@ -1,6 +1,6 @@
 // What is wrong with an object, as data, and the functions that turn it into text for people.
 import { INTERNAL_ERROR_REASON } from '../../table/apply.ts';
-import { type FieldPath, formatPath } from './field-path.ts';
+import { type FieldPath, formatPath, parsePath } from './field-path.ts';
 
 /** Well under the CRDs' limit of 32,768, because a route repeats a message for each of up to 32 parents. */
 const MAX_LIST_LENGTH = 8000;
@@ -9,12 +9,17 @@ const MAX_ITEM_LENGTH = 2000;
 const MAX_SINGLE_LENGTH = 10_000;
 const MAX_QUOTE_LENGTH = 100;
 
+/** In a route's message, the separator ahead of a rule's problem. */
+const BEFORE_RULE = /\. (?=rules\[\d+][\w.[\]]*: )/g;
+const PROBLEM = /^(?:((?:hostnames|spec|rules\[\d+])[\w.[\]]*): )?(.*?)(?: \(([^()]*)\))?$/s;
+const OMITTED = /, and (\d+) more$/;
+
 export interface Problem {
   /** A condition's reason, such as `BackendNotFound`. */
   reason: string;
   /** Relative to the object's spec, or to the listener for a listener's problem. Filters and Scripts start at `spec`. */
   field?: FieldPath;
-  /** What is wrong and how to fix it. It may quote a user's text, so it must never be parsed. */
+  /** What is wrong and how to fix it. It may quote a user's text, so no code may depend on its words. */
   cause: string;
   /** The problems of a referenced object, which `cause` names. Their fields are that object's. */
   nested?: readonly Problem[];
@@ -83,8 +88,25 @@ export function describeCause({ cause, nested }: Problem): string {
 
 /** As many problems as fit in a condition's message. */
 export function describeProblems(problems: readonly Problem[]): string {
-  const texts = problems.map(describeProblem);
+  // A second blank keeps a user's text from passing for the start of another problem.
+  const texts = problems.map((problem) => describeProblem(problem).replace(BEFORE_RULE, '.  '));
   return texts.length > 1 ? joinCapped(texts) : truncate(texts[0] ?? '', MAX_SINGLE_LENGTH);
+}
+
+/**
+ * The inverse of `describeProblems`, as far as it places problems in a route's rules. Text that names no rule stays
+ * in one piece. `omitted` counts the problems that did not fit.
+ */
+export function readProblems(message: string): { problems: Omit<Problem, 'reason'>[]; omitted: number } {
+  const count = message.search(BEFORE_RULE) < 0 ? null : OMITTED.exec(message);
+  const problems = message
+    .slice(0, count?.index)
+    .split(BEFORE_RULE)
+    .map((text) => {
+      const [, field, cause = text, consequence] = PROBLEM.exec(text) ?? [];
+      return { field: field ? parsePath(field) : undefined, cause, consequence };
+    });
+  return { problems, omitted: Number(count?.[1] ?? 0) };
 }
 
 /** Joins as many items as fit in a condition's message, and counts the rest. */

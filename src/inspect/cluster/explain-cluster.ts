@@ -11,10 +11,11 @@ import { gatewayOfUnread } from '../load/unread-parents.ts';
 import { pathsOf } from '../model/ingress-paths.ts';
 import { routeTitle } from '../model/labels.ts';
 import type { Model } from '../model/model.ts';
-import type { Answer, Explanation, Hit } from '../model/views.ts';
-import { degradations, gatewayFaults, unreadPolicies } from './reported-conditions.ts';
+import type { Answer, Explanation } from '../model/views.ts';
+import { gatewayFaults, routeConditions } from './reported-conditions.ts';
 import { type Corrected, copyOf, withReportedFaults } from './reported-faults.ts';
-import { describeLag, describeLeftOut, describeUnread } from './route-notes.ts';
+import { refusalBy } from './reported-problems.ts';
+import { describeLag, describeLeftOut, describeUnread, parentTitle, TRUNCATED } from './route-notes.ts';
 import { explainWithUnread, isServed } from './unread-listeners.ts';
 
 interface Scope extends Corrected {
@@ -33,11 +34,11 @@ export function explainCluster(question: Question, options: ClusterOptions): Pro
     const gateway = question.gateway ?? addressedGateway(scope);
     if (gateway && !cluster.covers('Gateway')) requireKnown(scope.model, gateway);
     const explanation = explainWithUnread({ ...scope.model, store }, compiled.unreadParents, { ...question, gateway });
-    const { answers } = explanation;
+    const answers = explanation.answers.map((answer) => qualify(scope, answer));
     const isBlind = answers.length === 0 && mayMissListeners(cluster);
     const notes = [
-      ...(isBlind ? ['no route that you may read leads to a listener with this port and protocol'] : explanation.notes),
-      ...answers.flatMap(({ hit }) => (hit ? statusNotes(scope, hit) : [])),
+      ...(isBlind ? ['no route that was read leads to a listener with this port and protocol'] : explanation.notes),
+      ...answers.flatMap((answer) => statusNotes(scope, answer)),
       ...describeScope(cluster),
       ...describeUnread(
         cluster,
@@ -46,7 +47,7 @@ export function explainCluster(question: Question, options: ClusterOptions): Pro
       ),
       ...describeLeftOut(cluster),
     ];
-    return { ...explanation, answers: answers.map((answer) => qualify(scope, answer)), notes: [...new Set(notes)] };
+    return { ...explanation, answers, notes: [...new Set(notes)] };
   });
 }
 
@@ -81,24 +82,34 @@ function describeScope({ onlyNamespace, covers }: Cluster): string[] {
   return [`only the routes of the namespace ${onlyNamespace} were read; another's may take the request first`];
 }
 
-function statusNotes({ cluster, unconfirmed }: Scope, { route, rule }: Hit): string[] {
-  if (route.kind === 'Ingress')
+function statusNotes({ cluster, unconfirmed, truncated }: Scope, { hit, listener, reported }: Answer): string[] {
+  if (!hit) return [];
+  const { route, rule } = hit;
+  if (route.kind === 'Ingress') {
     return ['an Ingress has no conditions, so this goes by the --ingress-* flags that you gave'];
+  }
   const key = routeKey(route);
-  const lags = (cluster.reported.routes.get(key)?.parents ?? []).flatMap((it) => describeLag(cluster, it) ?? []);
-  const isUnconfirmed = unconfirmed.get(key)?.some(({ field }) => isWithin(field, ['rules', rule.index]));
-  const all = isUnconfirmed
-    ? [...lags, 'its status does not report this fault, so Headgate may not have seen it yet']
-    : lags;
-  return all.map((note) => `${routeTitle(route)}: ${note}`);
+  const parents = cluster.reported.routes.get(key)?.parents ?? [];
+  const refusing = parents.filter((parent) => listener?.assumed && refusalBy(parent));
+  const notes = [
+    ...parents.map((parent) => describeLag(cluster, parent)),
+    ...refusing.map(
+      (it) => `the request may instead reach ${parentTitle(it)}, which refuses it (${refusalBy(it)?.reason})`,
+    ),
+    unconfirmed.get(key)?.some(({ field }) => isWithin(field, ['rules', rule.index])) &&
+      'its status does not report this fault, so Headgate may not have seen it yet',
+    truncated.has(key) && TRUNCATED,
+    reported?.some(({ reason }) => reason === 'PolicyAttached') &&
+      'policies that were not read may answer or change the request first',
+  ];
+  return notes.flatMap((note) => (note ? `${routeTitle(route)}: ${note}` : []));
 }
 
 function qualify(scope: Scope, answer: Answer): Answer {
-  const { cluster, model, compiled, request } = scope;
+  const { cluster, model, compiled } = scope;
   const { hit } = answer;
   const reported = [
-    ...(hit ? degradations(model, answer, hit, request.hostname) : []),
-    ...(hit ? unreadPolicies(model, compiled.model, answer, hit) : []),
+    ...(hit ? routeConditions(cluster, model, compiled.model, answer, hit) : []),
     ...gatewayFaults(cluster, model, answer),
   ];
   const unread = [...compiled.unreadParents.values()].find((it) => gatewayOfUnread(it) === answer.gateway);

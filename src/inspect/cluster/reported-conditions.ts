@@ -4,8 +4,7 @@ import { gatewayKeyOf, resolveParentRef } from '../../controller/resources/paren
 import { describeProblem, type Problem } from '../../controller/resources/problem.ts';
 import type { ParentRef } from '../../controller/resources/routes.ts';
 import { type Condition, DEGRADED, POLICY_AFFECTED, statusKey } from '../../controller/resources/status.ts';
-import { coversHostname } from '../../table/candidate.ts';
-import { routeKey } from '../../table/keys.ts';
+import { parseListenerKey, routeKey } from '../../table/keys.ts';
 import type { Cluster } from '../load/from-cluster.ts';
 import { routeTitle } from '../model/labels.ts';
 import type { Model } from '../model/model.ts';
@@ -14,39 +13,50 @@ import type { Answer, Hit, ReportedCondition } from '../model/views.ts';
 import { parentFaults } from './route-notes.ts';
 import { isShownBy } from './rule-status.ts';
 
-/** The route's problems that concern this request, and that the answer does not show. */
-export function degradations(model: Model, answer: Answer, hit: Hit, hostname: string): ReportedCondition[] {
-  const status = model.statuses.peek(routeKey(hit.route));
-  const problems = parentsLeadingTo(model, answer, hit)
-    .flatMap(({ index }) => problemsOf(status, index))
-    .filter((it) => it.condition.type === DEGRADED && concerns(it, answer, hit, hostname))
-    .filter((it) => !isShownBy([hit.rule], it) && it.reason !== hit.rule.fault?.reason);
-  const object = routeTitle(hit.route);
-  return distinct(problems.map((it) => ({ object, reason: it.reason, message: describeProblem(it), fails: true })));
+/** What the route's status adds to the answer. `computed` is the model before the status corrected it. */
+export function routeConditions(
+  { covers }: Cluster,
+  model: Model,
+  computed: Model,
+  answer: Answer,
+  hit: Hit,
+): ReportedCondition[] {
+  // The answer shows a Script that was read, if it runs for this host.
+  const isShown = ({ reason }: ReportedCondition): boolean =>
+    reason === 'InvalidScript' && covers('Script', hit.route.namespace);
+  const faults = degradations(model, computed, answer, hit).filter((it) => !isShown(it));
+  const isInvalid = faults.some(({ reason }) => reason === 'InvalidPolicy');
+  return distinct([...faults, ...(isInvalid ? [] : unreadPolicies(model, computed, answer, hit))]);
 }
 
-/** Only a problem's words tell which hosts or which listener it is about. */
-function concerns({ field, cause, consequence = '' }: Problem, { listener }: Answer, hit: Hit, hostname: string) {
-  if (field) return isWithin(field, ['rules', hit.rule.index]);
-  const hosts = / for (.+)$/.exec(consequence)?.[1]?.split(', ');
-  if (hosts) return hosts.some((host) => coversHostname(host, hostname));
-  const named = /\blistener (\S+) of /.exec(cause)?.[1];
-  return named === undefined || listener?.assumed === true || named === listener?.name;
+/** A problem that cannot be placed is kept, since its words say which listener or hosts it is about. */
+function degradations(model: Model, computed: Model, answer: Answer, hit: Hit): ReportedCondition[] {
+  const key = routeKey(hit.route);
+  const known = new Set(problemsOf(computed.statuses.peek(key)).map(describeProblem));
+  const mayApply = (problem: Problem): boolean => {
+    const { field, origin } = problem;
+    if (origin?.listener && parseListenerKey(origin.listener).name !== answer.listener?.name) return false;
+    if (field) return isWithin(field, ['rules', hit.rule.index]);
+    return origin !== undefined || !known.has(describeProblem(problem));
+  };
+  return parentsLeadingTo(model, answer, hit)
+    .flatMap(({ index }) => problemsOf(model.statuses.peek(key), index))
+    .filter((it) => it.condition.type === DEGRADED && mayApply(it))
+    .filter((it) => !isShownBy([hit.rule], it) && it.reason !== hit.rule.fault?.reason)
+    .map((it) => ({ object: routeTitle(hit.route), reason: it.reason, message: describeProblem(it), fails: true }));
 }
 
-/** A route's status names its policies even to a user who may not read them. `computed` is the uncorrected model. */
-export function unreadPolicies(model: Model, computed: Model, answer: Answer, hit: Hit): ReportedCondition[] {
+/** A route's status names its policies even to a user who may not read them. */
+function unreadPolicies(model: Model, computed: Model, answer: Answer, hit: Hit): ReportedCondition[] {
   const policiesIn = (from: Model): Condition[] =>
     parentsLeadingTo(from, answer, hit).flatMap(({ conditions }) =>
       conditions.filter(({ type }) => type === POLICY_AFFECTED),
     );
   const shown = new Set(policiesIn(computed).map(({ message }) => message));
   const object = routeTitle(hit.route);
-  return distinct(
-    policiesIn(model)
-      .filter(({ message }) => !shown.has(message))
-      .map(({ reason, message }) => ({ object, reason, message, fails: reason === 'InvalidPolicy' })),
-  );
+  return policiesIn(model)
+    .filter(({ message }) => !shown.has(message))
+    .map(({ reason, message }) => ({ object, reason, message, fails: reason === 'InvalidPolicy' }));
 }
 
 function parentsLeadingTo({ store, statuses }: Model, { gateway, listener }: Answer, { route }: Hit) {

@@ -3,35 +3,35 @@ import { type Collection, Source } from '../../controller/engine/collection.ts';
 import { selects } from '../../controller/reconciler/routes/attachment.ts';
 import { type FieldPath, isWithin } from '../../controller/resources/field-path.ts';
 import { describeProblem, type Problem } from '../../controller/resources/problem.ts';
-import {
-  type ConditionProblems,
-  DEGRADED,
-  type DesiredStatus,
-  isHealthyCondition,
-  OWNED_CONDITION_TYPES,
-  ownerStatusKey,
-  statusKey,
-} from '../../controller/resources/status.ts';
+import { DEGRADED, type DesiredStatus, ownerStatusKey, statusKey } from '../../controller/resources/status.ts';
+import type { Filter } from '../../table/filter.ts';
 import { parseListenerKey } from '../../table/keys.ts';
-import type { Backend, Route, Rule } from '../../table/route.ts';
+import type { Backend, Rule } from '../../table/route.ts';
 import type { Upstream } from '../../table/upstream.ts';
 import type { Cluster } from '../load/from-cluster.ts';
-import { problemsIn, type ReportedParent, type ReportedRoute } from '../load/reported-status.ts';
+import type { ReportedParent, ReportedRoute } from '../load/reported-status.ts';
 import { ASSUMED_HOST, type Model } from '../model/model.ts';
 import { problemsOf, type ReportedProblem } from '../model/problems.ts';
+import { refusalBy, writtenProblems } from './reported-problems.ts';
 
 export interface Corrected {
   model: Model;
   /** By `statusKey`: what follows from the objects, though the route's current status does not say so. */
   unconfirmed: Map<string, ReportedProblem[]>;
+  /** The `statusKey`s of the routes whose status had no room for all of their problems. */
+  truncated: Set<string>;
 }
 
-export function withReportedFaults(model: Model, { reported }: Cluster): Corrected {
+/** Ends a rule without backends that the cluster does not report as failing. Its key completes the word "Script". */
+const UNREAD_ANSWER: Filter = { type: 'script', key: 'or policy that you may not read' };
+
+export function withReportedFaults(model: Model, { reported, covers }: Cluster): Corrected {
   const routes = copyOf(model.table.routes);
   const upstreams = copyOf(model.table.upstreams);
   const scripts = copyOf(model.table.scripts);
   const statuses = copyOf(model.statuses);
   const unconfirmed = new Map<string, ReportedProblem[]>();
+  const truncated = new Set<string>();
 
   for (const [key, script] of model.table.scripts.entries()) {
     const refusal = reported.current('Script', key).find((it) => it.type === 'Accepted' && it.status === 'False');
@@ -41,24 +41,36 @@ export function withReportedFaults(model: Model, { reported }: Cluster): Correct
     const local = model.statuses.peek(key);
     if (!local || !route.parents.some(({ state }) => state === 'current')) continue;
     const known = problemsOf(local);
-    const written = writtenProblems(route, known);
+    const written = writtenProblems(route.parents, local.problems ?? []);
+    if (written.some(({ omitted }) => omitted > 0)) truncated.add(key);
     const said = new Set(written.flatMap(({ problems }) => problems.map(fieldOf)));
     const unsaid = known.filter((it) => it.condition.type !== DEGRADED && !said.has(fieldOf(it)));
-    if (unsaid.length > 0) unconfirmed.set(key, unsaid);
+    if (unsaid.length > 0 && !truncated.has(key)) unconfirmed.set(key, unsaid);
     const kept = unsaid.map((it) => ({ condition: it.condition, problems: [it] }));
     statuses.set(key, { ...local, owned: ownedBy(route), problems: [...written, ...kept] });
 
     const entry = model.table.routes.peek(key);
     if (!entry) continue;
     const attachments = entry.attachments.filter(({ listener }) => isAttached(model, listener, route.parents));
+    const knownTexts = new Set(known.map(describeProblem));
     const faults = written.flatMap(({ condition, problems }) =>
-      problems.filter((it) => !known.includes(it as ReportedProblem)).map((it) => ({ ...it, condition })),
+      problems.filter((it) => !knownTexts.has(describeProblem(it))).map((it) => ({ ...it, condition })),
     );
-    const rules = entry.rules.map((rule) => correctRule(rule, faults, upstreams));
+    const mayMissAnswers = !truncated.has(key) && !(covers('Script', entry.namespace) && covers('TrafficPolicy'));
+    const isAnswered = ({ index }: Rule): boolean =>
+      mayMissAnswers &&
+      known.some((it) => it.reason === 'NoBackend' && isWithin(it.field, ['rules', index]) && !said.has(fieldOf(it)));
+    const rules = entry.rules.map((rule) =>
+      correctRule(isAnswered(rule) ? { ...rule, filters: [...rule.filters, UNREAD_ANSWER] } : rule, faults, upstreams),
+    );
     if (attachments.length > 0) routes.set(key, { ...entry, attachments, rules });
     else routes.delete(key);
   }
-  return { model: { ...model, statuses, table: { ...model.table, routes, upstreams, scripts } }, unconfirmed };
+  return {
+    model: { ...model, statuses, table: { ...model.table, routes, upstreams, scripts } },
+    unconfirmed,
+    truncated,
+  };
 }
 
 export function copyOf<T>(collection: Collection<T>, keeps: (key: string) => boolean = () => true): Source<T> {
@@ -75,39 +87,16 @@ function ownedBy({ parents }: ReportedRoute): DesiredStatus['owned'] {
   return { shape: 'parents', parents: parents.map(({ ref, conditions }) => ({ parentRef: ref, conditions })) };
 }
 
-/** Where one of `known` says the same, it is used, since it has a reason of its own. */
-function writtenProblems({ parents }: ReportedRoute, known: readonly Problem[]): ConditionProblems[] {
-  const byText = new Map(known.map((problem) => [describeProblem(problem), problem]));
-  return parents.flatMap(({ state, conditions }, parent) =>
-    conditions
-      .filter((it) => state === 'current' && OWNED_CONDITION_TYPES.has(it.type) && !isHealthyCondition(it))
-      .map((condition) => ({
-        condition: { type: condition.type, reason: condition.reason },
-        parent,
-        problems: problemsIn(condition).map((problem) => byText.get(describeProblem(problem)) ?? problem),
-      })),
-  );
-}
-
-/** A route whose rules are all invalid is not accepted either, but stays attached to fail its traffic. */
 function isAttached({ table }: Model, key: string, parents: readonly ReportedParent[]): boolean {
   const id = parseListenerKey(key);
   const listener = { name: id.name, port: table.listeners.peek(key)?.port ?? 0 };
   const naming = parents.filter(
     (parent) => statusKey(parent.kind, parent.key) === ownerStatusKey(id) && selects(parent.ref, listener),
   );
-  const refuses = ({ state, conditions }: ReportedParent): boolean =>
-    state === 'current' && conditions.some(({ type, reason }) => type === 'Accepted' && REFUSALS.has(reason));
-  return naming.length === 0 || !naming.every(refuses);
+  return naming.length === 0 || !naming.every(refusalBy);
 }
 
-const REFUSALS: ReadonlySet<string> = new Set([
-  'NoMatchingParent',
-  'NotAllowedByListeners',
-  'NoMatchingListenerHostname',
-]);
-
-function correctRule(rule: Rule, faults: readonly ReportedProblem[], upstreams: Source<Upstream>): Route['rules'][0] {
+function correctRule(rule: Rule, faults: readonly ReportedProblem[], upstreams: Source<Upstream>): Rule {
   const own: FieldPath = ['rules', rule.index];
   const failing = faults.filter((it) => isWithin(it.field, own) && failsTraffic(it));
   const ofRule = failing.find(
@@ -118,7 +107,8 @@ function correctRule(rule: Rule, faults: readonly ReportedProblem[], upstreams: 
     const isHere = ({ field }: Problem): boolean => isWithin(field, [...own, 'backendRefs', place]);
     const fault = failing.find(isHere);
     if (fault) return { state: 'invalid', name: backend.name, weight: backend.weight, reason: fault.reason };
-    if (faults.some((it) => isHere(it) && lacksEndpoints(it))) dropAssumedEndpoints(backend, upstreams);
+    if (faults.some((it) => isHere(it) && it.condition.reason === 'NoEndpoints'))
+      dropAssumedEndpoints(backend, upstreams);
     return backend;
   });
   return { ...rule, backends };
@@ -130,13 +120,10 @@ function failsTraffic({ condition: { type }, field = [] }: ReportedProblem): boo
   return type === 'Accepted' || type === 'PartiallyInvalid';
 }
 
-function lacksEndpoints({ condition, cause }: ReportedProblem): boolean {
-  return condition.type === DEGRADED && /^\w+ \S+ has no ready endpoint/.test(cause);
-}
-
-/** Endpoints that were read are newer than any status. */
+/** Endpoints that were read are newer than any status. With ExternalAuth, the problem may be that service's. */
 function dropAssumedEndpoints(backend: Backend, upstreams: Source<Upstream>): void {
-  const key = backend.state === 'resolved' ? backend.target.upstream : '';
+  if (backend.state === 'invalid' || backend.filters.some(({ type }) => type === 'externalAuth')) return;
+  const key = backend.target.upstream;
   const upstream = upstreams.peek(key);
   if (upstream?.endpoints.some(({ host }) => host === ASSUMED_HOST)) upstreams.set(key, { ...upstream, endpoints: [] });
 }

@@ -13,6 +13,14 @@ type RouteId = Pick<Route, 'kind' | 'namespace' | 'name'>;
 /** These only point to the conditions of listeners. */
 const SUMMARY_REASONS: ReadonlySet<string> = new Set(['ListenersNotValid', 'ListenersNotResolved']);
 
+export const TRUNCATED = 'its status has no room for all of its problems, so more may fail than is shown';
+
+export function parentTitle({ kind, key, ref: { sectionName, port } }: ReportedParent): string {
+  return [`${kind} ${key}`, sectionName && `listener ${sectionName}`, port && `port ${port}`]
+    .filter(Boolean)
+    .join(', ');
+}
+
 /** Nothing if the status for this parent is current. */
 export function describeLag({ covers, objects }: Cluster, parent: ReportedParent): string | undefined {
   const { kind, key, namespace, state } = parent;

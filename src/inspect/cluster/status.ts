@@ -1,8 +1,7 @@
 // The state of each route in a cluster, for its owner.
-import { formatPath } from '../../controller/resources/field-path.ts';
 import type { Ingress } from '../../controller/resources/ingress.ts';
+import { KINDS } from '../../controller/resources/kinds.ts';
 import { objectKey } from '../../controller/resources/object.ts';
-import { describeEffect } from '../../controller/resources/problem.ts';
 import {
   type Condition,
   DEGRADED,
@@ -16,22 +15,15 @@ import { type Cluster, type ClusterOptions, readCluster } from '../load/from-clu
 import type { ReportedParent, ReportedRoute } from '../load/reported-status.ts';
 import { pathsOf } from '../model/ingress-paths.ts';
 import type { Model } from '../model/model.ts';
-import { problemsOf } from '../model/problems.ts';
-import { problemsInViews, viewRules } from '../model/rule-view.ts';
-import type { RuleView } from '../model/views.ts';
 import { type Corrected, withReportedFaults } from './reported-faults.ts';
-import { describeLag, describeLeftOut, describeUnread, parentFaults } from './route-notes.ts';
-import { type BackendStatus, backendsOf, faultsOf, isShownBy, type RouteProblem } from './rule-status.ts';
+import { describeLag, describeLeftOut, describeUnread, parentFaults, parentTitle, TRUNCATED } from './route-notes.ts';
+import { type RouteProblem, type Traffic, trafficOf } from './rule-status.ts';
 
-export interface RouteStatus extends Pick<Route, 'kind' | 'namespace' | 'name'> {
+export interface RouteStatus extends Pick<Route, 'kind' | 'namespace' | 'name'>, Traffic {
   /** Empty for all of its listeners'. */
   hostnames: string[];
   /** An Ingress has no conditions in the cluster, so its own are `computed`. */
   parents: { parent: string; state: ReportedParent['state'] | 'computed'; conditions: Condition[] }[];
-  /** The largest share that fails of any rule on any listener, from 0 to 1. */
-  failing: number;
-  backends: BackendStatus[];
-  problems: RouteProblem[];
 }
 
 export interface ClusterStatus {
@@ -42,11 +34,10 @@ export interface ClusterStatus {
   notes: string[];
 }
 
-const WARNING_TYPES: readonly string[] = ['headgate.dev/IgnoredFields'];
-
 /** `names` are `NAME` or `KIND/NAME`. With none, it covers every route. */
 export function clusterStatus(names: readonly string[], options: ClusterOptions): Promise<ClusterStatus> {
-  return readCluster(options, async (cluster) => {
+  // A Script that fails a route is in the route's status.
+  return readCluster({ ...options, optionalKinds: ['Script'] }, async (cluster) => {
     const compiled = await cluster.compile();
     const corrected = withReportedFaults(compiled.model, cluster);
     const { model } = corrected;
@@ -73,7 +64,7 @@ export function hasErrors({ problems }: RouteStatus): boolean {
 }
 
 function isNamed({ kind, name }: RouteStatus, wanted: string): boolean {
-  return wanted === name || wanted.toLowerCase() === `${kind.toLowerCase()}/${name}`;
+  return [name, `${kind.toLowerCase()}/${name}`, `${KINDS[kind].plural}/${name}`].includes(wanted.toLowerCase());
 }
 
 function worstFirst(a: RouteStatus, b: RouteStatus): number {
@@ -81,11 +72,11 @@ function worstFirst(a: RouteStatus, b: RouteStatus): number {
   return Number(hasErrors(b)) - Number(hasErrors(a)) || b.failing - a.failing || (name(a) < name(b) ? -1 : 1);
 }
 
-function ofRoute(cluster: Cluster, { model, unconfirmed }: Corrected, route: ReportedRoute): RouteStatus {
+function ofRoute(cluster: Cluster, { model, unconfirmed, truncated }: Corrected, route: ReportedRoute): RouteStatus {
   const { kind, object, parents } = route;
   const { namespace, name } = object.metadata;
   const key = statusKey(kind, objectKey(object.metadata));
-  const traffic = trafficOf(model, key);
+  const traffic = trafficOf(model, key, object.spec.parentRefs);
   const lags = parents.flatMap((parent): RouteProblem | [] => {
     const message = describeLag(cluster, parent);
     return message ? { level: 'error', reason: parent.state === 'stale' ? 'StaleStatus' : 'NoStatus', message } : [];
@@ -94,9 +85,8 @@ function ofRoute(cluster: Cluster, { model, unconfirmed }: Corrected, route: Rep
     const message = 'its status does not report all of this, so Headgate may not have seen it yet';
     lags.push({ level: 'warning', reason: 'Unconfirmed', message });
   }
-  const problems = [...traffic.problems, ...lags];
-  // A release from before `Degraded` reports an invalid policy only where it names the policies.
-  if (!problems.some(({ reason }) => reason === 'InvalidPolicy')) problems.push(...invalidPolicies(parents));
+  if (truncated.has(key)) lags.push({ level: 'warning', reason: 'Truncated', message: TRUNCATED });
+  const problems = [...traffic.problems, ...lags, ...invalidPolicies(parents)];
   problems.push(...parents.flatMap((parent) => ofParent(cluster, model.table.routes.peek(key), parent)));
   return {
     kind,
@@ -109,15 +99,12 @@ function ofRoute(cluster: Cluster, { model, unconfirmed }: Corrected, route: Rep
   };
 }
 
-function parentTitle({ kind, key, ref: { sectionName, port } }: ReportedParent): string {
-  return [`${kind} ${key}`, sectionName && `listener ${sectionName}`, port && `port ${port}`]
-    .filter(Boolean)
-    .join(', ');
-}
-
+/** A release from before `Degraded` reports an invalid policy only where it names the policies. */
 function invalidPolicies(parents: readonly ReportedParent[]): RouteProblem[] {
   return parents
-    .flatMap(({ state, conditions }) => (state === 'current' ? conditions : []))
+    .flatMap(({ state, conditions }) =>
+      state === 'current' && !conditions.some(({ type }) => type === DEGRADED) ? conditions : [],
+    )
     .filter(({ type, reason }) => type === POLICY_AFFECTED && reason === 'InvalidPolicy')
     .map(({ reason, message }) => ({ level: 'error', reason, message }));
 }
@@ -150,42 +137,4 @@ function ofIngress({ options }: Cluster, model: Model, ingress: Ingress): RouteS
     parents: [{ parent: `Gateway ${options.ingress?.gateway}`, state: 'computed', conditions: owned.conditions }],
     ...trafficOf(model, key),
   };
-}
-
-function trafficOf(model: Model, key: string): Pick<RouteStatus, 'failing' | 'backends' | 'problems'> {
-  const route = model.table.routes.peek(key);
-  const isIngress = route?.kind === 'Ingress';
-  const views = route ? viewRules(model, route) : [];
-  const all = problemsOf(model.statuses.peek(key));
-  const shown = new Set(route && problemsInViews(model, route, views, all));
-  const rest = all.filter((it) => {
-    const isRepeated = isIngress ? it.reason === 'NoEndpoints' && views.some(fails) : isShownBy(views, it);
-    return !shown.has(it) && !(isRepeated && (it.condition.type === DEGRADED || it.condition.type === 'ResolvedRefs'));
-  });
-  const degraded = rest.filter(({ condition }) => condition.type === DEGRADED);
-  return {
-    failing: Math.max(0, ...views.map(({ failing }) => failing), ...degraded.map(shareOf)),
-    backends: backendsOf(model, views),
-    problems: [
-      ...views.flatMap((view) => faultsOf(model, view)),
-      ...rest.map(
-        (problem): RouteProblem => ({
-          level: WARNING_TYPES.includes(problem.condition.type) ? 'warning' : 'error',
-          reason: problem.reason,
-          field: problem.field && formatPath(problem.field),
-          message: describeEffect(problem),
-        }),
-      ),
-    ],
-  };
-}
-
-function fails({ failing }: RuleView): boolean {
-  return failing > 0;
-}
-
-/** A cluster's status gives the share only in words. Without one, all traffic is meant. */
-function shareOf({ consequence = '' }: { consequence?: string }): number {
-  if (consequence.includes('default-backend')) return 0;
-  return Number(/^([\d.]+)% /.exec(consequence)?.[1] ?? 100) / 100;
 }

@@ -40,7 +40,10 @@ export async function readScope(
     throw new Error(`you may not list ${plurals([needed])} in the namespace ${namespace}; ${advice}`);
   }
   // A RoleBinding to `view` allows this, though not a list.
-  if (!snapshot.covers('Namespace')) await snapshot.get('Namespace', namespace);
+  const isKnown = snapshot.covers('Namespace') || (await snapshot.get('Namespace', namespace));
+  if (isKnown && !snapshot.store.Namespace.peek(namespace)) {
+    throw new Error(`the namespace ${namespace} does not exist; choose another with -n`);
+  }
   await readNeighbours(snapshot, ingress);
   return namespace;
 }
@@ -66,8 +69,14 @@ async function readNeighbours(snapshot: Snapshot, ingress: IngressOptions | unde
   }
 }
 
-export function describeForbidden(snapshot: Snapshot, namespace: string | undefined): string[] {
-  const forbidden = snapshot.kinds.filter((kind) => !snapshot.covers(kind, namespace) && !UNMENTIONED.includes(kind));
+export function describeForbidden(
+  snapshot: Snapshot,
+  namespace: string | undefined,
+  ignored: readonly Kind[] = [],
+): string[] {
+  const forbidden = snapshot.kinds.filter(
+    (kind) => !snapshot.covers(kind, namespace) && ![...UNMENTIONED, ...ignored].includes(kind),
+  );
   const rest = forbidden.filter((kind) => !CONSEQUENCES[kind]);
   return [
     ...forbidden.flatMap((kind) =>

@@ -20,6 +20,8 @@ export interface ClusterOptions extends CompileOptions, ClusterChoice {
   scope?: Scope;
   /** In place of the kubeconfig context's. */
   namespace?: string;
+  /** Kinds that need no note if they cannot be read. */
+  optionalKinds?: readonly Kind[];
 }
 
 /** An object to lay over the cluster's, as `kubectl apply` would. A `Manifest` is one. */
@@ -109,7 +111,7 @@ export class Cluster {
     if ([...wanted.keys()].some((id) => this.#readable.get(id))) return this.compile(applied);
 
     const notes = [
-      ...describeForbidden(this.snapshot, this.onlyNamespace),
+      ...describeForbidden(this.snapshot, this.onlyNamespace, this.options.optionalKinds),
       trusted.size > 0 && 'Secrets and ConfigMaps that you may not read are assumed to be valid',
     ];
     return { model, unreadParents, unread, notes: notes.flatMap((note) => note || []) };

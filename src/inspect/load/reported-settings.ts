@@ -1,25 +1,30 @@
 // Infers from a cluster's status which plugins and flags Headgate runs with there.
 import { isDeepStrictEqual } from 'node:util';
 import type { Sources } from '../../controller/engine/collection.ts';
-import { isWithin } from '../../controller/resources/field-path.ts';
+import { formatPath, isWithin } from '../../controller/resources/field-path.ts';
 import type { Resources } from '../../controller/resources/kinds.ts';
 import { objectKey } from '../../controller/resources/object.ts';
+import { describeEffect, readProblems } from '../../controller/resources/problem.ts';
 import { type Condition, isRouteFault } from '../../controller/resources/status.ts';
 import type { FilterCheck, FilterChecker, FilterSpec } from '../../plugins/api/checked.ts';
 import { type ObjectReference, referencesOf } from '../check/references.ts';
-import { problemsIn, type ReportedStatus } from './reported-status.ts';
+import type { ReportedStatus } from './reported-status.ts';
 
 type Store = Sources<Resources>;
 
 /** The plugin of a Filter that stands in for one which could not be read. No plugin's name has a blank. */
 export const UNREAD_PLUGIN = 'not readable';
 
-/** Whether some route leads to a DNS name, and the cluster has not refused that. */
+/** Whether some route leads to a DNS name, and its current status has no fault that could be the refusal of that. */
 export function allowsExternalNames(store: Store, reported: ReportedStatus): boolean {
   return [...reported.routes.values()].some(({ kind, object, parents }) => {
-    const external = parents.length > 0 ? referencesOf({ kind, object }).filter((ref) => isExternal(store, ref)) : [];
-    const refused = parents.flatMap(({ conditions }) => conditions.filter(isRouteFault).flatMap(problemsIn));
-    return external.some(({ path }) => !refused.some(({ field }) => isWithin(field, path.slice(1))));
+    const conditions = parents.flatMap((parent) => (parent.state === 'current' ? parent.conditions : []));
+    const faults = conditions.filter(isRouteFault).map(({ message }) => readProblems(message));
+    if (conditions.length === 0 || faults.some(({ omitted }) => omitted > 0)) return false;
+    const refused = faults.flatMap(({ problems }) => problems);
+    return referencesOf({ kind, object }).some(
+      (ref) => isExternal(store, ref) && !refused.some(({ field }) => isWithin(field, ref.path.slice(1))),
+    );
   });
 }
 
@@ -64,7 +69,11 @@ export function withReportedPlugins(local: FilterChecker, store: Store, reported
 }
 
 function refusal({ reason, message }: Condition): FilterCheck {
-  const [, field = 'spec', cause = message] = /^(spec\S*): (.*)$/s.exec(message) ?? [];
-  // A later release may have more reasons, and they are only shown.
-  return { problems: [{ reason: reason as 'InvalidConfig', field, cause }] };
+  const problems = readProblems(message).problems.map((problem) => ({
+    // A later release may have more reasons, and they are only shown.
+    reason: reason as 'InvalidConfig',
+    field: formatPath(problem.field ?? ['spec']),
+    cause: describeEffect({ ...problem, reason }),
+  }));
+  return { problems };
 }

@@ -1,12 +1,10 @@
 // The status that Headgate has written in a cluster. It reflects plugins, flags and objects that are unknown here.
-import { parsePath } from '../../controller/resources/field-path.ts';
 import type { Kind } from '../../controller/resources/kinds.ts';
 import { CONTROLLER_NAME, DEFAULT_GATEWAY_CLASS, HEADGATE_GROUP } from '../../controller/resources/names.ts';
 import { objectKey } from '../../controller/resources/object.ts';
 import { type ParentId, resolveParentRef } from '../../controller/resources/parent-refs.ts';
-import type { Problem } from '../../controller/resources/problem.ts';
 import type { ParentRef, RouteObject } from '../../controller/resources/routes.ts';
-import { type Condition, DEGRADED, type StatusAddress, statusKey } from '../../controller/resources/status.ts';
+import { type Condition, type StatusAddress, statusKey } from '../../controller/resources/status.ts';
 import type { Snapshot } from '../../controller/sources/cluster/snapshot.ts';
 import { conditionPrefix } from '../../controller/writers/status/attribution.ts';
 import { ROUTE_KINDS } from '../model/model.ts';
@@ -32,12 +30,6 @@ export interface ReportedRoute {
   object: RouteObject;
   parents: ReportedParent[];
 }
-
-const GENERAL_REASONS: Partial<Record<string, string>> = { ResolvedRefs: 'UnresolvedRef', [DEGRADED]: 'Degraded' };
-const BEFORE_FIELD = /\. (?=rules\[\d+][\w.[\]]*: )/;
-const AFTER_CONSEQUENCE = /(?<=\))\. /;
-/** The inverse of `describeProblem`. */
-const PROBLEM = /^(?:(hostnames|rules\[\d+][\w.[\]]*): )?(.*?)(?: \(([^()]*)\))?$/s;
 
 export class ReportedStatus {
   /** The names that Headgate runs with. */
@@ -142,24 +134,7 @@ export class ReportedStatus {
   }
 }
 
-/**
- * Takes a route's condition apart again, since nothing else tells its owner which field is at fault. The condition's
- * reason is that of the first problem, so the others get a general one.
- */
-export function problemsIn({ type, reason, message }: Condition): Problem[] {
-  const texts = message.replace(/^Dropped Rule: /, '').split(type === DEGRADED ? AFTER_CONSEQUENCE : BEFORE_FIELD);
-  return texts.map((text, index) => {
-    const [, field, cause = text, consequence] = PROBLEM.exec(text) ?? [];
-    return {
-      reason: index === 0 ? reason : (GENERAL_REASONS[type] ?? reason),
-      field: field ? parsePath(field) : undefined,
-      cause,
-      consequence,
-    };
-  });
-}
-
-export function isSameParent(a: Pick<ParentId, 'kind' | 'key'>, b: Pick<ParentId, 'kind' | 'key'>): boolean {
+function isSameParent(a: Pick<ParentId, 'kind' | 'key'>, b: Pick<ParentId, 'kind' | 'key'>): boolean {
   return a.kind === b.kind && a.key === b.key;
 }
 

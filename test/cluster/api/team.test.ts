@@ -1,16 +1,21 @@
 // `status` and `explain` for a team that may read one namespace, against the status that a real controller wrote.
-import { execFile } from 'node:child_process';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { Command } from 'commander';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { explainUrl } from '../../../src/cli/explain.ts';
+import { addExplainCommand } from '../../../src/cli/explain-options.ts';
+import { status } from '../../../src/cli/status.ts';
+import { addStatusCommand } from '../../../src/cli/status-options.ts';
 import { KINDS } from '../../../src/controller/resources/kinds.ts';
 import { plugin, uses } from '../../plugins/scene.ts';
 import { ingress, path } from '../../support/ingress.ts';
 import { marks, trafficPolicy } from '../../support/policies.ts';
-import { CLI, tempFolder, unusedPort } from '../../support/serve.ts';
+import { tempFolder, unusedPort } from '../../support/serve.ts';
 import { startApiServer } from '../support/api-server.ts';
 import { isUserRole, renderAll } from '../support/chart.ts';
 import { condition, createClass, createScene, grantRights, RBAC, REDIRECT, statusCode } from '../support/run.ts';
 
 const ANSWERS = 'export default () => ({ filter: { create: () => ({ onRequest: () => ({ status: 204 }) }) } });';
+const BUILT = new URL('../../../dist/', import.meta.url);
 let api;
 
 beforeAll(async () => {
@@ -21,6 +26,7 @@ beforeAll(async () => {
     grantRights(api),
     api.create(`${RBAC}/clusterroles`, view),
   ]);
+  await createClass(api);
 });
 afterAll(() => api?.stop());
 
@@ -44,7 +50,7 @@ async function service(scene, name, ...ready) {
   });
 }
 
-/** Runs the command line with this token, in a context that has the scene's namespace. */
+/** Runs a command in this process with this token, in a context that has the scene's namespace. */
 function cliFor(token, { namespace }, names = {}) {
   const cluster = { server: api.url, 'certificate-authority-data': Buffer.from(api.ca).toString('base64') };
   const config = JSON.stringify({
@@ -53,14 +59,23 @@ function cliFor(token, { namespace }, names = {}) {
     contexts: [{ name: 'test', context: { cluster: 'test', user: 'test', namespace } }],
     'current-context': 'test',
   });
-  const env = { ...process.env, KUBECONFIG: `${tempFolder({ config }).path}/config` };
-  return (...args) =>
-    new Promise((done) => {
-      execFile(process.execPath, [CLI, ...args], { env }, (error, stdout, stderr) => {
-        const printed = `${stdout}${stderr}exit ${error?.code ?? 0}`;
-        done(Object.entries(names).reduce((text, [name, it]) => text.replaceAll(it.namespace, name), printed));
+  const kubeconfig = `${tempFolder({ config }).path}/config`;
+  return async (...args) => {
+    const program = new Command();
+    addExplainCommand(program);
+    addStatusCommand(program);
+    const [printed, run] = [[], args[0] === 'status' ? status : explainUrl];
+    for (const command of program.commands) {
+      command.action(async (subject, options) => {
+        const code = await run(subject, { ...options, kubeconfig, built: BUILT });
+        printed.push(`exit ${code}`);
       });
-    });
+    }
+    const stdout = vi.spyOn(process.stdout, 'write').mockImplementation((text) => printed.push(text) > 0);
+    await program.parseAsync(args, { from: 'user' }).catch(({ message }) => printed.push(`error: ${message}`));
+    stdout.mockRestore();
+    return Object.entries(names).reduce((text, [name, it]) => text.replaceAll(it.namespace, name), printed.join(''));
+  };
 }
 
 /** A bare API server aggregates no roles, so this binds both parts of `view`. */
@@ -104,7 +119,6 @@ test("a team finds its routes' faults by their status, and none that follows fro
   const from = [{ group: KINDS.HTTPRoute.group, kind: 'HTTPRoute', namespace: shop.namespace }];
   const policy = trafficPolicy('company', 'Gateway/edge', { filters: [marks('office')] });
   await Promise.all([
-    createClass(api),
     infra.create('Gateway', 'edge', { gatewayClassName: 'headgate', listeners, allowedListeners: allowedRoutes }),
     api.create(collection(infra, 'TrafficPolicy'), policy),
     service(shop, 'app', true, true),
@@ -159,8 +173,8 @@ test("a team finds its routes' faults by their status, and none that follows fro
     HTTPRoute/down      down.test              Degraded            100%     down:80=0, pay/idle:80=0
     HTTPRoute/guarded   guarded.test           Degraded            100%     -
     HTTPRoute/login     login.test             ResolvedRefs=False  100%     -
-    HTTPRoute/outside   outside.test           ResolvedRefs=False  100%     outside:80=0
-    HTTPRoute/split     split.test             ResolvedRefs=False  30%      app:80=2, typo:80=0, vault/db:80=0
+    HTTPRoute/outside   outside.test           ResolvedRefs=False  100%     outside:80=invalid
+    HTTPRoute/split     split.test             ResolvedRefs=False  30%      app:80=2, typo:80=invalid, vault/db:80=invalid
     HTTPRoute/custom    custom.test, new.test  stale               -        -
     HTTPRoute/lost      lost.test              no status           -        -
     HTTPRoute/private   private.test           Accepted=False      -        -
@@ -193,10 +207,9 @@ test("a team finds its routes' faults by their status, and none that follows fro
       NoStatus: it has no status for Gateway infra/egde, which may not exist or not be Headgate's; check the parentRef, and that Headgate watches this namespace
 
     HTTPRoute shop/private
-      NotAllowedByListeners: No selected listener of Gateway infra/edge allows routes from "shop"; ask its owner to widen allowedRoutes.namespaces, or label the namespace to match
+      parentRefs[0]: NotAllowedByListeners: No selected listener of Gateway infra/edge allows routes from "shop"; ask its owner to widen allowedRoutes.namespaces, or label the namespace to match
 
     note: you may not read Gateway infra/edge, Gateway infra/egde, Filter shop/custom and 4 more, so this goes by the routes' status
-    note: you may not list scripts, so any that run for a host are not shown
     note: 1 Ingress is left out; if Headgate serves them, pass --ingress-class nginx and its other --ingress-* flags
     exit 1"
   `);
@@ -212,7 +225,8 @@ test("a team finds its routes' faults by their status, and none that follows fro
                   50%  pay/api:80  assumed healthy
     Status      PolicyAttached: These TrafficPolicies apply: infra/company on the Gateway  (HTTPRoute shop/fine)
 
-    Note        only the routes of the namespace shop were read; another's may take the request first
+    Note        HTTPRoute shop/fine: policies that were not read may answer or change the request first
+                only the routes of the namespace shop were read; another's may take the request first
                 you may not read Gateway infra/edge, Service pay/api, so this goes by the routes' status
                 you may not list scripts, so any that run for a host are not shown
                 1 Ingress is left out; if Headgate serves them, pass --ingress-class nginx and its other --ingress-* flags
@@ -237,10 +251,96 @@ test("a team finds its routes' faults by their status, and none that follows fro
       ['explain', `http://own.test:${web}/`],
       /Listener +own \(HTTP, port \d+, for own\.test\)\nRoute +HTTPRoute shop\/own/,
     ],
-    [['status', 'fine'], /^ROUTE.*\nHTTPRoute\/fine .*\n\n(note.*\n)+exit 0$/],
-    [['explain', 'http://a.test/', '--gateway=other'], /no route that you may read names a Gateway other\nexit 2$/],
-    [['status', 'nothing'], /Headgate has no route nothing in the namespace shop.*exit 2$/s],
-    [['status', '-A'], /you may not list gateways, httproutes, services in all namespaces\nexit 2$/],
+    [['status', 'httproutes/fine'], /^ROUTE.*\nHTTPRoute\/fine .*\n\n(note.*\n)+exit 0$/],
+    [['explain', 'http://a.test/', '--gateway=other'], /no route that you may read names a Gateway other$/],
+    [['status', 'nothing'], /^error: Headgate has no route nothing in the namespace shop/],
+    [['status', '-A'], /you may not list gateways, httproutes, services in all namespaces$/],
+  ];
+  for (const [args, expected] of cases) expect.soft(await headgate(...args), args.join(' ')).toMatch(expected);
+});
+
+test('with parents and backends that it may not read, a team is told no more than the status shows', async () => {
+  const [infra, shop, pay] = await Promise.all([1, 2, 3].map(() => createScene(api)));
+  const allowedRoutes = { namespaces: { from: 'All' } };
+  const listener = async (name, more) => ({ name, protocol: 'HTTP', port: await unusedPort(), allowedRoutes, ...more });
+  const listeners = await Promise.all([
+    ...['a', 'b', 'https'].map((name) => listener(name)),
+    listener('apps', { hostname: '*.apps.test' }),
+    listener('closed', { allowedRoutes: {} }),
+  ]);
+  const on = (...names) => names.map((sectionName) => ({ namespace: infra.namespace, name: 'edge', sectionName }));
+  const route = (name, parentRefs, rules = [REDIRECT], more = {}) =>
+    shop.create('HTTPRoute', name, { parentRefs, hostnames: [`${name}.test`], rules, ...more });
+  const ofPay = (kind, name) => ({ group: KINDS[kind].group, kind, name, namespace: pay.namespace });
+  const from = [{ group: KINDS.HTTPRoute.group, kind: 'HTTPRoute', namespace: shop.namespace }];
+  const kinds = ['Upstream', 'XBackend'];
+  const missing = (_, rule) => ({
+    matches: [{ path: { value: `/${rule}` } }],
+    backendRefs: Array.from({ length: 16 }, (_, place) => to(`service-${place}`, { namespace: pay.namespace })),
+  });
+  const redirects = trafficPolicy('moved', 'Gateway/default', { filters: [{ name: 'moved', ...REDIRECT.filters[0] }] });
+  const [defaultPort] = await Promise.all([
+    infra.gateway('default', { allowedRoutes }, { defaultScope: 'All' }),
+    api.create(collection(infra, 'TrafficPolicy'), redirects),
+    infra.create('Gateway', 'edge', { gatewayClassName: 'headgate', listeners, allowedListeners: allowedRoutes }),
+    infra.create('ListenerSet', 'set', { parentRef: { name: 'edge' }, listeners: [await listener('extra')] }),
+    create(pay, 'ReferenceGrant', 'shop', {
+      spec: { from, to: kinds.map((kind) => ({ group: KINDS[kind].group, kind })) },
+    }),
+    create(pay, 'Upstream', 'up', { spec: { servers: [{ host: '192.0.2.1', port: 80 }] } }),
+    create(pay, 'XBackend', 'pods', {
+      spec: { type: 'EndpointSelector', port: { number: 80 }, endpointSelector: { matchLabels: { app: 'none' } } },
+    }),
+    route('backends', on('a'), [
+      {
+        backendRefs: [
+          ofPay('Upstream', 'up'),
+          ofPay('Upstream', 'gone'),
+          ofPay('XBackend', 'pods'),
+          ofPay('XBackend', 'gone'),
+        ],
+      },
+    ]),
+    route('quoting', on('a'), [
+      { matches: [{ path: { value: '/a' } }], backendRefs: [to('x. rules[1]: y'), ofPay('Upstream', 'gone')] },
+      REDIRECT,
+    ]),
+    route('many', on('a'), Array.from({ length: 4 }, missing)),
+    route('partly', on('a', 'closed')),
+    route('rival', on('b'), undefined, { hostnames: ['partly.test'] }),
+    route('secure', on('https')),
+    route('hostless', on('apps'), [{ matches: [{ path: { value: '/app' } }], ...REDIRECT }], { hostnames: [] }),
+    route('in-set', [{ kind: 'ListenerSet', namespace: infra.namespace, name: 'set', sectionName: 'extra' }]),
+    route('bare', [], [{}], { useDefaultGateways: 'All' }),
+  ]);
+  const replica = await infra.start({ direct: true });
+  const headgate = cliFor(await viewer(shop), shop, { infra, shop, pay });
+  await expect.poll(() => judged(shop)).toBe(9);
+  await expect.poll(replica.ready).toBe(true);
+  expect(await statusCode(defaultPort)).toBe(302);
+
+  const cases = [
+    [['status', 'backends'], /75% +pay\/up=\?, pay\/gone=invalid, XBackend pay\/pods=0\n/],
+    [
+      ['explain', 'http://backends.test/'],
+      /assumed healthy\n.*500 BackendNotFound: Upstream.*\n.*503 NoEndpoints.*\n.*500 UnresolvedRef: XBackend pay\/gone/,
+    ],
+    [['explain', 'http://quoting.test/'], /Rule +rules\[1].*Answer +302/s],
+    [['status', 'many'], /^(?!.*Unconfirmed).*Truncated: its status has no room/s],
+    [['explain', 'http://many.test/3'], /assumed healthy.*more may fail than is shown/s],
+    [['status', 'partly'], /parentRefs\[1]: NotAllowedByListeners/],
+    [
+      ['explain', 'http://partly.test/'],
+      /shop\/partly.*shop\/rival.*only one of these.*listener closed, which refuses/s,
+    ],
+    [['explain', 'http://secure.test/'], /listener https may not take HTTP/],
+    [['explain', 'http://a.apps.test/app'], /Route +HTTPRoute shop\/hostless.*only if listener apps does/s],
+    [
+      ['explain', 'http://in-set.test/app'],
+      /^(?!.*Route +HTTPRoute shop\/hostless\n).*that of ListenerSet infra\/set\nListener +extra.*hostless has no hostnames/s,
+    ],
+    [['status', 'bare'], /HTTPRoute\/bare +\S+ +OK +- +-\n\nnote.*\nexit 0$/],
+    [['explain', 'http://bare.test/'], /^(?!.* 500 ).*Gateway +infra\/default.*infra\/moved.*may answer or change/s],
   ];
   for (const [args, expected] of cases) expect.soft(await headgate(...args), args.join(' ')).toMatch(expected);
 });
@@ -281,6 +381,7 @@ test("the cluster's plugins, flags and controller name count, and not the laptop
   expect(await headgate('status', '--controller-name', 'example.com/other')).toMatch(
     /no routes in the namespace shop.*status from example\.com\/internal.*pass --controller-name/s,
   );
+  expect(await headgate('status', '-n', 'shpo')).toMatch(/^error: .*the namespace shpo does not exist/);
   // The listener admits no other namespace, so nothing that was left unread could answer.
   expect(await headgate('explain', `http://a.test:${port}/`, '-n', scene.namespace)).toMatch(/Answer +404/);
 });

@@ -4,6 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { dump, load } from 'js-yaml';
 import { expect, test } from 'vitest';
+import { describeProblem, describeProblems, readProblems } from '../../../src/controller/resources/problem.ts';
 import { withoutDegraded } from '../../../src/controller/resources/status.ts';
 import { createAuthority, secretData } from '../../support/certificates.ts';
 import { read, World } from './world.ts';
@@ -36,7 +37,33 @@ test.each(readdirSync(FOLDER))('%s', async (file) => {
   const text = input.replace(/\$[A-Z]+/g, (name) => JSON.stringify(PLACEHOLDERS[name]));
   const world = new World(options).apply(...read(text, options.lenient));
   await expect(input + DIVIDER + render(world.result())).toMatchFileSnapshot(join(FOLDER, file));
+  for (const { owned, problems = [] } of Object.values(world.result().statuses)) {
+    if (owned.shape === 'parents') for (const each of problems) expectRoundTrip(each.problems);
+  }
 });
+
+test("a route's message is read back whatever text it quotes, and tells how many problems it lacks", () => {
+  const at = (index, cause) => ({ field: ['rules', index, 'backendRefs', 0], cause, consequence: '50% get 500' });
+  const read = (...problems) => readProblems(describeProblems(problems));
+  const quoting = read(at(0, '"a. rules[5].filters[0]: b (c). d"'), at(1, 'x, y, and 2 more'));
+  expect(quoting).toEqual({ problems: [at(0, expect.any(String)), at(1, 'x, y, and 2 more')], omitted: 0 });
+  const many = Array.from({ length: 100 }, (_, index) => at(index, 'x'.repeat(100)));
+  const { problems, omitted } = read(...many);
+  expect([problems, omitted > 0]).toEqual([many.slice(0, 100 - omitted), true]);
+  expect(readProblems('Other. Words, and 2 more')).toEqual({
+    problems: [{ cause: 'Other. Words, and 2 more' }],
+    omitted: 0,
+  });
+});
+
+/** `status` and `explain` place a cluster's problems by their fields, and must lose no word of them. */
+function expectRoundTrip(problems) {
+  const message = describeProblems(problems);
+  const { problems: read, omitted } = readProblems(message);
+  const fields = (list) => list.filter(({ field }) => field).map(({ field }) => field);
+  expect(fields(read)).toEqual(fields(problems.slice(0, problems.length - omitted)));
+  if (omitted === 0) expect(read.map(describeProblem).join('. ')).toBe(message);
+}
 
 function render({ statuses, ...sections }) {
   const { 'GatewayClass/headgate': _builtIn, ...given } = statuses;
