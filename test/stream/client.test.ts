@@ -144,7 +144,7 @@ test('a reading that is too large for a message keeps its totals and its failing
   const reading = fitReading({ process: 'p', gateways: [gateway], endpoints: [] });
   expect(lineOf({ type: 'reading', ...reading }).length).toBeLessThanOrEqual(MAX_PROXY_MESSAGE_BYTES);
   const view = new SummedView([{ proxy: 'big', gateway: 'infra/public', reading }]);
-  expect([view.totalRate(), view.failingRules().length]).toEqual([{ total: 1000, failed: 33 }, 100]);
+  expect([view.totalRate(), view.rulesWithErrors().length]).toEqual([{ total: 1000, failed: 33 }, 100]);
   expect(view.ruleRate({ gateway: 'infra/public', route: 'HTTPRoute/shop/r2899', rule: 0 })).toBeUndefined();
   expect(view.coverage.missing).toMatchObject([{ proxy: 'big', cause: expect.stringContaining('left out') }]);
 });

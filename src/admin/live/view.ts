@@ -38,7 +38,7 @@ export class SummedView implements LiveView {
   /** The Gateways that have proxies of their own, and of which nobody has reported. */
   readonly #unreported = new Set<string | undefined>();
   readonly #rules = new Map<string, { proxy: string; row: RuleReading }[]>();
-  readonly #failing = new Map<string, RuleId>();
+  readonly #withErrors = new Map<string, RuleId>();
 
   constructor(readings: readonly ProxyReading[], earlier: Recoveries = new Map()) {
     const reporters = reportersOf(readings);
@@ -56,7 +56,7 @@ export class SummedView implements LiveView {
         for (const row of rules) this.#addRule(proxy, gateway, row);
       }
     }
-    for (const [id, rule] of this.#failing) {
+    for (const [id, rule] of this.#withErrors) {
       const { total = 0, failed = 0 } = this.ruleRate(rule) ?? {};
       const time = total === 0 ? earlier.get(id) : failed < total ? this.errors(rule)[0]?.time : undefined;
       if (time !== undefined) this.recoveries.set(id, time);
@@ -80,8 +80,8 @@ export class SummedView implements LiveView {
     return sumOf(rows.flatMap(({ row }) => (backend === undefined ? row : (row.backends[backend] ?? []))));
   }
 
-  failingRules(): readonly RuleId[] {
-    return [...this.#failing.values()];
+  rulesWithErrors(): readonly RuleId[] {
+    return [...this.#withErrors.values()];
   }
 
   failsQuietly(rule: RuleId): boolean {
@@ -113,7 +113,7 @@ export class SummedView implements LiveView {
     const rows = this.#rules.get(id) ?? [];
     rows.push({ proxy, row });
     this.#rules.set(id, rows);
-    if (row.failed > 0 || row.errors.length > 0) this.#failing.set(id, rule);
+    if (row.failed > 0 || row.errors.length > 0) this.#withErrors.set(id, rule);
   }
 
   /** A Gateway's own proxies, or else the replicas. */

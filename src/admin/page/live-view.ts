@@ -32,7 +32,7 @@ export interface LiveView {
   /** `backend` is the place of a backendRef in its rule, since two may name one Service. */
   ruleRate(rule: RuleId, backend?: number): Rate | undefined;
   /** The rules that have failures or recent errors. */
-  failingRules(): readonly RuleId[];
+  rulesWithErrors(): readonly RuleId[];
   /** Whether it has no traffic, an endpoint failed it in the last 5 minutes, and no success has been seen since. */
   failsQuietly(rule: RuleId): boolean;
   /** The last few, the newest first. */

@@ -15,10 +15,10 @@ interface Severity {
 
 /** The rows with a problem, in their configuration or live, the worst first. */
 export function triage({ rows }: RouteCatalogue, view: LiveView): ReadonlySet<Row> {
-  const failingRows = new Set(view.failingRules().map(({ gateway, route }) => rowId(gateway, route)));
+  const withErrors = new Set(view.rulesWithErrors().map(({ gateway, route }) => rowId(gateway, route)));
   const failingUpstreams = view.failingUpstreams();
   const isSuspect = (row: Row): boolean =>
-    row.troubled || !row.route || failingRows.has(row.id) || reachesAny(row, failingUpstreams);
+    row.troubled || !row.route || withErrors.has(row.id) || reachesAny(row, failingUpstreams);
   const judged = [...rows.values()].filter(isSuspect).map((row) => ({ row, ...severityOf(row, view) }));
   const troubled = judged.filter(({ row, live }) => row.troubled || live);
   troubled.sort((a, b) => b.harm - a.harm || Number(b.live) - Number(a.live) || b.lost - a.lost);

@@ -102,13 +102,13 @@ test("the first view has each rule's errors with their cause, and nothing that a
   expect(view.errors(ruleOf('db', 0, 'TCPRoute'))).toMatchObject([
     { answer: 'reset', cause: 'connection_refused', endpoint: `127.0.0.1:${dead.port}` },
   ]);
-  expect(view.failingRules()).toHaveLength(8);
+  expect(view.rulesWithErrors()).toHaveLength(8);
   expect(view.ruleRate(ruleOf('app', 2))).toEqual({ total: 0.001, failed: 0.001 });
   expect(JSON.stringify(await proxy.dataPlane.read([]))).not.toContain('secret');
 
   await proxy.apply(httpRoute('app', [rules[0], rules[2]]));
   await proxy.remove(route('TCPRoute', 'db', [{ backendRefs: [ref('dead')] }]));
-  expect((await read()).failingRules()).toEqual([ruleOf('app', 0)]);
+  expect((await read()).rulesWithErrors()).toEqual([ruleOf('app', 0)]);
 });
 
 test('a failure leaves the rates with the window, and stays among the errors', async () => {
@@ -152,7 +152,7 @@ test('rules that share a name keep their own rates and errors, and one series in
   const rules = ['/a', '/b'].map((path) => at(path, 'gone', { name: 'same' }));
   const proxy = await startProxy([gateway(), httpRoute('app', rules)], { lenient: true });
   await proxy.request('/b');
-  expect((await watch(proxy)()).failingRules()).toEqual([ruleOf('app', 1)]);
+  expect((await watch(proxy)()).rulesWithErrors()).toEqual([ruleOf('app', 1)]);
   await proxy.request('/a');
   const [requests] = await trafficFamilies(proxy.totals);
   expect([...requests.samples()].map(({ value }) => value)).toEqual([2]);
