@@ -143,7 +143,7 @@ test('only proxy/network/ and the stream name a socket, and only one file uses a
 });
 
 test('the folders of test/ mirror those of src/', () => {
-  const ownFolders = /^(cluster|compatibility|conformance|faults|interop|support|upgrade)(\/|$)/;
+  const ownFolders = /^(cluster|compatibility|conformance|docs|faults|interop|support|upgrade)(\/|$)/;
   const folders = readdirSync(TESTS, { recursive: true })
     .filter((file) => file.endsWith('.test.ts'))
     .map((file) => posix.dirname(file))
