@@ -1,4 +1,5 @@
 # One Gateway with a listener for each protocol. The routes beside this file attach to it.
+# In a cluster, create the Secret demo-certificate, and Pods for the routes' Services to select.
 apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway
 metadata:

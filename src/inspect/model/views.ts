@@ -74,6 +74,7 @@ export interface BackendView {
 }
 
 export interface RuleView {
+  /** For an Ingress it counts the paths through all of its rules, as in metrics and logs. */
   index: number;
   name?: string;
   /** Only of an Ingress: the path's field, such as `rules[0].http.paths[1]`, or what implies the rule. */
