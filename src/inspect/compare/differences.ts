@@ -11,19 +11,15 @@ import { type Share, serves } from './share.ts';
 /** Why a failure may not happen after all. */
 export type Doubt = (outcome: Outcome, share: Share) => string | undefined;
 
+/** Gives a header of the request, as it was before any filter. */
+type Sent = (name: string) => string | undefined;
+
 const ROUNDING = 1e-9;
 
-/** `sent` gives the headers of the request before any filter. */
-export function differencesOf(
-  before: Outcome,
-  after: Outcome,
-  doubt: Doubt,
-  sent: (name: string) => string | undefined,
-): Observed[] {
+export function differencesOf(before: Outcome, after: Outcome, doubt: Doubt, sent: Sent): Observed[] {
   const all = [...newFailures(before, after, doubt), ...takeover(before, after), ...otherAnswer(before, after)];
-  for (const now of after.shares) {
+  for (const [now, found] of flows(before.shares, after.shares, sent)) {
     const suffix = after.shares.length > 1 ? `, for ${now.to}` : '';
-    const found = counterparts(now, before.shares, after.shares).flatMap((old) => compareShares(old, now, sent));
     const isClosed =
       before.shares.every(({ closed }) => closed) &&
       !equal(before.matched[0]?.match.path, after.matched[0]?.match.path);
@@ -88,27 +84,29 @@ function otherAnswer({ shares: before }: Outcome, { shares: after }: Outcome): O
   return [{ kind, level: 'note', message, shown, detail }];
 }
 
-/** The shares whose traffic `now` gets: its own backend's, or else that of those which lose some. */
-function counterparts(now: Share, before: readonly Share[], after: readonly Share[]): Share[] {
-  const sum = (shares: readonly Share[], like: Share): number => total(shares.filter((it) => isAlike(it, like)));
-  if (sum(after, now) <= sum(before, now) + ROUNDING) return [];
-  const shrinking = before.filter((old) => sum(after, old) < sum(before, old) - ROUNDING);
-  const own = shrinking.filter(({ to }) => to === now.to);
-  return own.length > 0 ? own : shrinking;
+/** Sends each old share to the new ones that are most like it, and gives what differs for the traffic that each gets. */
+function flows(before: readonly Share[], after: readonly Share[], sent: Sent): Map<Share, Observed[]> {
+  const pairs = before.flatMap((old) => after.map((now) => ({ old, now, found: compareShares(old, now, sent) })));
+  const losses = (found: readonly Observed[]): number => found.filter(({ kind }) => kind === 'guard').length;
+  pairs.sort(
+    (a, b) =>
+      Number(a.old.to !== a.now.to) - Number(b.old.to !== b.now.to) ||
+      losses(a.found) - losses(b.found) ||
+      a.found.length - b.found.length,
+  );
+  const [leaving, arriving] = [new Map<Share, number>(), new Map<Share, number>()];
+  const result = new Map(after.map((now): [Share, Observed[]] => [now, []]));
+  for (const { old, now, found } of pairs) {
+    const [left = old.share, room = now.share] = [leaving.get(old), arriving.get(now)];
+    const flow = Math.min(left, room);
+    leaving.set(old, left - flow);
+    arriving.set(now, room - flow);
+    if (flow > ROUNDING) result.get(now)?.push(...found);
+  }
+  return result;
 }
 
-function isAlike(a: Share, b: Share): boolean {
-  const content = ({ seen, to, url, effects, endpoints, headers }: Share) => ({
-    seen,
-    to,
-    url,
-    effects: [...effects, ...(endpoints ? [endpoints] : [])].map(({ kind, settings }) => [kind, settings]),
-    headers: [headers?.request, headers?.response].map((edits) => Object.fromEntries(edits ?? [])),
-  });
-  return a === b || equal(content(a), content(b));
-}
-
-function compareShares(old: Share, now: Share, sent: (name: string) => string | undefined): Observed[] {
+function compareShares(old: Share, now: Share, sent: Sent): Observed[] {
   const works = ({ backend, fault }: Share): boolean => Boolean(backend && !fault);
   // Beside another answer, only a lost guard is worth a line.
   const sameAnswer = works(old) ? works(now) : old.seen === now.seen;

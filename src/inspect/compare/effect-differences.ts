@@ -7,16 +7,26 @@ import { type Share, serves } from './share.ts';
 
 export function compareEffects(old: Share, now: Share): Observed[] {
   // A backend that fails has no connection to set up or to secure.
-  const gone = missingFrom(now.effects, old.effects).filter(({ ofConnection }) => !(ofConnection && now.fault));
+  const isMoot = ({ ofConnection }: Effect): boolean => Boolean(ofConnection && now.fault);
+  const gone = missingFrom(now.effects, old.effects).filter((it) => !isMoot(it));
   const added = missingFrom(old.effects, now.effects);
   const found: Observed[] = [];
+  // A guard that is held back is not lost by running again, but that changes the answer.
+  const [stopped, started] = [missingFrom(running(now), running(old)), missingFrom(running(old), running(now))];
+  const told = new Set<Effect>();
   for (const effect of gone.sort((a, b) => Number(isUnknown(a)) - Number(isUnknown(b)))) {
     const place = added.findIndex((it) => succeeds(it, effect));
     const [successor] = place < 0 ? [] : added.splice(place, 1);
-    if (!successor && effect.guard && serves(now)) found.push({ ...note(effect, now, ''), ...lost(effect.text) });
-    else if (!effect.heldBack) found.push(successor ? changed(effect, successor) : note(effect, now, 'drops'));
+    if (!successor && effect.guard && serves(now)) {
+      found.push({ ...note(effect, now, ''), ...lost(effect.text) });
+      told.add(effect);
+    } else if (successor && !effect.heldBack && !successor.heldBack) {
+      found.push(changed(effect, successor));
+      told.add(effect).add(successor);
+    }
   }
-  found.push(...added.filter((it) => !it.heldBack).map((it) => note(it, old, 'adds')));
+  found.push(...stopped.filter((it) => !told.has(it) && !isMoot(it)).map((it) => note(it, now, 'drops')));
+  found.push(...started.filter((it) => !told.has(it)).map((it) => note(it, old, 'adds')));
   if (found.length > 0 || old.fault || equal(orderOf(old), orderOf(now))) return found;
   return [{ kind: 'filter', level: 'note', message: 'the filters run in another order' }];
 }
@@ -38,7 +48,7 @@ export function changed(old: Effect, now: Effect): Observed {
 function note(effect: Effect, other: Share, verb: string): Observed {
   const { seen, guard, heldBack, probe, text } = effect;
   const shown =
-    seen === undefined ? guard && !heldBack && !other.effects.some(({ kind }) => kind === effect.kind) : seen !== '';
+    seen === undefined ? guard && !heldBack && !running(other).some(({ kind }) => kind === effect.kind) : seen !== '';
   return { kind: kindOf(effect), level: 'note', message: `${verb} ${text}`, shown, probe };
 }
 
@@ -52,6 +62,10 @@ function missingFrom(others: readonly Effect[], effects: readonly Effect[]): Eff
 function succeeds(effect: Effect, old: Effect): boolean {
   if (isUnknown(old)) return effect.guard === true || effect.text.startsWith(`${old.text} `);
   return effect.kind === old.kind && (effect.guard === true || !old.guard);
+}
+
+function running({ effects }: Share): Effect[] {
+  return effects.filter(({ heldBack }) => !heldBack);
 }
 
 function orderOf({ effects }: Share): string[] {

@@ -19,7 +19,7 @@ export interface Effect {
   text: string;
   guard?: boolean;
   isSetting?: true;
-  /** Set if an invalid filter keeps it from running. It then counts only as a guard that is lost. */
+  /** Set if a failure keeps it from running. It then counts only as a guard that is lost. */
   heldBack?: boolean;
   /** Set if it is about the connection to a backend. */
   ofConnection?: true;

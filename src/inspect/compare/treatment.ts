@@ -5,6 +5,7 @@ import { type ChainEntry, responseOrder } from '../../table/policy.ts';
 import { followFilters } from '../explain/follow-filters.ts';
 import { readQuestion } from '../explain/question.ts';
 import { viewRules } from '../model/rule-view.ts';
+import { lacksEndpoints } from '../model/traffic-shares.ts';
 import type { RuleView } from '../model/views.ts';
 import { type Effect, effectsOf } from './effects.ts';
 import { type HeaderEdits, sumEdits } from './header-edits.ts';
@@ -51,7 +52,10 @@ function shareOf(passage: Passage, view: RuleView | undefined, place = -1): Shar
     followed = followFilters([...ofChain, ...ofRule].map(withHostAsRewrite), request, { matchedPrefix: entry?.key });
   }
   const last = all.find((it) => it === followed.last || it.type === 'invalid' || directStatus(model, it));
-  const ran = last ? all.slice(0, all.indexOf(last) + 1) : all;
+  const unready =
+    entry && lacksEndpoints(model, entry.rule) ? all.find(({ type }) => type === 'requireEndpoints') : undefined;
+  const stop = last ?? unready;
+  const ran = stop ? all.slice(0, all.indexOf(stop) + 1) : all;
   const target = view?.backends[place];
   const end = {
     ...endOf(passage, view, target, last, followed, ran),
@@ -63,8 +67,8 @@ function shareOf(passage: Passage, view: RuleView | undefined, place = -1): Shar
   for (const filter of all) {
     const own = effectsIn(passage, filter, end);
     if (ran.includes(filter) || filter.type === 'cors') effects.push(...own);
-    // What an invalid filter holds back was still meant to guard the rule.
-    else if (last?.type === 'invalid') effects.push(...own.map((it) => ({ ...it, heldBack: true })));
+    // What a failure holds back was still meant to guard the rule.
+    else if (!last || last.type === 'invalid') effects.push(...own.map((it) => ({ ...it, heldBack: true })));
   }
   if (entry && ofRule[0]?.type === 'invalid') effects.push(...settings.intendedGuards(model, entry.route, entry.rule));
 

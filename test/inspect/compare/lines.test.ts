@@ -211,6 +211,18 @@ const CHANGES = [
     true,
   ],
   ['a login that is removed', shop(to('app', LOGIN)), shop(to('app')), true],
+  [
+    'two new backends, one with the login of an old one',
+    ...[
+      ['app', 'new'],
+      ['new', 'app'],
+    ].map(([a, b], i) => [
+      service(`${a}${i}`),
+      service(`${b}${i}`),
+      shop({ backendRefs: [ref(`${a}${i}`, LOGIN), ref(`${b}${i}`)] }),
+    ]),
+    false,
+  ],
   ['a login that is added', shop(to('app')), shop(to('app', LOGIN)), false],
   ['a guarded path that falls to an open rule', shop(at('/'), at('/admin', 'app', LOGIN)), shop(at('/')), true],
   ['a guarded path that is deleted', shop(at('/a'), at('/admin', 'app', LOGIN)), shop(at('/a')), false],
