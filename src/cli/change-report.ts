@@ -1,7 +1,7 @@
 // Changes in traffic as text for people.
 import type { Finding } from '../inspect/check/finding.ts';
-import type { Change, Difference, Example } from '../inspect/compare/change.ts';
-import { describeScope, listSome } from '../inspect/compare/scope-wording.ts';
+import type { Change, Difference, Example } from '../inspect/compare/changes/change.ts';
+import { describeScope, listSome } from '../inspect/compare/changes/scope-wording.ts';
 import { counted } from '../inspect/model/labels.ts';
 import { type Paint, printable } from './report.ts';
 

@@ -6,7 +6,7 @@ import { CONTROLLER_NAME } from '../../src/controller/resources/names.ts';
 import { Admission } from '../../src/controller/sources/files/admission.ts';
 import { readOnce } from '../../src/controller/sources/files/read-once.ts';
 import { compare } from '../../src/inspect/compare/compare.ts';
-import { sidesOfFiles } from '../../src/inspect/compare/from-files.ts';
+import { sidesOfFiles } from '../../src/inspect/compare/sides/from-files.ts';
 import { INGRESS_OPTIONS } from './ingress.ts';
 import { manifest } from './manifests.ts';
 

@@ -7,14 +7,14 @@ import { type Finding, LEVELS, placeOf } from '../check/finding.ts';
 import { fieldOfRule, nameRule } from '../model/ingress-paths.ts';
 import { routeTitle, ruleTitle } from '../model/labels.ts';
 import type { Model } from '../model/model.ts';
-import type { Change, Handling, Scope } from './change.ts';
-import { type Comparison, HostComparison, type Origin } from './host-comparison.ts';
-import type { Outcome } from './outcome.ts';
-import { distinct, messagesOf, type Region, shownBy, type Trial } from './regions.ts';
-import { type Port, Routing, remember } from './routing.ts';
-import type { Sides } from './sides.ts';
-import { Touched } from './touched.ts';
-import { hostsFor, Witnesses } from './witnesses.ts';
+import type { Change, Handling, Scope } from './changes/change.ts';
+import type { Outcome } from './outcomes/outcome.ts';
+import { type Port, Routing, remember } from './outcomes/routing.ts';
+import { type Comparison, HostComparison, type Origin } from './requests/host-comparison.ts';
+import { distinct, messagesOf, type Region, shownBy, type Trial } from './requests/regions.ts';
+import { Touched } from './requests/touched.ts';
+import { hostsFor, Witnesses } from './requests/witnesses.ts';
+import type { Sides } from './sides/sides.ts';
 
 /** The regions that have the same two rules and the same differences. */
 interface Group {

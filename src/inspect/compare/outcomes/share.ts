@@ -1,15 +1,15 @@
 // Where a part of the traffic ends: at a backend, or with an answer of the proxy's own.
-import type { Filter } from '../../table/filter.ts';
-import { REFUSALS } from '../../table/guard-bypass.ts';
-import type { ChainEntry } from '../../table/policy.ts';
-import type { Followed } from '../explain/follow-filters.ts';
-import type { AskedRequest, Question } from '../explain/question.ts';
-import type { KeyedListener } from '../model/gateway-ports.ts';
-import { backendTitle } from '../model/labels.ts';
-import type { Model } from '../model/model.ts';
-import { policyFault } from '../model/policy-view.ts';
-import type { Arrival } from '../model/rule-view.ts';
-import type { BackendView, Fault, RuleView } from '../model/views.ts';
+import type { Filter } from '../../../table/filter.ts';
+import { REFUSALS } from '../../../table/guard-bypass.ts';
+import type { ChainEntry } from '../../../table/policy.ts';
+import type { Followed } from '../../explain/follow-filters.ts';
+import type { AskedRequest, Question } from '../../explain/question.ts';
+import type { KeyedListener } from '../../model/gateway-ports.ts';
+import { backendTitle } from '../../model/labels.ts';
+import type { Model } from '../../model/model.ts';
+import { policyFault } from '../../model/policy-view.ts';
+import type { Arrival } from '../../model/rule-view.ts';
+import type { BackendView, Fault, RuleView } from '../../model/views.ts';
 import type { Effect } from './effects.ts';
 import type { HeaderEdits } from './header-edits.ts';
 import type { Entry, Routing } from './routing.ts';

@@ -1,22 +1,22 @@
 // Two sets of manifests, each taken as all that there is.
 
-import { equal } from '../../controller/engine/equal.ts';
-import { statusKey } from '../../controller/resources/status.ts';
-import type { Manifest } from '../../controller/sources/files/manifest.ts';
-import type { ReadOnceResult } from '../../controller/sources/files/read-once.ts';
-import { routeKey } from '../../table/keys.ts';
-import { checkModel } from '../check/check.ts';
-import type { Finding } from '../check/finding.ts';
-import { Unseen } from '../check/unseen.ts';
-import { asApplied } from '../load/from-cluster.ts';
-import { compileManifests, type FileOptions, type FromFiles } from '../load/from-files.ts';
-import { servedIngresses } from '../load/ingress-assumptions.ts';
-import type { InferredSettings } from '../load/offline.ts';
-import { UNREAD_PLUGIN } from '../load/reported-settings.ts';
-import { type Model, ROUTE_KINDS } from '../model/model.ts';
-import type { Doubt } from './differences.ts';
+import { equal } from '../../../controller/engine/equal.ts';
+import { statusKey } from '../../../controller/resources/status.ts';
+import type { Manifest } from '../../../controller/sources/files/manifest.ts';
+import type { ReadOnceResult } from '../../../controller/sources/files/read-once.ts';
+import { routeKey } from '../../../table/keys.ts';
+import { checkModel } from '../../check/check.ts';
+import type { Finding } from '../../check/finding.ts';
+import { Unseen } from '../../check/unseen.ts';
+import { asApplied } from '../../load/from-cluster.ts';
+import { compileManifests, type FileOptions, type FromFiles } from '../../load/from-files.ts';
+import { servedIngresses } from '../../load/ingress-assumptions.ts';
+import type { InferredSettings } from '../../load/offline.ts';
+import { UNREAD_PLUGIN } from '../../load/reported-settings.ts';
+import { type Model, ROUTE_KINDS } from '../../model/model.ts';
+import type { Doubt } from '../differences/differences.ts';
+import { isPlaceholder } from '../outcomes/routing.ts';
 import { blindSpots, newFindings, newRefusals, unappliedFindings } from './refusals.ts';
-import { isPlaceholder } from './routing.ts';
 import type { Sides } from './sides.ts';
 import { manifestsOf, standInsFor, storeOf, UnseenAfter, withPlainHosts } from './stand-ins.ts';
 

@@ -1,13 +1,13 @@
 // The settings of listeners, rules and backends, as effects. No single request shows them, except for the guards.
-import { backendTls } from '../../table/backend-faults.ts';
-import { namespacedKey, parseUpstreamKey } from '../../table/keys.ts';
-import type { Listener } from '../../table/listener.ts';
-import { type ChainEntry, effectivePolicy } from '../../table/policy.ts';
-import type { Route, Rule, Target } from '../../table/route.ts';
-import { addressOf } from '../../table/upstream.ts';
-import { duration } from '../model/chain-lines.ts';
-import { ASSUMED_HOST, type Model } from '../model/model.ts';
-import { describeLimit } from '../model/wording.ts';
+import { backendTls } from '../../../table/backend-faults.ts';
+import { namespacedKey, parseUpstreamKey } from '../../../table/keys.ts';
+import type { Listener } from '../../../table/listener.ts';
+import { type ChainEntry, effectivePolicy } from '../../../table/policy.ts';
+import type { Route, Rule, Target } from '../../../table/route.ts';
+import { addressOf } from '../../../table/upstream.ts';
+import { duration } from '../../model/chain-lines.ts';
+import { ASSUMED_HOST, type Model } from '../../model/model.ts';
+import { describeLimit } from '../../model/wording.ts';
 import { type Effect, UNKNOWN_GUARD } from './effects.ts';
 
 const MAX_ENDPOINTS_LISTED = 4;

@@ -1,9 +1,9 @@
 // The sum of a request's header filters, so that edits which move, merge or cancel out compare as equal.
-import { equal } from '../../controller/engine/equal.ts';
-import { compileCondition } from '../../table/compile-template.ts';
-import type { Filter } from '../../table/filter.ts';
-import type { Template } from '../../table/template.ts';
-import type { VariableSource } from '../../table/variables.ts';
+import { equal } from '../../../controller/engine/equal.ts';
+import { compileCondition } from '../../../table/compile-template.ts';
+import type { Filter } from '../../../table/filter.ts';
+import type { Template } from '../../../table/template.ts';
+import type { VariableSource } from '../../../table/variables.ts';
 import { isDecidedVariable } from './effects.ts';
 
 /** What happens to one header. The values are never printed, because people put credentials there. */

@@ -1,10 +1,10 @@
 // What treats some requests of a rule otherwise than the rest, written as matches.
 import { RE2JS } from 're2js';
-import { literalOf } from '../../controller/reconciler/ingress/syntax/variables.ts';
-import type { Policy } from '../../table/policy.ts';
-import type { Match, PathMatch, Rule } from '../../table/route.ts';
-import { allSteps, type Step } from '../../table/steps.ts';
-import type { Condition } from '../../table/template.ts';
+import { literalOf } from '../../../controller/reconciler/ingress/syntax/variables.ts';
+import type { Policy } from '../../../table/policy.ts';
+import type { Match, PathMatch, Rule } from '../../../table/route.ts';
+import { allSteps, type Step } from '../../../table/steps.ts';
+import type { Condition } from '../../../table/template.ts';
 
 export type Narrowing = Match & { written?: string };
 

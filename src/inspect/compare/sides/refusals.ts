@@ -1,12 +1,12 @@
 // What an API server or Headgate would refuse, and does not refuse in the base.
-import { objectKey } from '../../controller/resources/object.ts';
-import { describeProblem } from '../../controller/resources/problem.ts';
-import type { DesiredStatus } from '../../controller/resources/status.ts';
-import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
-import type { ManifestProblem } from '../../controller/sources/files/problem.ts';
-import { asFinding, type Finding, placeOf } from '../check/finding.ts';
-import type { Model } from '../model/model.ts';
-import { problemsOf, type ReportedProblem } from '../model/problems.ts';
+import { objectKey } from '../../../controller/resources/object.ts';
+import { describeProblem } from '../../../controller/resources/problem.ts';
+import type { DesiredStatus } from '../../../controller/resources/status.ts';
+import type { ManifestSet } from '../../../controller/sources/files/manifest-set.ts';
+import type { ManifestProblem } from '../../../controller/sources/files/problem.ts';
+import { asFinding, type Finding, placeOf } from '../../check/finding.ts';
+import type { Model } from '../../model/model.ts';
+import { problemsOf, type ReportedProblem } from '../../model/problems.ts';
 
 const BLIND: ReadonlySet<string> = new Set(['NotRendered', 'Encrypted', 'Duplicate']);
 const REFUSING: ReadonlySet<string> = new Set(['Accepted', 'Conflicted', 'PartiallyInvalid']);

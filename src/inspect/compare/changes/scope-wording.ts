@@ -1,5 +1,5 @@
 // Says in one line which requests a scope holds.
-import { describeNamed, describePath } from '../model/wording.ts';
+import { describeNamed, describePath } from '../../model/wording.ts';
 import type { Scope, ScopeMatch } from './change.ts';
 
 const MAX_LISTED = 3;

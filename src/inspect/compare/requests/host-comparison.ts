@@ -1,14 +1,14 @@
 // Puts the witnesses of one host on one port to both sides.
-import { equal } from '../../controller/engine/equal.ts';
-import type { Match } from '../../table/route.ts';
-import { type AskedRequest, type Question, readQuestion } from '../explain/question.ts';
-import type { KeyedListener } from '../model/gateway-ports.ts';
-import type { Example, Observed } from './change.ts';
-import { type Doubt, differencesOf, lostGuards } from './differences.ts';
+import { equal } from '../../../controller/engine/equal.ts';
+import type { Match } from '../../../table/route.ts';
+import { type AskedRequest, type Question, readQuestion } from '../../explain/question.ts';
+import type { KeyedListener } from '../../model/gateway-ports.ts';
+import type { Example, Observed } from '../changes/change.ts';
+import { type Doubt, differencesOf, lostGuards } from '../differences/differences.ts';
+import { follow, type Outcome } from '../outcomes/outcome.ts';
+import { type Entry, type ListenerRoutes, type Port, type Routing, remember } from '../outcomes/routing.ts';
 import { exceptedPaths, narrowingMatches, rematches, rewrittenPaths } from './narrowing.ts';
-import { follow, type Outcome } from './outcome.ts';
 import { distinct, type Region, Regions, scopeOf, type Trial, testFor } from './regions.ts';
-import { type Entry, type ListenerRoutes, type Port, type Routing, remember } from './routing.ts';
 import type { Touched } from './touched.ts';
 import { type Conditions, type Extras, overlapping, type Witnesses } from './witnesses.ts';
 

@@ -1,16 +1,16 @@
 // The parts of two tables that differ. A request that meets none of them cannot change, so none is built.
-import type { Collection } from '../../controller/engine/collection.ts';
-import { equal } from '../../controller/engine/equal.ts';
-import { filtersOfListener } from '../../controller/reconciler/listeners/listener-filters.ts';
-import { extensionKeys, filtersOf, upstreamsOf } from '../../controller/reconciler/routes/references.ts';
-import { filterUpstreams } from '../../controller/reconciler/rules/filters.ts';
-import type { Filter } from '../../table/filter.ts';
-import { anyHostKey, parseNamespacedKey, routeKey, upstreamNamespace } from '../../table/keys.ts';
-import type { Route } from '../../table/route.ts';
-import { coveringWildcard } from '../../table/tls-host.ts';
-import type { KeyedListener } from '../model/gateway-ports.ts';
-import type { Model } from '../model/model.ts';
-import { remember } from './routing.ts';
+import type { Collection } from '../../../controller/engine/collection.ts';
+import { equal } from '../../../controller/engine/equal.ts';
+import { filtersOfListener } from '../../../controller/reconciler/listeners/listener-filters.ts';
+import { extensionKeys, filtersOf, upstreamsOf } from '../../../controller/reconciler/routes/references.ts';
+import { filterUpstreams } from '../../../controller/reconciler/rules/filters.ts';
+import type { Filter } from '../../../table/filter.ts';
+import { anyHostKey, parseNamespacedKey, routeKey, upstreamNamespace } from '../../../table/keys.ts';
+import type { Route } from '../../../table/route.ts';
+import { coveringWildcard } from '../../../table/tls-host.ts';
+import type { KeyedListener } from '../../model/gateway-ports.ts';
+import type { Model } from '../../model/model.ts';
+import { remember } from '../outcomes/routing.ts';
 
 export class Touched {
   readonly #routes: Set<string>;

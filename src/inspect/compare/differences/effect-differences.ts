@@ -1,9 +1,9 @@
 // Pairs the filters and settings of two shares, and says which go, come or change.
-import { equal } from '../../controller/engine/equal.ts';
-import type { Observed } from './change.ts';
-import { type Effect, UNKNOWN_GUARD } from './effects.ts';
-import { listSome } from './scope-wording.ts';
-import { type Share, serves } from './share.ts';
+import { equal } from '../../../controller/engine/equal.ts';
+import type { Observed } from '../changes/change.ts';
+import { listSome } from '../changes/scope-wording.ts';
+import { type Effect, UNKNOWN_GUARD } from '../outcomes/effects.ts';
+import { type Share, serves } from '../outcomes/share.ts';
 
 export function compareEffects(old: Share, now: Share): Observed[] {
   // A backend that fails has no connection to set up or to secure.

@@ -1,8 +1,8 @@
 // What is there now and what would be there, compiled under the same assumptions.
-import type { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
-import type { Finding } from '../check/finding.ts';
-import type { Model } from '../model/model.ts';
-import type { Doubt } from './differences.ts';
+import type { ManifestSet } from '../../../controller/sources/files/manifest-set.ts';
+import type { Finding } from '../../check/finding.ts';
+import type { Model } from '../../model/model.ts';
+import type { Doubt } from '../differences/differences.ts';
 
 export interface Sides {
   before: Model;

@@ -1,13 +1,13 @@
 // Sorts one host's witnesses by the matches that take them before and after. Those two say which requests each stands for.
-import { equal } from '../../controller/engine/equal.ts';
-import { Candidate } from '../../table/candidate.ts';
-import type { Match } from '../../table/route.ts';
-import { RouteIndex } from '../../table/route-index.ts';
-import type { AskedRequest } from '../explain/question.ts';
-import type { Example, Observed, ScopeMatch } from './change.ts';
+import { equal } from '../../../controller/engine/equal.ts';
+import { Candidate } from '../../../table/candidate.ts';
+import type { Match } from '../../../table/route.ts';
+import { RouteIndex } from '../../../table/route-index.ts';
+import type { AskedRequest } from '../../explain/question.ts';
+import type { Example, Observed, ScopeMatch } from '../changes/change.ts';
+import type { Outcome } from '../outcomes/outcome.ts';
+import { type Entry, remember } from '../outcomes/routing.ts';
 import type { Narrowing } from './narrowing.ts';
-import type { Outcome } from './outcome.ts';
-import { type Entry, remember } from './routing.ts';
 
 /** A request, and what it showed. */
 export interface Trial {

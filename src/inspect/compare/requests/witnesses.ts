@@ -1,13 +1,13 @@
 // Requests that stand for all others: one for each way in which the matches of both tables overlap.
 import { RE2JS } from 're2js';
-import { encodePath } from '../../base/http/decoded-path.ts';
-import { trimPrefix } from '../../base/http/path.ts';
-import { type Samples, sampleTexts } from '../../base/regex/samples.ts';
-import { compilePattern, type TextTest } from '../../table/pattern.ts';
-import type { Match, NamedMatch, TextMatch } from '../../table/route.ts';
-import { fromWire } from '../model/wording.ts';
-import type { ScopeMatch } from './change.ts';
-import { type Entry, remember } from './routing.ts';
+import { encodePath } from '../../../base/http/decoded-path.ts';
+import { trimPrefix } from '../../../base/http/path.ts';
+import { type Samples, sampleTexts } from '../../../base/regex/samples.ts';
+import { compilePattern, type TextTest } from '../../../table/pattern.ts';
+import type { Match, NamedMatch, TextMatch } from '../../../table/route.ts';
+import { fromWire } from '../../model/wording.ts';
+import type { ScopeMatch } from '../changes/change.ts';
+import { type Entry, remember } from '../outcomes/routing.ts';
 
 /** All of a request but its URL's origin and path. */
 export interface Extras {

@@ -1,15 +1,15 @@
 // What a filter does to a request, in a form that is the same wherever the filter is written and whatever its name.
-import { type Filter, withNested } from '../../table/filter.ts';
-import { isGuard, REFUSALS } from '../../table/guard-bypass.ts';
-import { namespacedKey, parseNamespacedKey, withoutVariant } from '../../table/keys.ts';
-import type { PluginFilter } from '../../table/plugin-filter.ts';
-import { allSteps, type Step } from '../../table/steps.ts';
-import { formatSize } from '../convert/rules/plugins.ts';
-import { UNREAD_PLUGIN } from '../load/reported-settings.ts';
-import { describePlugin } from '../model/ingress-wording.ts';
-import type { Model } from '../model/model.ts';
-import { describeSteps } from '../model/step-wording.ts';
-import { describeAnyOf, describeFilter } from '../model/wording.ts';
+import { type Filter, withNested } from '../../../table/filter.ts';
+import { isGuard, REFUSALS } from '../../../table/guard-bypass.ts';
+import { namespacedKey, parseNamespacedKey, withoutVariant } from '../../../table/keys.ts';
+import type { PluginFilter } from '../../../table/plugin-filter.ts';
+import { allSteps, type Step } from '../../../table/steps.ts';
+import { formatSize } from '../../convert/rules/plugins.ts';
+import { UNREAD_PLUGIN } from '../../load/reported-settings.ts';
+import { describePlugin } from '../../model/ingress-wording.ts';
+import type { Model } from '../../model/model.ts';
+import { describeSteps } from '../../model/step-wording.ts';
+import { describeAnyOf, describeFilter } from '../../model/wording.ts';
 
 export interface Effect {
   /** One that takes the place of another of its kind changes it. Otherwise the other is dropped. */

@@ -1,16 +1,16 @@
 // What both sets of files are assumed to have. Were it taken as missing, both would fail alike, and no change would show.
-import { createSources, type Sources } from '../../controller/engine/collection.ts';
-import type { IngressOptions } from '../../controller/resources/ingress.ts';
-import { KIND_NAMES, type Resources } from '../../controller/resources/kinds.ts';
-import { objectKey } from '../../controller/resources/object.ts';
-import { fieldsOf, type Mapping, valueAt } from '../../controller/schemas/fields.ts';
-import { type Entry, type Manifest, storeObject } from '../../controller/sources/files/manifest.ts';
-import { placeholderIn } from '../../controller/sources/files/placeholders.ts';
-import type { ReadOnceResult } from '../../controller/sources/files/read-once.ts';
-import { referencesOf } from '../check/references.ts';
-import { Unseen, type Wanted } from '../check/unseen.ts';
-import { assumeServices } from '../load/ingress-assumptions.ts';
-import { UNREAD_PLUGIN } from '../load/reported-settings.ts';
+import { createSources, type Sources } from '../../../controller/engine/collection.ts';
+import type { IngressOptions } from '../../../controller/resources/ingress.ts';
+import { KIND_NAMES, type Resources } from '../../../controller/resources/kinds.ts';
+import { objectKey } from '../../../controller/resources/object.ts';
+import { fieldsOf, type Mapping, valueAt } from '../../../controller/schemas/fields.ts';
+import { type Entry, type Manifest, storeObject } from '../../../controller/sources/files/manifest.ts';
+import { placeholderIn } from '../../../controller/sources/files/placeholders.ts';
+import type { ReadOnceResult } from '../../../controller/sources/files/read-once.ts';
+import { referencesOf } from '../../check/references.ts';
+import { Unseen, type Wanted } from '../../check/unseen.ts';
+import { assumeServices } from '../../load/ingress-assumptions.ts';
+import { UNREAD_PLUGIN } from '../../load/reported-settings.ts';
 
 const NOWHERE = { file: '', line: 0, root: [], document: { text: '', entries: [] }, documentLine: 0 };
 const HOST_FIELD = /^host(name)?s?$/;

@@ -1,12 +1,12 @@
 // All that is done to a request on its way to each of its rule's backends.
-import type { Filter } from '../../table/filter.ts';
-import { servesHttp } from '../../table/listener.ts';
-import { type ChainEntry, responseOrder } from '../../table/policy.ts';
-import { followFilters } from '../explain/follow-filters.ts';
-import { readQuestion } from '../explain/question.ts';
-import { viewRules } from '../model/rule-view.ts';
-import { lacksEndpoints } from '../model/traffic-shares.ts';
-import type { RuleView } from '../model/views.ts';
+import type { Filter } from '../../../table/filter.ts';
+import { servesHttp } from '../../../table/listener.ts';
+import { type ChainEntry, responseOrder } from '../../../table/policy.ts';
+import { followFilters } from '../../explain/follow-filters.ts';
+import { readQuestion } from '../../explain/question.ts';
+import { viewRules } from '../../model/rule-view.ts';
+import { lacksEndpoints } from '../../model/traffic-shares.ts';
+import type { RuleView } from '../../model/views.ts';
 import { type Effect, effectsOf } from './effects.ts';
 import { type HeaderEdits, sumEdits } from './header-edits.ts';
 import * as settings from './settings.ts';

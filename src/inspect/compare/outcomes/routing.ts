@@ -1,14 +1,14 @@
 // One side of a comparison, indexed once with the proxy's own index, for any number of requests.
-import { Candidate, candidatesOf } from '../../table/candidate.ts';
-import { HostMap } from '../../table/host-map.ts';
-import { parseListenerKey } from '../../table/keys.ts';
-import type { Route } from '../../table/route.ts';
-import { RouteIndex } from '../../table/route-index.ts';
-import type { HostScripts } from '../../table/script.ts';
-import { PLACEHOLDER_CLASS } from '../check/parents.ts';
-import { type GatewayPort, gatewayPortsOf } from '../model/gateway-ports.ts';
-import type { Model } from '../model/model.ts';
-import { hostScriptsIn } from '../model/rule-view.ts';
+import { Candidate, candidatesOf } from '../../../table/candidate.ts';
+import { HostMap } from '../../../table/host-map.ts';
+import { parseListenerKey } from '../../../table/keys.ts';
+import type { Route } from '../../../table/route.ts';
+import { RouteIndex } from '../../../table/route-index.ts';
+import type { HostScripts } from '../../../table/script.ts';
+import { PLACEHOLDER_CLASS } from '../../check/parents.ts';
+import { type GatewayPort, gatewayPortsOf } from '../../model/gateway-ports.ts';
+import type { Model } from '../../model/model.ts';
+import { hostScriptsIn } from '../../model/rule-view.ts';
 
 /** One match of one rule. */
 export type Entry = Candidate<undefined>;

@@ -1,15 +1,15 @@
 // A cluster, and the same cluster once manifests are applied to it.
-import { equal } from '../../controller/engine/equal.ts';
-import { splitKey } from '../../controller/resources/object.ts';
-import type { Manifest } from '../../controller/sources/files/manifest.ts';
-import { ManifestSet } from '../../controller/sources/files/manifest-set.ts';
-import type { ReadOnceResult } from '../../controller/sources/files/read-once.ts';
-import { type Finding, placeOf } from '../check/finding.ts';
-import type { Cluster } from '../load/from-cluster.ts';
-import { type Model, missingGateways, ROUTE_KINDS } from '../model/model.ts';
-import type { Doubt } from './differences.ts';
+import { equal } from '../../../controller/engine/equal.ts';
+import { splitKey } from '../../../controller/resources/object.ts';
+import type { Manifest } from '../../../controller/sources/files/manifest.ts';
+import { ManifestSet } from '../../../controller/sources/files/manifest-set.ts';
+import type { ReadOnceResult } from '../../../controller/sources/files/read-once.ts';
+import { type Finding, placeOf } from '../../check/finding.ts';
+import type { Cluster } from '../../load/from-cluster.ts';
+import { type Model, missingGateways, ROUTE_KINDS } from '../../model/model.ts';
+import { listSome } from '../changes/scope-wording.ts';
+import type { Doubt } from '../differences/differences.ts';
 import { blindSpots, newRefusals, unappliedFindings } from './refusals.ts';
-import { listSome } from './scope-wording.ts';
 import type { Sides } from './sides.ts';
 import { storeOf } from './stand-ins.ts';
 

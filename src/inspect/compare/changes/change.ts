@@ -1,6 +1,6 @@
 // A change in traffic. It is plain data, which `-o json` prints.
-import type { Match } from '../../table/route.ts';
-import type { Finding } from '../check/finding.ts';
+import type { Match } from '../../../table/route.ts';
+import type { Finding } from '../../check/finding.ts';
 
 export interface Difference {
   kind: 'fails' | 'guard' | 'takeover' | 'answer' | 'weights' | 'filter' | 'setting' | 'unknown';

@@ -1,12 +1,12 @@
 // What differs between the two outcomes of one request.
-import { equal } from '../../controller/engine/equal.ts';
-import { DEFAULT_ROUTE_NAME } from '../../controller/resources/ingress.ts';
-import { percent } from '../model/labels.ts';
-import type { Observed } from './change.ts';
+import { equal } from '../../../controller/engine/equal.ts';
+import { DEFAULT_ROUTE_NAME } from '../../../controller/resources/ingress.ts';
+import { percent } from '../../model/labels.ts';
+import type { Observed } from '../changes/change.ts';
+import { compareEdits } from '../outcomes/header-edits.ts';
+import type { Outcome } from '../outcomes/outcome.ts';
+import { type Share, serves } from '../outcomes/share.ts';
 import { changed, compareEffects, lost } from './effect-differences.ts';
-import { compareEdits } from './header-edits.ts';
-import type { Outcome } from './outcome.ts';
-import { type Share, serves } from './share.ts';
 
 /** Why a failure may not happen after all. */
 export type Doubt = (outcome: Outcome, share: Share) => string | undefined;
