@@ -1,5 +1,5 @@
 // `check --against`: what a change would do to traffic.
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { Admission } from '../controller/sources/files/admission.ts';
 import { type ReadOnceResult, readOnce } from '../controller/sources/files/read-once.ts';
 import { asFinding, type Finding, LEVELS } from '../inspect/check/finding.ts';
@@ -46,7 +46,19 @@ async function againstFiles(paths: string[], bases: string[], options: CheckOpti
   const reading = { ...options, admission: new Admission(options) };
   const base = await readOnce(bases, process.stdin, reading);
   const read = await readOnce(paths, process.stdin, reading);
-  return unreadable(base, read) ?? sidesOfFiles(base, read, { ...options, ...ingressOptionsForFiles(options) });
+  // A repository's first manifests have nothing to be compared with.
+  const isFirst = bases.every(isEmptyFolder);
+  if (isFirst) base.problems = [];
+  const problems = unreadable(base, read);
+  if (problems) return problems;
+  const sides = await sidesOfFiles(base, read, { ...options, ...ingressOptionsForFiles(options) });
+  if (isFirst) sides.findings.push({ level: 'note', reason: 'EmptyBase', message: 'the base is empty, so all is new' });
+  return sides;
+}
+
+function isEmptyFolder(path: string): boolean {
+  const isFolder = statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
+  return isFolder && readdirSync(path).every((name) => name.startsWith('.'));
 }
 
 function againstCluster(paths: string[], options: CheckOptions): Promise<Sides | Finding[]> {

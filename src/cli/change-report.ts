@@ -5,18 +5,24 @@ import { describeScope, listSome } from '../inspect/compare/changes/scope-wordin
 import { counted } from '../inspect/model/labels.ts';
 import { type Paint, printable } from './report.ts';
 
+type Block = [Change, ...Change[]];
+
 /** Changes that would repeat more lines than this, as those by a Gateway's policy do, are printed as one. */
 const MAX_REPEATED_LINES = 4;
 const MAX_SCOPES = 5;
+/** The gravest come first. */
+const MAX_BLOCKS = 50;
+const SEE_JSON = '-o json lists them all';
 const LABEL_WIDTH = 9;
 const NEEDS_NO_QUOTES = /^[\w%+,./:=@-]+$/;
 
 /** A block of lines for each change. */
 export function formatChanges(changes: readonly Change[], paint: Paint): string[] {
-  return inBlocks(changes).map((block) => {
+  const { blocks, rest } = firstBlocks(changes);
+  const listed = blocks.map((block) => {
     const [{ differences, example, file, line }] = block;
     const scopes = scopesOf(block);
-    const more = scopes.length > MAX_SCOPES ? [`and ${scopes.length - MAX_SCOPES} more; -o json lists them all`] : [];
+    const more = scopes.length > MAX_SCOPES ? [`and ${scopes.length - MAX_SCOPES} more; ${SEE_JSON}`] : [];
     const row = (label: string, text: string, style: Parameters<Paint>[0] = 'dim'): string =>
       `  ${paint(style, label.padEnd(LABEL_WIDTH))}${printable(text)}`;
     const rules = describeRules(block);
@@ -27,10 +33,12 @@ export function formatChanges(changes: readonly Change[], paint: Paint): string[
       ...(example ? [row('example', asArguments(example))] : []),
     ].join('\n');
   });
+  return [...listed, ...rest];
 }
 
 export function changesAsFindings(changes: readonly Change[]): Finding[] {
-  return inBlocks(changes).map((block) => {
+  const { blocks, rest } = firstBlocks(changes);
+  const listed = blocks.map((block): Finding => {
     const [{ level, differences, example, file, line }] = block;
     const what = condensed(differences)
       .map(({ message }) => message)
@@ -38,6 +46,7 @@ export function changesAsFindings(changes: readonly Change[]): Finding[] {
     const message = `${listSome(scopesOf(block), '; ')}: ${what}${example ? `. Example: ${asArguments(example)}` : ''}`;
     return { level, reason: titleOf(differences), file, line, message };
   });
+  return [...listed, ...rest.map((message): Finding => ({ level: 'note', reason: 'TrafficChange', message }))];
 }
 
 export function formatTotals(changes: readonly Change[], paint: Paint): string {
@@ -53,8 +62,15 @@ export function formatTotals(changes: readonly Change[], paint: Paint): string {
   return `${counted(changes.length, 'change')} in traffic${grave.length > 0 ? `: ${grave.join(', ')}` : ''}.`;
 }
 
-function inBlocks(changes: readonly Change[]): [Change, ...Change[]][] {
-  const alike = new Map<string, [Change, ...Change[]]>();
+/** `rest` is a line that counts the others, if there are any. */
+function firstBlocks(changes: readonly Change[]): { blocks: Block[]; rest: string[] } {
+  const blocks = inBlocks(changes);
+  const { length } = blocks.splice(MAX_BLOCKS).flat();
+  return { blocks, rest: length > 0 ? [`and ${counted(length, 'more change')}; ${SEE_JSON}`] : [] };
+}
+
+function inBlocks(changes: readonly Change[]): Block[] {
+  const alike = new Map<string, Block>();
   for (const change of changes) {
     const id = JSON.stringify(change.differences.map(({ message }) => message));
     if (!alike.get(id)?.push(change)) alike.set(id, [change]);
@@ -80,7 +96,7 @@ function scopesOf(changes: readonly Change[]): string[] {
   return [...new Set(changes.flatMap(({ scopes }) => scopes.map(describeScope)))];
 }
 
-function describeRules(block: readonly [Change, ...Change[]]): string | undefined {
+function describeRules(block: Block): string | undefined {
   if (block.length > 1)
     return listSome([...new Set(block.flatMap(({ before, after }) => after.rule ?? before.rule ?? []))]);
   const [{ before, after }] = block;

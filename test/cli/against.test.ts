@@ -49,6 +49,29 @@ exit 0`);
   );
 });
 
+test('an empty base makes all new, and a kustomization decides what is applied', async () => {
+  const route = routeYaml('cart', 'cart', '/cart');
+  const folder = (name, kustomization) => ({
+    [`${name}/kustomization.yaml`]: kustomization,
+    [`${name}/rest.yaml`]: [gatewayYaml(80), serviceYaml('next', 8002), route].join('---\n'),
+    [`${name}/cart.yaml`]: serviceYaml('cart', 8001),
+  });
+  const listed = 'resources: [rest.yaml, cart.yaml]\n';
+  const patch = "patches: [{ target: { kind: HTTPRoute }, patch: '[{ op: remove, path: /spec/rules/0/filters }]' }]";
+  const check = repository({
+    'empty/.gitkeep': '',
+    ...folder('listed', listed),
+    ...folder('unlisted', 'resources: [rest.yaml]'),
+    ...folder('patched', listed + patch),
+  });
+  const [first, unlisted, patched] = await Promise.all(
+    ['base --against empty', 'unlisted --against listed', 'patched --against listed'].map((it) => check(it)),
+  );
+  expect(first).toMatch(/no listener -> default\/cart:80.*the base is empty.*exit 0$/s);
+  expect(unlisted).toMatch(/100% fails \(500\): Service default\/cart does not exist.*exit 1$/s);
+  expect(patched).toMatch(/^warning: .*its patches change.*render both sides first\nexit 0$/);
+});
+
 test('it exits with 2 on input that it cannot use', async () => {
   const check = repository({ 'cluster/cart.yaml': routeYaml('cart', 'cart') });
   const cases = {

@@ -1,6 +1,5 @@
 // Lists the changes in traffic between two compiled sets of objects.
 import { upstreamsOf } from '../../controller/reconciler/routes/references.ts';
-import { HostMap } from '../../table/host-map.ts';
 import { isAnyHostKey, namespacedKey } from '../../table/keys.ts';
 import { byPlace } from '../check/check.ts';
 import { type Finding, LEVELS, placeOf } from '../check/finding.ts';
@@ -8,9 +7,12 @@ import { fieldOfRule, nameRule } from '../model/ingress-paths.ts';
 import { routeTitle, ruleTitle } from '../model/labels.ts';
 import type { Model } from '../model/model.ts';
 import type { Change, Handling, Scope } from './changes/change.ts';
+import { withoutCredentials } from './changes/credentials.ts';
 import type { Outcome } from './outcomes/outcome.ts';
 import { type Port, Routing, remember } from './outcomes/routing.ts';
-import { type Comparison, HostComparison, type Origin } from './requests/host-comparison.ts';
+import type { Origin } from './requests/examples.ts';
+import { type Comparison, HostComparison } from './requests/host-comparison.ts';
+import { fewestHosts, isWide, treeOf } from './requests/host-tree.ts';
 import { distinct, messagesOf, type Region, shownBy, type Trial } from './requests/regions.ts';
 import { Touched } from './requests/touched.ts';
 import { hostsFor, Witnesses } from './requests/witnesses.ts';
@@ -21,9 +23,6 @@ interface Group {
   trial: Trial;
   scopes: Scope[];
 }
-
-/** A port's hostname patterns, each with the closest other one that covers it. */
-type HostTree = ReadonlyMap<string, string | undefined>;
 
 export function compare(sides: Sides): Change[] {
   const comparison: Comparison = {
@@ -42,7 +41,7 @@ export function compare(sides: Sides): Change[] {
       group.scopes.push(scope);
     }
   }
-  const changes = [...groups.values()].map((group) => changeOf(sides, group));
+  const changes = [...groups.values()].map((group) => withoutCredentials(changeOf(sides, group)));
   const rank = ({ level, before, after }: Change): number =>
     2 * LEVELS.indexOf(level) + Number(!before.rule && !after.rule);
   return changes.sort((a, b) => rank(a) - rank(b) || byPlace(a, b));
@@ -60,6 +59,7 @@ function comparePort(
   const ports = sides.map(({ port }) => port);
   const [{ gateway, port: number, assumed }] = ports as [Port];
   const port = assumed ? undefined : number;
+  const name = assumed ? ports[0]?.section : undefined;
   const ofListeners = sides.flatMap(({ routing, port }) =>
     port.all.flatMap(({ key, hostname }) => [hostname, ...routing.routesOn(key).hostnames]),
   );
@@ -73,6 +73,8 @@ function comparePort(
     for (const host of hostsFor(pattern, known)) {
       for (const scheme of schemesOf(ports, host)) {
         for (const region of new HostComparison(comparison, { portKey, scheme, port, host }).run()) {
+          // A listener that is only assumed comes and goes with the routes that name it.
+          if (assumed && ports.length === 1 && !region.trial.before.rule && !region.trial.after.rule) continue;
           const id = JSON.stringify([idOf(comparison, region.trial), scheme, region.matches, region.except]);
           remember(found, id, () => ({ ...region, scheme, hosts: new Set<string>() })).hosts.add(pattern);
         }
@@ -82,7 +84,7 @@ function comparePort(
   const tree = treeOf(known);
   return [...found.values()].map(({ trial, scheme, hosts, matches, except }) => ({
     trial,
-    scope: { gateway, listeners: [{ scheme, port }], ...fewestHosts(hosts, tree), matches, except },
+    scope: { gateway, listeners: [{ scheme, port, name }], ...fewestHosts(hosts, tree), matches, except },
   }));
 }
 
@@ -106,26 +108,6 @@ function schemesOf(ports: readonly Port[], host: string): Origin['scheme'][] {
   );
   if (schemes.has('https')) schemes.delete('tls');
   return [...schemes];
-}
-
-function isWide(pattern: string): boolean {
-  return pattern === '' || pattern.startsWith('*');
-}
-
-function treeOf(known: ReadonlySet<string>): HostTree {
-  const map = new HostMap<string>();
-  for (const pattern of known) map.set(pattern, pattern);
-  const other = (pattern: string, own: string): string | undefined => (pattern === own ? undefined : pattern);
-  return new Map([...known].map((pattern) => [pattern, map.search(pattern, other, pattern)]));
-}
-
-function fewestHosts(hosts: ReadonlySet<string>, tree: HostTree): Pick<Scope, 'hosts' | 'exceptHosts'> {
-  const isCovered = (pattern: string): boolean => {
-    const wider = tree.get(pattern);
-    return wider !== undefined && hosts.has(wider);
-  };
-  const others = [...hosts].some(isWide) ? [...tree.keys()].filter((it) => !hosts.has(it)) : [];
-  return { hosts: [...hosts].filter((it) => !isCovered(it)), exceptHosts: others.filter(isCovered) };
 }
 
 function idOf({ before, after }: Comparison, trial: Trial): string {

@@ -1,4 +1,5 @@
 import type { IngressOptions } from '../../controller/resources/ingress.ts';
+import type { Kind } from '../../controller/resources/kinds.ts';
 import { DEFAULT_GATEWAY_CLASS } from '../../controller/resources/names.ts';
 import { statusKey } from '../../controller/resources/status.ts';
 import type { Manifest } from '../../controller/sources/files/manifest.ts';
@@ -24,6 +25,8 @@ export interface FileOptions extends CompileOptions, RepositoryOptions {
   assumeServices?: boolean;
   /** For a caller that knows more than the files tell. */
   unseen?: Unseen;
+  /** Whether a Secret or a ConfigMap that the files lack is known not to exist. */
+  isDeleted?: (kind: Kind, key: string) => boolean;
   inferred?: InferredSettings;
 }
 
@@ -67,6 +70,7 @@ export async function compileManifests(
   const trusted = new Map<string, string>();
   const model = await offline.compile(
     (kind, key) => {
+      if (options.isDeleted?.(kind, key)) return false;
       const id = `${kind} ${key}`;
       if (!refused.has(id) && !trusted.has(id)) trusted.set(id, describeTrusted(unseen, kind, key));
       return true;

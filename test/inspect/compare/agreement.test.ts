@@ -108,6 +108,21 @@ const asked = record({
   headers: one({}, {}, { 'x-v': '1' }, { 'x-v': '2' }, { 'x-v': '5', 'x-edit': 'own' }),
 });
 
+/** Edits that a short run seldom draws: a login that excepts more, and a failure that the base has already. */
+const PINNED = [
+  [['a'], [undefined, ['/a/b']]],
+  [['gone'], [['/b'], undefined]],
+].map(([services, excepted]) => [
+  ...excepted.map((exceptPaths) => ({
+    listeners: {},
+    routes: [{ namespace: 'default', rules: [{ matches: [{ path: { value: '/' } }], services, weights: [1] }] }],
+    ingresses: [],
+    policies: [{ target: 'Gateway/web', filter: extensionRef('login'), name: 'first', exceptPaths }],
+  })),
+  [0],
+  ['/', '/a/b', '/b'].map((path) => ({ port: 80, host: 'a.test', path, query: '', method: 'GET', headers: {} })),
+]);
+
 /** Each edit takes one part, large or small, from `donor`. */
 function edited(original, donor, edits: number[]) {
   const copy = structuredClone(original);
@@ -224,8 +239,8 @@ async function startSide(fixed) {
       const anonymous = await round(asked, {});
       const guarded = anonymous.some((it) => /"to":"40[13]"/.test(it));
       const admitted = await round(asked, { ...PASSWORD, ...OFFICE });
-      const partly = guarded ? [await round(asked, PASSWORD), await round(asked, OFFICE)] : [];
-      return { admitted, anonymous, partly };
+      const partly = guarded ? [await round(asked, PASSWORD), await round(asked, OFFICE)] : [anonymous, anonymous];
+      return { admitted, refusable: [anonymous, ...partly] };
     },
   };
 }
@@ -277,7 +292,7 @@ test('every answer that changes falls under a line, and every example changes', 
     some(asked, 24, 24),
     async (first, donor, edits, requests) => {
       const [before, after] = [first, edited(first, donor, edits)].map(manifestsOf);
-      const { changes, text } = await against([fixed, before], [fixed, after]);
+      const { changes, text, fails } = await against([fixed, before], [fixed, after]);
       // As an API server would, which dates each object when it is created.
       const stored = after.map((it) =>
         before.some((old) => idOf(old) === idOf(it)) ? it : created(it, '2030-01-01T00:00:00Z'),
@@ -287,22 +302,21 @@ test('every answer that changes falls under a line, and every example changes', 
 
       for (const request of requests) {
         const [old, now] = await ask(request);
-        if (isDeepStrictEqual(old, now)) continue;
-        totals.changed++;
-        const lines = changes.filter(
-          (it) =>
-            it.scopes.some((scope) => inScope(scope, request)) &&
-            tells(it.before, old.admitted) &&
-            tells(it.after, now.admitted),
-        );
-        const errors = lines.flatMap((it) =>
-          it.differences.filter(({ level }) => level === 'error').map(({ kind }) => kind),
-        );
         const message = context(request, [old, now]);
-        expect(lines.length, message).toBeGreaterThan(0);
+        const covering = changes.filter((it) => it.scopes.some((scope) => inScope(scope, request)));
+        const lines = covering.filter((it) => tells(it.before, old.admitted) && tells(it.after, now.admitted));
+        const changed = !isDeepStrictEqual(old, now);
+        totals.changed += Number(changed);
+        // A scope that is too wide would cover every change, and tell wrong answers for the rest.
+        expect(lines.length > 0, message).toBe(changed || covering.length > 0);
+        const errors = lines.flatMap((it) =>
+          it.differences.flatMap(({ level, kind }) => (level === 'error' ? kind : [])),
+        );
         if (count(now.admitted, /^50/) > count(old.admitted, /^50/)) expect(errors, message).toContain('fails');
-        if (count(old.anonymous, /^40[13]/) === ROUND && count(now.anonymous, /:80$/) > 0)
+        if (errors.includes('fails')) expect(now.admitted, message).not.toEqual(old.admitted);
+        if (old.refusable.some((it, i) => count(it, /^40[13]/) === ROUND && count(now.refusable[i], /:80$/) > 0))
           expect(errors, message).toContain('guard');
+        if (errors.length > 0) expect(fails, message).toBe(true);
       }
       for (const { example, scopes, differences } of changes) {
         for (const { kind } of differences) kinds.add(kind);
@@ -321,7 +335,12 @@ test('every answer that changes falls under a line, and every example changes', 
       totals.requests += requests.length;
     },
   );
-  await fc.assert(property, { seed: Number(process.env.FUZZ_SEED ?? 7), numRuns: RUNS, endOnFailure: true });
+  await fc.assert(property, {
+    seed: Number(process.env.FUZZ_SEED ?? 7),
+    numRuns: RUNS + PINNED.length,
+    examples: PINNED,
+    endOnFailure: true,
+  });
   if (process.env.FUZZ_RUNS) console.log(JSON.stringify(totals));
   expect([...kinds]).toEqual(expect.arrayContaining(['answer', 'fails', 'filter', 'guard']));
   expect(totals.changed).toBeGreaterThan(RUNS);

@@ -29,8 +29,8 @@ export interface ScopeMatch extends Pick<Match, 'path' | 'method' | 'headers' | 
 /** Requests, or connections. */
 export interface Scope {
   gateway: string;
-  /** Such as `https:443`. A Gateway that is only assumed to exist has no port. */
-  listeners: { scheme: string; port?: number }[];
+  /** Such as `https:443`. A Gateway that is only assumed to exist has no port, but may have a listener's name. */
+  listeners: { scheme: string; port?: number; name?: string }[];
   /** Each is exact, `*.suffix`, or empty for any. The closest of these and `exceptHosts` decides. */
   hosts: string[];
   exceptHosts: string[];

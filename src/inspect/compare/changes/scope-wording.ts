@@ -23,9 +23,11 @@ export function describeScope({ gateway, listeners, hosts, exceptHosts, matches,
   const parts = [
     ...(hasNames ? [listSome(hosts.map((it) => it || 'any host'))] : ['every connection']),
     ...(isHttp ? own : []),
-    ...(exceptions.length > 0 ? [`except ${listSome(exceptions)}`] : []),
+    ...(exceptions.length > 0 ? [`except ${listSome(exceptions, ' and ')}`] : []),
   ];
-  const ports = listeners.flatMap(({ scheme, port }) => (port === undefined ? [] : `${scheme}:${port}`));
+  const ports = listeners.flatMap(({ scheme, port, name }) =>
+    port === undefined ? (name ?? []) : `${scheme}:${port}`,
+  );
   return `${parts.join(', ')}  (${[gateway, ...ports].join(' ')})`;
 }
 

@@ -75,13 +75,11 @@ function otherAnswer({ shares: before }: Outcome, { shares: after }: Outcome): O
     Object.entries(shares)
       .map(([text, share], _place, { length }) => (length > 1 ? `${percent(Number(share))} ${text}` : text))
       .join(', ');
-  const locations = [before, after].flatMap(
-    (shares) => shares.find(({ seen }) => seen.includes(' to '))?.seen.split(' to ')[1] ?? [],
-  );
-  const detail = locations.length > 0 ? locations.join(' -> ') : undefined;
+  const [from, to] = [before, after].map((shares) => shares.find(({ location }) => location)?.location);
+  const detail = from && (to ? `${from} -> ${to}` : `it led to ${from}`);
   const kind = after.length > 1 && equal(Object.keys(old).sort(), Object.keys(now).sort()) ? 'weights' : 'answer';
   const message = equal(old, now) ? `${list(now)} to another URL` : `${list(old)} -> ${list(now)}`;
-  return [{ kind, level: 'note', message, shown, detail }];
+  return [{ kind, level: 'note', message, shown, detail: detail ?? to }];
 }
 
 /** Sends each old share to the new ones that are most like it, and gives what differs for the traffic that each gets. */

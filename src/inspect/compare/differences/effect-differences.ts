@@ -1,5 +1,6 @@
 // Pairs the filters and settings of two shares, and says which go, come or change.
 import { equal } from '../../../controller/engine/equal.ts';
+import { UNREAD_PLUGIN } from '../../load/reported-settings.ts';
 import type { Observed } from '../changes/change.ts';
 import { listSome } from '../changes/scope-wording.ts';
 import { type Effect, UNKNOWN_GUARD } from '../outcomes/effects.ts';
@@ -61,7 +62,15 @@ function missingFrom(others: readonly Effect[], effects: readonly Effect[]): Eff
 
 function succeeds(effect: Effect, old: Effect): boolean {
   if (isUnknown(old)) return effect.guard === true || effect.text.startsWith(`${old.text} `);
-  return effect.kind === old.kind && (effect.guard === true || !old.guard);
+  // A Filter that enters or leaves the manifests is known by its name alone.
+  if ([old.kind, effect.kind].includes(UNREAD_PLUGIN)) return old.filter === effect.filter;
+  return effect.kind === old.kind && (!old.guard || (effect.guard === true && !admitsOthers(effect, old)));
+}
+
+/** The users' login is no substitute for the admins', though one plugin runs both. A limit tells no clients apart. */
+function admitsOthers(effect: Effect, old: Effect): boolean {
+  if (!old.filter || !effect.filter || old.filter === effect.filter || old.kind.endsWith('-limit')) return false;
+  return !equal({ ...old.settings, version: '' }, { ...effect.settings, version: '' });
 }
 
 function running({ effects }: Share): Effect[] {

@@ -18,6 +18,8 @@ export interface Effect {
   settings: object;
   text: string;
   guard?: boolean;
+  /** The key of the Filter that configures it, unless an Ingress only implies one. */
+  filter?: string;
   isSetting?: true;
   /** Set if a failure keeps it from running. It then counts only as a guard that is lost. */
   heldBack?: boolean;
@@ -34,6 +36,7 @@ export const UNKNOWN_GUARD = 'unknown guard';
 
 /** A path that is spelled ambiguously is refused if it could get around these, but no client gains by their loss. */
 const HARMLESS_PLUGINS: ReadonlySet<string> = new Set(['buffer', 'direct-response', 'error-pages']);
+const LOGINS_WITH_CLAIMS: ReadonlySet<string> = new Set(['jwt', 'oidc']);
 /** Of the request that is followed, these are known without any header or parameter. */
 const DECIDED_VARIABLES: ReadonlySet<string> = new Set(['host', 'https', 'pass_access_scheme', 'scheme', 'uri']);
 const EVERY_ADDRESS = /\/0$/;
@@ -61,8 +64,8 @@ export function effectsOf(model: Model, filter: Filter, origin?: string): Effect
       return filter.steps.filter((step) => !isDecided(step)).map(stepEffect);
     case 'plugin': {
       const entry = model.table.filters.peek(filter.key);
-      const effect = entry && pluginEffect(entry);
-      return effect ? [{ ...plain(), ...effect }] : [];
+      const declared = model.store.Filter.peek(filter.key) && filter.key;
+      return entry ? pluginEffects(entry, { ...plain(), filter: declared }) : [];
     }
     case 'script':
       return [{ ...plain(), kind: `script ${filter.key}` }];
@@ -92,18 +95,29 @@ export function isDecidedVariable(variable: string): boolean {
   return DECIDED_VARIABLES.has(variable);
 }
 
-/** Nothing for a list of addresses that admits all. */
-function pluginEffect(entry: PluginFilter): Partial<Effect> | undefined {
+export function isGuardingPlugin(plugin: string): boolean {
+  return !HARMLESS_PLUGINS.has(plugin) && isGuard({ type: 'plugin', key: '' }, { pluginOf: () => plugin });
+}
+
+/** Nothing for a list of addresses that admits all. Required claims are a guard beside the login that has them. */
+function pluginEffects(entry: PluginFilter, plain: Effect): Effect[] {
   const { plugin, config } = entry;
-  const text = `Filter ${namespacedKey(entry)}`;
   // Nothing is known of it but its name.
-  if (plugin === UNREAD_PLUGIN) return { kind: text, settings: {}, text, guard: true };
-  const guard = !HARMLESS_PLUGINS.has(plugin) && isGuard({ type: 'plugin', key: '' }, { pluginOf: () => plugin });
-  if (plugin !== 'ip-access') return { kind: plugin, guard };
-  const { allow = [], deny = [] } = config as { allow?: string[]; deny?: string[] };
-  const restricts = allow.length > 0 && !allow.some((network) => EVERY_ADDRESS.test(network));
-  if (restricts) return { kind: 'allowed addresses', guard };
-  return deny.length > 0 ? { kind: 'denied addresses', guard } : undefined;
+  if (plugin === UNREAD_PLUGIN) {
+    const text = `Filter ${namespacedKey(entry)}`;
+    return [{ ...plain, kind: UNREAD_PLUGIN, settings: { text }, text, guard: true }];
+  }
+  const effect = { ...plain, kind: plugin, guard: isGuardingPlugin(plugin) };
+  if (plugin === 'ip-access') {
+    const { allow = [], deny = [] } = config as { allow?: string[]; deny?: string[] };
+    const restricts = allow.length > 0 && !allow.some((network) => EVERY_ADDRESS.test(network));
+    if (restricts) return [{ ...effect, kind: 'allowed addresses' }];
+    return deny.length > 0 ? [{ ...effect, kind: 'denied addresses' }] : [];
+  }
+  const { require, ...settings } = plain.settings as { require?: unknown[] };
+  if (!LOGINS_WITH_CLAIMS.has(plugin) || !require?.length) return [effect];
+  const claims = { kind: 'claims', settings: { require }, text: `the required claims of ${plain.text}`, guard: true };
+  return [{ ...effect, settings }, claims];
 }
 
 /** Whether following a request shows all that the step does. */

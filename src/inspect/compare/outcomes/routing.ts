@@ -16,6 +16,8 @@ export type Entry = Candidate<undefined>;
 export interface Port extends GatewayPort {
   /** Whether its number was made up, for a Gateway that the manifests lack. */
   assumed: boolean;
+  /** The `sectionName` that it was made up for, if any. */
+  section?: string;
 }
 
 /** `addMissingParents` counts down from the last port. */
@@ -37,7 +39,9 @@ export class Routing {
       if (ignoredGateways.has(it.gateway) && isPlaceholder(model, it.gateway)) continue;
       const assumed = isPlaceholder(model, it.gateway) && it.port > FIRST_ASSUMED_PORT;
       const place = assumed ? parseListenerKey(it.all[0]?.key ?? '').name : it.port;
-      this.ports.set(`${it.gateway} ${it.udp} ${place}`, { ...it, assumed });
+      // A made-up name has a colon.
+      const section = assumed && !String(place).includes(':') ? String(place) : undefined;
+      this.ports.set(`${it.gateway} ${it.udp} ${place}`, { ...it, assumed, section });
     }
     for (const [, route] of model.table.routes.entries()) {
       for (const { listener, hostnames } of route.attachments) {

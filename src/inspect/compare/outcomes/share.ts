@@ -28,6 +28,8 @@ export interface Share {
   /** Set if the rule is there to refuse it. */
   closed?: boolean;
   fault?: Fault;
+  /** Where it is redirected to. */
+  location?: string;
   effects: Effect[];
   /** These two are absent unless a backend gets the request. The URL has a host, a path and a query. */
   url?: string;
@@ -93,7 +95,7 @@ export function endOf(
   }
   if (last && redirect) {
     const { status, location } = redirect;
-    return { ...answer(String(status)), text: `redirect with ${status}`, seen: `${status} to ${location}` };
+    return { ...answer(String(status)), text: `redirect with ${status}`, seen: `${status} to ${location}`, location };
   }
   if (last && reply) return refusal(reply.answer);
   if (backend) {

@@ -1,12 +1,14 @@
 // Puts the witnesses of one host on one port to both sides.
 import { equal } from '../../../controller/engine/equal.ts';
 import type { Match } from '../../../table/route.ts';
-import { type AskedRequest, type Question, readQuestion } from '../../explain/question.ts';
+import { type AskedRequest, readQuestion } from '../../explain/question.ts';
 import type { KeyedListener } from '../../model/gateway-ports.ts';
-import type { Example, Observed } from '../changes/change.ts';
-import { type Doubt, differencesOf, lostGuards } from '../differences/differences.ts';
-import { follow, type Outcome } from '../outcomes/outcome.ts';
+import type { Observed } from '../changes/change.ts';
+import { type Doubt, differencesOf } from '../differences/differences.ts';
+import { follow } from '../outcomes/outcome.ts';
 import { type Entry, type ListenerRoutes, type Port, type Routing, remember } from '../outcomes/routing.ts';
+import { exampleOf, type Origin, questionOf } from './examples.ts';
+import { guardsLeftBehind } from './former-ways.ts';
 import { exceptedPaths, narrowingMatches, rematches, rewrittenPaths } from './narrowing.ts';
 import { distinct, type Region, Regions, scopeOf, type Trial, testFor } from './regions.ts';
 import type { Touched } from './touched.ts';
@@ -20,15 +22,6 @@ export interface Comparison {
   doubt: Doubt;
 }
 
-export interface Origin {
-  /** A key of each side's ports. */
-  portKey: string;
-  scheme: 'http' | 'https' | 'tls' | 'tcp' | 'udp';
-  /** Absent if it is only assumed. */
-  port: number | undefined;
-  host: string;
-}
-
 interface HostSide {
   routing: Routing;
   port: Port | undefined;
@@ -38,7 +31,6 @@ interface HostSide {
 }
 
 const PLAIN: Extras = { headers: [], query: [] };
-const DEFAULT_PORTS: Readonly<Record<Origin['scheme'], number>> = { http: 80, https: 443, tls: 443, tcp: 0, udp: 0 };
 const UNKNOWN: Observed = {
   kind: 'unknown',
   level: 'note',
@@ -153,7 +145,7 @@ export class HostComparison {
       ...this.#exceptedByListeners(),
       ...sides.flatMap(({ matched: [it] }) => (it ? narrowingMatches(it.rule) : [])),
     ];
-    const request = narrowing.length > 0 ? readQuestion(this.#question(trial.example)) : undefined;
+    const request = narrowing.length > 0 ? readQuestion(questionOf(this.origin, trial.example)) : undefined;
     const met = narrowing.filter(
       (it) => request && remember(this.#tests, JSON.stringify(it), () => testFor(it))(request),
     );
@@ -163,40 +155,15 @@ export class HostComparison {
 
   #trial(path: string, extras: Extras, forced: (Entry | undefined)[] = []): Trial {
     const example = exampleOf(this.origin, path, extras);
-    const question = this.#question(example);
+    const question = questionOf(this.origin, example);
     const before = follow(this.#before.routing, this.#before.port, question, forced[0]);
     const after = follow(this.#after.routing, this.#after.port, question, forced[1]);
     const sent = (name: string): string | undefined => readQuestion(question).header(name);
     const differences = differencesOf(before, after, this.comparison.doubt, sent);
     if (!before.shares.some(({ backend }) => backend) && !differences.some(({ kind }) => kind === 'guard')) {
-      differences.push(...this.#guardsElsewhere(path, extras, after));
+      differences.push(...guardsLeftBehind(this.comparison.before, { origin: this.origin, path, extras }, after));
     }
     return { example, before, after, differences };
-  }
-
-  /** A URL of `tcp` or `udp` needs a port, even a made-up one. */
-  #question(example: Example): Question {
-    const { port, scheme } = this.origin;
-    return port === undefined && DEFAULT_PORTS[scheme] === 0 ? { url: `${example.url}:1` } : example;
-  }
-
-  /** A port that now leads to a backend must have the guards that stood on every other way to it. */
-  #guardsElsewhere(path: string, extras: Extras, after: Outcome): Observed[] {
-    const { before } = this.comparison;
-    const { host, portKey, scheme } = this.origin;
-    if (!scheme.startsWith('http') || !after.shares.some(({ backend }) => backend)) return [];
-    const losses = [...before.ports].flatMap(([key, port]) => {
-      const listener = port.choice.forServerName(host)?.spec;
-      if (key === portKey || !listener?.protocol.startsWith('HTTP')) return [];
-      if (before.routesOn(listener.key).covering(host).length === 0) return [];
-      const origin: Origin = { ...this.origin, scheme: listener.protocol === 'HTTP' ? 'http' : 'https' };
-      return follow(before, port, exampleOf(origin, path, extras)).shares.flatMap((old) => {
-        const now = after.shares.find(({ to, backend }) => backend && to === old.to);
-        const place = `, which it had on listener ${listener.name} of ${port.gateway}`;
-        return now ? [lostGuards(old, now).map((it) => ({ ...it, message: it.message + place }))] : [];
-      });
-    });
-    return losses.sort((a, b) => a.length - b.length)[0] ?? [];
   }
 
   /** Compares the entry with its like on the other side, or else with what takes the start of its path there. */
@@ -228,11 +195,4 @@ function conditionsOf({ route, rule, match }: Entry): string[] {
 function hasPattern({ path, headers = [], query = [] }: Match): boolean {
   const parts = path.type === 'grpc' ? [path.service, path.method] : [path];
   return [...parts, ...headers, ...query].some((it) => it?.type === 'regex');
-}
-
-function exampleOf({ scheme, host, port }: Origin, path: string, { method, grpc, headers, query }: Extras): Example {
-  const authority = port === undefined || port === DEFAULT_PORTS[scheme] ? host : `${host}:${port}`;
-  const target = query.length > 0 ? `${path}?${query.join('&')}` : path;
-  const url = `${grpc ? scheme.replace('http', 'grpc') : scheme}://${authority}${target}`;
-  return { url, ...(method && { method }), ...(headers.length > 0 && { headers }) };
 }

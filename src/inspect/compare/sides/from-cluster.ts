@@ -9,6 +9,7 @@ import type { Cluster } from '../../load/from-cluster.ts';
 import { type Model, missingGateways, ROUTE_KINDS } from '../../model/model.ts';
 import { listSome } from '../changes/scope-wording.ts';
 import type { Doubt } from '../differences/differences.ts';
+import { newlyIgnoredPolicies } from './foreign-policies.ts';
 import { blindSpots, newRefusals, unappliedFindings } from './refusals.ts';
 import type { Sides } from './sides.ts';
 import { storeOf } from './stand-ins.ts';
@@ -50,6 +51,7 @@ export async function sidesOfCluster(cluster: Cluster, read: ReadOnceResult): Pr
       ...unappliedFindings([], [...read.problems, ...manifests.duplicates()]),
       ...applied.flatMap((manifest) => missingParents(cluster, before, after, manifest)),
       ...newRefusals(before, after, manifests),
+      ...newlyIgnoredPolicies({ ...read, manifests, model: before }, { ...read, manifests, model: after }),
       ...blindSpots([...unrendered, ...read.remarks.map((it): Finding => ({ level: 'note', ...it }))]),
       ...unseen.flatMap((message): Finding | [] => (message ? { level: 'note', reason: 'NotSeen', message } : [])),
     ],

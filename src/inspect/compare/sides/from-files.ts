@@ -1,10 +1,7 @@
 // Two sets of manifests, each taken as all that there is.
 
-import { equal } from '../../../controller/engine/equal.ts';
-import { statusKey } from '../../../controller/resources/status.ts';
 import type { Manifest } from '../../../controller/sources/files/manifest.ts';
 import type { ReadOnceResult } from '../../../controller/sources/files/read-once.ts';
-import { routeKey } from '../../../table/keys.ts';
 import { checkModel } from '../../check/check.ts';
 import type { Finding } from '../../check/finding.ts';
 import { Unseen } from '../../check/unseen.ts';
@@ -13,12 +10,15 @@ import { compileManifests, type FileOptions, type FromFiles } from '../../load/f
 import { servedIngresses } from '../../load/ingress-assumptions.ts';
 import type { InferredSettings } from '../../load/offline.ts';
 import { UNREAD_PLUGIN } from '../../load/reported-settings.ts';
-import { type Model, ROUTE_KINDS } from '../../model/model.ts';
-import type { Doubt } from '../differences/differences.ts';
+import type { Model } from '../../model/model.ts';
 import { isPlaceholder } from '../outcomes/routing.ts';
+import { doubtsOf, isDoubted, unattachedEdits, withDoubt } from './doubts.ts';
+import { newlyIgnoredPolicies } from './foreign-policies.ts';
+import { patchFindings, withoutUnlisted } from './kustomize.ts';
 import { blindSpots, newFindings, newRefusals, unappliedFindings } from './refusals.ts';
 import type { Sides } from './sides.ts';
 import { manifestsOf, standInsFor, storeOf, UnseenAfter, withPlainHosts } from './stand-ins.ts';
+import { guardsOfUnseenRoutes } from './unseen-routes.ts';
 
 /** Older than any object that a cluster has. */
 const LONG_AGO = '1970-01-01T00:00:00Z';
@@ -35,12 +35,12 @@ const WITH_STAND_INS: InferredSettings = {
 };
 
 export async function sidesOfFiles(base: ReadOnceResult, read: ReadOnceResult, options: FileOptions): Promise<Sides> {
-  const old = prepared(base, ({ object }) => ({
+  const old = prepared(withoutUnlisted(base, read), ({ object }) => ({
     ...object,
     metadata: { ...object.metadata, creationTimestamp: LONG_AGO },
   }));
   const existing = storeOf(manifestsOf(old));
-  const next = prepared(read, (manifest) => asApplied(manifest, existing).object);
+  const next = prepared(withoutUnlisted(read, base), (manifest) => asApplied(manifest, existing).object);
   const written = storeOf(manifestsOf(next));
   // An API server that refuses a manifest keeps the object as it was. One that cannot be read is no deletion either.
   const unapplied = new Set(
@@ -51,9 +51,21 @@ export async function sidesOfFiles(base: ReadOnceResult, read: ReadOnceResult, o
   const { ingress: wanted, ingressAssumed } = options;
   const hasIngresses = wanted && [existing, written].some((store) => servedIngresses(store, wanted).length > 0);
   const ingress = hasIngresses || !ingressAssumed ? wanted : undefined;
-  const compile = (side: ReadOnceResult, unseen: Unseen, more: Manifest[]): Promise<FromFiles> => {
+  const compile = (
+    side: ReadOnceResult,
+    unseen: Unseen,
+    more: Manifest[],
+    isDeleted?: FileOptions['isDeleted'],
+  ): Promise<FromFiles> => {
     const added = [...more, ...standInsFor([...manifestsOf(side), ...more], unseen, ingress)];
-    const assuming = { ingress, ingressAssumed: false, assumeUnseen: true, unseen, inferred: WITH_STAND_INS };
+    const assuming = {
+      ingress,
+      ingressAssumed: false,
+      assumeUnseen: true,
+      unseen,
+      isDeleted,
+      inferred: WITH_STAND_INS,
+    };
     return compileManifests(
       { ...side, files: new Map([...side.files, ['', added]]) },
       { ...options, ...assuming },
@@ -61,7 +73,8 @@ export async function sidesOfFiles(base: ReadOnceResult, read: ReadOnceResult, o
     );
   };
   const before = await compile(old, new Unseen(old), []);
-  const after = await compile(next, new UnseenAfter(old, next), kept);
+  const unseen = new UnseenAfter(old, next);
+  const after = await compile(next, unseen, kept, (kind, key) => unseen.isDeleted(kind, key));
 
   // Most changes break nothing, and so need no check.
   let checked: ReturnType<typeof checkModel> | undefined;
@@ -69,6 +82,11 @@ export async function sidesOfFiles(base: ReadOnceResult, read: ReadOnceResult, o
     checked ??= checkModel(after);
     return checked;
   };
+  const patched = patchFindings(before.manifests, after.manifests);
+  const assumed = newFindings(before.findings, after.findings).map((it) => withDeletedParent(it, before, unseen));
+  const refusals = newRefusals(before.model, after.model, after.manifests).filter(
+    ({ object, reason }) => !assumed.some((it) => it.object === object && it.reason === reason),
+  );
   return {
     before: before.model,
     after: after.model,
@@ -77,13 +95,16 @@ export async function sidesOfFiles(base: ReadOnceResult, read: ReadOnceResult, o
     doubt: doubtsOf(check),
     findings: [
       ...unappliedFindings(before.problems, after.problems),
-      ...newFindings(before.findings, after.findings),
-      ...newRefusals(before.model, after.model, after.manifests).map((it) => withDoubt(it, check().findings)),
+      ...assumed,
+      ...newlyIgnoredPolicies(before, after),
+      ...guardsOfUnseenRoutes(before, after, new Unseen(next)),
+      ...refusals.map((it) => withDoubt(it, check().findings)),
       ...newStandIns(before, after),
       ...unattachedEdits(before.model, after.model).flatMap(
         (title) => check().findings.find((it) => it.object === title && isDoubted(it)) ?? [],
       ),
-      ...blindSpots(after.findings),
+      ...patched.filter(({ level }) => level !== 'note'),
+      ...blindSpots([...after.findings, ...patched.filter(({ level }) => level === 'note')]),
     ],
   };
 }
@@ -93,40 +114,6 @@ function prepared(read: ReadOnceResult, dated: (manifest: Manifest) => Manifest[
   const prepare = (it: Manifest): Manifest =>
     withPlainHosts(it.object.metadata.creationTimestamp ? it : { ...it, object: dated(it) });
   return { ...read, files: new Map([...read.files].map(([file, manifests]) => [file, manifests.map(prepare)])) };
-}
-
-function doubtsOf(check: () => ReturnType<typeof checkModel>): Doubt {
-  return ({ route, rule }, { fault }) => {
-    const { objects, findings } = check();
-    const object = route && objects.find(({ manifest }) => statusKey(manifest.kind, manifest.key) === routeKey(route));
-    if (route && !object?.rules.find(({ index }) => index === rule?.index)?.uncertain && !fault?.policy)
-      return undefined;
-    const title = fault?.policy
-      ? `TrafficPolicy ${fault.policy}`
-      : object && `${object.manifest.kind} ${object.manifest.key}`;
-    const about = findings.filter((it) => title && it.object === title);
-    return fault?.policy && about.some(({ level }) => level === 'error') ? undefined : about.find(isDoubted)?.message;
-  };
-}
-
-function withDoubt(finding: Finding, checked: readonly Finding[]): Finding {
-  const alike = checked.filter(({ object, reason }) => object === finding.object && reason === finding.reason);
-  return alike.every(isDoubted) ? (alike[0] ?? finding) : finding;
-}
-
-function isDoubted({ level, message }: Finding): boolean {
-  return level === 'note' && message.startsWith('not checked, because');
-}
-
-/** The routes that are edited, and that seem to be served on neither side. That may be for want of a manifest. */
-function unattachedEdits(before: Model, after: Model): string[] {
-  return ROUTE_KINDS.flatMap((kind) =>
-    [...after.store[kind].entries()].flatMap(([key, { spec }]) => {
-      const old = before.store[kind].peek(key);
-      const isServed = [before, after].some(({ table }) => table.routes.peek(statusKey(kind, key))?.attachments.length);
-      return old && !isServed && !equal(old.spec, spec) ? `${kind} ${key}` : [];
-    }),
-  );
 }
 
 function newStandIns(before: FromFiles, after: FromFiles): Finding[] {
@@ -153,4 +140,12 @@ function ignoredGateways(before: Model, after: Model, findings: readonly Finding
     ...assumed(before).filter((key) => isReal(after, key)),
     ...assumed(after).filter((key) => isReal(before, key) || isMistyped(key)),
   ]);
+}
+
+/** `check` assumes a Gateway that the manifests lack. One that the change deletes is missing for certain. */
+function withDeletedParent(finding: Finding, before: FromFiles, unseen: UnseenAfter): Finding {
+  const isNamed = ({ key }: Manifest): boolean => finding.message.startsWith(`Gateway ${key} `);
+  const gateway = finding.reason === 'ParentNotFound' && before.manifests.inUse('Gateway').find(isNamed);
+  if (!gateway || !unseen.isDeleted('Gateway', gateway.key)) return finding;
+  return { ...finding, level: 'error', message: `Gateway ${gateway.key} is deleted, and is still named here` };
 }

@@ -29,7 +29,7 @@ export function newFindings(before: readonly Finding[], after: readonly Finding[
 /** A change could hide in any of these, so they are told each time, in one line. */
 export function blindSpots(findings: readonly Finding[]): Finding[] {
   const [first, ...others] = findings.filter(({ reason }) => BLIND.has(reason));
-  const more = others.length > 0 ? ` (and ${others.length} more that check lists)` : '';
+  const more = others.length > 0 ? ` (and ${others.length} more)` : '';
   return first ? [{ ...first, message: first.message + more }] : [];
 }
 

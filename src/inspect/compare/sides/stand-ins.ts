@@ -1,7 +1,7 @@
 // What both sets of files are assumed to have. Were it taken as missing, both would fail alike, and no change would show.
 import { createSources, type Sources } from '../../../controller/engine/collection.ts';
 import type { IngressOptions } from '../../../controller/resources/ingress.ts';
-import { KIND_NAMES, type Resources } from '../../../controller/resources/kinds.ts';
+import { KIND_NAMES, type Kind, type Resources } from '../../../controller/resources/kinds.ts';
 import { objectKey } from '../../../controller/resources/object.ts';
 import { fieldsOf, type Mapping, valueAt } from '../../../controller/schemas/fields.ts';
 import { type Entry, type Manifest, storeObject } from '../../../controller/sources/files/manifest.ts';
@@ -18,17 +18,25 @@ const HOST_FIELD = /^host(name)?s?$/;
 /** What the change deletes is missing for certain, and what the base did without may still be elsewhere. */
 export class UnseenAfter extends Unseen {
   readonly #before: Unseen;
-  readonly #existing: Sources<Resources>;
+  readonly #existing: ReadonlyMap<string, Manifest>;
 
   constructor(base: ReadOnceResult, read: ReadOnceResult) {
     super({ ...read, files: new Map([...read.files, ['', manifestsOf(base)]]) });
     this.#before = new Unseen(base);
-    this.#existing = storeOf(manifestsOf(base));
+    this.#existing = new Map(manifestsOf(base).map((it) => [`${it.kind} ${it.key}`, it]));
+  }
+
+  /** Of an object that the new side lacks: whether the base had it, and nothing else would make it. */
+  isDeleted(kind: Kind, key: string): boolean {
+    const old = this.#existing.get(`${kind} ${key}`);
+    if (!old || (kind === 'Secret' && this.sourceOfSecret(key))) return false;
+    const { name, namespace = '' } = old.object.metadata;
+    return !this.whyItMayExist(old, { kind, name, namespace, namesNamespace: false });
   }
 
   override whyItMayExist(referrer: Manifest, wanted: Wanted): string | undefined {
     const { kind, namespace, name = '' } = wanted;
-    const existed = this.#existing[kind].peek(objectKey({ namespace, name }));
+    const existed = this.#existing.has(`${kind} ${objectKey({ namespace, name })}`);
     return (
       super.whyItMayExist(referrer, wanted) ?? (existed ? undefined : this.#before.whyItMayExist(referrer, wanted))
     );
