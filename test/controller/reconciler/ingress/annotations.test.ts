@@ -1,4 +1,4 @@
-// The guide's tables are generated here. `npx vitest run annotations.test --update` writes them.
+// The reference's tables are generated here. `npx vitest run annotations.test --update` writes them.
 import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
@@ -51,7 +51,7 @@ const TABLES = {
   ],
 };
 
-test("the guide's tables of annotations and keys are the code's", async () => {
+test("the reference's tables of annotations and keys are the code's", async () => {
   const filled = [];
   const guide = readFileSync(GUIDE, 'utf8').replace(
     /(<!-- generated: (\w+) -->\n).*?(<!-- end -->)/gs,
