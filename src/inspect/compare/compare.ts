@@ -12,10 +12,10 @@ import type { Outcome } from './outcomes/outcome.ts';
 import { type Port, Routing, remember } from './outcomes/routing.ts';
 import type { Origin } from './requests/examples.ts';
 import { type Comparison, HostComparison } from './requests/host-comparison.ts';
-import { fewestHosts, isWide, treeOf } from './requests/host-tree.ts';
+import { fewestHosts, hostFor, isWide, treeOf } from './requests/host-tree.ts';
 import { distinct, messagesOf, type Region, shownBy, type Trial } from './requests/regions.ts';
 import { Touched } from './requests/touched.ts';
-import { hostsFor, Witnesses } from './requests/witnesses.ts';
+import { Witnesses } from './requests/witnesses.ts';
 import type { Sides } from './sides/sides.ts';
 
 /** The regions that have the same two rules and the same differences. */
@@ -67,21 +67,18 @@ function comparePort(
     ['', ...(ports.every(({ opening }) => opening === 'raw') ? [] : [...ofListeners, ...named])].sort(),
   );
 
+  const tree = treeOf(known);
   const found = new Map<string, Region & { scheme: string; hosts: Set<string> }>();
   // An exact host makes the best example.
-  for (const pattern of [...known].sort((a, b) => Number(isWide(a)) - Number(isWide(b)))) {
-    for (const host of hostsFor(pattern, known)) {
-      for (const scheme of schemesOf(ports, host)) {
-        for (const region of new HostComparison(comparison, { portKey, scheme, port, host }).run()) {
-          // A listener that is only assumed comes and goes with the routes that name it.
-          if (assumed && ports.length === 1 && !region.trial.before.rule && !region.trial.after.rule) continue;
-          const id = JSON.stringify([idOf(comparison, region.trial), scheme, region.matches, region.except]);
-          remember(found, id, () => ({ ...region, scheme, hosts: new Set<string>() })).hosts.add(pattern);
-        }
+  for (const pattern of [...tree.keys()].sort((a, b) => Number(isWide(a)) - Number(isWide(b)))) {
+    const host = hostFor(pattern, known);
+    for (const scheme of schemesOf(ports, host)) {
+      for (const region of new HostComparison(comparison, { portKey, scheme, port, host }).run()) {
+        const id = JSON.stringify([idOf(comparison, region.trial), scheme, region.matches, region.except]);
+        remember(found, id, () => ({ ...region, scheme, hosts: new Set<string>() })).hosts.add(pattern);
       }
     }
   }
-  const tree = treeOf(known);
   return [...found.values()].map(({ trial, scheme, hosts, matches, except }) => ({
     trial,
     scope: { gateway, listeners: [{ scheme, port, name }], ...fewestHosts(hosts, tree), matches, except },

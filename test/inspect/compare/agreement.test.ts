@@ -259,7 +259,7 @@ function inScope({ listeners, hosts, exceptHosts, matches, except }, { port, hos
     (it.headers ?? []).every((header) => fits(header, headers[header.name])) &&
     (it.query ?? []).every((parameter) => fits(parameter, new URLSearchParams(query).get(parameter.name)));
   const [closest] = [...hosts, ...exceptHosts]
-    .filter((it) => it === '' || it === host || (it[0] === '*' && host.endsWith(it.slice(1))))
+    .filter((it) => it === '' || new RegExp(`^${it.replaceAll('.', '\\.').replaceAll('*', '.+')}$`).test(host))
     .sort((a, b) => Number(b === host) - Number(a === host) || b.length - a.length);
   return (
     listeners.some((it) => it.port === port) && hosts.includes(closest) && matches.every(meets) && !except.some(meets)

@@ -1,7 +1,7 @@
 // Pull requests in which a guard or a dependency goes in a way that no single request shows.
 import { expect, test } from 'vitest';
 import { against, extensionRef, pluginFilter } from '../../support/against.ts';
-import { secret } from '../../support/ingress.ts';
+import { ingress, ingressGateway, secret } from '../../support/ingress.ts';
 import { gateway, httpRoute, manifest, ref, service } from '../../support/manifests.ts';
 import { runs, trafficPolicy } from '../../support/policies.ts';
 
@@ -33,6 +33,7 @@ const SSO = manifest('gateway.envoyproxy.io/v1alpha1', 'SecurityPolicy', 'sso', 
     basicAuth: { users: { name: 'users' } },
   },
 });
+const BASIC = { 'auth-type': 'basic', 'auth-secret': 'users' };
 const IGNORED = /^error: SecurityPolicy default\/sso: .*without this guard/m;
 
 /** Each is a name, what both sides have, what only the base has, what only the change has, and the output. */
@@ -82,6 +83,26 @@ const FAILING = [
 ];
 
 const PASSING = [
+  [
+    "an Ingress's wildcard, which covers one label",
+    [ingressGateway(), APP],
+    [],
+    ingress('shop', {}, { host: '*.test' }),
+    /^\*\.test, except \*\.\*\.test /,
+  ],
+  [
+    'a guarded Ingress with a new host',
+    [ingressGateway(), APP],
+    ...['a.test', 'b.test'].map((host) => ingress('shop', BASIC, { host })),
+    /-> 404/,
+  ],
+  ["a team's last route", APP, OPEN, [], /^shop.test .*\n.*default\/app:80 -> 404\n.*\n.*$/],
+  [
+    'a key in a URL',
+    [ingressGateway(), APP],
+    ...['a', 'b'].map((it) => ingress('shop', { 'permanent-redirect': `https://${it}.test/?key=sesame` })),
+    /a.test\/\?key=\(hidden\) -> https:..b.test\/\?key=\(hidden\)/,
+  ],
   ['a SecurityPolicy that is replaced', login(), [THEIRS, OPEN, SSO], [OURS, GUARDED], /no listener -> default\/app/],
   ['one that was ignored already', [OURS, SSO], OPEN, shop(at('/'), at('/a')), /^$/],
   [

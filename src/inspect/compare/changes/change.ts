@@ -31,7 +31,7 @@ export interface Scope {
   gateway: string;
   /** Such as `https:443`. A Gateway that is only assumed to exist has no port, but may have a listener's name. */
   listeners: { scheme: string; port?: number; name?: string }[];
-  /** Each is exact, `*.suffix`, or empty for any. The closest of these and `exceptHosts` decides. */
+  /** Each is exact, `*.suffix`, `*.*.suffix` for two or more labels, or empty for any. The closest of these and `exceptHosts` decides. */
   hosts: string[];
   exceptHosts: string[];
   /** A request meets all of these, and none of `except`. */

@@ -1,4 +1,5 @@
 // Where a part of the traffic ends: at a backend, or with an answer of the proxy's own.
+import { DEFAULT_ROUTE_NAME } from '../../../controller/resources/ingress.ts';
 import type { Filter } from '../../../table/filter.ts';
 import { REFUSALS } from '../../../table/guard-bypass.ts';
 import type { ChainEntry } from '../../../table/policy.ts';
@@ -83,7 +84,8 @@ export function endOf(
   const refusal = (status: string): Share => ({
     ...answer(status),
     closed: status === '404' ? !isFallback : status === 'reset' || REFUSALS.has(Number(status)),
-    ...(status.startsWith('2') && { served: true }),
+    // The default server's /healthz is no application's, so no guard is lost to it.
+    ...(status.startsWith('2') && entry?.route.name !== DEFAULT_ROUTE_NAME && { served: true }),
   });
   const direct = last && directStatus(model, last);
   if (direct) return refusal(String(direct));

@@ -9,7 +9,8 @@ import { lostGuards } from '../differences/differences.ts';
 import { follow, type Outcome } from '../outcomes/outcome.ts';
 import type { Entry, Port, Routing } from '../outcomes/routing.ts';
 import { exampleOf, type Origin } from './examples.ts';
-import { type Extras, hostsFor } from './witnesses.ts';
+import { hostFor } from './host-tree.ts';
+import type { Extras } from './witnesses.ts';
 
 interface Witness {
   origin: Origin;
@@ -69,7 +70,7 @@ function sameRule(before: Routing, witness: Witness, { matched: [now] }: Outcome
       const listener = port?.all.find((it) => it.key === key);
       if (!port || !listener) return [];
       const [pattern = ''] = entry.match.hostnames ?? hostnames;
-      const [host = pattern] = hostsFor(pattern, new Set());
+      const host = hostFor(pattern, new Set());
       const path = alike ? witness.path : entry.literalPrefix || entry.key || '/';
       return { port, listener, host, path, entry, place: `at ${pattern}${alike && pattern ? '' : path}` };
     }),

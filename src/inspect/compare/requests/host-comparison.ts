@@ -1,12 +1,13 @@
 // Puts the witnesses of one host on one port to both sides.
 import { equal } from '../../../controller/engine/equal.ts';
 import type { Match } from '../../../table/route.ts';
-import { type AskedRequest, readQuestion } from '../../explain/question.ts';
+import { type AskedRequest, type Question, readQuestion } from '../../explain/question.ts';
 import type { KeyedListener } from '../../model/gateway-ports.ts';
 import type { Observed } from '../changes/change.ts';
 import { type Doubt, differencesOf } from '../differences/differences.ts';
-import { follow } from '../outcomes/outcome.ts';
+import { follow, type Outcome } from '../outcomes/outcome.ts';
 import { type Entry, type ListenerRoutes, type Port, type Routing, remember } from '../outcomes/routing.ts';
+import { answer } from '../outcomes/share.ts';
 import { exampleOf, type Origin, questionOf } from './examples.ts';
 import { guardsLeftBehind } from './former-ways.ts';
 import { exceptedPaths, narrowingMatches, rematches, rewrittenPaths } from './narrowing.ts';
@@ -156,14 +157,21 @@ export class HostComparison {
   #trial(path: string, extras: Extras, forced: (Entry | undefined)[] = []): Trial {
     const example = exampleOf(this.origin, path, extras);
     const question = questionOf(this.origin, example);
-    const before = follow(this.#before.routing, this.#before.port, question, forced[0]);
-    const after = follow(this.#after.routing, this.#after.port, question, forced[1]);
+    const before = this.#follow(this.#before, question, forced[0]);
+    const after = this.#follow(this.#after, question, forced[1]);
     const sent = (name: string): string | undefined => readQuestion(question).header(name);
     const differences = differencesOf(before, after, this.comparison.doubt, sent);
     if (!before.shares.some(({ backend }) => backend) && !differences.some(({ kind }) => kind === 'guard')) {
       differences.push(...guardsLeftBehind(this.comparison.before, { origin: this.origin, path, extras }, after));
     }
     return { example, before, after, differences };
+  }
+
+  /** A listener that is only assumed is there on both sides, also where no route names it. */
+  #follow({ routing, port }: HostSide, question: Question, forced: Entry | undefined): Outcome {
+    const outcome = follow(routing, port, question, forced);
+    const isAssumed = !port && this.origin.port === undefined && this.origin.scheme === 'http';
+    return isAssumed ? { ...outcome, shares: [answer('404')] } : outcome;
   }
 
   /** Compares the entry with its like on the other side, or else with what takes the start of its path there. */

@@ -150,16 +150,7 @@ export function overlapping(entries: readonly Entry[], touched: readonly Entry[]
   });
 }
 
-/** Hosts that `pattern` covers and no closer one of `known` does. An Ingress's wildcard covers only the first. */
-export function hostsFor(pattern: string, known: ReadonlySet<string>): string[] {
-  if (pattern !== '' && !pattern.startsWith('*')) return [pattern];
-  const suffix = pattern.slice(1) || '.invalid';
-  const host = unusedName((name) => known.has(name + suffix) || known.has(`*.${name}${suffix}`)) + suffix;
-  const deeper = `www.${host}`;
-  return pattern === '' || known.has(deeper) ? [host] : [host, deeper];
-}
-
-function unusedName(isTaken: (name: string) => boolean): string {
+export function unusedName(isTaken: (name: string) => boolean): string {
   let name = 'example';
   for (let count = 2; isTaken(name); count++) name = `example${count}`;
   return name;
