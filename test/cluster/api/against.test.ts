@@ -23,8 +23,14 @@ test("manifests are laid over the cluster's objects, with whatever rights the us
   const { namespace } = await createScene(api);
   const admin = at('/admin', 'app', { filters: [extensionRef('office')] });
   const shop = route('shop', at('/', 'app'), admin);
+  const legacy = httpRoute('legacy', [at('/', 'app')], { parentRefs: [{ name: 'old' }] });
+  const sso = manifest('gateway.envoyproxy.io/v1alpha1', 'SecurityPolicy', 'sso', {
+    spec: { targetRefs: [{ kind: 'HTTPRoute', name: 'legacy' }], basicAuth: {} },
+  });
   const objects = [
     gateway(),
+    gateway([{ port: 81 }], { gatewayClassName: 'envoy' }, 'old'),
+    legacy,
     ...['app', 'idle'].flatMap((name) => service(name)),
     endpointSlice('app', { address: '10.0.0.1', port: 8080 }),
     pluginFilter('office', 'ip-access', { allow: ['10.0.0.0/8'] }),
@@ -69,14 +75,16 @@ test("manifests are laid over the cluster's objects, with whatever rights the us
   await grant(RBAC, 'ClusterRole', Object.values(KINDS));
   await expect.poll(() => check(shop)).toBe('exit 0');
   const renamed = manifest('v1', 'Service', 'app', { spec: { ports: [{ name: 'http', port: 80 }] } });
-  const [younger, idle, created, ports, mistyped] = await Promise.all([
+  const [younger, idle, created, ports, mistyped, migrated] = await Promise.all([
     // Its name sorts first, and it still loses the tie. The route shop is not pruned.
     check(route('a', at('/', 'idle'))),
     check(route('shop', at('/', 'idle'), admin)),
     check(service('new'), route('shop', at('/', 'new'), admin)),
     check(renamed),
     check(httpRoute('shop', shop.spec.rules, { parentRefs: [{ name: 'wbe' }] })),
+    check(gateway([{ port: 81 }], {}, 'old'), legacy, sso),
   ]);
+  expect(migrated).toMatch(/SecurityPolicy team\/sso: .*without this guard.*exit 1$/s);
   expect(younger).toBe('exit 0');
   expect(idle).toMatch(/except prefix \/admin .*100% fails \(503\): it has no ready endpoint.*exit 1$/s);
   expect(created).toMatch(/^[^\n]*\n {2}answer {3}team\/app:80 -> team\/new:80\n.*\n1 change in traffic.\nexit 0$/s);
