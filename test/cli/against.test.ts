@@ -63,10 +63,21 @@ test('an empty base makes all new, and a kustomization decides what is applied',
     ...folder('listed', listed),
     ...folder('unlisted', 'resources: [rest.yaml]'),
     ...folder('patched', listed + patch),
+    ...folder('repatched', listed + patch.replace('remove,', 'add, value: [],')),
+    ...folder('commented', listed + patch),
+    'commented/cart.yaml': `# The cart.\n${serviceYaml('cart', 8001)}`,
   });
-  const [first, unlisted, patched] = await Promise.all(
-    ['base --against empty', 'unlisted --against listed', 'patched --against listed'].map((it) => check(it)),
+  const [first, unlisted, patched, repatched, commented] = await Promise.all(
+    [
+      'base --against empty',
+      'unlisted --against listed',
+      'patched --against listed',
+      'repatched --against patched',
+      'commented --against patched',
+    ].map((it) => check(it)),
   );
+  expect(repatched).toMatch(/^note: .*patches are not compared.*\nexit 0$/);
+  expect(commented).toBe('exit 0');
   expect(first).toMatch(/no listener -> default\/cart:80.*the base is empty.*exit 0$/s);
   expect(unlisted).toMatch(/100% fails \(500\): Service default\/cart does not exist.*exit 1$/s);
   expect(patched).toMatch(/^warning: .*its patches change.*render both sides first\nexit 0$/);

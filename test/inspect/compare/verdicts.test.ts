@@ -33,6 +33,9 @@ const SSO = manifest('gateway.envoyproxy.io/v1alpha1', 'SecurityPolicy', 'sso', 
     basicAuth: { users: { name: 'users' } },
   },
 });
+const NO_EJECTION = manifest('headgate.dev/v1alpha1', 'BackendPolicy', 'app', {
+  spec: { targetRefs: [{ group: '', kind: 'Service', name: 'app' }], ejection: { maxFails: 0 } },
+});
 const BASIC = { 'auth-type': 'basic', 'auth-secret': 'users' };
 const IGNORED = /^error: SecurityPolicy default\/sso: .*without this guard/m;
 
@@ -105,6 +108,14 @@ const PASSING = [
   ],
   ['a SecurityPolicy that is replaced', login(), [THEIRS, OPEN, SSO], [OURS, GUARDED], /no listener -> default\/app/],
   ['one that was ignored already', [OURS, SSO], OPEN, shop(at('/'), at('/a')), /^$/],
+  [
+    'a Gateway that moves into the manifests',
+    [APP, login()],
+    GUARDED,
+    [gateway(), OPEN],
+    /^warning: Gateway default\/web: .*another --against/m,
+  ],
+  ['an ejection that is turned off', [OURS, OPEN], [], NO_EJECTION, /^ {2}setting {2}adds custom ejection settings$/m],
   [
     'less that a login excepts',
     [OURS, login()],

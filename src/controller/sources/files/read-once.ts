@@ -10,6 +10,8 @@ const STANDARD_INPUT = '<stdin>';
 
 export interface ReadOnceResult {
   files: Map<string, Manifest[]>;
+  /** By file. */
+  texts: ReadonlyMap<string, string>;
   problems: ManifestProblem[];
   remarks: Remark[];
   others: OtherObject[];
@@ -26,15 +28,18 @@ export async function readOnce(
 ): Promise<ReadOnceResult> {
   const onDisk = paths.filter((path) => path !== '-');
   const { files, missing, blocked } = scan(onDisk);
-  const texts = new Map<string, () => string | Promise<string>>();
-  for (const [file, state] of files) texts.set(file, () => readText(file, state));
-  if (onDisk.length < paths.length) texts.set(STANDARD_INPUT, () => readInput(input));
+  const readers = new Map<string, () => string | Promise<string>>();
+  for (const [file, state] of files) readers.set(file, () => readText(file, state));
+  if (onDisk.length < paths.length) readers.set(STANDARD_INPUT, () => readInput(input));
 
   const unread = [...missing, ...blocked];
   const written = new Map<string, WrittenFile>();
-  for (const [file, text] of texts) {
+  const texts = new Map<string, string>();
+  for (const [file, reader] of readers) {
     try {
-      written.set(file, readWritten(file, await text()));
+      const text = await reader();
+      texts.set(file, text);
+      written.set(file, readWritten(file, text));
     } catch (error) {
       if (!(error instanceof UnreadableError)) throw error;
       unread.push({ type: 'unreadable', file, line: error.line, message: error.message });
@@ -43,10 +48,13 @@ export async function readOnce(
   const read = readRepository(written, options);
   const problems = [...unread, ...read.problems];
   const isEmpty = problems.length + read.others.length === 0 && [...read.files.values()].every((it) => it.length === 0);
-  return { ...read, problems: isEmpty ? whyEmpty(paths, [...written.values()], read.remarks) : problems };
+  return { ...read, texts, problems: isEmpty ? whyEmpty(paths, [...written.values()], read.remarks) : problems };
 }
 
-function readRepository(written: ReadonlyMap<string, WrittenFile>, options: RepositoryOptions): ReadOnceResult {
+function readRepository(
+  written: ReadonlyMap<string, WrittenFile>,
+  options: RepositoryOptions,
+): Omit<ReadOnceResult, 'texts'> {
   const layout = new Layout(new Map([...written].map(([file, { objects }]) => [file, objects])));
   const { files, problems, remarks, others, charts } = new RepositoryReader(written, layout, options);
   return { files, problems, remarks, others, layout, generators: [...layout.generators, ...charts] };

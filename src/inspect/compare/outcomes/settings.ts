@@ -4,7 +4,7 @@ import { namespacedKey, parseUpstreamKey } from '../../../table/keys.ts';
 import type { Listener } from '../../../table/listener.ts';
 import { type ChainEntry, effectivePolicy } from '../../../table/policy.ts';
 import type { Route, Rule, Target } from '../../../table/route.ts';
-import { addressOf } from '../../../table/upstream.ts';
+import { addressOf, type Upstream } from '../../../table/upstream.ts';
 import { duration } from '../../model/chain-lines.ts';
 import { ASSUMED_HOST, type Model } from '../../model/model.ts';
 import { describeLimit } from '../../model/wording.ts';
@@ -58,11 +58,19 @@ export function backendEffects({ table }: Model, key: string, target: Target, li
     ...setting('balancing', balancing?.type !== 'least-request' && balancing, `by ${balancing?.type}`),
     ...setting('connect timeout', connectTimeout !== undefined && { connectTimeout }, duration(connectTimeout ?? 0)),
     ...setting('health checks', (check || ejectOn) && { ...check, ejectOn }),
+    ...setting('custom ejection settings', ejectionOf(key, upstream)),
     ...setting('request limit', limit, limit && `(${describeLimit(limit)})`),
     ...setting('slow start', slowStart),
     ...setting('retry budget', retryBudget),
     ...setting("the backend's sessions", session && { ...session, salt: undefined }),
   ].map((it) => ({ ...it, ofConnection: true }));
+}
+
+/** Of a Service, if a BackendPolicy or an Ingress changes the defaults. */
+function ejectionOf(key: string, { endpoints: [first] }: Upstream): object | undefined {
+  if (!first || parseUpstreamKey(key).kind !== 'Service') return undefined;
+  const { maxFails, failTimeout } = first;
+  return (maxFails ?? failTimeout) === undefined ? undefined : { maxFails, failTimeout };
 }
 
 /** Nothing if they are only assumed. */
@@ -71,7 +79,8 @@ export function endpointsEffect({ table }: Model, key: string): Effect | undefin
   if (endpoints.some(({ host }) => host === ASSUMED_HOST)) return undefined;
   const listed = endpoints.slice(0, MAX_ENDPOINTS_LISTED).map(addressOf).join(', ');
   const kind = parseUpstreamKey(key).kind === 'Service' ? 'endpoints' : 'servers';
-  const byAddress = Object.fromEntries(endpoints.map((it) => [addressOf(it), it]));
+  // A Service's endpoints share their settings, which `backendEffects` compares.
+  const byAddress = Object.fromEntries(endpoints.map((it) => [addressOf(it), kind === 'servers' ? it : true]));
   return setting(kind, byAddress, `${listed}${endpoints.length > MAX_ENDPOINTS_LISTED ? ', ...' : ''}`)[0];
 }
 

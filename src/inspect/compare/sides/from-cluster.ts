@@ -9,8 +9,9 @@ import type { Cluster } from '../../load/from-cluster.ts';
 import { type Model, missingGateways, ROUTE_KINDS } from '../../model/model.ts';
 import { listSome } from '../changes/scope-wording.ts';
 import type { Doubt } from '../differences/differences.ts';
+import { blindSpots } from './blind-spots.ts';
 import { newlyIgnoredPolicies } from './foreign-policies.ts';
-import { blindSpots, newRefusals, unappliedFindings } from './refusals.ts';
+import { newRefusals, unappliedFindings } from './refusals.ts';
 import type { Sides } from './sides.ts';
 import { storeOf } from './stand-ins.ts';
 

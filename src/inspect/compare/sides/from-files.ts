@@ -3,7 +3,7 @@
 import type { Manifest } from '../../../controller/sources/files/manifest.ts';
 import type { ReadOnceResult } from '../../../controller/sources/files/read-once.ts';
 import { checkModel } from '../../check/check.ts';
-import type { Finding } from '../../check/finding.ts';
+import { type Finding, placeOf } from '../../check/finding.ts';
 import { Unseen } from '../../check/unseen.ts';
 import { asApplied } from '../../load/from-cluster.ts';
 import { compileManifests, type FileOptions, type FromFiles } from '../../load/from-files.ts';
@@ -12,10 +12,11 @@ import type { InferredSettings } from '../../load/offline.ts';
 import { UNREAD_PLUGIN } from '../../load/reported-settings.ts';
 import type { Model } from '../../model/model.ts';
 import { isPlaceholder } from '../outcomes/routing.ts';
+import { blindSpots, mayHideChange } from './blind-spots.ts';
 import { doubtsOf, isDoubted, unattachedEdits, withDoubt } from './doubts.ts';
 import { newlyIgnoredPolicies } from './foreign-policies.ts';
 import { patchFindings, withoutUnlisted } from './kustomize.ts';
-import { blindSpots, newFindings, newRefusals, unappliedFindings } from './refusals.ts';
+import { newFindings, newRefusals, unappliedFindings } from './refusals.ts';
 import type { Sides } from './sides.ts';
 import { manifestsOf, standInsFor, storeOf, UnseenAfter, withPlainHosts } from './stand-ins.ts';
 import { guardsOfUnseenRoutes } from './unseen-routes.ts';
@@ -83,6 +84,7 @@ export async function sidesOfFiles(base: ReadOnceResult, read: ReadOnceResult, o
     return checked;
   };
   const patched = patchFindings(before.manifests, after.manifests);
+  const uncompiled = [...after.findings, ...patched.filter(({ level }) => level === 'note')];
   const assumed = newFindings(before.findings, after.findings).map((it) => withDeletedParent(it, before, unseen));
   const refusals = newRefusals(before.model, after.model, after.manifests).filter(
     ({ object, reason }) => !assumed.some((it) => it.object === object && it.reason === reason),
@@ -100,11 +102,12 @@ export async function sidesOfFiles(base: ReadOnceResult, read: ReadOnceResult, o
       ...guardsOfUnseenRoutes(before, after, new Unseen(next)),
       ...refusals.map((it) => withDoubt(it, check().findings)),
       ...newStandIns(before, after),
+      ...adoptedGateways(before, after),
       ...unattachedEdits(before.model, after.model).flatMap(
         (title) => check().findings.find((it) => it.object === title && isDoubted(it)) ?? [],
       ),
       ...patched.filter(({ level }) => level !== 'note'),
-      ...blindSpots([...after.findings, ...patched.filter(({ level }) => level === 'note')]),
+      ...(mayHideChange(base, read) ? blindSpots(uncompiled) : []),
     ],
   };
 }
@@ -126,6 +129,21 @@ function newStandIns(before: FromFiles, after: FromFiles): Finding[] {
       level: 'note',
       reason: 'NotInManifests',
       message: `${it} is not in the manifests, and is assumed to exist`,
+    }));
+}
+
+/** Such a Gateway counts as new. If it only moves into the manifests, its routes lose what is not compared here. */
+function adoptedGateways(before: FromFiles, after: FromFiles): Finding[] {
+  const isAdopted = ({ key }: Manifest): boolean => isPlaceholder(before.model, key);
+  return after.manifests
+    .inUse('Gateway')
+    .filter(isAdopted)
+    .map((manifest) => ({
+      level: 'warning',
+      reason: 'NotInBase',
+      ...placeOf(manifest, []),
+      message:
+        "the base's routes name it, but the base lacks it, so no lost guard shows there; if it exists, add its manifest with another --against",
     }));
 }
 

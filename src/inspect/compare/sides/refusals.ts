@@ -7,8 +7,8 @@ import type { ManifestProblem } from '../../../controller/sources/files/problem.
 import { asFinding, type Finding, placeOf } from '../../check/finding.ts';
 import type { Model } from '../../model/model.ts';
 import { problemsOf, type ReportedProblem } from '../../model/problems.ts';
+import { isBlindSpot } from './blind-spots.ts';
 
-const BLIND: ReadonlySet<string> = new Set(['NotRendered', 'Encrypted', 'Duplicate']);
 const REFUSING: ReadonlySet<string> = new Set(['Accepted', 'Conflicted', 'PartiallyInvalid']);
 
 export function unappliedFindings(before: readonly ManifestProblem[], after: readonly ManifestProblem[]): Finding[] {
@@ -23,14 +23,7 @@ export function unappliedFindings(before: readonly ManifestProblem[], after: rea
 export function newFindings(before: readonly Finding[], after: readonly Finding[]): Finding[] {
   const idOf = ({ reason, message }: Finding): string => `${reason} ${message.split(/[:;]| at /)[0]}`;
   const known = new Set(before.map(idOf));
-  return after.filter((it) => !known.has(idOf(it)) && !BLIND.has(it.reason) && it.reason !== 'Placeholder');
-}
-
-/** A change could hide in any of these, so they are told each time, in one line. */
-export function blindSpots(findings: readonly Finding[]): Finding[] {
-  const [first, ...others] = findings.filter(({ reason }) => BLIND.has(reason));
-  const more = others.length > 0 ? ` (and ${others.length} more)` : '';
-  return first ? [{ ...first, message: first.message + more }] : [];
+  return after.filter((it) => !known.has(idOf(it)) && !isBlindSpot(it) && it.reason !== 'Placeholder');
 }
 
 /** It is an error for an object that was accepted. A new one takes no traffic, and so gets a warning. */
