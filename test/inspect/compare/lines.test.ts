@@ -382,6 +382,17 @@ describe('what the manifests cannot settle', () => {
       false,
     ],
     ['a first Service leaves the others elsewhere', shop(to('a')), [shop(to('a')), service('b')], /^$/, false],
+    [
+      'but not in a new namespace',
+      gateway([{ allowedRoutes: { namespaces: { from: 'All' } } }]),
+      [
+        gateway([{ allowedRoutes: { namespaces: { from: 'All' } } }]),
+        service('team/b'),
+        httpRoute('team/shop', [to('a')], { parentRefs: [{ name: 'web', namespace: 'default' }] }),
+      ],
+      /100% fails \(500\): Service team\/a does not exist/,
+      true,
+    ],
     ['a last Service that is deleted is missing', [shop(to('a')), service('a')], shop(to('a')), /100% fails/, true],
     ['a host may have a placeholder', wiki('a'), wiki('b'), /http:\/\/wiki.domain-placeholder\//, false],
     [

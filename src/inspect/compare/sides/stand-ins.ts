@@ -19,11 +19,13 @@ const HOST_FIELD = /^host(name)?s?$/;
 export class UnseenAfter extends Unseen {
   readonly #before: Unseen;
   readonly #existing: ReadonlyMap<string, Manifest>;
+  readonly #namespaces: ReadonlySet<string | undefined>;
 
   constructor(base: ReadOnceResult, read: ReadOnceResult) {
     super({ ...read, files: new Map([...read.files, ['', manifestsOf(base)]]) });
     this.#before = new Unseen(base);
     this.#existing = new Map(manifestsOf(base).map((it) => [`${it.kind} ${it.key}`, it]));
+    this.#namespaces = new Set(manifestsOf(base).map(({ object }) => object.metadata.namespace));
   }
 
   /** Of an object that the new side lacks: whether the base had it, and nothing else would make it. */
@@ -37,9 +39,10 @@ export class UnseenAfter extends Unseen {
   override whyItMayExist(referrer: Manifest, wanted: Wanted): string | undefined {
     const { kind, namespace, name = '' } = wanted;
     const existed = this.#existing.has(`${kind} ${objectKey({ namespace, name })}`);
-    return (
-      super.whyItMayExist(referrer, wanted) ?? (existed ? undefined : this.#before.whyItMayExist(referrer, wanted))
-    );
+    // The base says nothing about what a new namespace needs.
+    const wasElsewhere = !existed && this.#namespaces.has(referrer.object.metadata.namespace);
+    const earlier = wasElsewhere ? this.#before.whyItMayExist(referrer, wanted) : undefined;
+    return super.whyItMayExist(referrer, wanted) ?? (earlier && `before this change, ${earlier}`);
   }
 }
 
