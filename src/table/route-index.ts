@@ -98,7 +98,7 @@ function collectIn<T>(list: Candidate<T>[]): Chooser<T> {
 }
 
 /** The narrower path wins, so a broad route never takes a guarded one. On a tie, the other route takes over. */
-function goesBefore<T>(decoded: Candidate<T>, other: Candidate<T>): boolean {
+export function goesBefore<T>(decoded: Candidate<T>, other: Candidate<T>): boolean {
   if (decoded.match.decoded?.lastResort || other.bucket === 'exact') return false;
   return decoded.bucket === 'exact' || fixedStart(decoded).length > decodeEscapes(fixedStart(other)).length;
 }

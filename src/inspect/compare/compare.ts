@@ -13,7 +13,7 @@ import { type Port, Routing, remember } from './outcomes/routing.ts';
 import type { Origin } from './requests/examples.ts';
 import { type Comparison, HostComparison } from './requests/host-comparison.ts';
 import { fewestHosts, hostFor, isWide, treeOf } from './requests/host-tree.ts';
-import { distinct, messagesOf, type Region, shownBy, type Trial } from './requests/regions.ts';
+import { distinct, isBetterExample, messagesOf, type Region, shownBy, type Trial } from './requests/regions.ts';
 import { Touched } from './requests/touched.ts';
 import { Witnesses } from './requests/witnesses.ts';
 import type { Sides } from './sides/sides.ts';
@@ -37,7 +37,7 @@ export function compare(sides: Sides): Change[] {
   for (const portKey of [...new Set([...comparison.before.ports.keys(), ...comparison.after.ports.keys()])].sort()) {
     for (const { trial, scope } of comparePort(comparison, portKey, named)) {
       const group = remember(groups, idOf(comparison, trial), () => ({ trial, scopes: [] }));
-      if (shownBy(trial) > shownBy(group.trial)) group.trial = trial;
+      if (isBetterExample(trial, group.trial)) group.trial = trial;
       group.scopes.push(scope);
     }
   }

@@ -62,7 +62,13 @@ export function follow(routing: Routing, port: Port | undefined, question: Quest
   const owner = parseListenerKey(listener.key).listenerSet;
   const listenerSet = owner === undefined ? undefined : parseNamespacedKey(owner);
   const { route, rule } = last?.entry ?? {};
-  return { request, matched, route, rule, listenerSet, shares: last ? sharesOf(last) : [ENDLESS] };
+  const shares = last ? sharesOf(last) : [ENDLESS];
+  return { request, matched, route, rule, listenerSet, shares: request.isGrpc ? shares.map(asSeenByGrpc) : shares };
+}
+
+/** A call fails alike on every kind of route. */
+function asSeenByGrpc(share: Share): Share {
+  return share.fault && /^50[023]$/.test(share.seen) ? { ...share, seen: 'UNAVAILABLE' } : share;
 }
 
 function matching(routing: Routing, listener: KeyedListener, request: AskedRequest): Entry[] {

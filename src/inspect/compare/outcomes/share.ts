@@ -62,7 +62,8 @@ const PASSING_PLUGINS: ReadonlySet<string | undefined> = new Set([
 ]);
 
 export function answer(to: string): Share {
-  return { to, share: 1, text: to, seen: to, effects: [] };
+  // A port that passes TLS through refuses a handshake by closing, so a client cannot tell these two apart.
+  return { to, share: 1, text: to, seen: to === 'TLS refused' ? 'reset' : to, effects: [] };
 }
 
 export function serves({ backend, served }: Share): boolean {

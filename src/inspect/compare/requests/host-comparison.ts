@@ -11,7 +11,7 @@ import { answer } from '../outcomes/share.ts';
 import { exampleOf, type Origin, questionOf } from './examples.ts';
 import { guardsLeftBehind } from './former-ways.ts';
 import { exceptedPaths, narrowingMatches, rematches, rewrittenPaths } from './narrowing.ts';
-import { distinct, type Region, Regions, scopeOf, type Trial, testFor } from './regions.ts';
+import { distinct, type Region, Regions, scopeOf, spoilerOf, type Trial, testFor } from './regions.ts';
 import type { Touched } from './touched.ts';
 import { type Conditions, type Extras, overlapping, type Witnesses } from './witnesses.ts';
 
@@ -150,7 +150,7 @@ export class HostComparison {
     const met = narrowing.filter(
       (it) => request && remember(this.#tests, JSON.stringify(it), () => testFor(it))(request),
     );
-    this.#regions.add(trial, distinct(met.map((match) => scopeOf({ match }))));
+    this.#regions.add(trial, distinct([...met.map((match) => ({ match })), ...sides.flatMap(spoilerOf)].map(scopeOf)));
     return trial;
   }
 

@@ -2,7 +2,7 @@
 import { equal } from '../../../controller/engine/equal.ts';
 import { Candidate } from '../../../table/candidate.ts';
 import type { Match } from '../../../table/route.ts';
-import { RouteIndex } from '../../../table/route-index.ts';
+import { goesBefore, RouteIndex } from '../../../table/route-index.ts';
 import type { AskedRequest } from '../../explain/question.ts';
 import type { Example, Observed, ScopeMatch } from '../changes/change.ts';
 import type { Outcome } from '../outcomes/outcome.ts';
@@ -35,6 +35,8 @@ interface Cell {
   parts: Map<string, { narrowed: ScopeMatch[]; trials: Map<string, Trial> }>;
 }
 
+const CALL_URL = /^grpcs?:\/(?:\/[^/]+){3}$/;
+
 export class Regions {
   readonly #cells = new Map<Entry | undefined, Map<Entry | undefined, Cell>>();
 
@@ -43,8 +45,7 @@ export class Regions {
     for (const old of [...before, undefined]) {
       for (const now of [...after, undefined]) {
         const { rivals } = this.#cell(old, now);
-        if (before[0] && displaces(before, old)) rivals.add(before[0]);
-        if (after[0] && displaces(after, now)) rivals.add(after[0]);
+        for (const rival of [rivalOf(before, old), rivalOf(after, now)]) if (rival) rivals.add(rival);
       }
     }
     const { parts, met } = this.#cell(before[0], after[0]);
@@ -52,7 +53,7 @@ export class Regions {
     const { trials } = remember(parts, JSON.stringify(narrowed), () => ({ narrowed, trials: new Map() }));
     const id = signatureOf(trial);
     const known = trials.get(id);
-    if (!known || shownBy(trial) > shownBy(known)) trials.set(id, trial);
+    if (!known || isBetterExample(trial, known)) trials.set(id, trial);
   }
 
   /** Those that change. */
@@ -71,12 +72,20 @@ export class Regions {
   }
 }
 
-/** Whether the winner beats `loser` itself. Only the best of the Ingresses meets the best of the routes. */
-function displaces(matched: readonly Entry[], loser: Entry | undefined): boolean {
+/** The match that beats `loser` itself. Only the best of the Ingresses meets the best of the routes. */
+function rivalOf(matched: readonly Entry[], loser: Entry | undefined): Entry | undefined {
   const [winner] = matched;
-  if (!loser || loser === winner) return !loser;
-  const isLike = ({ match }: Entry): boolean => !match.decoded === !loser.match.decoded;
-  return [winner, loser].includes(matched.find(isLike));
+  if (!loser) return winner;
+  const best = matched.find(({ match }) => !match.decoded === !loser.match.decoded);
+  return [best, winner].find((it) => it !== loser);
+}
+
+/** A match that loses may still decide, by keeping one that would have won from being the best of its side. */
+export function spoilerOf({ matched: [winner, ...losers] }: Outcome): Entry[] {
+  if (!winner) return [];
+  const others = losers.filter(({ match }) => !match.decoded !== !winner.match.decoded);
+  const wouldWin = (it: Entry): boolean => (it.match.decoded ? goesBefore(it, winner) : !goesBefore(winner, it));
+  return others.findIndex(wouldWin) > 0 ? others.slice(0, 1) : [];
 }
 
 function regionsOf({ matches, rivals, met, parts }: Cell): Region[] {
@@ -121,6 +130,12 @@ export function messagesOf({ differences }: Trial): string[] {
 
 export function shownBy({ differences }: Trial): number {
   return differences.filter(({ shown }) => shown).length;
+}
+
+/** One that shows more is better, and then one that a gRPC client can send. */
+export function isBetterExample(trial: Trial, other: Trial): boolean {
+  const isSendable = ({ example: { url } }: Trial): number => Number(!url.startsWith('grpc') || CALL_URL.test(url));
+  return (shownBy(trial) - shownBy(other) || isSendable(trial) - isSendable(other)) > 0;
 }
 
 export function scopeOf({ route, match }: { route?: Entry['route']; match: Narrowing }): ScopeMatch {

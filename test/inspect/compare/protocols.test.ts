@@ -1,0 +1,41 @@
+// Cases that the random edits of agreement.test.ts have found.
+import { expect, test } from 'vitest';
+import { against } from '../../support/against.ts';
+import { ingress, path } from '../../support/ingress.ts';
+import { gateway, httpRoute, ref, route, service } from '../../support/manifests.ts';
+
+const WEB = gateway();
+const to = (name, ...matches) => ({ matches, backendRefs: [ref(name)] });
+const grpcRoute = (...rules) => route('GRPCRoute', 'rpc', rules);
+const ANY_INGRESS = ingress('old', {}, { host: '', paths: [path('/a')] });
+const compared = (common, before, after) =>
+  against(...[before, after].map((it) => [service('app'), service('new'), common, it]));
+
+test('a call that fails on both sides has no other answer', async () => {
+  const { text } = await compared([WEB, httpRoute('web', [{}])], [], grpcRoute({}));
+  expect(text).toBe('');
+});
+
+test('the example of a call has a service and a method', async () => {
+  const { changes } = await compared(WEB, grpcRoute(to('app')), grpcRoute(to('new')));
+  expect(changes.map(({ example }) => example.url)).toEqual([expect.stringMatching(/invalid\/[^/]+\/[^/]+$/)]);
+});
+
+test('calls that a GRPCRoute keeps from an HTTPRoute are excepted, also where an Ingress takes them', async () => {
+  const common = [WEB, ANY_INGRESS, grpcRoute(to('app', { method: { method: 'b' } }))];
+  const { text } = await compared(common, httpRoute('web', [to('new', { path: { value: '/a/b' } })]), []);
+  expect(text).toContain('prefix /a/b, except call */b');
+});
+
+test('a match that only lets an Ingress win is part of the scope', async () => {
+  const prefix = to('new', { path: { value: '/a' } });
+  const pattern = to('new', { path: { type: 'RegularExpression', value: '.*/b' } });
+  const { text } = await compared([WEB, ANY_INGRESS], httpRoute('web', [prefix, pattern]), httpRoute('web', [prefix]));
+  expect(text).toMatch(/^any host, path ~ \.\*\/b, prefix \/a .*\n {2}answer {3}default\/app:80 -> default\/new:80/m);
+});
+
+test('a name that is refused and then reset has no other answer', async () => {
+  const tls = (hostname) => ({ protocol: 'TLS', port: 443, hostname, tls: { mode: 'Passthrough' } });
+  const { text } = await compared([], gateway([tls('a.test')]), gateway([tls('a.test'), tls('b.test')]));
+  expect(text).toBe('');
+});
