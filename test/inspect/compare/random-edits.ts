@@ -128,12 +128,14 @@ export const asked = record({
   ...(it.grpc && { method: 'POST', query: '', path: /^\/\w\/\w$/.test(it.path) ? it.path : '/a/b' }),
 }));
 
-/** Edits that a short run seldom draws: a login that excepts more, and a failure that the base has already. */
-const EXCEPTIONS = [
-  [['a'], [undefined, ['/a/b']]],
-  [['gone'], [['/b'], undefined]],
-].map(([services, excepted]) => [
-  ...excepted.map((exceptPaths) => ({
+/** Edits that a short run seldom draws: a login that excepts more, a failure that the base has, and a header alone. */
+const POLICY_EDITS = [
+  [['a'], [{}, { exceptPaths: ['/a/b'] }]],
+  [['gone'], [{ exceptPaths: ['/b'] }, {}]],
+  [['a'], [{ filter: FILTERS[0] }, { filter: FILTERS[2] }]],
+  [['a'], [{ filter: FILTERS[1] }, { filter: FILTERS[3] }]],
+].map(([services, sides]) => [
+  ...sides.map((fields) => ({
     listeners: {},
     routes: [
       {
@@ -143,7 +145,7 @@ const EXCEPTIONS = [
       },
     ],
     ingresses: [],
-    policies: [{ target: 'Gateway/web', filter: extensionRef('login'), name: 'first', exceptPaths }],
+    policies: [{ target: 'Gateway/web', filter: extensionRef('login'), name: 'first', ...fields }],
   })),
   [PARTS.indexOf('policies')],
   ['/', '/a/b', '/b'].map((path) => ({ port: 80, host: 'a.test', path, query: '', method: 'GET', headers: {} })),
@@ -164,7 +166,7 @@ const RELAYS = [
   [0, 0, 0],
   [443, TCP_PORT].map((port) => ({ port, host: 'a.test', path: '/', query: '', method: 'GET', headers: {} })),
 ];
-export const PINNED = [...EXCEPTIONS, RELAYS];
+export const PINNED = [...POLICY_EDITS, RELAYS];
 
 /** Each edit takes one part, large or small, from `donor`. */
 export function edited(original, donor, edits: number[]) {

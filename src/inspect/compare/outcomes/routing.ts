@@ -1,5 +1,5 @@
 // One side of a comparison, indexed once with the proxy's own index, for any number of requests.
-import { Candidate, candidatesOf } from '../../../table/candidate.ts';
+import { Candidate, candidatesOf, coversHostname } from '../../../table/candidate.ts';
 import { HostMap } from '../../../table/host-map.ts';
 import { parseListenerKey } from '../../../table/keys.ts';
 import type { Route } from '../../../table/route.ts';
@@ -87,7 +87,8 @@ export class ListenerRoutes {
   covering(hostname: string): Entry[] {
     const lists: Entry[][] = [];
     this.#byHostname.search(hostname, (entries) => void lists.push(entries), undefined);
-    return lists.flat();
+    // An Ingress's wildcard covers only one label.
+    return lists.flat().filter(({ match }) => match.hostnames?.some((it) => coversHostname(it, hostname)) ?? true);
   }
 }
 

@@ -39,3 +39,9 @@ test('a name that is refused and then reset has no other answer', async () => {
   const { text } = await compared([], gateway([tls('a.test')]), gateway([tls('a.test'), tls('b.test')]));
   expect(text).toBe('');
 });
+
+test("a pattern under an Ingress's wildcard is not listed for hosts with more labels", async () => {
+  const wild = (name) => ingress('old', { 'use-regex': true }, { host: '*.test', paths: [path('/a', name)] });
+  const { changes } = await compared(WEB, wild('app'), wild('new'));
+  expect(changes.flatMap(({ scopes }) => scopes.flatMap(({ hosts }) => hosts))).toEqual(['*.test']);
+});
