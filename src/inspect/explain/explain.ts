@@ -174,7 +174,17 @@ function passthroughAt(model: Model, listener: KeyedListener, serverName: string
   const wanted = hosts.find((host) => host?.listeners.includes(listener.key))?.passthrough;
   const route = wanted && model.table.routes.peek(wanted.route);
   const rule = route?.rules.find(({ index }) => index === wanted?.rule);
-  return route && rule && passThrough(model, listener, route, rule, serverName);
+  if (!route || !rule || isNamedByRoute(model, listener, serverName)) return undefined;
+  return passThrough(model, listener, route, rule, serverName);
+}
+
+/** The proxy decrypts such a host, because the route may guard it. An Ingress's paths are decoded, and do not count. */
+function isNamedByRoute({ table }: Model, { key }: KeyedListener, hostname: string): boolean {
+  return [...table.routes.entries()].some(
+    ([, { attachments, rules }]) =>
+      attachments.some(({ listener, hostnames }) => listener === key && hostnames.includes(hostname)) &&
+      rules.some(({ matches }) => matches.every(({ decoded }) => !decoded)),
+  );
 }
 
 function invalidity({ statuses }: Model, { key, name }: KeyedListener): string {

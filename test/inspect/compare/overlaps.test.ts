@@ -1,7 +1,7 @@
 // Cases that the random edits of agreement.test.ts have found.
 import { expect, test } from 'vitest';
 import { against } from '../../support/against.ts';
-import { ingress, path } from '../../support/ingress.ts';
+import { ingress, ingressGateway, path } from '../../support/ingress.ts';
 import { gateway, httpRoute, ref, route, service } from '../../support/manifests.ts';
 
 const WEB = gateway();
@@ -44,4 +44,10 @@ test("a pattern under an Ingress's wildcard is not listed for hosts with more la
   const wild = (name) => ingress('old', { 'use-regex': true }, { host: '*.test', paths: [path('/a', name)] });
   const { changes } = await compared(WEB, wild('app'), wild('new'));
   expect(changes.flatMap(({ scopes }) => scopes.flatMap(({ hosts }) => hosts))).toEqual(['*.test']);
+});
+
+test("a route that names an Ingress's host ends its ssl-passthrough", async () => {
+  const common = [ingressGateway(), ingress('old', { 'ssl-passthrough': true })];
+  const { text } = await compared(common, [], httpRoute('web', [to('new')], { hostnames: ['app.test'] }));
+  expect(text).toContain('default/app:80, not decrypted -> default/new:80');
 });
