@@ -8,6 +8,7 @@ import { type GatewayPort, gatewayPortsOf, type KeyedListener } from '../model/g
 import type { Model } from '../model/model.ts';
 import { policiesAt, precedesListener, runningEntries } from '../model/policy-view.ts';
 import { problemsOf } from '../model/problems.ts';
+import { hostScriptsIn } from '../model/rule-view.ts';
 import type { Answer, Explanation, Hit } from '../model/views.ts';
 import { describeFilter } from '../model/wording.ts';
 import { assumeClient, describeClient } from './assumed-client.ts';
@@ -175,6 +176,8 @@ function passthroughAt(model: Model, listener: KeyedListener, serverName: string
   const route = wanted && model.table.routes.peek(wanted.route);
   const rule = route?.rules.find(({ index }) => index === wanted?.rule);
   if (!route || !rule || isNamedByRoute(model, listener, serverName)) return undefined;
+  // The proxy decrypts a host that has a script, which may guard it.
+  if (hostScriptsIn(model, route.namespace).before([], serverName).length > 0) return undefined;
   return passThrough(model, listener, route, rule, serverName);
 }
 

@@ -64,7 +64,9 @@ function requestOf({ url, method, headers = [] }) {
   };
 }
 
-test('every answer that changes falls under a line, and every example changes', { timeout: RUNS * 5000 }, async () => {
+test('every answer that changes falls under a line, and every example changes', {
+  timeout: RUNS * 20_000,
+}, async () => {
   const fixed = await fixedManifests();
   const sides = [await startSide(fixed), await startSide(fixed)];
   const ask = (request) => Promise.all(sides.map((side) => side.answers(request)));

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { against } from '../../support/against.ts';
 import { ingress, ingressGateway, path } from '../../support/ingress.ts';
 import { gateway, httpRoute, ref, route, service } from '../../support/manifests.ts';
+import { script } from '../../support/scripts.ts';
 
 const WEB = gateway();
 const to = (name, ...matches) => ({ matches, backendRefs: [ref(name)] });
@@ -46,8 +47,10 @@ test("a pattern under an Ingress's wildcard is not listed for hosts with more la
   expect(changes.flatMap(({ scopes }) => scopes.flatMap(({ hosts }) => hosts))).toEqual(['*.test']);
 });
 
-test("a route that names an Ingress's host ends its ssl-passthrough", async () => {
+test("a route or a script that names an Ingress's host ends its ssl-passthrough", async () => {
   const common = [ingressGateway(), ingress('old', { 'ssl-passthrough': true })];
   const { text } = await compared(common, [], httpRoute('web', [to('new')], { hostnames: ['app.test'] }));
   expect(text).toContain('default/app:80, not decrypted -> default/new:80');
+  const scripted = await compared(common, [], script('guard', 'ngx.exit(403)', { hostnames: ['app.test'] }));
+  expect(scripted.text).toContain('default/app:80, not decrypted -> default/app:80');
 });
