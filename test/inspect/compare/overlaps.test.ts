@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { against } from '../../support/against.ts';
 import { ingress, ingressGateway, path } from '../../support/ingress.ts';
 import { gateway, httpRoute, ref, route, service } from '../../support/manifests.ts';
+import { runs, trafficPolicy } from '../../support/policies.ts';
 import { script } from '../../support/scripts.ts';
 
 const WEB = gateway();
@@ -15,6 +16,19 @@ const compared = (common, before, after) =>
 test('a call that fails on both sides has no other answer', async () => {
   const { text } = await compared([WEB, httpRoute('web', [{}])], [], grpcRoute({}));
   expect(text).toBe('');
+});
+
+test('nor has one that a policy fails ahead of any rule', async () => {
+  const broken = trafficPolicy('all', 'Gateway/web', { filters: [runs('login', 'absent')] });
+  const { text } = await compared([WEB, broken], [], grpcRoute(to('app')));
+  expect(text).toBe('');
+});
+
+test("a rewrite that strips a prefix is followed to each of the host's rules", async () => {
+  const stripping = ingress('old', { 'configuration-snippet': 'rewrite ^/a/(.*)$ /$1 last;' }, { paths: [path('/a')] });
+  const shop = httpRoute('web', [to('new', { path: { value: '/cart' } })], { hostnames: ['app.test'] });
+  const { text } = await compared([WEB, shop], [], stripping);
+  expect(text).toMatch(/404 -> default\/new:80\n.*\n {2}example {2}http:\/\/app.test\/a\/cart$/m);
 });
 
 test('the example of a call has a service and a method', async () => {

@@ -55,7 +55,7 @@ export function follow(routing: Routing, port: Port | undefined, question: Quest
   const passage: Passage = { routing, question, request, listener, chain: [], earlier: [] };
   if (!listener) {
     const chain = runningEntries({ policies: ofGateway ?? [] }, request.path);
-    return { request, matched: [], shares: sharesOf({ ...passage, chain }) };
+    return { request, matched: [], shares: asSeenBy(request, sharesOf({ ...passage, chain })) };
   }
   const matched = forced ? [forced] : matching(routing, listener, request);
   const last = servesHttp(listener) ? followRewrites(passage, listener, matched[0]) : { ...passage, entry: matched[0] };
@@ -63,12 +63,12 @@ export function follow(routing: Routing, port: Port | undefined, question: Quest
   const listenerSet = owner === undefined ? undefined : parseNamespacedKey(owner);
   const { route, rule } = last?.entry ?? {};
   const shares = last ? sharesOf(last) : [ENDLESS];
-  return { request, matched, route, rule, listenerSet, shares: request.isGrpc ? shares.map(asSeenByGrpc) : shares };
+  return { request, matched, route, rule, listenerSet, shares: asSeenBy(request, shares) };
 }
 
-/** A call fails alike on every kind of route. */
-function asSeenByGrpc(share: Share): Share {
-  return share.fault && /^50[023]$/.test(share.seen) ? { ...share, seen: 'UNAVAILABLE' } : share;
+/** A gRPC call fails alike on every kind of route, and without one. */
+function asSeenBy({ isGrpc }: AskedRequest, shares: Share[]): Share[] {
+  return shares.map((it) => (isGrpc && /^50[023]$/.test(it.seen) ? { ...it, seen: 'UNAVAILABLE' } : it));
 }
 
 function matching(routing: Routing, listener: KeyedListener, request: AskedRequest): Entry[] {

@@ -10,7 +10,7 @@ import { type Entry, type ListenerRoutes, type Port, type Routing, remember } fr
 import { answer } from '../outcomes/share.ts';
 import { exampleOf, type Origin, questionOf } from './examples.ts';
 import { guardsLeftBehind } from './former-ways.ts';
-import { exceptedPaths, narrowingMatches, rematches, rewrittenPaths } from './narrowing.ts';
+import { exceptedPaths, narrowingMatches, rematches, rewrittenPaths, strippedPrefixes } from './narrowing.ts';
 import { distinct, type Region, Regions, scopeOf, spoilerOf, type Trial, testFor } from './regions.ts';
 import type { Touched } from './touched.ts';
 import { type Conditions, type Extras, overlapping, type Witnesses } from './witnesses.ts';
@@ -80,7 +80,9 @@ export class HostComparison {
       ...rules.flatMap(narrowingMatches),
       ...rules.flatMap(rewrittenPaths).map((path) => ({ path })),
     ];
-    for (const path of witnesses.paths(matches)) this.#tryPath(path);
+    const paths = witnesses.paths(matches);
+    const prefixed = [...new Set(rules.flatMap(strippedPrefixes))].flatMap((prefix) => paths.map((it) => prefix + it));
+    for (const path of new Set([...paths, ...prefixed])) this.#tryPath(path);
     const tried = witnesses.gaps > gaps ? this.#won : this.#met;
     const untried = entries.filter((it) => !tried.has(it) && hasPattern(it.match) && this.#isTouched(it));
     return [...this.#regions.list(), ...untried.flatMap((it) => this.#withoutWitness(it))];

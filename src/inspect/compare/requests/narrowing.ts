@@ -34,6 +34,12 @@ export function rematches(rule: Rule): boolean {
   return stepsOf(rule).some((it) => it.do === 'rewrite' && (it.next === 'rematch' || it.next === 'continue'));
 }
 
+/** Such as `/old` for `^/old/(.*)`. A rewrite that strips it sends `/old/cart` to the rule for `/cart`. */
+export function strippedPrefixes(rule: Rule): string[] {
+  const patterns = rematches(rule) ? stepsOf(rule).flatMap((it) => (it.do === 'rewrite' ? it.pattern : [])) : [];
+  return patterns.flatMap((pattern) => /^\^?((?:\/[\w-]+)+)/.exec(pattern)?.[1] ?? []);
+}
+
 function stepsOf({ filters }: Rule): Step[] {
   return filters.flatMap((filter) => (filter.type === 'steps' ? allSteps(filter.steps) : []));
 }
