@@ -20,7 +20,7 @@ test('a call that fails on both sides has no other answer', async () => {
 
 test('nor has one that a policy fails ahead of any rule', async () => {
   const broken = trafficPolicy('all', 'Gateway/web', { filters: [runs('login', 'absent')] });
-  const { text } = await compared([WEB, broken], [], grpcRoute(to('app')));
+  const { text } = await compared([broken, grpcRoute(to('app'))], gateway([{ hostname: 'other.test' }]), WEB);
   expect(text).toBe('');
 });
 
@@ -47,6 +47,15 @@ test('a match that only lets an Ingress win is part of the scope', async () => {
   const pattern = to('new', { path: { type: 'RegularExpression', value: '.*/b' } });
   const { text } = await compared([WEB, ANY_INGRESS], httpRoute('web', [prefix, pattern]), httpRoute('web', [prefix]));
   expect(text).toMatch(/^any host, path ~ \.\*\/b, prefix \/a .*\n {2}answer {3}default\/app:80 -> default\/new:80/m);
+});
+
+test("a wider host's Ingress takes nothing out of a scope", async () => {
+  const wide = ingress('wide', {}, { host: '*.test', paths: [path('/a')] });
+  const common = [WEB, wide, ingress('old'), httpRoute('web', [to('app')], { hostnames: ['app.test'] })];
+  const edit = { type: 'ResponseHeaderModifier', responseHeaderModifier: { set: [{ name: 'x-edit', value: '1' }] } };
+  const policy = trafficPolicy('all', 'HTTPRoute/web', { filters: [{ name: 'edit', exceptPaths: ['/a'], ...edit }] });
+  const { changes } = await compared(common, [], policy);
+  expect(changes.flatMap(({ scopes }) => scopes)).toMatchObject([{ except: [{ path: { value: '/a' } }] }]);
 });
 
 test('a name that is refused and then reset has no other answer', async () => {

@@ -4,6 +4,7 @@ import { Candidate } from '../../../table/candidate.ts';
 import type { Match } from '../../../table/route.ts';
 import { goesBefore, RouteIndex } from '../../../table/route-index.ts';
 import type { AskedRequest } from '../../explain/question.ts';
+import { coveringPattern } from '../../model/gateway-ports.ts';
 import type { Example, Observed, ScopeMatch } from '../changes/change.ts';
 import type { Outcome } from '../outcomes/outcome.ts';
 import { type Entry, remember } from '../outcomes/routing.ts';
@@ -81,9 +82,12 @@ function rivalOf(matched: readonly Entry[], loser: Entry | undefined): Entry | u
 }
 
 /** A match that loses may still decide, by keeping one that would have won from being the best of its side. */
-export function spoilerOf({ matched: [winner, ...losers] }: Outcome): Entry[] {
+export function spoilerOf({ matched: [winner, ...losers], request }: Outcome): Entry[] {
   if (!winner) return [];
-  const others = losers.filter(({ match }) => !match.decoded !== !winner.match.decoded);
+  const hostOf = ({ route, match }: Entry): string =>
+    coveringPattern(match.hostnames ?? route.attachments.flatMap(({ hostnames }) => hostnames), request.hostname) ?? '';
+  // The match of a wider host would lose anyway.
+  const others = losers.filter((it) => !it.match.decoded !== !winner.match.decoded && hostOf(it) === hostOf(winner));
   const wouldWin = (it: Entry): boolean => (it.match.decoded ? goesBefore(it, winner) : !goesBefore(winner, it));
   return others.findIndex(wouldWin) > 0 ? others.slice(0, 1) : [];
 }
