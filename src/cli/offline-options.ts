@@ -1,9 +1,10 @@
 // What the commands that serve nothing have in common.
 
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import type { CompileOptions } from '../inspect/load/offline.ts';
 import { controllerNameOption } from './controller-name-option.ts';
 import { addIngressOptions, type IngressFlags } from './ingress-options.ts';
+import { parseNamespace } from './run-options.ts';
 
 export interface OfflineOptions extends Omit<CompileOptions, 'ingress'>, IngressFlags {
   output: 'text' | 'json';
@@ -24,11 +25,6 @@ export function addSharedOptions(command: Command, formats = ['text', 'json']): 
 
 export function namespaceOption(description = 'the namespace of the objects that name none'): Option {
   return new Option('-n, --namespace <name>', description).argParser(parseNamespace);
-}
-
-function parseNamespace(text: string): string {
-  if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text)) return text;
-  throw new InvalidArgumentError('Give a name of lower-case letters, digits and "-".');
 }
 
 export function collect(value: string, earlier: string[] = []): string[] {

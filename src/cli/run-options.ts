@@ -73,7 +73,7 @@ export function addRunOptions(command: Command): Command {
   );
 }
 
-function parseNamespace(text: string): string {
+export function parseNamespace(text: string): string {
   if (/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(text)) return text;
   throw new InvalidArgumentError('Give up to 63 lower-case letters, digits and hyphens.');
 }

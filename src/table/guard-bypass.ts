@@ -9,6 +9,7 @@ import { routeKey } from './keys.ts';
 import { effectivePolicy, isExcepted, type Policy } from './policy.ts';
 import type { Rule } from './route.ts';
 import type { RouteIndex } from './route-index.ts';
+import { redirects } from './rule-answers.ts';
 import { allSteps, type Step } from './steps.ts';
 
 /** The plugins that are known only to edit messages. Any other may be there to refuse some. */
@@ -96,7 +97,7 @@ function ruleName<T>({ route, rule }: Candidate<T>): string {
   return `rules[${rule.index}] of ${routeKey(route)}`;
 }
 
-function stepsOf(filters: readonly Filter[]): Step[] {
+export function stepsOf(filters: readonly Filter[]): Step[] {
   return filters.flatMap((filter) => (filter.type === 'steps' ? allSteps(filter.steps) : []));
 }
 
@@ -108,17 +109,13 @@ function refuses(filters: readonly Filter[]): boolean {
   return stepsOf(filters).some((step) => step.do === 'return' && REFUSALS.has(step.status));
 }
 
-function redirects({ filters }: Rule): boolean {
-  return filters.some(({ type }) => type === 'redirect');
-}
-
 function forwards(rule: Rule): boolean {
-  return rule.backends.length > 0 && !redirects(rule);
+  return rule.backends.length > 0 && !redirects(rule.filters);
 }
 
 /** A rule without backends is the Gateway API's way to close a path. One that has steps may only be there to answer. */
 function blocks(rule: Rule): boolean {
-  if (rule.backends.length > 0 || redirects(rule)) return false;
+  if (rule.backends.length > 0 || redirects(rule.filters)) return false;
   return stepsOf(rule.filters).length === 0 || refuses(rule.filters);
 }
 

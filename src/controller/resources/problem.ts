@@ -86,6 +86,11 @@ export function describeCause({ cause, nested }: Problem): string {
   return nested ? `${cause}: ${describeProblems(nested)}` : cause;
 }
 
+/** Each once, since a route on several listeners meets the same problem on each. */
+export function distinctProblems(problems: readonly Problem[]): Problem[] {
+  return [...new Map(problems.map((problem) => [describeProblem(problem), problem])).values()];
+}
+
 /** As many problems as fit in a condition's message. */
 export function describeProblems(problems: readonly Problem[]): string {
   // A second blank keeps a user's text from passing for the start of another problem.

@@ -8,6 +8,7 @@ import { statusKey } from '../../controller/resources/status.ts';
 import { textAt, valueAt } from '../../controller/schemas/fields.ts';
 import { fieldLines, type Manifest } from '../../controller/sources/files/manifest.ts';
 import type { OtherObject } from '../../controller/sources/files/repository-reader.ts';
+import { someOf } from '../model/labels.ts';
 import type { Evidence } from './doubts.ts';
 import { describeEquivalents, type Feature, featuresOf, hasGuard } from './equivalents.ts';
 import type { Finding } from './finding.ts';
@@ -23,7 +24,6 @@ export const GUARD_IGNORED = 'GuardIgnored';
 
 /** A policy on a Service may well be a mesh's, which still enforces it. These are a load balancer's. */
 const GATEWAY_GROUPS = /gke\.io$|konghq\.com$|gateway/;
-const MAX_TARGETS_NAMED = 3;
 
 /** At most one finding for each object. */
 export function foreignPolicyFindings(input: ForeignInput): Finding[] {
@@ -79,8 +79,7 @@ function lacksGuard({ model }: ForeignInput, target: ForeignTarget, features: Re
 
 function describeTargets(targets: readonly ForeignTarget[]): string {
   const titles = [...new Set(targets.map(({ kind, key }) => (key ? `${kind} ${key}` : `any ${kind} that it selects`)))];
-  const more = titles.length - MAX_TARGETS_NAMED;
-  return titles.slice(0, MAX_TARGETS_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
+  return someOf(titles);
 }
 
 function unservedKind(object: OtherObject): Finding {

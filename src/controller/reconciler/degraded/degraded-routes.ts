@@ -6,7 +6,7 @@ import type { Graph } from '../../engine/graph.ts';
 import { type Membership, Overridden, Subset } from '../../engine/subset.ts';
 import type { FieldPath } from '../../resources/field-path.ts';
 import { resolveParentRef } from '../../resources/parent-refs.ts';
-import { describeProblem, describeProblems, type Problem } from '../../resources/problem.ts';
+import { describeProblems, distinctProblems, type Problem } from '../../resources/problem.ts';
 import { type Condition, DEGRADED, type DesiredStatus, ownerStatusKey, statusKey } from '../../resources/status.ts';
 import type { OwnerResult } from '../gateway-status/owner-status.ts';
 import type { ParsedIngress } from '../ingress/model/parse-ingress.ts';
@@ -91,7 +91,7 @@ function addConditions(scope: RouteScope, parents: Parents, status: DesiredStatu
   const found = [...(status.problems ?? [])];
 
   function extended(conditions: Condition[], through: ListenerFindings[], subject?: { parent: number }): Condition[] {
-    const problems = distinct([...through.flatMap((it) => it.problems), ...ofRules]);
+    const problems = distinctProblems([...through.flatMap((it) => it.problems), ...ofRules]);
     const reason = problems[0]?.reason;
     if (reason === undefined || through.length === 0) return conditions;
     found.push({ condition: { type: DEGRADED, reason }, ...subject, problems });
@@ -123,9 +123,4 @@ function listenerFindings(scope: RouteScope, parents: Parents): ListenerFindings
     const problems = [...listenerProblems(scope, attachment), ...scriptProblems(scope, attachment, listener.hostname)];
     return { owner, listener, problems };
   });
-}
-
-/** Several listeners, and several rules of one Ingress path, may fail alike. */
-function distinct(problems: readonly Problem[]): Problem[] {
-  return [...new Map(problems.map((problem) => [describeProblem(problem), problem])).values()];
 }

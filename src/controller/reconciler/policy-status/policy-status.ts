@@ -3,7 +3,7 @@ import type { Collection } from '../../engine/collection.ts';
 import type { Graph } from '../../engine/graph.ts';
 import type { FieldPath } from '../../resources/field-path.ts';
 import { objectKey } from '../../resources/object.ts';
-import { describeProblem, type Problem } from '../../resources/problem.ts';
+import { distinctProblems, type Problem } from '../../resources/problem.ts';
 import { type DesiredStatus, statusKey } from '../../resources/status.ts';
 import { targetsOf } from '../policies/attached.ts';
 import type { CompiledPolicy } from '../policies/compile-policy.ts';
@@ -56,9 +56,9 @@ function conditionsOf(compiled: CompiledPolicy, uses: readonly TargetUse[]): Dra
     ...compiled.ignored,
   ];
   return [
-    conditionFor('Accepted', distinct(rejections), 'The policy is in force'),
+    conditionFor('Accepted', distinctProblems(rejections), 'The policy is in force'),
     resolvedRefs(compiled.unresolved),
-    ...ignoredFields(distinct(ignored)),
+    ...ignoredFields(distinctProblems(ignored)),
   ];
 }
 
@@ -85,9 +85,4 @@ function unknownNames({ policy }: CompiledPolicy, uses: readonly TargetUse[]): P
     const cause = `no policy above this one has a filter named "${name}"; correct the name, or remove it`;
     return { reason: 'FilterNotFound', field: ['disable', index], cause, consequence: 'it is ignored' };
   });
-}
-
-/** A route on several listeners meets the same problem on each. */
-function distinct(problems: readonly Problem[]): Problem[] {
-  return [...new Map(problems.map((problem) => [describeProblem(problem), problem])).values()];
 }

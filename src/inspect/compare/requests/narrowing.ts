@@ -1,9 +1,9 @@
 // What treats some requests of a rule otherwise than the rest, written as matches.
 import { RE2JS } from 're2js';
 import { literalOf } from '../../../controller/reconciler/ingress/syntax/variables.ts';
+import { stepsOf } from '../../../table/guard-bypass.ts';
 import type { Policy } from '../../../table/policy.ts';
 import type { Match, PathMatch, Rule } from '../../../table/route.ts';
-import { allSteps, type Step } from '../../../table/steps.ts';
 import type { Condition } from '../../../table/template.ts';
 
 export type Narrowing = Match & { written?: string };
@@ -19,29 +19,31 @@ export function exceptedPaths(policies: readonly Policy[] = []): Match[] {
 export function narrowingMatches(rule: Rule): Narrowing[] {
   const conditions = [
     ...(rule.overrides ?? []).map(({ condition }) => condition),
-    ...stepsOf(rule).flatMap((step) => (step.do === 'if' && step.condition.variable === 'uri' ? step.condition : [])),
+    ...stepsOf(rule.filters).flatMap((step) =>
+      step.do === 'if' && step.condition.variable === 'uri' ? step.condition : [],
+    ),
   ];
   return [...exceptedPaths(rule.policies), ...conditions.flatMap((it) => asMatch(it) ?? [])];
 }
 
 /** The paths that its steps rewrite. */
 export function rewrittenPaths(rule: Rule): PathMatch[] {
-  return stepsOf(rule).flatMap((it) => (it.do === 'rewrite' ? { type: 'regex', value: anywhere(it.pattern) } : []));
+  return stepsOf(rule.filters).flatMap((it) =>
+    it.do === 'rewrite' ? { type: 'regex', value: anywhere(it.pattern) } : [],
+  );
 }
 
 /** Whether its requests may end at any other rule of the host. */
 export function rematches(rule: Rule): boolean {
-  return stepsOf(rule).some((it) => it.do === 'rewrite' && (it.next === 'rematch' || it.next === 'continue'));
+  return stepsOf(rule.filters).some((it) => it.do === 'rewrite' && (it.next === 'rematch' || it.next === 'continue'));
 }
 
 /** Such as `/old` for `^/old/(.*)`. A rewrite that strips it sends `/old/cart` to the rule for `/cart`. */
 export function strippedPrefixes(rule: Rule): string[] {
-  const patterns = rematches(rule) ? stepsOf(rule).flatMap((it) => (it.do === 'rewrite' ? it.pattern : [])) : [];
+  const patterns = rematches(rule)
+    ? stepsOf(rule.filters).flatMap((it) => (it.do === 'rewrite' ? it.pattern : []))
+    : [];
   return patterns.flatMap((pattern) => /^\^?((?:\/[\w-]+)+)/.exec(pattern)?.[1] ?? []);
-}
-
-function stepsOf({ filters }: Rule): Step[] {
-  return filters.flatMap((filter) => (filter.type === 'steps' ? allSteps(filter.steps) : []));
 }
 
 function asMatch(condition: Condition): Narrowing | undefined {
