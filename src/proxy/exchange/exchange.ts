@@ -127,7 +127,7 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
   }
 
   get holdsResponse(): boolean {
-    return this.#hooks !== undefined;
+    return this.#held !== undefined;
   }
 
   get account(): Account {
@@ -276,8 +276,11 @@ export class Exchange implements DownstreamListener, FilterExchange, ExchangeRec
     if (this.#hooks) {
       // A second response replaces one whose headers have not been sent.
       this.#held?.close();
-      this.#held = new HeldResponse(this, filters, this.#hooks, response, loggedStatus);
-      this.#held.filter(0);
+      const held = new HeldResponse(this, filters, this.#hooks, response, loggedStatus);
+      this.#held = held;
+      held.filter(0);
+      // Most hooks neither wait nor transform. The body then goes out as it does without them, and is not copied.
+      if (this.#held === held && held.passesThrough) this.#held = undefined;
       return;
     }
     for (const filter of filters) filter.onResponse?.(this, response);

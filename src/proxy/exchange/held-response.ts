@@ -22,6 +22,11 @@ export class HeldResponse {
     private readonly loggedStatus: number,
   ) {}
 
+  /** Whether the headers have been sent, and no filter changes the body. */
+  get passesThrough(): boolean {
+    return this.#sink !== undefined && this.#stages.length === 0;
+  }
+
   filter(from: number): void {
     for (let i = from; i < this.filters.length && !this.#closed; i++) {
       const result = this.#run(this.filters[i]);
