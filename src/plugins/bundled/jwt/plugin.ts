@@ -1,6 +1,7 @@
 import { createPublicKey } from 'node:crypto';
 import type {
   Fault,
+  Filter,
   FilterContext,
   Headers,
   PluginFactory,
@@ -9,7 +10,7 @@ import type {
   SecretReader,
   Verdict,
 } from 'headgate/plugin';
-import { errors, type JWTPayload, type JWTVerifyGetKey, type JWTVerifyOptions, jwtVerify } from 'jose';
+import { errors, type JWTPayload, type JWTVerifyGetKey } from 'jose';
 import { ClaimHeaders } from '../../auth/claims.ts';
 import { cookieName, cookiesOf, dropCookies } from '../../auth/cookies.ts';
 import { checkCaSecret, describeSecret, faultIf, mapping, milliseconds } from '../config.ts';
@@ -17,11 +18,10 @@ import { refusal } from '../refusal.ts';
 import { type Config, check, FIELDS, possibleAlgorithms } from './config.ts';
 import { keyFinder, parseKeys } from './key-set.ts';
 import { KeysUnavailable, RemoteKeys } from './remote-keys.ts';
+import { type KeySource, type TokenRules, TokenVerifier, verifiedTokens } from './verifier.ts';
 
 /** RFC 7518, 3.2. */
 const MIN_SHARED_KEY_BYTES = 32;
-/** Each key that is tried costs a signature check, and a key set may hold thousands. */
-const MAX_KEYS_TRIED = 32;
 const NO_TOKEN = refusal(401, undefined, { 'www-authenticate': 'Bearer' });
 const PUBLIC_KEYS_RULE = 'must hold a JSON Web Key Set with a key in it, or a PEM public key';
 const NO_KEYS = refusal(503, "the issuer's keys could not be fetched");
@@ -47,38 +47,34 @@ function checkSecrets({ ca, publicKeys, sharedKey }: Config, read: SecretReader)
   return faultIf(!parsePublicKeys(read(publicKeys).toString()), 'publicKeys', message);
 }
 
-function keysOf({ jwksUrl, ca, refresh, publicKeys, sharedKey }: Config, context: FilterContext): JWTVerifyGetKey {
+/** A changed Secret creates a new filter, so these keys never change. */
+function fixedKeys(find: JWTVerifyGetKey): KeySource {
+  return { find, current: () => find };
+}
+
+function keysOf({ jwksUrl, ca, refresh, publicKeys, sharedKey }: Config, context: FilterContext): KeySource {
   if (sharedKey) {
     const key = context.secret(sharedKey);
-    return () => key;
+    return fixedKeys(() => key);
   }
   if (publicKeys) {
     const keys = parsePublicKeys(context.secret(publicKeys).toString());
     if (!keys) throw new Error(`publicKeys ${PUBLIC_KEYS_RULE}`);
-    return keys;
+    return fixedKeys(keys);
   }
   const headers = [['accept', 'application/json'] as const, ['user-agent', 'headgate'] as const];
   const call = { url: jwksUrl ?? '', headers, ca: ca && context.secret(ca).toString() };
-  return new RemoteKeys(() => context.call(call), milliseconds(refresh), context.log).find;
+  return new RemoteKeys(() => context.call(call), milliseconds(refresh), context.log);
 }
 
-async function verify(token: string, keys: JWTVerifyGetKey, options: JWTVerifyOptions): Promise<JWTPayload> {
-  try {
-    return (await jwtVerify(token, keys, options)).payload;
-  } catch (error) {
-    if (!(error instanceof errors.JWKSMultipleMatchingKeys)) throw error;
-    // The token has no key id and several keys match, as during a key rotation.
-    let tried = 0;
-    for await (const key of error) {
-      if (++tried > MAX_KEYS_TRIED) break;
-      try {
-        return (await jwtVerify(token, key, options)).payload;
-      } catch (failure) {
-        if (!(failure instanceof errors.JWSSignatureVerificationFailed)) throw failure;
-      }
-    }
-    throw error;
-  }
+function rulesOf(config: Config): TokenRules {
+  return {
+    issuer: config.issuer,
+    audience: config.audiences,
+    algorithms: config.algorithms ?? possibleAlgorithms(config),
+    clockTolerance: milliseconds(config.clockSkew) / 1000,
+    requiredClaims: ['exp'],
+  };
 }
 
 function tokenOf(headers: Headers, cookie: string | undefined): string | undefined {
@@ -103,51 +99,56 @@ function invalid(error: unknown): Reply {
   return refusal(401, reason, { 'www-authenticate': `Bearer error="invalid_token", error_description="${reason}"` });
 }
 
+/** The step that follows a token's verification. */
+type Authorize = (request: Request, claims: JWTPayload) => Verdict;
+
+function tokenFilter(config: Config, verifier: TokenVerifier, authorize: Authorize | undefined): Filter {
+  const claimHeaders = new ClaimHeaders(config.claimHeaders);
+
+  function admit(request: Request, token: string, claims: JWTPayload): Verdict {
+    const { headers } = request;
+    if (!config.forwardToken) headers.delete('authorization');
+    if (config.cookie) dropTokenCookies(headers, config.cookie, config.forwardToken ? token : undefined);
+    claimHeaders.replace(headers, claims);
+    return authorize?.(request, claims);
+  }
+
+  return {
+    timeoutMs: 10_000,
+    identityHeaders: Object.keys(config.claimHeaders),
+    onRequest(request) {
+      const token = tokenOf(request.headers, config.cookie);
+      if (!token) return NO_TOKEN;
+      const result = verifier.verify(token);
+      if (!(result instanceof Promise)) return admit(request, token, result);
+      return result.then(
+        (claims) => admit(request, token, claims),
+        (error: unknown) => (error instanceof KeysUnavailable ? NO_KEYS : invalid(error)),
+      );
+    },
+  };
+}
+
 /** What a version adds to 1.0.0. */
 interface Additions<C> {
   fields: Record<string, object>;
-  /** Builds the step that follows a token's verification. */
-  authorizer(config: C): (request: Request, claims: JWTPayload) => Verdict;
+  authorizer(config: C): Authorize;
 }
 
 export function jwt<C extends Config>(additions?: Additions<C>): PluginFactory<C> {
-  return () => ({
-    filter: {
-      schema: mapping({ ...FIELDS, ...additions?.fields }, 'issuer'),
-      check,
-      secrets: ({ ca, publicKeys, sharedKey }) => [ca, publicKeys, sharedKey].filter((key) => key !== undefined),
-      checkSecrets,
-      create(config, context) {
-        const keys = keysOf(config, context);
-        const claimHeaders = new ClaimHeaders(config.claimHeaders);
-        const authorize = additions?.authorizer(config);
-        const options: JWTVerifyOptions = {
-          issuer: config.issuer,
-          audience: config.audiences,
-          algorithms: config.algorithms ?? possibleAlgorithms(config),
-          clockTolerance: milliseconds(config.clockSkew) / 1000,
-          requiredClaims: ['exp'],
-        };
-        return {
-          timeoutMs: 10_000,
-          identityHeaders: Object.keys(config.claimHeaders),
-          async onRequest(request) {
-            const { headers } = request;
-            const token = tokenOf(headers, config.cookie);
-            if (!token) return NO_TOKEN;
-            let claims: JWTPayload;
-            try {
-              claims = await verify(token, keys, options);
-            } catch (error) {
-              return error instanceof KeysUnavailable ? NO_KEYS : invalid(error);
-            }
-            if (!config.forwardToken) headers.delete('authorization');
-            if (config.cookie) dropTokenCookies(headers, config.cookie, config.forwardToken ? token : undefined);
-            claimHeaders.replace(headers, claims);
-            return authorize?.(request, claims);
-          },
-        };
+  return () => {
+    const verified = verifiedTokens();
+    return {
+      filter: {
+        schema: mapping({ ...FIELDS, ...additions?.fields }, 'issuer'),
+        check,
+        secrets: ({ ca, publicKeys, sharedKey }) => [ca, publicKeys, sharedKey].filter((key) => key !== undefined),
+        checkSecrets,
+        create(config, context) {
+          const verifier = new TokenVerifier(keysOf(config, context), rulesOf(config), verified);
+          return tokenFilter(config, verifier, additions?.authorizer(config));
+        },
       },
-    },
-  });
+    };
+  };
 }

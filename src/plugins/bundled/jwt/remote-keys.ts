@@ -1,6 +1,8 @@
+import { hash } from 'node:crypto';
 import type { Answer, Logger } from 'headgate/plugin';
 import { errors, type JWTVerifyGetKey } from 'jose';
 import { keyFinder, parseKeys } from './key-set.ts';
+import type { KeySource } from './verifier.ts';
 
 /** The least time between fetches, so that tokens with made-up key ids cannot flood the issuer. */
 const MIN_FETCH_INTERVAL_MS = 10_000;
@@ -11,8 +13,10 @@ const MAX_STALE_MS = 3_600_000;
 export class KeysUnavailable extends Error {}
 
 /** An issuer's cached key set. A request waits for a fetch only if no cached key matches. */
-export class RemoteKeys {
+export class RemoteKeys implements KeySource {
   #keys: JWTVerifyGetKey | undefined;
+  /** Of the response that `#keys` came from. */
+  #digest = '';
   #fetchedAt = 0;
   #triedAt = Number.NEGATIVE_INFINITY;
   #fetching: Promise<void> | undefined;
@@ -24,11 +28,16 @@ export class RemoteKeys {
     private readonly clock = () => performance.now(),
   ) {}
 
-  readonly find: JWTVerifyGetKey = async (header, token) => {
+  /** Starts a fetch in the background once the keys are due for one. */
+  current(): JWTVerifyGetKey | undefined {
     const age = this.clock() - this.#fetchedAt;
     if (age > this.refreshMs + MAX_STALE_MS) this.#keys = undefined;
-    if (!this.#keys) await this.#refresh();
-    else if (age > this.refreshMs) void this.#refresh();
+    if (this.#keys && age > this.refreshMs) void this.#refresh();
+    return this.#keys;
+  }
+
+  readonly find: JWTVerifyGetKey = async (header, token) => {
+    if (!this.current()) await this.#refresh();
     if (!this.#keys) throw new KeysUnavailable();
     try {
       return await this.#keys(header, token);
@@ -55,7 +64,9 @@ export class RemoteKeys {
     if (!answer) return;
     const keys = answer.status === 200 ? parseKeys(answer.body.toString()) : undefined;
     if (keys) {
-      this.#keys = keyFinder(keys);
+      const digest = hash('sha256', answer.body);
+      if (!this.#keys || digest !== this.#digest) this.#keys = keyFinder(keys);
+      this.#digest = digest;
       this.#fetchedAt = this.clock();
     } else {
       this.log.warn({ status: answer.status }, 'jwksUrl did not answer 200 with a JSON Web Key Set');

@@ -119,6 +119,15 @@ test('a 401 gives the reason in its challenge and its body', async () => {
   }
 });
 
+test('a token that has passed is refused once its key leaves the Secret', async () => {
+  const { status, setSecret } = await start();
+  const request = bearer(await sign());
+  const statuses = () => Promise.all(Array.from({ length: 6 }, () => status('/', request)));
+  expect(await statuses()).toEqual(Array(6).fill(200));
+  setSecret({ keys: await exportSPKI(second.publicKey) });
+  await expect.poll(statuses, { timeout: 10_000 }).toEqual(Array(6).fill(401));
+});
+
 test('clockSkew applies to exp and nbf', async () => {
   const { status } = await start({ clockSkew: '5m' });
   const statuses = [];
