@@ -112,6 +112,55 @@ test('a transform can refuse a body midway, and one that fails never delivers a 
   expect(backend.requests.filter(({ url }) => url === '/limit').map(({ body }) => body)).toEqual(['1234', '1234']);
 });
 
+test('a small body that arrives at once is transformed in one step, and any other streams', async () => {
+  const plugins = [
+    filterPlugin(
+      'once',
+      `onResponse: (response, request) => response.transformBody(
+        async function* (body) {
+          yield 'streamed ';
+          yield* body;
+        },
+        { whole: (body) => (request.query === '?throw' ? body.missing() : request.query === '?abort' ? request.abort({ status: 500 }) ?? 'x' : 'whole ' + body) },
+      )`,
+    ),
+  ];
+  const ok = 'HTTP/1.1 200 OK\r\nConnection: close\r\n';
+  const sized = (length) => `${ok}Content-Length: ${length}\r\n\r\n${'x'.repeat(length)}`;
+  const chunked = `${ok}Transfer-Encoding: chunked\r\n\r\n`;
+  let next;
+  let source;
+  const backend = await rawBackend(async (wire) => {
+    await wire.head();
+    source = wire.send(next);
+  });
+  const scene = await startScene({ plugins, objects: routed('once'), backend });
+  const through = (response, protocol, query = '') => {
+    next = response;
+    return scene.send(`/once${query}`, { protocol, headers: { te: 'trailers' } });
+  };
+
+  for (const protocol of PROTOCOLS) {
+    expect((await through(sized(3), protocol)).text).toBe('whole xxx');
+    expect((await through(`${chunked}0\r\n\r\n`, protocol)).text).toBe('whole ');
+    for (const length of [32 * 1024 + 1, 1 << 20]) {
+      expect(digest((await through(sized(length), protocol)).text)).toBe(digest(`streamed ${'x'.repeat(length)}`));
+    }
+    for (const query of ['?throw', '?abort']) await expect(through(sized(3), protocol, query)).rejects.toThrow();
+  }
+  await expect.poll(() => scene.logged('a plugin failed a request')).toHaveLength(2);
+  const pieces = await through(`${chunked}1\r\na\r\n1\r\nb\r\n0\r\nX-Sum: 2\r\n\r\n`, 'HTTP/1.1');
+  expect(pieces).toMatchObject({ text: 'whole ab', trailers: { 'x-sum': '2' } });
+
+  next = chunked;
+  const wire = (await connectRaw(scene.port)).send(head('GET /once'));
+  await wire.head();
+  source.send('1\r\nz\r\n');
+  expect(await wire.read('z\r\n')).toContain('streamed');
+  source.send('0\r\n\r\n');
+  expect(await wire.read(5)).toBe('0\r\n\r\n');
+});
+
 test('a filter reads the start of a body, and the backend still gets all of it', async () => {
   const plugins = [
     filterPlugin(

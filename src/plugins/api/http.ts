@@ -21,6 +21,19 @@ export interface Headers {
  */
 export type BodyTransform = (body: AsyncIterable<Buffer>) => AsyncIterable<Uint8Array | string>;
 
+/** Transforms a whole body in one step, during which the thread serves nobody else. */
+export type WholeBodyTransform = (body: Buffer) => Uint8Array | string;
+
+export interface TransformOptions {
+  /** The declared length stays, and the transform must yield exactly that many bytes. */
+  keepsLength?: boolean;
+  /**
+   * Runs in place of the transform, and at far less cost, if the body has at most 32 KiB and arrives all at once. Nothing
+   * waits for that: any other body goes to the transform, which then starts with the first chunk.
+   */
+  whole?: WholeBodyTransform;
+}
+
 export interface Message {
   readonly headers: Headers;
   readonly hasBody: boolean;
@@ -97,8 +110,7 @@ export interface Response extends Message {
   readonly source: 'backend' | 'proxy' | 'filter';
   /** Why the proxy failed the request: an error type of RFC 9209, such as `connection_refused`. */
   readonly cause: string | undefined;
-  /** With `keepsLength`, the declared length stays, and the transform must yield exactly that many bytes. */
-  transformBody(transform: BodyTransform, options?: { keepsLength?: boolean }): void;
+  transformBody(transform: BodyTransform, options?: TransformOptions): void;
 }
 
 /** A response that a filter generates. For a gRPC client, a status of 400 or above becomes a gRPC status. */

@@ -99,7 +99,7 @@ export class BodyPump implements BodyStage {
   }
 }
 
-function toBuffer(item: Uint8Array | string): Buffer {
+export function toBuffer(item: Uint8Array | string): Buffer {
   if (typeof item === 'string') return Buffer.from(item);
   if (item instanceof Uint8Array) return Buffer.from(item.buffer, item.byteOffset, item.byteLength);
   throw new TypeError('a transform must yield text or bytes');

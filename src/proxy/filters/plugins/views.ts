@@ -8,6 +8,7 @@ import type { AddBodyStage } from '../filter.ts';
 import { HeadersView } from '../headers-view.ts';
 import { BodyPump } from './body-pump.ts';
 import type { PluginCall } from './call.ts';
+import { WholeBodyStage } from './whole-body.ts';
 
 const MAX_READ_BYTES = 16 * 1024 * 1024;
 const MAX_BUFFER_BYTES = 256 * 1024 * 1024;
@@ -201,11 +202,15 @@ export class ResponseView implements Api.Response {
     return lengthOf(this.#response);
   }
 
-  transformBody(transform: Api.BodyTransform, options?: { keepsLength?: boolean }): void {
+  transformBody(transform: Api.BodyTransform, options?: Api.TransformOptions): void {
     requirePhase(this.#call, 'response', 'response.transformBody');
     if (!this.hasBody) return;
     if (!options?.keepsLength) this.#response.length = UNKNOWN_LENGTH;
-    this.#addStage((wantMore) => new BodyPump(this.#call, transform, wantMore));
+    const call = this.#call;
+    const whole = options?.whole;
+    this.#addStage((wantMore) =>
+      whole ? new WholeBodyStage(call, whole, transform, wantMore) : new BodyPump(call, transform, wantMore),
+    );
   }
 }
 

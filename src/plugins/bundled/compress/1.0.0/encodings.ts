@@ -1,17 +1,46 @@
 import { finished } from 'node:stream/promises';
-import { constants, createBrotliCompress, createGzip } from 'node:zlib';
+import { brotliCompressSync, constants, createBrotliCompress, createGzip, gzipSync } from 'node:zlib';
 
 export type Encoding = 'br' | 'gzip';
 
-/** Fast levels and a small window: each response under way has an encoder of its own. Every write is flushed. */
+/** Fast levels, for both gzip and Brotli. */
+const LEVEL = 4;
+/** zlib keeps this much of its window for looking ahead. */
+const LOOKAHEAD_BYTES = 262;
+/** Small enough to come from Node's buffer pool. The default of 16 KiB is a new allocation each time. */
+const OUTPUT_CHUNK_BYTES = 2048;
+
+/** A small window: each response under way has an encoder of its own. Every write is flushed. */
 const ENCODERS = {
-  gzip: () => createGzip({ level: 4, flush: constants.Z_SYNC_FLUSH }),
+  gzip: () => createGzip({ level: LEVEL, flush: constants.Z_SYNC_FLUSH }),
   br: () =>
     createBrotliCompress({
       flush: constants.BROTLI_OPERATION_FLUSH,
-      params: { [constants.BROTLI_PARAM_QUALITY]: 4, [constants.BROTLI_PARAM_LGWIN]: 18 },
+      params: { [constants.BROTLI_PARAM_QUALITY]: LEVEL, [constants.BROTLI_PARAM_LGWIN]: 18 },
     }),
 };
+
+/** Allocating and clearing an encoder's tables can cost more than a small body does, so they are sized to it. */
+export const WHOLE_ENCODERS = {
+  gzip(body: Buffer): Buffer {
+    const windowBits = windowBitsFor(body);
+    return gzipSync(body, { level: LEVEL, windowBits, memLevel: windowBits - 8, chunkSize: OUTPUT_CHUNK_BYTES });
+  },
+  br(body: Buffer): Buffer {
+    const params = {
+      [constants.BROTLI_PARAM_QUALITY]: LEVEL,
+      [constants.BROTLI_PARAM_LGWIN]: windowBitsFor(body),
+      [constants.BROTLI_PARAM_SIZE_HINT]: body.length,
+    };
+    return brotliCompressSync(body, { params, chunkSize: OUTPUT_CHUNK_BYTES });
+  },
+};
+
+/** The smallest window that holds the body, within the range that both formats allow. */
+function windowBitsFor({ length }: Buffer): number {
+  const bits = Math.ceil(Math.log2(length + LOOKAHEAD_BYTES));
+  return Math.min(Math.max(bits, constants.BROTLI_MIN_WINDOW_BITS), constants.Z_MAX_WINDOWBITS);
+}
 
 /** The most that an encoder takes, with its buffers. */
 export const ENCODER_BYTES = { gzip: 384 * 1024, br: 1024 * 1024 };

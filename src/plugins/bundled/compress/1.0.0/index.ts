@@ -1,6 +1,6 @@
 import type { Headers, PluginFactory, Request, Response } from 'headgate/plugin';
 import { faultIf, listOf, mapping, TEXT } from '../../config.ts';
-import { ENCODER_BYTES, type Encoding, encode, negotiate } from './encodings.ts';
+import { ENCODER_BYTES, type Encoding, encode, negotiate, WHOLE_ENCODERS } from './encodings.ts';
 
 interface Config {
   encodings: Encoding[];
@@ -83,7 +83,7 @@ export default (() => ({
           headers.set('Content-Encoding', encoding);
           for (const name of STALE_HEADERS) headers.delete(name);
           weakenEtag(response);
-          response.transformBody((body) => encode(encoding, body));
+          response.transformBody((body) => encode(encoding, body), { whole: WHOLE_ENCODERS[encoding] });
         },
       };
     },
