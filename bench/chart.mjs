@@ -1,4 +1,4 @@
-// Draws the rows that compare proxies as an SVG: a group of bars for each, in requests for each CPU second.
+// Draws the rows of the site's traffic as an SVG: a group of bars for each, in requests for each CPU second.
 import { figure } from './statistics.mjs';
 
 const WIDTH = 760;
@@ -12,7 +12,7 @@ export function chart(rows) {
   let y = 30;
   const text = (x, content, more = '') => parts.push(`<text x="${x}" y="${y}" ${more}>${content}</text>`);
   text(16, 'Requests for each CPU second. Longer is better; each group has its own scale.');
-  for (const { what, micros } of rows.filter((row) => row.micros?.Traefik)) {
+  for (const { what, micros } of rows.filter((row) => row.charted)) {
     y += 2 * LINE;
     text(16, what, 'font-weight="bold"');
     const cheapest = Math.min(...Object.values(micros));

@@ -1,9 +1,16 @@
 // The built product, on the Node version of its image.
+import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { CORES, freePorts, start } from './processes.mjs';
 
-const ROOT = fileURLToPath(new URL('..', import.meta.url));
+export const ROOT = fileURLToPath(new URL('..', import.meta.url));
+
+/** This process's environment with the image's variables, which choose the allocator. */
+export function imageEnvironment(checkout = ROOT) {
+  const lines = readFileSync(resolve(checkout, 'Dockerfile'), 'utf8').matchAll(/^ENV (\w+)=(.*)$/gm);
+  return { ...process.env, ...Object.fromEntries(Array.from(lines, ([, name, value]) => [name, value])) };
+}
 
 /** Resolves once it is ready. `args` begin with the command. */
 export async function startHeadgate(tools, args, { cores = CORES.proxy, checkout = ROOT, ...options } = {}) {

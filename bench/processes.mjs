@@ -1,10 +1,12 @@
 // The programs under test: starting them on one core, and reading what they have used.
 import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { connect } from 'node:net';
+import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { sum } from './statistics.mjs';
 
 export { freePorts } from '../scripts/ports.mjs';
 
@@ -28,7 +30,8 @@ export function start(cores, program, args, options = {}) {
     /** Waits until `test` holds, and fails if the program ends first. */
     async until(test, interval = 20) {
       for (const deadline = Date.now() + START_TIMEOUT; !(await test()); await sleep(interval)) {
-        if (child.exitCode !== null || Date.now() > deadline) throw new Error(`${program} did not start:\n${errors}`);
+        const ended = child.exitCode !== null || child.signalCode !== null;
+        if (ended || Date.now() > deadline) throw new Error(`${program} did not start:\n${errors}`);
       }
     },
     async stop() {
@@ -39,16 +42,58 @@ export function start(cores, program, args, options = {}) {
   };
 }
 
-export async function runOn(cores, program, args) {
-  const { stdout } = await promisify(execFile)('taskset', ['-c', cores, program, ...args]);
-  return stdout;
+/** Gives what the program prints. `onLine` sees each line as it is printed. */
+export async function runOn(cores, program, args, onLine = undefined) {
+  const running = promisify(execFile)('taskset', ['-c', cores, program, ...args]);
+  if (onLine) createInterface({ input: running.child.stdout }).on('line', onLine);
+  return (await running).stdout;
+}
+
+/** Keeps this process's main thread on `cores` during `work`. */
+export async function pinned(cores, work) {
+  const pin = (list) => execFileSync('taskset', ['-pc', list, String(process.pid)]);
+  const before = /Cpus_allowed_list:\s+(\S+)/.exec(readFileSync('/proc/self/status', 'utf8'))[1];
+  pin(cores);
+  try {
+    return await work();
+  } finally {
+    pin(before);
+  }
+}
+
+/** Empty if the process or thread has just ended. */
+function readProc(path) {
+  try {
+    return readFileSync(`/proc/${path}`, 'utf8');
+  } catch (error) {
+    if (error.code === 'ENOENT' || error.code === 'ESRCH') return '';
+    throw error;
+  }
+}
+
+/** The fields that follow the program's name. */
+function statOf(pid) {
+  const stat = readProc(`${pid}/stat`);
+  return stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+}
+
+export const threadsOf = (pid) => readdirSync(`/proc/${pid}/task`);
+
+/** A process and its descendants. */
+export function familyOf(pid) {
+  const pids = readdirSync('/proc').map(Number).filter(Boolean);
+  const parents = new Map(pids.map((each) => [each, Number(statOf(each)[1])]));
+  const family = [pid];
+  for (const member of family) family.push(...pids.filter((each) => parents.get(each) === member));
+  return family;
 }
 
 /** User and system time of a process, or with `thread`, of one of its threads. */
 export function cpuSeconds(pid, thread) {
-  const stat = readFileSync(thread ? `/proc/${pid}/task/${thread}/stat` : `/proc/${pid}/stat`, 'utf8');
-  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  return (Number(fields[11]) + Number(fields[12])) / TICKS_PER_SECOND;
+  if (thread) return Number(readProc(`${pid}/task/${thread}/schedstat`).split(' ')[0]) / 1e9;
+  // The scheduler counts nanoseconds, but only for living threads. Clock ticks include ended threads and children.
+  const ticks = sum(statOf(pid).slice(11, 15).map(Number));
+  return Math.max(sum(threadsOf(pid).map((each) => cpuSeconds(pid, each))), ticks / TICKS_PER_SECOND);
 }
 
 export function residentMiB(pid) {

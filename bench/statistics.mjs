@@ -1,3 +1,7 @@
+export function sum(values) {
+  return values.reduce((total, value) => total + value, 0);
+}
+
 export function percentile(values, share) {
   const sorted = values.toSorted((a, b) => a - b);
   return sorted[Math.min(sorted.length - 1, Math.floor(share * sorted.length))];
@@ -10,6 +14,12 @@ export function median(values) {
 /** Three significant digits, with no exponent. */
 export function figure(value) {
   return Number(value.toPrecision(3)).toLocaleString('en-US', { maximumFractionDigits: 3 });
+}
+
+/** The median of some ratios, and their spread from the lowest to the highest. */
+export function withSpread(ratios) {
+  const [middle, lowest, highest] = [0.5, 0, 1].map((share) => percentile(ratios, share).toFixed(2));
+  return `${middle} (${lowest}–${highest})`;
 }
 
 /** A measured ratio or amount beside its target, as the last two cells of a row. */

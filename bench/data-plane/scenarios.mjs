@@ -1,168 +1,141 @@
-// Each scenario produces rows of the report. Proxies alternate within a round, so that machine drift affects them
-// equally.
-import { readdirSync } from 'node:fs';
+// Each scenario gives rows of the report. All use the site's traffic, but for gRPC and those of the small request.
 import { LAYOUTS } from '../manifests.mjs';
-import { cpuSeconds } from '../processes.mjs';
-import { againstTarget, figure, median, percentile } from '../statistics.mjs';
-import { LARGE } from './backend.mjs';
-import { http1, http2, latencies } from './loads.mjs';
-import { haproxy, headgate, nginx, traefik } from './proxies.mjs';
+import { cpuSeconds, threadsOf } from '../processes.mjs';
+import { againstTarget, figure, median, percentile, withSpread } from '../statistics.mjs';
+import { compressedJson, guardedPages, pagesUnderPolicy } from './filters.mjs';
+import { grpcCalls, handshakes, http1, http2, latencies, smallRequests } from './loads.mjs';
+import { haproxy } from './proxies/haproxy.mjs';
+import { headgate } from './proxies/headgate.mjs';
+import { nginx } from './proxies/nginx.mjs';
+import { relay } from './proxies/relay.mjs';
+import { traefik } from './proxies/traefik.mjs';
+import { baselineRow, CHEAPEST, handshakeRow, latencyRow, RELAY, rateRow, rowOf } from './ratios.mjs';
+import { cost, inRounds } from './rounds.mjs';
+import { DOWNLOAD, PAGE } from './site.mjs';
+import { createIssuer, newTokens, repeatedToken } from './tokens.mjs';
 
-const FAST = 'Traefik fastProxy';
-const fastTraefik = (bench) => traefik(bench, { fastProxy: true });
-const PEERS = { Headgate: headgate, HAProxy: haproxy, Traefik: traefik, [FAST]: fastTraefik };
+const STARTERS = { Headgate: headgate, nginx, HAProxy: haproxy, Traefik: traefik, [RELAY]: relay };
+const PEERS = ['nginx', 'HAProxy', 'Traefik'];
+const BARE = { bare: true };
+const TITLES = { site: 'HTTPS, HTTP/1.1', http2: 'HTTPS, HTTP/2', small: 'A small request in plain text, with no log' };
+/** Under half of what the slowest proxy can do. */
+const LATENCY_RATE = 2000;
 
-async function withProxies(bench, starters, load, use) {
-  const proxies = new Map();
-  try {
-    for (const [name, start] of Object.entries(starters)) {
-      const proxy = await start(bench);
-      proxies.set(name, proxy);
-      await load.check(bench, proxy);
-      await load.run(bench, proxy, bench.warmUp);
-    }
-    return await use(proxies);
-  } finally {
-    for (const proxy of proxies.values()) await proxy.stop();
-  }
+const charted = (row) => ({ ...row, charted: !row.failed });
+const variant = (options) => (bench) => headgate(bench, options);
+
+/** Headgate and some peers, all with the same options. */
+function beside(peers, options = {}) {
+  return Object.fromEntries(['Headgate', ...peers].map((name) => [name, (bench) => STARTERS[name](bench, options)]));
 }
 
-/** The median of `measure` for each proxy. */
-async function inTurns({ rounds }, proxies, measure) {
-  const samples = new Map([...proxies.keys()].map((name) => [name, []]));
-  for (let round = 0; round < rounds; round++) {
-    for (const [name, proxy] of proxies) samples.get(name).push(await measure(proxy));
-  }
-  return Object.fromEntries([...samples].map(([name, values]) => [name, median(values)]));
+function rate(what, starters, load, atLeast, against = CHEAPEST) {
+  return async (bench) => [rateRow(what, await inRounds(bench, starters, load), against, atLeast)];
 }
 
-/** CPU microseconds for each request. */
-async function cost(bench, proxy, load) {
-  const before = cpuSeconds(proxy.pid);
-  const requests = await load.run(bench, proxy, bench.seconds);
-  if (requests === 0) throw new Error('no request was answered');
-  return ((cpuSeconds(proxy.pid) - before) * 1e6) / requests;
+function chartedRate(...args) {
+  return async (bench) => (await rate(...args)(bench)).map(charted);
 }
 
-function costs(bench, starters, load) {
-  return withProxies(bench, starters, load, (proxies) => inTurns(bench, proxies, (proxy) => cost(bench, proxy, load)));
+async function handshake(bench) {
+  const outcome = await inRounds(bench, beside([...PEERS, RELAY]), handshakes);
+  return [charted(handshakeRow('A full TLS handshake and one request', outcome, 1.1))];
 }
 
-function list(values, unit) {
-  return Object.entries(values)
-    .map(([name, value]) => `${name} ${figure(value)} ${unit}`)
-    .join(', ');
+async function* jwt(bench) {
+  const issuer = createIssuer();
+  const starters = beside(['HAProxy'], { issuer });
+  yield* await chartedRate('An RS256 token that repeats', starters, await repeatedToken(issuer), 1)(bench);
+  const load = await newTokens(issuer, bench.warmUp + bench.rounds * bench.seconds);
+  yield* await chartedRate('A new RS256 token in each request', starters, load, 0.7)(bench);
 }
 
-/** Compares requests for each CPU second. */
-function rateRow(what, micros, ours, theirs, atLeast) {
-  const ratio = micros[theirs] / micros[ours];
-  return {
-    what,
-    measured: list(micros, 'µs'),
-    result: `${figure(ratio)} × ${theirs}`,
-    ...againstTarget(ratio, { atLeast }),
-    micros,
-  };
-}
-
-function againstTraefik(what, load) {
-  return async (bench) => [rateRow(what, await costs(bench, PEERS, load), 'Headgate', 'Traefik', 1)];
-}
-
-async function keepAlive(bench) {
-  const micros = await costs(bench, { ...PEERS, nginx }, http1());
-  const row = rateRow('HTTP/1.1 keep-alive', micros, 'Headgate', 'HAProxy', 0.8);
-  return [row, { ...rateRow('', micros, 'Headgate', 'Traefik', 2.5), measured: '', micros: undefined }];
-}
-
-function latency(bench) {
-  const load = http1();
-  return withProxies(bench, PEERS, load, async (proxies) => {
-    const top = await inTurns(bench, new Map([['Traefik', proxies.get('Traefik')]]), (proxy) =>
-      load.run(bench, proxy, bench.seconds),
-    );
-    const rate = top.Traefik / bench.seconds / 2;
-    const p99 = await inTurns(bench, proxies, async (proxy) =>
-      percentile(await latencies(bench, proxy, rate, bench.seconds), 0.99),
-    );
-    const ratio = p99.Headgate / p99.Traefik;
-    const what = `p99 latency at ${figure(rate)} requests a second, half of Traefik's top rate`;
-    return [
-      { what, measured: list(p99, 'ms'), result: `${figure(ratio)} × Traefik`, ...againstTarget(ratio, { atMost: 1 }) },
-    ];
+async function latency(bench) {
+  const outcome = await inRounds(bench, beside(PEERS), http1(PAGE), async (_, proxy) => {
+    const all = await latencies(bench, proxy, LATENCY_RATE, bench.seconds, PAGE);
+    return { requests: all.length, p99: percentile(all, 0.99) };
   });
+  return [latencyRow(`p99 latency at ${figure(LATENCY_RATE)} requests a second`, outcome, 'Traefik', 1)];
 }
 
-async function manyRoutes(bench) {
-  const rows = [];
-  for (const [name, layout] of Object.entries(LAYOUTS)) {
-    const sized = (routes) => () => headgate(bench, { routes, layout });
-    const micros = await costs(bench, { '10,000 routes': sized(10_000), '10 routes': sized(10) }, http1());
-    rows.push(
-      rateRow(
-        name === 'hosts' ? 'Routes across hosts' : 'Routes under one host',
-        micros,
-        '10,000 routes',
-        '10 routes',
-        0.95,
-      ),
-    );
+/** With the small request, in which a slower lookup would show most. */
+async function* manyRoutes(bench) {
+  const layouts = { 'across hosts': LAYOUTS.hosts, 'under one host': LAYOUTS.paths };
+  for (const [where, layout] of Object.entries(layouts)) {
+    const sized = (routes) => variant({ ...BARE, routes, layout });
+    const starters = { '10,000 routes': sized(10_000), '10 routes': sized(10) };
+    yield* await rate(`The small request, with routes ${where}`, starters, smallRequests, 0.95)(bench);
   }
-  return rows;
-}
-
-async function accessLog(bench) {
-  const micros = await costs(bench, { on: () => headgate(bench, { accessLog: true }), off: headgate }, http1());
-  return [rateRow('Access log, to a file', micros, 'on', 'off', 0.8)];
 }
 
 /** Here the proxy has both cores, and so shares one with the load. */
-function twoThreads(bench) {
-  const load = http1();
-  return withProxies(bench, { Headgate: () => headgate(bench, { threads: 2 }) }, load, async (proxies) => {
-    const { pid } = proxies.get('Headgate');
-    const threads = readdirSync(`/proc/${pid}/task`);
-    const before = threads.map((thread) => cpuSeconds(pid, thread));
-    const micros = await inTurns(bench, proxies, (proxy) => cost(bench, proxy, load));
-    const [busiest, next] = threads.map((thread, i) => cpuSeconds(pid, thread) - before[i]).sort((a, b) => b - a);
-    const share = next / (busiest + next);
-    const result = `${figure(share)} of the work on the less busy one`;
-    return [{ what: 'Two threads', measured: list(micros, 'µs'), result, ...againstTarget(share, { atLeast: 0.3 }) }];
+async function twoThreads(bench) {
+  const outcome = await inRounds(bench, { Headgate: variant({ threads: 2 }) }, http1(PAGE), async (_, proxy, load) => {
+    const threads = threadsOf(proxy.pid);
+    const used = () => threads.map((thread) => cpuSeconds(proxy.pid, thread));
+    const before = used();
+    const sample = await cost(bench, proxy, load);
+    const [busiest, next] = used()
+      .map((seconds, i) => seconds - before[i])
+      .sort((a, b) => b - a);
+    return { ...sample, share: next / (busiest + next) };
   });
-}
-
-/** Compares this build with that of another checkout. A twin of each shows how much of a difference is noise. */
-export async function againstBaseline(bench) {
-  const ours = () => headgate(bench);
-  const theirs = () => headgate(bench, { checkout: bench.baseline });
-  const starters = { Headgate: ours, baseline: theirs, 'its twin': ours, "the baseline's twin": theirs };
-  const loads = {
-    'HTTP/1.1 keep-alive': http1(),
-    'HTTP/2 over TLS': http2(),
-    'TCP, carrying small requests': http1({ listener: 'tcp' }),
+  const judge = (samples) => {
+    const shares = samples.Headgate.map(({ share }) => share);
+    const result = `${withSpread(shares)} of the work on the less busy one`;
+    return { result, ...againstTarget(median(shares), { atLeast: 0.3 }) };
   };
-  const rows = [];
-  for (const [what, load] of Object.entries(loads)) {
-    const micros = await costs(bench, starters, load);
-    const [first, baseline, twin, baselineTwin] = Object.values(micros);
-    const ratio = (baseline + baselineTwin) / (first + twin);
-    const result = `${figure(ratio)} × the baseline`;
-    rows.push({ what, measured: list(micros, 'µs'), result, ...againstTarget(ratio, { atLeast: 1 }) });
-  }
-  return rows;
+  return [rowOf('Two threads', outcome, judge)];
 }
 
-export const DATA_PLANE = {
-  http1: keepAlive,
+function againstBaseline(what, load, options = {}) {
+  return async (bench) => {
+    const [ours, theirs] = [variant(options), variant({ ...options, checkout: bench.baseline })];
+    const starters = { Headgate: ours, baseline: theirs, 'its twin': ours, "the baseline's twin": theirs };
+    return [baselineRow(what, await inRounds(bench, starters, load))];
+  };
+}
+
+export const AGAINST_PEERS = {
+  site: chartedRate(TITLES.site, beside(PEERS), http1(PAGE), 0.75),
+  http2: chartedRate(TITLES.http2, beside(PEERS), http2(PAGE), 1),
+  handshake,
+  lua: chartedRate('A two-line Lua guard', beside(['nginx'], { guard: true }), guardedPages, 0.6),
+  jwt,
+  gzip: chartedRate('gzip of a 5 KB JSON reply', beside(['nginx'], { gzip: true }), compressedJson, 0.7),
+  small: rate(TITLES.small, beside(['HAProxy'], BARE), smallRequests, 0.9),
   latency,
-  https: againstTraefik('HTTPS keep-alive', http1({ listener: 'https' })),
-  http2: againstTraefik('HTTP/2 over TLS', http2()),
-  grpc: againstTraefik('Unary gRPC', http2({ grpc: true })),
-  connections: againstTraefik('A new connection for each request', http1({ close: true })),
-  large: againstTraefik('1 MiB replies', http1({ path: '/large', reply: LARGE, connections: 16 })),
-  tcp: againstTraefik('TCP, carrying small requests', http1({ listener: 'tcp' })),
+  grpc: rate('Unary gRPC in plain text', beside(['HAProxy', 'Traefik']), grpcCalls, 1, 'Traefik'),
+  large: rate('1 MiB replies', beside(PEERS), http1(DOWNLOAD, 16), 1, 'Traefik'),
+  // Headgate has no access log for TCP.
+  tcp: rate(
+    "TCP, carrying the site's requests in plain text",
+    beside(['HAProxy', 'Traefik'], BARE),
+    http1({ ...PAGE, listener: 'tcp' }),
+    1,
+    'Traefik',
+  ),
+};
+
+export const AGAINST_ITSELF = {
+  policy: rate(
+    'A Gateway policy with a header, an allow list, a body limit and a rate limit',
+    { policy: variant({ policy: true }), 'no policy': headgate },
+    pagesUnderPolicy,
+    0.9,
+  ),
+  ingress: rate(
+    'An Ingress with defaults',
+    { Ingress: variant({ ingress: true }), HTTPRoute: headgate },
+    http1(PAGE),
+    0.9,
+  ),
   routes: manyRoutes,
-  'access-log': accessLog,
   threads: twoThreads,
+};
+
+export const AGAINST_BASELINE = {
+  site: againstBaseline(TITLES.site, http1(PAGE)),
+  http2: againstBaseline(TITLES.http2, http2(PAGE)),
+  small: againstBaseline(TITLES.small, smallRequests, BARE),
 };
