@@ -23,6 +23,7 @@ export interface LuaExports {
   luaL_openlibs(state: number): void;
   luaL_loadbufferx(state: number, code: number, length: number, name: number, mode: number): number;
   lua_pcallk(state: number, args: number, results: number, handler: number, context: 0, continuation: 0): number;
+  lua_checkstack(state: number, slots: number): number;
   lua_error(state: number): number;
   lua_gettop(state: number): number;
   lua_pushlightuserdata(state: number, pointer: number): void;
@@ -48,6 +49,8 @@ export function instantiateLua(): LuaExports {
       throw new Error(`Lua called ${name}, which the sandbox does not have`);
     },
   ]);
+  // Reading the table is a call into V8's runtime, and every `pcall` would make one.
+  const functions = new Map<number, (a: number, b: number) => void>();
   const imports = {
     ...Object.fromEntries(stubs),
     // Memory stays at its first 16 MiB, which is the cap.
@@ -62,7 +65,7 @@ export function instantiateLua(): LuaExports {
     invoke_vii(index: number, a: number, b: number) {
       const stack = lua.stackSave();
       try {
-        lua.__indirect_function_table.get(index)(a, b);
+        functionAt(index)(a, b);
       } catch (thrown) {
         if (thrown !== LONG_JUMP) throw thrown;
         lua.stackRestore(stack);
@@ -70,6 +73,11 @@ export function instantiateLua(): LuaExports {
       }
     },
   };
+  function functionAt(index: number): (a: number, b: number) => void {
+    const found = functions.get(index) ?? lua.__indirect_function_table.get(index);
+    functions.set(index, found);
+    return found;
+  }
   const lua = new WebAssembly.Instance(module, { env: imports, wasi_snapshot_preview1: imports }).exports as LuaExports;
   lua.emscripten_stack_init();
   lua.__wasm_call_ctors();

@@ -9,6 +9,10 @@ const LUA_OK = 0;
 const INTEGER_CHARACTERS = '\0-0123456789\0';
 /** How far up the stack an error looks for a function with line numbers. */
 const MAX_LEVELS = 30;
+/** `LUA_MINSTACK`: how many values a host function may push without asking for room. */
+const FREE_SLOTS = 20;
+/** Up to this length, a loop copies a string sooner than a call into Node does. */
+const SHORT_STRING = 32;
 
 /** Code that does not compile, fails as it runs, or does not fit. */
 export class LuaError extends Error {}
@@ -22,7 +26,7 @@ export class ScriptError {
 }
 
 /** Lua's arguments as text, where nil is empty. The results are pushed in order, and `undefined` as nil. */
-export type HostFunction = (args: string[]) => (string | undefined)[];
+export type HostFunction = (first: string, rest: string[]) => (string | undefined)[];
 
 /** A snapshot of the memory that a machine had in use. */
 export interface Image {
@@ -113,11 +117,15 @@ export class LuaMachine {
   }
 
   #callHost(state: number, callback: HostFunction): number {
-    const args: string[] = [];
-    for (let index = 1, count = this.#lua.lua_gettop(state); index <= count; index++)
-      args.push(this.#read(state, index));
+    const count = this.#lua.lua_gettop(state);
+    const first = count > 0 ? this.#read(state, 1) : '';
+    const rest: string[] = [];
+    for (let index = 2; index <= count; index++) rest.push(this.#read(state, index));
     try {
-      const results = callback(args);
+      const results = callback(first, rest);
+      if (results.length > FREE_SLOTS && !this.#lua.lua_checkstack(state, results.length)) {
+        throw new ScriptError('not enough memory');
+      }
       for (const result of results) {
         if (result === undefined) this.#lua.lua_pushnil(state);
         else this.#push(state, result);
@@ -158,7 +166,8 @@ export class LuaMachine {
 
   #store(text: string): number {
     const at = this.#allocate(text.length);
-    this.#memory.write(text, at, 'latin1');
+    if (text.length > SHORT_STRING) this.#memory.write(text, at, 'latin1');
+    else for (let i = 0; i < text.length; i++) this.#memory[at + i] = text.charCodeAt(i);
     return at;
   }
 

@@ -37,11 +37,13 @@ export type Variable =
   /** Such as `http_user_agent`, whose `name` is `user_agent`. */
   | { family: 'arg' | 'cookie' | 'http' | 'sent_http'; name: string };
 
+const PLAIN: ReadonlyMap<string, Variable> = new Map(NAMES.map((name) => [name, { family: undefined, name }]));
+
 /** Names are case-insensitive, as in nginx. */
 export function parseVariable(text: string): Variable | undefined {
   const lower = text.toLowerCase();
-  const plain = NAMES.find((name) => name === lower);
-  if (plain) return { family: undefined, name: plain };
-  const [, family, name] = FAMILY.exec(lower) ?? [];
-  return family === undefined ? undefined : ({ family, name } as Variable);
+  const plain = PLAIN.get(lower);
+  if (plain) return plain;
+  const match = FAMILY.exec(lower);
+  return match ? ({ family: match[1], name: match[2] } as Variable) : undefined;
 }

@@ -13,34 +13,38 @@ export interface Program {
   settings: ScriptSettings;
 }
 
-export type HeaderPair = [name: string, value: string];
+/**
+ * A request as one string, which crosses threads at a fraction of the cost of an object: a line for each `FIELD`, then
+ * the HTTP/1.1 header lines that the backend will get, without `Host`.
+ */
+export type ScriptRequest = string;
 
-/** A request, as a script gets it. */
-export interface ScriptRequest {
-  method: string;
-  scheme: string;
-  version: string;
-  authority: string;
-  hostname: string;
-  port: number;
-  clientAddress: string;
+/** Line numbers in a `ScriptRequest`. No field can hold a line break, and those that a filter may set come last. */
+export const FIELD = {
+  method: 0,
+  /** `1`, or empty. */
+  hasBody: 1,
+  clientAddress: 2,
+  hostname: 3,
+  scheme: 4,
+  version: 5,
+  port: 6,
   /** The other end of the connection, which may be a trusted proxy. */
-  peerAddress: string;
-  localAddress: string;
-  /** The SNI name. */
-  serverName: string | undefined;
-  /** In milliseconds since the epoch. */
-  startedAt: number;
-  /** Set once an earlier script has read `ngx.var.request_id`. */
-  id: string | undefined;
-  hasBody: boolean;
+  peerAddress: 7,
+  localAddress: 8,
+  /** The SNI name, or empty. */
+  serverName: 9,
+  /** In whole milliseconds since the epoch. */
+  startedAt: 10,
+  /** Empty until a script has read `ngx.var.request_id`. */
+  id: 11,
+  authority: 12,
   /** As the client sent it. */
-  originalPath: string;
-  path: string;
-  query: string;
-  /** As the backend will get them, without `Host`. */
-  headers: HeaderPair[];
-}
+  originalPath: 13,
+  path: 14,
+  query: 15,
+  headers: 16,
+} as const;
 
 /** By lower-case name. Each replaces all values of its name. */
 export type HeaderChanges = Map<string, { spelling: string; values: string[] }>;

@@ -11,8 +11,8 @@ const MAX_PENALTY = 2 * KILL_PENALTY;
 
 interface Job {
   request: ScriptRequest;
-  /** Whether the request has ended meanwhile. */
-  cancelled(): boolean;
+  /** One that has been answered meanwhile needs no run. */
+  exchange: { readonly answered: boolean };
   resolve(result: ScriptResult): void;
 }
 
@@ -20,6 +20,8 @@ interface Job {
 export class ScriptQueue {
   /** Whether a sandbox is running its jobs. Only one may, so that an endless loop blocks only one sandbox. */
   running = false;
+  /** Whether its last batch had several requests, so that the next one is worth waiting for. */
+  batching = false;
   #jobs: Job[] = [];
   #penaltyUntil = 0;
   #logWindowEnd = 0;
@@ -44,7 +46,7 @@ export class ScriptQueue {
   take(count: number): Job[] {
     const active: Job[] = [];
     for (const job of this.#jobs.splice(0, count)) {
-      if (job.cancelled()) job.resolve({ error: 'the request had ended' });
+      if (job.exchange.answered) job.resolve({ error: 'the request had ended' });
       else active.push(job);
     }
     return active;

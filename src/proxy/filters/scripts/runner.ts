@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import { isAlias, usualSpelling } from '../../../base/http/header-names.ts';
 import { Headers } from '../../../base/http/headers.ts';
-import { visibleHeaders } from '../../../base/http/visible-headers.ts';
+import { visibleHeaderLines } from '../../../base/http/visible-headers.ts';
 import { errorReply, type LocalReply } from '../../http/message/local-reply.ts';
 import type { FilterExchange, FilterResult } from '../filter.ts';
 import type { HeaderChanges, Program, ScriptRequest, ScriptResult } from './protocol.ts';
@@ -25,18 +25,23 @@ export class ScriptRunner {
   }
 
   run(program: Program, exchange: FilterExchange, editResponse: EditResponse): FilterResult | Promise<FilterResult> {
-    const queue = this.#queues.get(program) ?? new ScriptQueue(program, this.options.log);
-    this.#queues.set(program, queue);
+    const queue = this.#queues.get(program) ?? this.#addQueue(program);
     if (queue.length >= this.options.limits.scriptQueue) {
       return errorReply(503, 'connection_limit_reached', `too many requests wait for Script ${program.key}`);
     }
-    return new Promise<ScriptResult>((resolve) => {
-      const request = toScriptRequest(exchange, this.#requestIds.get(exchange));
-      queue.add({ request, cancelled: () => exchange.answered, resolve });
+    const request = toScriptRequest(exchange, this.#requestIds.get(exchange) ?? '');
+    return new Promise((resolve, reject) => {
+      const finish = (result: ScriptResult): void => {
+        // A fault in one request must not keep the rest of its batch from their results.
+        try {
+          if (result.requestId) this.#requestIds.set(exchange, result.requestId);
+          resolve(applyResult(result, exchange, program.key, editResponse));
+        } catch (error) {
+          reject(error);
+        }
+      };
+      queue.add({ request, exchange, resolve: finish });
       this.#pool.schedule(queue);
-    }).then((result) => {
-      if (result.requestId) this.#requestIds.set(exchange, result.requestId);
-      return applyResult(result, exchange, program.key, editResponse);
     });
   }
 
@@ -48,30 +53,24 @@ export class ScriptRunner {
   close(): Promise<void> {
     return this.#pool.close();
   }
+
+  #addQueue(program: Program): ScriptQueue {
+    const queue = new ScriptQueue(program, this.options.log);
+    this.#queues.set(program, queue);
+    return queue;
+  }
 }
 
-function toScriptRequest(exchange: FilterExchange, id: string | undefined): ScriptRequest {
+/** In the order of `FIELD`. */
+function toScriptRequest(exchange: FilterExchange, id: string): ScriptRequest {
   const { request, client } = exchange;
-  const { method, version, authority, hostname, path, query, hasBody } = request;
-  return {
-    method,
-    scheme: client.scheme,
-    version,
-    authority,
-    hostname,
-    port: exchange.port,
-    clientAddress: exchange.clientAddress,
-    peerAddress: client.clientAddress,
-    localAddress: client.localAddress,
-    serverName: client.serverName,
-    startedAt: Date.now() - (performance.now() - exchange.startedAt),
-    id,
-    hasBody,
-    originalPath: exchange.matchedPath,
-    path,
-    query,
-    headers: visibleHeaders(request),
-  };
+  const startedAt = Math.round(Date.now() - (performance.now() - exchange.startedAt));
+  return (
+    `${request.method}\n${request.hasBody ? '1' : ''}\n${exchange.clientAddress}\n${request.hostname}\n` +
+    `${client.scheme}\n${request.version}\n${exchange.port}\n${client.clientAddress}\n${client.localAddress}\n` +
+    `${client.serverName ?? ''}\n${startedAt}\n${id}\n` +
+    `${request.authority}\n${exchange.matchedPath}\n${request.path}\n${request.query}\n${visibleHeaderLines(request)}`
+  );
 }
 
 function applyResult(

@@ -21,16 +21,27 @@ export class SandboxPool {
   /** By namespace. The insertion order of the map and the sets is the round-robin order. */
   readonly #waiting = new Map<string, Set<ScriptQueue>>();
   #checkTimer: NodeJS.Timeout | undefined;
+  #dispatchScheduled = false;
   #closed = false;
+  readonly #onTurnEnd = (): void => {
+    this.#dispatchScheduled = false;
+    this.#dispatch();
+  };
 
   constructor(private readonly options: PoolOptions) {}
 
+  /**
+   * Waking a sandbox costs more than several runs do. So a busy script's requests wait for the end of this turn of the
+   * event loop, or until their batch is full. A request that comes alone goes at once.
+   */
   schedule(queue: ScriptQueue): void {
-    if (!queue.running && queue.length > 0) {
-      const { namespace } = queue.program;
-      this.#waiting.set(namespace, (this.#waiting.get(namespace) ?? new Set<ScriptQueue>()).add(queue));
+    this.#enqueue(queue);
+    if (!queue.batching || queue.length >= Math.min(BATCH_SIZE, this.options.limits.scriptQueue)) {
+      this.#dispatch();
+    } else if (!this.#dispatchScheduled) {
+      this.#dispatchScheduled = true;
+      setImmediate(this.#onTurnEnd);
     }
-    this.#dispatch();
   }
 
   stopIdle(): void {
@@ -41,6 +52,14 @@ export class SandboxPool {
     this.#closed = true;
     clearInterval(this.#checkTimer);
     await Promise.all([...this.#sandboxes].map((sandbox) => sandbox.stop()));
+  }
+
+  #enqueue(queue: ScriptQueue): void {
+    if (queue.running || queue.length === 0) return;
+    const { namespace } = queue.program;
+    const queues = this.#waiting.get(namespace);
+    if (queues) queues.add(queue);
+    else this.#waiting.set(namespace, new Set([queue]));
   }
 
   #dispatch(): void {
@@ -73,13 +92,15 @@ export class SandboxPool {
     while (jobs.length === 0 && queue.length > 0) jobs = queue.take(BATCH_SIZE);
     if (jobs.length === 0) return;
     queue.running = true;
+    queue.batching = jobs.length > 1;
     this.#checkTimer ??= setInterval(() => this.#checkProgress(), CHECK_INTERVAL);
     const requests = jobs.map(({ request }) => request);
     sandbox.run(queue.program, requests, (results, killed) => {
       queue.running = false;
       queue.settle(jobs, results);
       if (killed) queue.recordKill();
-      this.schedule(queue);
+      this.#enqueue(queue);
+      this.#dispatch();
     });
   }
 

@@ -22,7 +22,8 @@ export class Scripts {
   readonly #scripts = new Map<string, Script>();
   readonly #settings = new Map<string, ScriptSettings>();
   readonly #namespaces = new Map<string, NamespaceScripts>();
-  #runner: Promise<ScriptRunner> | undefined;
+  #loading: Promise<ScriptRunner> | undefined;
+  #runner: ScriptRunner | undefined;
   #versions = 0;
 
   constructor(private readonly options: PoolOptions) {}
@@ -31,7 +32,7 @@ export class Scripts {
     const previous = this.#scripts.get(key);
     if (previous) this.#remove(key, previous);
     if (script) this.#add(key, script);
-    else if (this.#scripts.size === 0) void this.#runner?.then((runner) => runner.stopIdle());
+    else if (this.#scripts.size === 0) void this.#loading?.then((runner) => runner.stopIdle());
   }
 
   setSettings(namespace: string, settings: ScriptSettings | undefined): void {
@@ -65,7 +66,7 @@ export class Scripts {
   }
 
   async close(): Promise<void> {
-    await (await this.#runner)?.close();
+    await (await this.#loading)?.close();
   }
 
   /** A Script that is deleted while the request waits for an earlier one no longer applies. */
@@ -83,8 +84,15 @@ export class Scripts {
     const { code } = script;
     if (code.state === 'invalid') return errorReply(500, 'proxy_configuration_error', `Script ${key}: ${code.reason}`);
     const program = this.#program(key, script, code.source);
-    this.#runner ??= import('./runner.ts').then(({ ScriptRunner }) => new ScriptRunner(this.options));
-    return this.#runner.then((runner) => runner.run(program, exchange, editResponse));
+    if (this.#runner) return this.#runner.run(program, exchange, editResponse);
+    this.#loading ??= this.#load();
+    return this.#loading.then((runner) => runner.run(program, exchange, editResponse));
+  }
+
+  async #load(): Promise<ScriptRunner> {
+    const { ScriptRunner } = await import('./runner.ts');
+    this.#runner = new ScriptRunner(this.options);
+    return this.#runner;
   }
 
   #program(key: string, { namespace, name }: Script, source: string): Program {

@@ -61,6 +61,20 @@ test.each(['ngx.var.http_x_admin', 'ngx.req.get_headers()["X-Admin"]'])(
   },
 );
 
+test('a lookup finds a header by its whole name only, however its line is written and however many there are', async () => {
+  const { proxy } = await start(`local v, h, count = ngx.var, ngx.req.get_headers(), 0
+    for _ in pairs(h) do count = count + 1 end
+    ngx.header.x_seen = ("%s|%s|%s|%s|%s|%s|%s|%s|%d"):format(v.http_x_a, h.x_a[2], v.http_x_empty, h.x_empty, v.http_x_200,
+      v.http_x, v["http_y: z"], v.http_get, count)`);
+  const many = Array.from({ length: 200 }, (_, n) => `X-${n + 1}: ${n + 1}`);
+  const lines = ['x-A:1', 'X-Ab: no', 'X-a: \t 2:3 \t', 'X-Empty:', 'Y: z: no', ...many];
+  const wire = await proxy.connect();
+  // Those, Host, and the four forwarding headers.
+  expect((await wire.send(head('GET /', ...lines)).message()).headers['x-seen']).toBe(
+    '1, 2:3|2:3|||200|nil|nil|nil|209',
+  );
+});
+
 test('a script that scans every header meets those with an underscore', async () => {
   const { proxy } = await start(
     'for _, value in pairs(ngx.req.get_headers()) do if value == "bad" then return ngx.exit(403) end end',

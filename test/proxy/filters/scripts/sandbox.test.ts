@@ -5,6 +5,7 @@ import { SandboxThread } from '../../../../src/proxy/filters/scripts/sandbox-thr
 import { DEFAULT_LIMITS } from '../../../../src/proxy/settings/limits.ts';
 import { echoBackend } from '../../../support/backends.ts';
 import { request } from '../../../support/clients.ts';
+import { connectHttp2, fetchHttp2 } from '../../../support/http2.ts';
 import { gateway, httpRoute, singleRule, startProxy } from '../../../support/proxy.ts';
 import { script, scriptRef } from '../../../support/scripts.ts';
 import { gatewayYaml, startServe, unusedPort } from '../../../support/serve.ts';
@@ -64,6 +65,27 @@ test('a script that always exceeds its limits is paused, starves no other script
   expect(proxy.logs.map(({ msg }) => msg)).toContainEqual(expect.stringContaining('keeps exceeding its limits'));
   await proxy.apply(script('bad', 'ngx.say("fixed")'));
   expect((await proxy.request('/bad')).text).toBe('fixed\n');
+});
+
+test('each request of a burst gets its own result, though a neighbour fails and another kills the sandbox', async () => {
+  const source = `local n = ngx.var.http_x_n
+                  if n == "20" then error("no") end
+                  while n == "30" do end
+                  ngx.print(ngx.var.args, " ", n, " ", leak) leak = n`;
+  const proxy = await startProxy([gateway(), scripted('main', source)]);
+  const session = connectHttp2(proxy.port());
+  const ask = async (n) => {
+    const { headers, text } = await fetchHttp2(session, { ':path': `/main?${n}`, 'x-n': n });
+    return headers[':status'] === 200 ? text : headers[':status'];
+  };
+  // More than one batch holds. Then two that wait for the end of their turn, and one that has no company.
+  for (const count of [90, 2, 2, 1, 1]) {
+    const numbers = Array.from({ length: count }, (_, n) => n);
+    expect(await Promise.all(numbers.map(ask))).toEqual(
+      numbers.map((n) => (n === 20 || n === 30 ? 500 : `${n} ${n} nil`)),
+    );
+  }
+  expect(failures(proxy).sort()).toEqual([expect.stringMatching(STOPPED), expect.stringContaining('main:2: no')]);
 });
 
 test('requests beyond the queue of a script get 503', async () => {
@@ -159,7 +181,7 @@ test('time spent waiting for a core is not held against a script', async () => {
   const sandbox = new SandboxThread(entry, DEFAULT_LIMITS, () => {});
   onTestFinished(() => sandbox.stop());
   const timer = setInterval(() => sandbox.checkProgress(), 10);
-  const results = await new Promise((resolve) => sandbox.run({}, [{}], resolve));
+  const results = await new Promise((resolve) => sandbox.run({}, [''], resolve));
   clearInterval(timer);
   expect(results).toEqual([{ path: '/done' }]);
 });

@@ -37,7 +37,7 @@ export class Interpreter {
     machine.openLibraries();
     this.#bytecode = compileApi(machine);
     machine.load('api', this.#bytecode.get('api') ?? '', 'bytecode');
-    machine.pushFunction((args) => this.#handleHostCall(args));
+    machine.pushFunction((operation, args) => this.#handleHostCall(operation, args));
     machine.pushNull();
     machine.call(2, 2);
     this.#blank = machine.capture();
@@ -101,14 +101,13 @@ export class Interpreter {
     }
   }
 
-  #handleHostCall(args: string[]): (string | undefined)[] {
-    const operation = args.shift() ?? '';
+  #handleHostCall(operation: string, args: string[]): (string | undefined)[] {
     if (operation === 'bytecode') return [this.#bytecode.get(args[0] ?? '')];
     if (operation === 'regex_search') return this.#patterns.search(args);
     if (operation === 'regex_replace') return this.#patterns.replace(args);
-    const value = this.#invocation?.perform(operation, args);
+    const values = this.#invocation?.perform(operation, args) ?? [];
     if (this.#invocation?.exited) throw EXIT;
-    return [value];
+    return values;
   }
 
   #evict(key: string): void {

@@ -1,6 +1,7 @@
 import { fromBytes, ScriptError } from '../../../../base/lua/machine.ts';
-import type { HeaderPair, ScriptRequest, ScriptResult } from '../protocol.ts';
+import { FIELD, type ScriptRequest, type ScriptResult } from '../protocol.ts';
 import { compute } from './functions.ts';
+import { type HeaderPair, OriginalRequest } from './original-request.ts';
 import { EditedRequest } from './request.ts';
 import { AMBIGUOUS_PATH, readVariable } from './variables.ts';
 
@@ -27,25 +28,28 @@ export class Invocation {
   #discardsBody = false;
 
   constructor(request: ScriptRequest) {
-    this.#request = new EditedRequest(request, this.#result);
+    this.#request = new EditedRequest(new OriginalRequest(request), this.#result);
   }
 
-  perform(operation: string, args: string[]): string | undefined {
+  perform(operation: string, args: string[]): (string | undefined)[] {
+    // Names and values take turns. Lua would take longer to split one string than to receive them all.
+    if (operation === 'request_headers') return flatten(this.#request.headers());
+    if (operation === 'hidden_headers') return flatten(this.#request.hiddenHeaders());
+    return [this.#performSingle(operation, args)];
+  }
+
+  #performSingle(operation: string, args: string[]): string | undefined {
     const request = this.#request;
     const first = args[0] ?? '';
     switch (operation) {
       case 'variable':
         return this.#variable(first);
       case 'start_time':
-        return (request.original.startedAt / 1000).toFixed(3);
+        return (Number(request.original.field(FIELD.startedAt)) / 1000).toFixed(3);
       case 'clock':
         this.#clockStart ??= performance.now();
         // Whole milliseconds, like `ngx.now`. A finer clock would help a script to time other tenants' work.
         return String(Math.floor(performance.now() - this.#clockStart) / 1000);
-      case 'request_headers':
-        return toLines(request.headers());
-      case 'hidden_headers':
-        return toLines(request.hiddenHeaders());
       case 'header_read':
         return request.noteRead(first);
       case 'set_request_header':
@@ -125,11 +129,11 @@ export class Invocation {
   }
 }
 
-/** One line for each value. */
-function toLines(headers: HeaderPair[]): string {
-  let lines = '';
-  for (const [name, value] of headers) lines += `${name}:${value}\n`;
-  return lines;
+/** Several times as fast as `Array.prototype.flat`. */
+function flatten(headers: readonly HeaderPair[]): string[] {
+  const texts: string[] = [];
+  for (const [name, value] of headers) texts.push(name, value);
+  return texts;
 }
 
 function parseStatus(text: string): number {

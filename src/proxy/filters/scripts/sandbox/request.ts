@@ -2,8 +2,9 @@ import { resolveDotSegments } from '../../../../base/http/path.ts';
 import { hostnameOf } from '../../../../base/http/request.ts';
 import { isAuthority, isFramingHeader, isHeaderValue, isToken, trimHeaderValue } from '../../../../base/http/syntax.ts';
 import { ScriptError } from '../../../../base/lua/machine.ts';
-import type { HeaderChanges, HeaderPair, ScriptRequest, ScriptResult } from '../protocol.ts';
+import { FIELD, type HeaderChanges, type ScriptResult } from '../protocol.ts';
 import { percentEncode } from './functions.ts';
+import type { HeaderPair, OriginalRequest } from './original-request.ts';
 
 /** For all that a script writes to headers, the path and the query. */
 const MAX_EDIT_BYTES = 64 * 1024;
@@ -18,41 +19,43 @@ export class EditedRequest {
   #editBytes = 0;
   #editCount = 0;
   #readBytes = 0;
-  #hasAliases: boolean | undefined;
 
   constructor(
-    readonly original: ScriptRequest,
+    readonly original: OriginalRequest,
     readonly result: ScriptResult,
   ) {}
 
   get hostname(): string {
     const { authority } = this.result;
-    return authority === undefined ? this.original.hostname : hostnameOf(authority);
+    return authority === undefined ? this.original.field(FIELD.hostname) : hostnameOf(authority);
   }
 
   get path(): string {
-    return this.result.path ?? this.original.path;
+    return this.result.path ?? this.original.field(FIELD.path);
   }
 
   /** Without its `?`. */
   get query(): string {
-    return (this.result.query ?? this.original.query).slice(1);
+    return (this.result.query ?? this.original.field(FIELD.query)).slice(1);
   }
 
   /** The values of a repeated header are joined. `name` is in lower case, with hyphens. */
   header(name: string): string | undefined {
     this.noteRead(name);
-    const found = this.#visible().filter(([other]) => other.length === name.length && hyphenated(other) === name);
-    return found.length === 0 ? undefined : found.map(([, value]) => value).join(name === 'cookie' ? '; ' : ', ');
+    const edits = this.result.requestHeaders;
+    let found: string[] = [];
+    if (name === 'host') found.push(this.#authority);
+    else if (!edits?.has(name)) found = this.original.headerValues(name);
+    if (edits) for (const [other, { values }] of edits) if (hyphenated(other) === name) found.push(...values);
+    return found.length <= 1 ? found[0] : found.join(name === 'cookie' ? '; ' : ', ');
   }
 
   headers(): HeaderPair[] {
     const headers = this.#visible();
-    if (!this.#mayHaveAliases()) return headers;
-    const names = new Set(headers.map(([name]) => name));
     for (const [name] of this.original.headers) {
+      if (name.search(ALIAS_CHARACTERS) < 0) continue;
       const usual = name.replace(ALIAS_CHARACTERS, '-');
-      if (usual !== name && names.has(usual)) this.noteRead(usual);
+      if (headers.some(([other]) => other === usual)) this.noteRead(usual);
     }
     return headers;
   }
@@ -68,7 +71,7 @@ export class EditedRequest {
 
   /** Records a lookup, so that the backend gets no other header or trailer that it could read under that name. */
   noteRead(name: string): undefined {
-    if (!this.original.hasBody && !this.#mayHaveAliases()) return;
+    if (!this.original.hasBody && !this.original.hasAliasOf(name)) return;
     this.result.headersRead ??= new Set();
     if (this.result.headersRead.has(name)) return;
     this.#readBytes += name.length;
@@ -117,17 +120,16 @@ export class EditedRequest {
     this.result.query = query && `?${query.replace(/[^!"$-~]/g, percentEncode)}`;
   }
 
+  get #authority(): string {
+    return this.result.authority ?? this.original.field(FIELD.authority);
+  }
+
   #visible(): HeaderPair[] {
-    const { requestHeaders: edits, authority = this.original.authority } = this.result;
-    const headers: HeaderPair[] = [['host', authority]];
+    const edits = this.result.requestHeaders;
+    const headers: HeaderPair[] = [['host', this.#authority]];
     for (const pair of this.original.headers) if (!edits?.has(pair[0]) && !pair[0].includes('_')) headers.push(pair);
     for (const [name, { values }] of edits ?? []) for (const value of values) headers.push([name, value]);
     return headers;
-  }
-
-  #mayHaveAliases(): boolean {
-    this.#hasAliases ??= this.original.headers.some(([name]) => name.search(ALIAS_CHARACTERS) >= 0);
-    return this.#hasAliases;
   }
 
   /** Whether `values` is just the request's own value. A script that copies every header sets the framing ones too. */

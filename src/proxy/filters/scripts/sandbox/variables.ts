@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import ipaddr from 'ipaddr.js';
 import { parseVariable, type Variable } from '../../../../base/lua/ngx-variables.ts';
+import { FIELD } from '../protocol.ts';
 import { decodeBase64, percentDecode } from './functions.ts';
 import { type EditedRequest, hyphenated } from './request.ts';
 import { formatTime } from './time.ts';
@@ -14,31 +15,34 @@ type PlainName = Extract<Variable, { family: undefined }>['name'];
 
 const PLAIN: Readonly<Record<PlainName, (request: EditedRequest) => Value>> = {
   args,
-  binary_remote_addr: ({ original }) => String.fromCharCode(...ipaddr.parse(original.clientAddress).toByteArray()),
+  binary_remote_addr: ({ original }) =>
+    String.fromCharCode(...ipaddr.parse(original.field(FIELD.clientAddress)).toByteArray()),
   content_length: (request) => request.header('content-length'),
   content_type: (request) => request.header('content-type'),
   document_uri: uri,
   host: ({ hostname }) => hostname,
-  http2: ({ original }) => (original.version !== '2' ? '' : original.scheme === 'https' ? 'h2' : 'h2c'),
-  https: ({ original }) => (original.scheme === 'https' ? 'on' : ''),
+  http2: ({ original }) =>
+    original.field(FIELD.version) !== '2' ? '' : original.field(FIELD.scheme) === 'https' ? 'h2' : 'h2c',
+  https: ({ original }) => (original.field(FIELD.scheme) === 'https' ? 'on' : ''),
   is_args: ({ query }) => (query === '' ? '' : '?'),
   msec: () => (Date.now() / 1000).toFixed(3),
   // The proxy has already added its peer to the header.
-  proxy_add_x_forwarded_for: (request) => request.header('x-forwarded-for') ?? request.original.clientAddress,
+  proxy_add_x_forwarded_for: (request) =>
+    request.header('x-forwarded-for') ?? request.original.field(FIELD.clientAddress),
   query_string: args,
-  realip_remote_addr: ({ original }) => original.peerAddress,
-  remote_addr: ({ original }) => original.clientAddress,
+  realip_remote_addr: ({ original }) => original.field(FIELD.peerAddress),
+  remote_addr: ({ original }) => original.field(FIELD.clientAddress),
   remote_user: basicAuthUser,
-  request: (request) => `${request.original.method} ${requestUri(request)} ${protocol(request)}`,
+  request: (request) => `${request.original.field(FIELD.method)} ${requestUri(request)} ${protocol(request)}`,
   request_id: requestId,
-  request_method: ({ original }) => original.method,
-  request_time: ({ original }) => (Math.max(Date.now() - original.startedAt, 0) / 1000).toFixed(3),
+  request_method: ({ original }) => original.field(FIELD.method),
+  request_time: ({ original }) => (Math.max(Date.now() - Number(original.field(FIELD.startedAt)), 0) / 1000).toFixed(3),
   request_uri: requestUri,
-  scheme: ({ original }) => original.scheme,
-  server_addr: ({ original }) => original.localAddress,
-  server_port: ({ original }) => String(original.port),
+  scheme: ({ original }) => original.field(FIELD.scheme),
+  server_addr: ({ original }) => original.field(FIELD.localAddress),
+  server_port: ({ original }) => original.field(FIELD.port),
   server_protocol: protocol,
-  ssl_server_name: ({ original }) => original.serverName || undefined,
+  ssl_server_name: ({ original }) => original.field(FIELD.serverName) || undefined,
   time_iso8601: () => formatTime('iso8601', Date.now() / 1000),
   time_local: () => formatTime('log', Date.now() / 1000),
   uri,
@@ -81,15 +85,15 @@ function uri({ path }: EditedRequest): Value {
 }
 
 function requestUri({ original }: EditedRequest): string {
-  return original.originalPath + original.query;
+  return original.field(FIELD.originalPath) + original.field(FIELD.query);
 }
 
 function protocol({ original }: EditedRequest): string {
-  return `HTTP/${original.version === '2' ? '2.0' : original.version}`;
+  return `HTTP/${original.field(FIELD.version) === '2' ? '2.0' : original.field(FIELD.version)}`;
 }
 
 function requestId({ original, result }: EditedRequest): string {
-  result.requestId ??= original.id ?? randomBytes(16).toString('hex');
+  result.requestId ??= original.field(FIELD.id) || randomBytes(16).toString('hex');
   return result.requestId;
 }
 

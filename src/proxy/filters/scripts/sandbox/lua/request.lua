@@ -13,7 +13,8 @@ function header_values(values)
 end
 
 local function read_headers(operation, into)
-  for name, value in host(operation):gmatch("([^:]*):([^\n]*)\n") do add_value(into, name, value) end
+  local texts = { host(operation) }
+  for index = 1, #texts, 2 do add_value(into, texts[index], texts[index + 1]) end
   return into
 end
 
