@@ -65,7 +65,7 @@ export class Forwarding implements UpstreamListener {
   }
 
   get keepsChunks(): boolean {
-    return this.exchange.holdsResponse || this.exchange.downstream.keepsChunks;
+    return this.exchange.holdsResponse;
   }
 
   /** Whether we are waiting for the backend: to have a slot, respond, read more of the body, or send 100 Continue. */

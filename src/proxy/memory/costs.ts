@@ -26,5 +26,12 @@ export function bytesOfHeaders(headers: Headers | undefined): number {
 
 /** A chunk that is safe to keep: a small slice would keep alive the whole read or pool slab that it lies in. */
 export function compact(chunk: Buffer): Buffer {
-  return chunk.buffer.byteLength > chunk.length + CHUNK_BYTES ? Buffer.from(new Uint8Array(chunk).buffer) : chunk;
+  return chunk.buffer.byteLength > chunk.length + CHUNK_BYTES ? copyToKeep(chunk) : chunk;
+}
+
+/** A copy that shares no memory, not even a slab of Node's pool. */
+export function copyToKeep(chunk: Buffer): Buffer {
+  const copy = Buffer.allocUnsafeSlow(chunk.length);
+  copy.set(chunk);
+  return copy;
 }

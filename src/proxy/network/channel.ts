@@ -2,15 +2,15 @@ import { writeSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
 import { type Payer, STEP } from '../memory/account.ts';
-import { TLS_CONNECTION_BYTES, TLS_HANDSHAKE_BYTES } from '../memory/costs.ts';
+import { copyToKeep, TLS_CONNECTION_BYTES, TLS_HANDSHAKE_BYTES } from '../memory/costs.ts';
 import { ChannelCharge } from './channel-charge.ts';
 import type { Network } from './network.ts';
-import { descriptorOf, interceptWriteErrors, type OpenSocket, wasReset } from './undocumented.ts';
+import { descriptorOf, interceptWriteErrors, type OpenSocket, readInto, wasReset } from './undocumented.ts';
 import { UNWATCHED, type Watched } from './watchdog.ts';
+import { WriteBuffer } from './write-buffer.ts';
 
-/** Up to these sizes, copying a chunk into the buffered text is cheaper than a separate write or writev entry. */
-const INLINE_BYTES = 8192;
-const INLINE_OWNED_BYTES = 4096;
+/** Up to this size, copying a chunk to the rest of its message is cheaper than a write of its own. */
+const SMALL_CHUNK_BYTES = 16 * 1024;
 /** How often a paused client is checked for a reset. */
 const RESET_CHECK_INTERVAL = 1_000;
 export const KEEP_ALIVE_DELAY = 60_000;
@@ -51,11 +51,9 @@ export class Channel implements Watched {
   #socket: Socket;
   /** Found on the first write. Negative where there is none to write to, as under TLS. */
   #descriptor: number | undefined = undefined;
-  /** Buffered for the next flush, as latin1. */
-  #text = '';
-  /** What precedes `#text`, if a chunk was too large to join it. */
-  #parts: (string | Buffer)[] | undefined = undefined;
-  #partBytes = 0;
+  readonly #output: WriteBuffer;
+  /** The pool's buffer, while the stream writes from it. */
+  #lent: Buffer | undefined = undefined;
   #batched = false;
   #paused = false;
   #yielding = false;
@@ -67,7 +65,12 @@ export class Channel implements Watched {
   readonly #recount = (): void => {
     const socket = this.#socket;
     if (socket.destroyed || this.#closed) this.#charge.release();
-    else this.#charge.update(socket.readableLength + (this.listener.heldBytes ?? 0), socket.writableLength);
+    else this.#charge.update(socket.readableLength + (this.listener.heldBytes ?? 0), this.#queuedMemory);
+  };
+  readonly #onLentWritten = (): void => {
+    if (this.#lent) this.network.writeBuffers.release(this.#lent);
+    this.#lent = undefined;
+    this.#recount();
   };
 
   constructor(
@@ -77,10 +80,10 @@ export class Channel implements Watched {
   ) {
     const fromClient = peer === 'client';
     this.#charge = new ChannelCharge(network.memory, this);
+    this.#output = new WriteBuffer(network.writeBuffers);
     this.#readBuffer = fromClient ? network.readBuffers.client : network.readBuffers.medium;
     const buffer = fromClient ? this.#readBuffer : () => this.#readBuffer;
-    const callback = (length: number): boolean => this.#onRead(this.#readBuffer.subarray(0, length), fromClient);
-    this.#socket = open({ buffer, callback }).on('close', () => this.#onClosed(undefined));
+    this.#socket = open({ buffer, callback: (length) => this.#onRead(length) }).on('close', () => this.#onClosed(undefined));
     if ('encrypted' in this.#socket) this.#charge.fixedBytes = TLS_CONNECTION_BYTES;
     this.#listenTo(this.#socket);
     this.#recount();
@@ -114,7 +117,7 @@ export class Channel implements Watched {
 
   /** Bytes that are buffered or queued. */
   get unsent(): number {
-    return this.#text.length + this.#partBytes + this.#socket.writableLength;
+    return this.#output.length + this.#socket.writableLength;
   }
 
   /** Whether so much is queued that `onWritable` will follow. */
@@ -185,48 +188,41 @@ export class Channel implements Watched {
 
   /** Buffers latin1 text. */
   writeText(text: string): void {
-    this.#text += text;
+    this.#output.addText(text);
+  }
+
+  /** Buffers a copy of `bytes`. */
+  writeBytes(bytes: Buffer): void {
+    this.#output.addBytes(bytes);
   }
 
   /** Buffers a small chunk, and sends a large one at once. Either way, the caller may reuse it afterwards. */
   write(bytes: Buffer): void {
-    if (bytes.length <= INLINE_BYTES) {
-      this.#text += bytes.toString('latin1');
-      return;
+    if (bytes.length <= SMALL_CHUNK_BYTES) {
+      this.writeBytes(bytes);
+    } else if (this.#writesDirectly) {
+      this.flush();
+      this.#send(bytes, bytes.length);
+    } else {
+      this.writeBytes(bytes);
+      this.flush();
     }
-    this.flush();
-    const sent = this.#writeDirectly(bytes);
-    if (sent < bytes.length && this.#socket.writable) this.#enqueue(Buffer.from(bytes.subarray(sent)));
-  }
-
-  /** Buffers a chunk that the caller will never change, so that a large one needs no copy and no write of its own. */
-  writeOwned(bytes: Buffer): void {
-    if (bytes.length <= INLINE_OWNED_BYTES) {
-      this.#text += bytes.toString('latin1');
-      return;
-    }
-    this.#parts ??= [];
-    this.#parts.push(this.#text, bytes);
-    this.#partBytes += this.#text.length + bytes.length;
-    this.#text = '';
   }
 
   flush(): void {
-    const socket = this.#socket;
-    const text = this.#text;
-    const parts = this.#parts;
-    if (text === '' && !parts) return;
-    this.#dropBuffered();
-    if (!socket.writable) return;
-    if (parts) {
-      socket.cork();
-      for (const part of parts) this.#enqueue(part);
-      if (text !== '') this.#enqueue(text);
-      socket.uncork();
-      return;
+    const { length } = this.#output;
+    if (length === 0) return;
+    const data = this.#output.take();
+    if (typeof data === 'string') {
+      this.#send(data, length);
+    } else if (this.#idle && !this.#writesDirectly) {
+      this.#lent = data;
+      this.#socket.write(data.subarray(0, length), this.#onLentWritten);
+      this.#recount();
+    } else {
+      this.#send(data, length);
+      this.network.writeBuffers.release(data);
     }
-    const sent = this.#writeDirectly(text);
-    if (sent < text.length) this.#enqueue(sent === 0 ? text : text.slice(sent));
   }
 
   /** Flushes at the end of this turn of the event loop. */
@@ -265,7 +261,7 @@ export class Channel implements Watched {
 
   /** Closes, and drops what has not been sent. */
   destroy(): void {
-    this.#dropBuffered();
+    this.#output.clear();
     this.#socket.destroy();
     this.#charge.release();
   }
@@ -298,6 +294,7 @@ export class Channel implements Watched {
     this.#descriptor = undefined;
     this.#paused = false;
     this.#charge.fixedBytes = TLS_CONNECTION_BYTES;
+    readInto(secure, this.#readBuffer, (length) => this.#onRead(length));
     this.#listenTo(secure);
     this.#recount();
   }
@@ -314,8 +311,10 @@ export class Channel implements Watched {
     });
   }
 
-  #onRead(bytes: Buffer, fromClient: boolean): boolean {
+  #onRead(length: number): boolean {
     const socket = this.#socket;
+    const fromClient = this.peer === 'client';
+    const bytes = this.#readBuffer.subarray(0, length);
     // A paused stream may still read ahead. It then keeps the bytes in order, and emits them as `data`.
     if (fromClient && (!socket.readableFlowing || socket.readableLength > 0)) {
       const wantsMore = socket.push(Buffer.from(bytes));
@@ -342,11 +341,6 @@ export class Channel implements Watched {
     return filled && !account.reached(STEP.dropOptional) ? large : medium;
   }
 
-  #enqueue(data: string | Buffer): void {
-    this.#socket.write(data, 'latin1', this.#recount);
-    this.#recount();
-  }
-
   #onClosed(error: Error | undefined): void {
     if (this.#closed) return;
     this.#closed = true;
@@ -355,24 +349,40 @@ export class Channel implements Watched {
     this.listener.onClosed(error);
   }
 
-  #dropBuffered(): void {
-    this.#text = '';
-    this.#parts = undefined;
-    this.#partBytes = 0;
+  get #queuedMemory(): number {
+    return this.#socket.writableLength + (this.#lent?.length ?? 0);
+  }
+
+  /** Whether a write would start at once. */
+  get #idle(): boolean {
+    const socket = this.#socket;
+    // A socket stops being writable before its descriptor is closed, and so before the number can be reused.
+    return this.connected && socket.writableLength === 0 && socket.writable && !this.#lent;
+  }
+
+  get #writesDirectly(): boolean {
+    if (!this.#idle) return false;
+    this.#descriptor ??= 'encrypted' in this.#socket ? -1 : descriptorOf(this.#socket);
+    return this.#descriptor >= 0;
+  }
+
+  /** Sends the first `length` bytes of `data`, and queues a copy of what the kernel does not take. */
+  #send(data: string | Buffer, length: number): void {
+    const sent = this.#writesDirectly ? this.#writeDirectly(data, length) : 0;
+    if (sent === length || !this.#socket.writable) return;
+    const rest = typeof data === 'string' ? data.slice(sent) : copyToKeep(data.subarray(sent, length));
+    this.#socket.write(rest, 'latin1', this.#recount);
+    this.#recount();
   }
 
   /** Returns how many bytes the kernel took. */
-  #writeDirectly(data: string | Buffer): number {
-    const socket = this.#socket;
-    // A socket stops being writable before its descriptor is closed, and so before the number can be reused.
-    if (socket.writableLength > 0 || !this.connected || !socket.writable) return 0;
-    this.#descriptor ??= 'encrypted' in socket ? -1 : descriptorOf(socket);
-    if (this.#descriptor < 0) return 0;
+  #writeDirectly(data: string | Buffer, length: number): number {
+    const descriptor = this.#descriptor as number;
     this.#charge.touch();
     try {
       return typeof data === 'string'
-        ? writeSync(this.#descriptor, data, null, 'latin1')
-        : writeSync(this.#descriptor, data);
+        ? writeSync(descriptor, data, null, 'latin1')
+        : writeSync(descriptor, data, 0, length);
     } catch {
       // The stream will wait for room, or meet the same error and report it.
       return 0;

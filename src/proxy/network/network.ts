@@ -7,6 +7,7 @@ import { AcceptPriority } from './accept-priority.ts';
 import { createLookup, type Lookup } from './dns.ts';
 import { SystemTrust } from './system-trust.ts';
 import { UNWATCHED, Watchdog } from './watchdog.ts';
+import { BufferPool } from './write-buffer.ts';
 
 /** A read's bytes stay in memory if their receiver is stalled, so backends are read in three sizes. */
 const BACKEND_BUFFER_BYTES = { small: 16 * 1024, medium: 64 * 1024, large: 256 * 1024 };
@@ -21,7 +22,7 @@ export interface MemoryShare {
   usage: SharedArrayBuffer | undefined;
 }
 
-/** What all connections of one thread share: limits, a timer, a memory budget, read buffers and a write batch. */
+/** What all connections of one thread share: limits, a timer, a memory budget, buffers and a write batch. */
 export class Network {
   readonly limits: Readonly<Limits>;
   readonly systemTrust: SystemTrust;
@@ -35,6 +36,7 @@ export class Network {
     medium: this.#backendBuffer.subarray(0, BACKEND_BUFFER_BYTES.medium),
     large: this.#backendBuffer,
   };
+  readonly writeBuffers = new BufferPool();
   #batch: { flushBatched(): void }[] = [];
   readonly #flushBatch = (): void => {
     const batch = this.#batch;

@@ -6,6 +6,8 @@ import { type OnReadOpts, type Server, Socket, type SocketConstructorOpts } from
 type Handle = SocketConstructorOpts['handle'];
 type WriteCallback = (error?: NodeJS.ErrnoException | null) => void;
 
+const ONREAD_KEYS = findOnreadKeys();
+
 /** Creates a socket, which reads into the buffer of `onread` if it can, and otherwise emits `data`. */
 export type OpenSocket = (onread: OnReadOpts) => Socket;
 
@@ -21,6 +23,27 @@ export function interceptAccepts(server: Server, accept: (open: OpenSocket) => v
     if (status === 0) accept((onread) => new Socket({ handle, onread, allowHalfOpen: true }).setNoDelay(true));
     else onconnection.call(listening, status, handle);
   };
+}
+
+/**
+ * Node ignores `onread` for a TLS socket that wraps another, and allocates a buffer for each record. This sets what the
+ * option would have set. If any of that is missing, the socket goes on emitting `data`.
+ */
+export function readInto(socket: Socket, buffer: Buffer, callback: OnReadOpts['callback']): void {
+  const handle = (socket as { _handle?: { useUserBuffer?(buffer: Buffer): void } })._handle;
+  if (!ONREAD_KEYS || !handle?.useUserBuffer) return;
+  Reflect.set(socket, ONREAD_KEYS.buffer, buffer);
+  Reflect.set(socket, ONREAD_KEYS.callback, callback);
+  handle.useUserBuffer(buffer);
+}
+
+/** The private keys under which a socket keeps its `onread` option. */
+function findOnreadKeys(): { buffer: symbol; callback: symbol } | undefined {
+  const onread = { buffer: Buffer.alloc(1), callback: () => true };
+  const socket = new Socket({ onread });
+  const keyOf = (value: unknown) => Object.getOwnPropertySymbols(socket).find((key) => Reflect.get(socket, key) === value);
+  const [buffer, callback] = [keyOf(onread.buffer), keyOf(onread.callback)];
+  return buffer && callback && { buffer, callback };
 }
 
 /** The file descriptor of a plain TCP socket, or -1. Without one, writes go through the stream. */

@@ -28,7 +28,6 @@ type Input = 'head' | 'body' | 'waiting' | 'discard';
 
 /** An HTTP/1.1 connection from a client. It carries one exchange at a time, and is that exchange's `Downstream`. */
 export class Http1Downstream implements Downstream, ConnectionHandler, ChannelListener, BodyConsumer {
-  readonly keepsChunks = false;
   readonly #scanner: HeadScanner;
   readonly #body: BodyReader;
   readonly #writer: MessageWriter;

@@ -21,7 +21,6 @@ export interface StreamHost extends Http2Session {
 
 /** One stream from an HTTP/2 client. */
 export class Http2Downstream extends Stream<DownstreamListener> implements Downstream {
-  readonly keepsChunks = true;
   #refillsOnResponse = false;
   /** Not for gRPC, where a server often ends a call first, and clients expect the reset. */
   #delaysReset = false;

@@ -44,7 +44,7 @@ export class FrameWriter {
   data(id: number, payload: Buffer): void {
     this.dataBytes += payload.length;
     this.#frameHeader(h2.DATA, 0, id, payload.length);
-    this.channel.writeOwned(payload);
+    this.channel.writeBytes(payload);
   }
 
   endStream(id: number): void {

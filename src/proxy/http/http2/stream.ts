@@ -1,7 +1,7 @@
 import type { Headers } from '../../../base/http/headers.ts';
 import { UNKNOWN_LENGTH } from '../../../base/http/message.ts';
 import { type Account, Charge, type Holder, STEP } from '../../memory/account.ts';
-import { bytesOfHeaders, CHUNK_BYTES, compact } from '../../memory/costs.ts';
+import { bytesOfHeaders, CHUNK_BYTES, copyToKeep } from '../../memory/costs.ts';
 import type { ShedKind } from '../../memory/usage.ts';
 import type { Peer, PeerListener } from '../message/peers.ts';
 import * as h2 from './frames.ts';
@@ -85,7 +85,7 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
     const rest = this.#queue ? chunk : this.#send(chunk);
     if (!rest) return true;
     this.#queue ??= [];
-    if (this.#queue.push(compact(rest)) > MAX_QUEUED_CHUNKS) this.#queue = [Buffer.concat(this.#queue)];
+    if (this.#queue.push(copyToKeep(rest)) > MAX_QUEUED_CHUNKS) this.#queue = [Buffer.concat(this.#queue)];
     this.#queuedBytes += rest.length + CHUNK_BYTES;
     this.#recount();
     this.session.waitToSend(this);

@@ -46,10 +46,8 @@ export interface PeerListener extends Payer {
   onDrain(): void;
 }
 
-/** The client's side. */
+/** The client's side. It is done with each chunk when `write` returns, so the caller may reuse the chunk. */
 export interface Downstream extends Peer {
-  /** If false, it is done with each chunk when `write` returns, and the caller may reuse the chunk. */
-  readonly keepsChunks: boolean;
   interim(response: Response): void;
   respond(response: Response): void;
   /** The listener's account has changed. */
