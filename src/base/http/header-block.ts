@@ -10,7 +10,7 @@ const LENGTH = /^\d{1,15}$/;
 
 /** Parsed HTTP/1.1 header lines. Framing and hop-by-hop headers become properties, and the rest go in `headers`. */
 export class HeaderBlock {
-  readonly headers = new Headers();
+  readonly headers: Headers;
   length = UNKNOWN_LENGTH;
   chunked = false;
   /** The options in `Connection`. */
@@ -32,6 +32,7 @@ export class HeaderBlock {
     maxCount: number,
     private readonly source: Source,
   ) {
+    this.headers = new Headers(text);
     const last = text.length - 2;
     for (let at = start, count = 1; at < last; count++) {
       if (count > maxCount) throw new ProtocolError(`there are more than ${maxCount} headers`, 431);
@@ -44,7 +45,14 @@ export class HeaderBlock {
       let to = lineEnd;
       while (isBlank(text.charCodeAt(from))) from++;
       while (to > from && isBlank(text.charCodeAt(to - 1))) to--;
-      this.#add(text.slice(at, colon), text.slice(from, to), to < lineEnd && source === 'client');
+      const originalName = text.slice(at, colon);
+      const name = originalName.toLowerCase();
+      const value = text.slice(from, to);
+      if (this.#read(name, value, to < lineEnd && source === 'client')) {
+        const usual = from === colon + 2 && text.charCodeAt(colon + 1) === SPACE && to === lineEnd;
+        if (usual) this.headers.appendFromSource(name, value, originalName, at);
+        else this.headers.append(name, value, originalName);
+      }
       at = lineEnd + 2;
     }
     if (this.chunked && this.length !== UNKNOWN_LENGTH) {
@@ -54,47 +62,48 @@ export class HeaderBlock {
     if (hopByHop) this.headers.removeWhere((name) => hopByHop.has(name));
   }
 
-  /** Parsers disagree about `padded` framing values, so a client's are refused. */
-  #add(originalName: string, value: string, padded: boolean): void {
-    const name = originalName.toLowerCase();
+  /**
+   * Returns whether the header belongs in `headers`. Parsers disagree about `padded` framing values, so a client's are
+   * refused.
+   */
+  #read(name: string, value: string, padded: boolean): boolean {
     switch (name) {
       case 'host':
-        if (this.source === 'backend') this.headers.append(name, value, originalName);
-        else if (this.host === undefined) this.host = value;
-        else throw new ProtocolError('Host is repeated');
-        break;
+        if (this.source === 'backend') return true;
+        if (this.host !== undefined) throw new ProtocolError('Host is repeated');
+        this.host = value;
+        return false;
       case 'content-length':
         if (this.length !== UNKNOWN_LENGTH) throw new ProtocolError('Content-Length is repeated');
         if (padded || !LENGTH.test(value)) throw new ProtocolError('Content-Length is not a plain number');
         this.length = Number(value);
-        break;
+        return false;
       case 'connection':
         this.#addOptions(value.toLowerCase());
-        break;
+        return false;
       case 'transfer-encoding':
         if (this.chunked || padded || value.toLowerCase() !== 'chunked') {
           throw new ProtocolError('Transfer-Encoding is not a single "chunked"');
         }
         this.chunked = true;
-        break;
+        return false;
       case 'upgrade':
         this.upgrade = this.upgrade === undefined ? value : `${this.upgrade}, ${value}`;
-        break;
+        return false;
       case 'te':
         this.acceptsTrailers ||= /\btrailers\b/i.test(value);
-        break;
+        return false;
       case 'keep-alive':
         this.keepAliveHint = value;
-        break;
+        return false;
       case 'expect':
         this.expectsContinue ||= isContinueExpectation(value);
-        this.headers.append(name, value, originalName);
-        break;
+        return true;
       case 'proxy-connection':
       case 'http2-settings':
-        break;
+        return false;
       default:
-        this.headers.append(name, value, originalName);
+        return true;
     }
   }
 

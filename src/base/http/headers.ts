@@ -1,17 +1,29 @@
 import { isAlias, usualSpelling } from './header-names.ts';
 
-const STRIDE = 3;
+const NOT_IN_SOURCE = -1;
+/** The `: ` and the CR LF of a line. */
+const PUNCTUATION_LENGTH = 4;
+
+interface Entry {
+  readonly name: string;
+  readonly originalName: string;
+  readonly value: string;
+  /** Where the source has its line, exactly as `toLines` would write it. */
+  readonly offset: number;
+}
 
 /** A message's headers, in order. Names are passed in lower case. Values are latin1: one character for each byte. */
 export class Headers {
-  /** Triples of lower-case name, original name and value. One flat array is the cheapest to fill and to iterate. */
-  readonly #entries: string[] = [];
+  readonly #entries: Entry[] = [];
   /** The entries before this index came from a client. Those after it were written by the proxy or a filter. */
   #clientEnd = 0;
   #expectsTrailers = false;
   /** The names that were removed while trailers were still to come. */
   #removed: string[] | undefined = undefined;
   #trailers: Headers | undefined = undefined;
+
+  /** `source` is the HTTP/1.1 text that they are parsed from. */
+  constructor(private readonly source = '') {}
 
   static of(record: Record<string, string>): Headers {
     const headers = new Headers();
@@ -20,22 +32,26 @@ export class Headers {
   }
 
   get count(): number {
-    return this.#entries.length / STRIDE;
+    return this.#entries.length;
   }
 
   /** The values of a repeated header are joined (RFC 9110, 5.3; RFC 6265, 5.4). */
   get(name: string): string | undefined {
-    const entries = this.#entries;
     let joined: string | undefined;
-    for (let i = 0; i < entries.length; i += STRIDE) {
-      if (entries[i] !== name) continue;
-      joined = joined === undefined ? entries[i + 2] : `${joined}${name === 'cookie' ? '; ' : ', '}${entries[i + 2]}`;
+    for (const entry of this.#entries) {
+      if (entry.name !== name) continue;
+      joined = joined === undefined ? entry.value : `${joined}${name === 'cookie' ? '; ' : ', '}${entry.value}`;
     }
     return joined;
   }
 
   append(name: string, value: string, originalName: string = usualSpelling(name)): void {
-    this.#entries.push(name, originalName, value);
+    this.#entries.push({ name, originalName, value, offset: NOT_IN_SOURCE });
+  }
+
+  /** For a header whose line is at `offset` in the source, with one space after the colon and none at its end. */
+  appendFromSource(name: string, value: string, originalName: string, offset: number): void {
+    this.#entries.push({ name, originalName, value, offset });
   }
 
   set(name: string, value: string, originalName?: string): void {
@@ -45,9 +61,8 @@ export class Headers {
 
   /** Also removes what a client could send in its place: an alias such as `X_Admin` for `X-Admin`, or a trailer. */
   remove(name: string): void {
-    const entries = this.#entries;
-    for (let i = entries.length - STRIDE; i >= 0; i -= STRIDE) {
-      if (i < this.#clientEnd ? isAlias(entries[i] as string, name) : entries[i] === name) this.#removeAt(i);
+    for (let i = this.#entries.length - 1; i >= 0; i--) {
+      if (i < this.#clientEnd ? isAlias(this.#nameAt(i), name) : this.#nameAt(i) === name) this.#removeAt(i);
     }
     this.#removeTrailer(name);
   }
@@ -68,21 +83,19 @@ export class Headers {
   }
 
   removeWhere(unwanted: (name: string) => boolean): void {
-    const entries = this.#entries;
-    for (let i = entries.length - STRIDE; i >= 0; i -= STRIDE) if (unwanted(entries[i] as string)) this.#removeAt(i);
+    for (let i = this.#entries.length - 1; i >= 0; i--) if (unwanted(this.#nameAt(i))) this.#removeAt(i);
   }
 
   /** Like `removeWhere`, and returns what it removed, if anything. */
   takeWhere(unwanted: (name: string) => boolean): Headers | undefined {
-    const entries = this.#entries;
     let taken: Headers | undefined;
-    for (let i = 0; i < entries.length; ) {
-      if (unwanted(entries[i] as string)) {
-        taken ??= new Headers();
-        taken.#entries.push(entries[i] as string, entries[i + 1] as string, entries[i + 2] as string);
+    for (let i = 0; i < this.#entries.length; ) {
+      if (unwanted(this.#nameAt(i))) {
+        taken ??= new Headers(this.source);
+        taken.#entries.push(this.#entries[i] as Entry);
         this.#removeAt(i);
       } else {
-        i += STRIDE;
+        i++;
       }
     }
     return taken;
@@ -90,8 +103,7 @@ export class Headers {
 
   /** Leaves alone what the proxy and its filters have written. */
   removeClientsWhere(unwanted: (name: string) => boolean): void {
-    for (let i = this.#clientEnd - STRIDE; i >= 0; i -= STRIDE)
-      if (unwanted(this.#entries[i] as string)) this.#removeAt(i);
+    for (let i = this.#clientEnd - 1; i >= 0; i--) if (unwanted(this.#nameAt(i))) this.#removeAt(i);
   }
 
   /** Marks the present headers as a client's, so that `remove` takes their aliases too. */
@@ -116,21 +128,32 @@ export class Headers {
   }
 
   forEach(visit: (name: string, value: string, originalName: string) => void): void {
-    const entries = this.#entries;
-    for (let i = 0; i < entries.length; i += STRIDE)
-      visit(entries[i] as string, entries[i + 2] as string, entries[i + 1] as string);
+    for (const { name, value, originalName } of this.#entries) visit(name, value, originalName);
   }
 
-  /** As HTTP/1.1 header lines. */
+  /** As HTTP/1.1 header lines. Lines that are still next to each other in the source are copied as one slice. */
   toLines(): string {
-    const entries = this.#entries;
+    const { source } = this;
     let text = '';
-    for (let i = 0; i < entries.length; i += STRIDE) text += `${entries[i + 1]}: ${entries[i + 2]}\r\n`;
-    return text;
+    let sliceStart = 0;
+    let sliceEnd = 0;
+    for (const { originalName, value, offset } of this.#entries) {
+      if (offset !== sliceEnd) {
+        text += source.slice(sliceStart, sliceEnd);
+        sliceStart = sliceEnd = Math.max(offset, 0);
+      }
+      if (offset === NOT_IN_SOURCE) text += `${originalName}: ${value}\r\n`;
+      else sliceEnd += originalName.length + value.length + PUNCTUATION_LENGTH;
+    }
+    return text + source.slice(sliceStart, sliceEnd);
+  }
+
+  #nameAt(index: number): string {
+    return (this.#entries[index] as Entry).name;
   }
 
   #removeAt(index: number): void {
-    this.#entries.splice(index, STRIDE);
-    if (index < this.#clientEnd) this.#clientEnd -= STRIDE;
+    this.#entries.splice(index, 1);
+    if (index < this.#clientEnd) this.#clientEnd--;
   }
 }

@@ -83,7 +83,9 @@ export class Channel implements Watched {
     this.#output = new WriteBuffer(network.writeBuffers);
     this.#readBuffer = fromClient ? network.readBuffers.client : network.readBuffers.medium;
     const buffer = fromClient ? this.#readBuffer : () => this.#readBuffer;
-    this.#socket = open({ buffer, callback: (length) => this.#onRead(length) }).on('close', () => this.#onClosed(undefined));
+    this.#socket = open({ buffer, callback: (length) => this.#onRead(length) }).on('close', () =>
+      this.#onClosed(undefined),
+    );
     if ('encrypted' in this.#socket) this.#charge.fixedBytes = TLS_CONNECTION_BYTES;
     this.#listenTo(this.#socket);
     this.#recount();

@@ -41,7 +41,8 @@ export function readInto(socket: Socket, buffer: Buffer, callback: OnReadOpts['c
 function findOnreadKeys(): { buffer: symbol; callback: symbol } | undefined {
   const onread = { buffer: Buffer.alloc(1), callback: () => true };
   const socket = new Socket({ onread });
-  const keyOf = (value: unknown) => Object.getOwnPropertySymbols(socket).find((key) => Reflect.get(socket, key) === value);
+  const keyOf = (value: unknown) =>
+    Object.getOwnPropertySymbols(socket).find((key) => Reflect.get(socket, key) === value);
   const [buffer, callback] = [keyOf(onread.buffer), keyOf(onread.callback)];
   return buffer && callback && { buffer, callback };
 }
