@@ -2,28 +2,47 @@ import { randomUUID } from 'node:crypto';
 import type { ProtocolError } from '../../base/http/message.ts';
 import type { Backlog } from '../../base/telemetry/backlog.ts';
 import { NOT_GRPC, ruleLabel } from './counters.ts';
+import { ascii, escaped, LineBuffer } from './line-buffer.ts';
 import type { ExchangeObserver, ExchangeRecord, MeteredBackend, MeteredPort, MeteredRule } from './observer.ts';
 
 const BATCH_DELAY = 50;
 const BATCH_BYTES = 64 * 1024;
 const MAX_BACKLOG_BYTES = 8 * 1024 * 1024;
 const REQUEST_ID = /^[\w.:=+/@-]{1,128}$/;
-const NEEDS_ESCAPE = /[^ !#-[\]-~]/;
-const EACH_NEEDING_ESCAPE = new RegExp(NEEDS_ESCAPE, 'g');
 const THREE_DIGITS = Array.from({ length: 1000 }, (_, i) => String(i).padStart(3, '0'));
+
+/** What stands before each value that every line has. */
+const BEFORE = {
+  requestId: ascii('Z","request_id":"'),
+  client: ascii('","client":"'),
+  version: ascii('","protocol":"HTTP/'),
+  method: ascii('","method":"'),
+  host: ascii('","host":"'),
+  path: ascii('","path":"'),
+  status: ascii('","status":'),
+  duration: ascii(',"duration_ms":'),
+  bytesIn: ascii(',"bytes_in":'),
+  bytesOut: ascii(',"bytes_out":'),
+  gateway: ascii(',"gateway":"'),
+  endpoint: ascii(',"endpoint":"'),
+};
+const QUOTE = ascii('"');
+const LINE_END = ascii('}\n');
 
 /**
  * One JSON line for each request, written in batches. The query is left out, since it often holds a secret.
- * Lines are concatenated by hand: `JSON.stringify` and `toISOString` would add a fifth to a request's CPU time.
+ * Lines are put together by hand: `JSON.stringify` and `toISOString` would add a fifth to a request's CPU time.
  */
 export class AccessLog implements ExchangeObserver {
-  #lines = '';
+  /** With room for the line that fills a batch. */
+  readonly #lines = new LineBuffer(BATCH_BYTES + 4096);
   #count = 0;
   #timer: NodeJS.Timeout | undefined;
   #second = 0;
   #secondText = '';
+  #lineStart = ascii('');
   /** By backend or rule. */
-  readonly #routeTexts = new WeakMap<object, string>();
+  readonly #routeFields = new WeakMap<object, Uint8Array>();
 
   constructor(
     private readonly backlog: Backlog,
@@ -45,19 +64,29 @@ export class AccessLog implements ExchangeObserver {
   finished(exchange: ExchangeRecord, duration: number): void {
     if (exchange.rule?.spec.unlogged) return;
     const { request, group, endpoint, cause, detail, trace } = exchange;
-    let line =
-      `{"time":"${this.time()}","request_id":"${exchange.requestId}","client":"${escaped(exchange.clientAddress)}` +
-      `","protocol":"HTTP/${request.version}","method":"${escaped(request.method)}` +
-      `","host":"${escaped(request.hostname)}","path":"${escaped(exchange.matchedPath)}","status":${exchange.status}` +
-      `,"duration_ms":${formatDuration(duration)}` +
-      `,"bytes_in":${exchange.body.bytes},"bytes_out":${exchange.responseBytes}` +
-      `,"gateway":"${escaped(group.gateway)}"${this.#routeFields(exchange)}`;
-    if (endpoint) line += `,"endpoint":"${escaped(endpoint.address)}"`;
-    if (exchange.grpcStatus !== NOT_GRPC) line += `,"grpc_status":${exchange.grpcStatus}`;
-    if (trace) line += `,"trace_id":"${trace.traceId}"`;
-    if (cause) line += `,"error":"${cause}"`;
-    if (detail) line += `,"detail":"${escaped(detail)}"`;
-    this.add(line);
+    const lines = this.#lines;
+    const milliseconds = this.#readClock();
+    const micros = Math.round(duration * 1000);
+    lines.add(this.#lineStart).addInteger(milliseconds, 3);
+    lines.add(BEFORE.requestId).addEscaped(exchange.requestId ?? '');
+    lines.add(BEFORE.client).addEscaped(exchange.clientAddress);
+    lines.add(BEFORE.version).addEscaped(request.version);
+    lines.add(BEFORE.method).addEscaped(request.method);
+    lines.add(BEFORE.host).addEscaped(request.hostname);
+    lines.add(BEFORE.path).addEscaped(exchange.matchedPath);
+    lines.add(BEFORE.status).addInteger(exchange.status);
+    lines.add(BEFORE.duration).addInteger(Math.floor(micros / 1000));
+    lines.addEscaped('.').addInteger(micros % 1000, 3);
+    lines.add(BEFORE.bytesIn).addInteger(exchange.body.bytes);
+    lines.add(BEFORE.bytesOut).addInteger(exchange.responseBytes);
+    lines.add(BEFORE.gateway).addEscaped(group.gateway).add(QUOTE);
+    if (exchange.rule) lines.add(this.#fieldsOf(exchange.rule, exchange.backend));
+    if (endpoint) lines.add(BEFORE.endpoint).addEscaped(endpoint.address).add(QUOTE);
+    if (exchange.grpcStatus !== NOT_GRPC) lines.addText(`,"grpc_status":${exchange.grpcStatus}`);
+    if (trace) lines.addText(`,"trace_id":"${trace.traceId}"`);
+    if (cause) lines.addText(`,"error":"${cause}"`);
+    if (detail) lines.addText(`,"detail":"${escaped(detail)}"`);
+    this.#endLine();
   }
 
   refused(group: MeteredPort, clientAddress: string, { status, message }: ProtocolError): void {
@@ -69,39 +98,50 @@ export class AccessLog implements ExchangeObserver {
 
   flush(): void {
     if (this.#count === 0) return;
-    if (this.backlog.admit(this.#lines.length, MAX_BACKLOG_BYTES)) this.output(this.#lines);
+    const lines = this.#lines.take();
+    if (this.backlog.admit(lines.length, MAX_BACKLOG_BYTES)) this.output(lines);
     else this.backlog.drop(this.#count);
-    this.#lines = '';
     this.#count = 0;
   }
 
   /** Takes a line without its closing brace. */
   add(line: string): void {
-    this.#lines += `${line}}\n`;
+    this.#lines.addText(line);
+    this.#endLine();
+  }
+
+  /** Now, as `toISOString` would give it. */
+  time(): string {
+    const milliseconds = this.#readClock();
+    return `${this.#secondText}${THREE_DIGITS[milliseconds]}Z`;
+  }
+
+  #endLine(): void {
+    this.#lines.add(LINE_END);
     if (this.#count++ === 0)
       this.#timer = this.#timer?.refresh() ?? setTimeout(() => this.flush(), BATCH_DELAY).unref();
     if (this.#lines.length >= BATCH_BYTES) this.flush();
   }
 
-  #routeFields({ rule, backend }: ExchangeRecord): string {
-    if (!rule) return '';
-    let text = this.#routeTexts.get(backend ?? rule);
-    if (text === undefined) {
-      text = formatRouteFields(rule, backend);
-      this.#routeTexts.set(backend ?? rule, text);
+  #fieldsOf(rule: MeteredRule, backend: MeteredBackend | undefined): Uint8Array {
+    let fields = this.#routeFields.get(backend ?? rule);
+    if (!fields) {
+      fields = ascii(formatRouteFields(rule, backend));
+      this.#routeFields.set(backend ?? rule, fields);
     }
-    return text;
+    return fields;
   }
 
-  /** Now, as `toISOString` would give it. */
-  time(): string {
+  /** Brings the texts of the current second up to date, and returns the milliseconds since it began. */
+  #readClock(): number {
     const now = Date.now();
     const second = Math.floor(now / 1000);
     if (second !== this.#second) {
       this.#second = second;
       this.#secondText = new Date(now).toISOString().slice(0, -'000Z'.length);
+      this.#lineStart = ascii(`{"time":"${this.#secondText}`);
     }
-    return `${this.#secondText}${THREE_DIGITS[now - second * 1000]}Z`;
+    return now - second * 1000;
   }
 }
 
@@ -117,10 +157,4 @@ function formatRouteFields(rule: MeteredRule, backend: MeteredBackend | undefine
 export function formatDuration(milliseconds: number): string {
   const micros = Math.round(milliseconds * 1000);
   return `${Math.floor(micros / 1000)}.${THREE_DIGITS[micros % 1000]}`;
-}
-
-/** Escapes text for a JSON string as printable ASCII, which prevents log and terminal injection. */
-export function escaped(text: string): string {
-  if (!NEEDS_ESCAPE.test(text)) return text;
-  return text.replace(EACH_NEEDING_ESCAPE, (it) => `\\u${it.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }

@@ -9,8 +9,9 @@ import {
   DEFAULT_LOG_FIELDS,
   isCredentialHeader,
 } from '../../table/listener-settings.ts';
-import { type AccessLog, escaped, formatDuration } from './access-log.ts';
+import { type AccessLog, formatDuration } from './access-log.ts';
 import { NOT_GRPC, ruleLabel } from './counters.ts';
+import { escaped } from './line-buffer.ts';
 import type { ExchangeObserver, ExchangeProbe, ExchangeRecord, MeteredPort } from './observer.ts';
 
 /** All Gateways share the log's backlog, so one's clients must not be able to fill it with a few requests. */
