@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { Counter, Gauge, type Registry } from 'prom-client';
+import { batched } from '../controller/engine/batched.ts';
 import { KubeClient } from '../controller/kube/client.ts';
 import { Credentials } from '../controller/kube/credentials.ts';
 import { InstallGuard } from '../controller/kube/install-guard.ts';
@@ -22,6 +23,11 @@ import { OTHER_REPLICAS } from './readings.ts';
 import { Runtime } from './runtime.ts';
 
 const WITHOUT_PEERS = "--peers is not set, so the figures are this replica's alone";
+/**
+ * Status follows the table by this long. The proxies then take a change before its status competes for the CPU, and a
+ * burst of routes does not write their Gateway's `attachedRoutes` once for each.
+ */
+const STATUS_BATCH_MS = 20;
 
 export async function run(options: RunOptions): Promise<void> {
   const { controllerName, watchNamespaces, ingress } = options;
@@ -72,7 +78,15 @@ export async function run(options: RunOptions): Promise<void> {
     countWrite(write);
     events.onWrite(write);
   };
-  const statusWriter = new StatusWriter({ ...shared, controllerName, store, statuses, ingress, onWrite });
+  const statusWriter = new StatusWriter({
+    ...shared,
+    graph: batched(graph, STATUS_BATCH_MS),
+    controllerName,
+    store,
+    statuses,
+    ingress,
+    onWrite,
+  });
   if (ingress) recordIngressEvents({ events, graph, leadership, statuses });
   const writers = [statusWriter, ...provisioning.start(runtime, shared)];
   addGauges(runtime.registry, cluster, leadership);

@@ -29,7 +29,7 @@ export interface StatusWriterOptions {
   cluster: Pick<Cluster, 'mirror' | 'served' | 'watches'>;
   controllerName: string;
   leadership: Leadership;
-  graph: Graph;
+  graph: Pick<Graph, 'onSettled'>;
   store: Sources<Resources>;
   statuses: Collection<DesiredStatus>;
   ingress?: IngressOptions;
