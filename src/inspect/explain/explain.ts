@@ -3,16 +3,14 @@ import { objectKey } from '../../controller/resources/object.ts';
 import { describeProblem } from '../../controller/resources/problem.ts';
 import { ownerStatusKey } from '../../controller/resources/status.ts';
 import { isClosedListenerKey, parseListenerKey } from '../../table/keys.ts';
-import { coveringWildcard } from '../../table/tls-host.ts';
 import { type GatewayPort, gatewayPortsOf, type KeyedListener } from '../model/gateway-ports.ts';
 import type { Model } from '../model/model.ts';
 import { policiesAt, precedesListener, runningEntries } from '../model/policy-view.ts';
 import { problemsOf } from '../model/problems.ts';
-import { hostScriptsIn } from '../model/rule-view.ts';
-import type { Answer, Explanation, Hit } from '../model/views.ts';
+import type { Answer, Explanation } from '../model/views.ts';
 import { describeFilter } from '../model/wording.ts';
 import { assumeClient, describeClient } from './assumed-client.ts';
-import { followRules, passThrough } from './follow-rules.ts';
+import { followRules, passthroughAt } from './follow-rules.ts';
 import { unattachedRoutes } from './near-misses.ts';
 import { answerOfPolicies, unmatched } from './policy-answers.ts';
 import { type AskedRequest, type Question, QuestionError, readQuestion, sentServerName } from './question.ts';
@@ -166,28 +164,6 @@ export function pickListener(
   if (loop) return missing(String(loop.status), loop.message, listener);
   if (!listener) return missing('404', noneFor(request.hostname));
   return isClosedListenerKey(listener.key) ? missing('404', invalidity(model, listener), listener) : { listener };
-}
-
-/** A listener that validates clients passes nothing through. */
-function passthroughAt(model: Model, listener: KeyedListener, serverName: string): Hit | undefined {
-  if (listener.tls?.mode !== 'terminate' || listener.tls.clientValidation) return undefined;
-  const hosts = [serverName, coveringWildcard(serverName)].map((name) => model.table.tlsHosts.peek(name));
-  const wanted = hosts.find((host) => host?.listeners.includes(listener.key))?.passthrough;
-  const route = wanted && model.table.routes.peek(wanted.route);
-  const rule = route?.rules.find(({ index }) => index === wanted?.rule);
-  if (!route || !rule || isNamedByRoute(model, listener, serverName)) return undefined;
-  // The proxy decrypts a host that has a script, which may guard it.
-  if (hostScriptsIn(model, route.namespace).before([], serverName).length > 0) return undefined;
-  return passThrough(model, listener, route, rule, serverName);
-}
-
-/** The proxy decrypts such a host, because the route may guard it. An Ingress's paths are decoded, and do not count. */
-function isNamedByRoute({ table }: Model, { key }: KeyedListener, hostname: string): boolean {
-  return [...table.routes.entries()].some(
-    ([, { attachments, rules }]) =>
-      attachments.some(({ listener, hostnames }) => listener === key && hostnames.includes(hostname)) &&
-      rules.some(({ matches }) => matches.every(({ decoded }) => !decoded)),
-  );
 }
 
 function invalidity({ statuses }: Model, { key, name }: KeyedListener): string {

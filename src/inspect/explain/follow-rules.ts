@@ -1,12 +1,14 @@
 // Follows a request from its listener to the rule that keeps it.
-import { type Candidate, candidatesOf, coversHostname, type RequestFacts } from '../../table/candidate.ts';
+import { candidatesOf, coversHostname, type RequestFacts } from '../../table/candidate.ts';
 import { compileCondition } from '../../table/compile-template.ts';
-import { findGuardBypass, forwardedPath } from '../../table/guard-bypass.ts';
+import { findGuardBypass, forwardedPath, type GuardLookup } from '../../table/guard-bypass.ts';
 import { servesHttp } from '../../table/listener.ts';
+import { declinesPassthrough } from '../../table/passthrough.ts';
 import type { ChainEntry } from '../../table/policy.ts';
 import type { Route, Rule } from '../../table/route.ts';
 import { RouteIndex } from '../../table/route-index.ts';
 import { MAX_REMATCHES } from '../../table/steps.ts';
+import { coveringWildcard } from '../../table/tls-host.ts';
 import { coveringPattern, type KeyedListener, specificity } from '../model/gateway-ports.ts';
 import { nameRule } from '../model/ingress-paths.ts';
 import { routeTitle, ruleTitle } from '../model/labels.ts';
@@ -48,8 +50,20 @@ export function followRules(model: Model, listener: KeyedListener, request: Aske
   };
 }
 
-/** A connection to an HTTPS listener that is relayed to the rule's first backend, and not decrypted. */
-export function passThrough(model: Model, listener: KeyedListener, route: Route, rule: Rule, hostname: string): Hit {
+/** Nothing if a connection to this HTTPS listener is decrypted. */
+export function passthroughAt(model: Model, listener: KeyedListener, serverName: string): Hit | undefined {
+  const hosts = [serverName, coveringWildcard(serverName)].map((name) => model.table.tlsHosts.peek(name));
+  const wanted = hosts.find((host) => host?.listeners.includes(listener.key))?.passthrough;
+  const route = wanted && model.table.routes.peek(wanted.route);
+  const rule = route?.rules.find(({ index }) => index === wanted?.rule);
+  if (!route || !rule) return undefined;
+  const routes = indexFor(model, listener, serverName);
+  if (declinesPassthrough(listener, serverName, route.namespace, routes, guardsIn(model))) return undefined;
+  return passThrough(model, listener, route, rule, serverName);
+}
+
+/** The connection is relayed to the rule's first backend. */
+function passThrough(model: Model, listener: KeyedListener, route: Route, rule: Rule, hostname: string): Hit {
   const backends = rule.backends.slice(0, 1).map((backend) => ({ ...backend, weight: 1, standIn: undefined }));
   const relaying: KeyedListener = { ...listener, protocol: 'TLS', tls: { mode: 'passthrough' } };
   const relayed = { index: rule.index, matches: [], filters: [], backends };
@@ -90,7 +104,7 @@ function followRequest(
   }
   const { candidate } = winner;
   const { route, rule, match } = candidate;
-  const bypass = guardBypass(model, listener, index, request, candidate);
+  const bypass = findGuardBypass(index, request, candidate, guardsIn(model), listener.policies);
   if (bypass !== undefined) return { miss: { answer: '400', message: bypass } };
 
   const closest = match.decoded?.lastResort && rule.name === 'default' ? nearMisses(model, listener, request) : [];
@@ -140,18 +154,11 @@ function partThatRan(rule: Rule, { last }: Followed): Rule {
   return last ? { ...rule, filters: rule.filters.slice(0, rule.filters.indexOf(last) + 1), backends: [] } : rule;
 }
 
-function guardBypass(
-  model: Model,
-  listener: KeyedListener,
-  index: RouteIndex<unknown>,
-  request: RequestFacts,
-  matched: Candidate<unknown>,
-): string | undefined {
-  const lookup = {
-    pluginOf: (key: string) => model.table.filters.peek(key)?.plugin,
-    hostScripts: (namespace: string, host: string) => hostScriptsIn(model, namespace).before([], host),
+function guardsIn(model: Model): GuardLookup {
+  return {
+    pluginOf: (key) => model.table.filters.peek(key)?.plugin,
+    hostScripts: (namespace, host) => hostScriptsIn(model, namespace).before([], host),
   };
-  return findGuardBypass(index, request, matched, lookup, listener.policies);
 }
 
 /** The listener's routes that cover `hostname`, each with the hostname pattern that does. */

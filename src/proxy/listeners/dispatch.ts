@@ -1,3 +1,4 @@
+import { declinesPassthrough } from '../../table/passthrough.ts';
 import { Exchange, type ExchangeContext } from '../exchange/exchange.ts';
 import { Http1Downstream } from '../http/http1/downstream.ts';
 import { DownstreamSession } from '../http/http2/downstream-session.ts';
@@ -10,8 +11,6 @@ import { readProxyHeader } from '../network/proxy-protocol.ts';
 import type { HandshakeResult } from '../network/tls-terminator.ts';
 import type { Meters } from '../observation/meters.ts';
 import type { ListenerGroup } from '../routing/listener-group.ts';
-import type { LiveListener } from '../routing/live-listener.ts';
-import type { LiveRule } from '../routing/live-rule.ts';
 import type { Router } from '../routing/router.ts';
 import type { TlsHosts } from '../routing/tls-hosts.ts';
 import { passThrough, relay } from '../tcp-udp/relay.ts';
@@ -98,7 +97,10 @@ export class Dispatcher {
     channel.putBack(bytes);
     const passthrough = this.tlsHosts.passthrough(listener, serverName);
     const rule = passthrough && this.router.rule(passthrough.route, passthrough.rule);
-    if (passthrough && !this.#othersReadRequests(listener, rule, serverName)) {
+    if (
+      passthrough &&
+      !declinesPassthrough(listener.spec, serverName, rule?.route.namespace, listener.routes, this.router)
+    ) {
       passThrough(connection, group, listener, rule, serverName, this.meters);
       return true;
     }
@@ -118,12 +120,6 @@ export class Dispatcher {
     };
     terminator.handshake(channel, serverName, onSecure, bytes);
     return true;
-  }
-
-  /** A route or a script of the host may guard it, and would not see the requests of a relayed connection. */
-  #othersReadRequests(listener: LiveListener, rule: LiveRule | undefined, hostname: string): boolean {
-    if (listener.routes?.hasUndecoded(hostname)) return true;
-    return rule !== undefined && this.router.hostScripts(rule.route.namespace, hostname).length > 0;
   }
 
   /** An alert tells an HTTPS client more, but the conformance suite wants a TLS listener to reject by closing. */

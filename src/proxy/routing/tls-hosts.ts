@@ -39,9 +39,9 @@ export class TlsHosts {
     return affected.some((host) => host?.spec.clientAuthorities !== undefined);
   }
 
-  /** A listener that validates clients would be bypassed, so it passes nothing through. */
+  /** What the host asks for. See `declinesPassthrough`. */
   passthrough(listener: LiveListener, serverName: string): TlsHost['passthrough'] {
-    return listener.terminator?.tls.clientValidation ? undefined : this.#find(listener, serverName)?.spec.passthrough;
+    return this.#find(listener, serverName)?.spec.passthrough;
   }
 
   /** Those that a handshake asks with. */

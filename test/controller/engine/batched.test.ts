@@ -36,7 +36,6 @@ test("a window's flushes arrive as one net change, which the later ones do not p
   change('a', 5);
   expect(batches).toHaveLength(1);
   await windowEnd();
-  await windowEnd();
   expect(batches).toEqual([{ a: 4, b: 6 }, { a: 10 }]);
 });
 
