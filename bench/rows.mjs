@@ -1,11 +1,16 @@
 // Rows of the table that the benchmark prints.
-import { againstTarget, figure } from './statistics.mjs';
+import { againstTarget, figure, median, withSpread } from './statistics.mjs';
 
 export const ms = (value) => `${figure(value)} ms`;
 export const mib = (value) => `${figure(value)} MiB`;
 
-export function ratioRow(what, measured, ratio, of, target) {
-  return { what, measured, result: `${figure(ratio)} × ${of}`, ...againstTarget(ratio, target) };
+/** `pairs` has a value and its baseline for each round. A baseline that failed in any round fails the row. */
+export function ratioRow(what, measured, pairs, of, target) {
+  const failed = pairs.find(([value, baseline]) => !(value > 0 && baseline > 0 && Number.isFinite(baseline)));
+  if (failed) return { ...failedRow(what, `measured ${failed[0]} against a baseline of ${failed[1]}`), measured };
+  const ratios = pairs.map(([value, baseline]) => value / baseline);
+  const result = `${ratios.length > 1 ? withSpread(ratios) : figure(ratios[0])} × ${of}`;
+  return { what, measured, result, ...againstTarget(median(ratios), target) };
 }
 
 export function memoryRow(what, measured, value, atMost) {

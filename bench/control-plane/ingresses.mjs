@@ -7,7 +7,8 @@ import { freePorts } from '../processes.mjs';
 import { mib, ms, ratioRow } from '../rows.mjs';
 import { figure } from '../statistics.mjs';
 import { CORE, forRange, GATEWAYS, startCluster } from './cluster.mjs';
-import { coldStartMs, propagation, restingMiB } from './probes.mjs';
+import { coldStartMs, restingMiB } from './probes.mjs';
+import { propagation, propagationRow } from './propagation.mjs';
 
 const INGRESSES = '/apis/networking.k8s.io/v1/namespaces/default/ingresses';
 const HOSTS_IN_A_CERTIFICATE = 5;
@@ -84,28 +85,24 @@ export async function ingresses(bench) {
     await writeStatuses(cluster, 'HTTPRoute', routes);
     return coldStartMs(bench, cluster);
   });
-  const { start, memory, live, create } = await onOwnCluster(bench, async (cluster) => {
+  const { start, memory, times } = await onOwnCluster(bench, async (cluster) => {
     const https = await populate(cluster, bench, certificates);
     await writeStatuses(cluster, 'Ingress', routes, FLAGS);
     const start = await coldStartMs(bench, cluster, FLAGS);
     return cluster.withReplica(async (replica) => {
       for (const i of [0, routes - 1]) await expectOwnCertificate(https, hostOf(i));
       const memory = await restingMiB(replica);
-      return {
-        start,
-        memory,
-        ...(await propagation(cluster, INGRESSES, (name) => ingress(name, 'nginx', upstream.http))),
-      };
+      const times = await propagation(bench, cluster, INGRESSES, (name) => ingress(name, 'nginx', upstream.http));
+      return { start, memory, times };
     }, FLAGS);
   });
 
   const size = `${figure(routes)} Ingresses`;
   const starts = `${ms(start)} and ${mib(memory)}, as many routes ${ms(withRoutes)}`;
-  const times = `${ms(live)}, create call ${ms(create)}`;
   return [
-    ratioRow(`Cold start, ${size} with ${figure(certificates)} certificates`, starts, start / withRoutes, 'routes', {
+    ratioRow(`Cold start, ${size} with ${figure(certificates)} certificates`, starts, [[start, withRoutes]], 'routes', {
       atMost: 2,
     }),
-    ratioRow(`New Ingress to first 200, at ${size}`, times, live / create, 'create call', { atMost: 3 }),
+    propagationRow(`New Ingress to first 200, at ${size}`, times, 3),
   ];
 }

@@ -1,7 +1,7 @@
 // Single measurements of a running replica.
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { Agent, get } from 'node:http';
+import { get } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SMALL } from '../data-plane/backend.mjs';
@@ -10,16 +10,13 @@ import { CORES, cpuSeconds, residentMiB } from '../processes.mjs';
 import { median, percentile } from '../statistics.mjs';
 import { liveRoute, ROUTES, SLICES } from './cluster.mjs';
 
-const WARM_UP_ROUTES = 50;
-const TIMED_ROUTES = 100;
-const PROPAGATION_TIMEOUT_MS = 60_000;
 /** Long enough to detect an unexpected write. */
 export const REST_MS = 2000;
 export const REQUEST_RATE = 5000;
 export const CHURN_RATE = 100;
 
-export async function answers(agent, port, host) {
-  const [response] = await once(get({ agent, host: '127.0.0.1', port, headers: { host } }), 'response');
+export async function answers(port, host) {
+  const [response] = await once(get({ agent: false, host: '127.0.0.1', port, headers: { host } }), 'response');
   return (await buffer(response)).equals(SMALL) && response.statusCode === 200;
 }
 
@@ -31,36 +28,6 @@ export async function medianOf({ rounds }, measure) {
 
 export function coldStartMs(bench, cluster, flags = undefined) {
   return medianOf(bench, () => cluster.withReplica((replica) => replica.startMs, flags));
-}
-
-/**
- * Median milliseconds from sending a new route to the create call's answer, and to the route's first 200.
- * `make` gives an object of `collection` that serves NAME.bench.test.
- */
-export async function propagation({ api, ports }, collection = ROUTES, make = liveRoute) {
-  const agent = new Agent({ keepAlive: true });
-  const samples = [];
-  for (let i = 0; i < WARM_UP_ROUTES + TIMED_ROUTES; i++) {
-    const route = make(`probe-${i}`);
-    const began = performance.now();
-    const elapsed = () => performance.now() - began;
-    const served = async () => {
-      // One request each millisecond. Polling faster would take CPU from the work being measured.
-      while (!(await answers(agent, ports.http, `${route.metadata.name}.bench.test`))) {
-        if (elapsed() > PROPAGATION_TIMEOUT_MS) throw new Error(`route ${i} was never served`);
-        await sleep(1);
-      }
-    };
-    const [create, live] = await Promise.all([api.create(collection, route).then(elapsed), served().then(elapsed)]);
-    samples.push({ create, live });
-    // Lets the status be written, so that no sample waits behind the one before.
-    await sleep(15);
-    await api.delete(`${collection}/${route.metadata.name}`);
-    await sleep(5);
-  }
-  agent.destroy();
-  const timed = samples.slice(WARM_UP_ROUTES);
-  return { create: median(timed.map(({ create }) => create)), live: median(timed.map(({ live }) => live)) };
 }
 
 /** What it costs to add an endpoint to the Service that the routes use. */
@@ -108,5 +75,6 @@ export async function churn(bench, cluster, replica, routes) {
     const editMs = (1000 * (cpuSeconds(replica.pid, replica.pid) - before)) / (CHURN_RATE * (seconds + 1.5));
     samples.push({ quiet, busy, rate, editMs });
   }
-  return Object.fromEntries(Object.keys(samples[0]).map((name) => [name, median(samples.map((it) => it[name]))]));
+  const medians = Object.keys(samples[0]).map((name) => [name, median(samples.map((it) => it[name]))]);
+  return { ...Object.fromEntries(medians), rounds: samples };
 }

@@ -17,11 +17,11 @@ import {
   coldStartMs,
   endpointChange,
   medianOf,
-  propagation,
   REQUEST_RATE,
   REST_MS,
   restingMiB,
 } from './probes.mjs';
+import { propagation, propagationRow } from './propagation.mjs';
 
 const FEW = 10;
 const MANY = 5000;
@@ -38,6 +38,7 @@ async function takeOver(cluster) {
   await cluster.addRoutes(0, MANY);
   const bareRate = await cluster.bareClient('status', [BARE_WRITES]);
   const before = await cluster.routeWrites();
+  if (before < BARE_WRITES) throw new Error("the API server's metrics do not count the bare client's writes");
   return cluster.withReplica(async (replica) => {
     await sleep(REST_MS);
     const foreignWrites = (await cluster.routeWrites()) - before;
@@ -60,7 +61,9 @@ async function unrelatedSecrets(cluster, without) {
   const create = (i) =>
     cluster.api.create('/api/v1/namespaces/default/secrets', { metadata: { name: `s-${i}` }, data });
   await forRange(0, MANY, create);
+  await cluster.api.get('/api/v1/namespaces/default/secrets/s-0');
   const before = await cluster.secretReads();
+  if (before === 0) throw new Error("the API server's metrics do not count the reads of Secrets");
   const growth = (await cluster.withReplica(restingMiB)) - without;
   const reads = (await cluster.secretReads()) - before;
   const size = (MANY * SECRET_BYTES) / 2 ** 20;
@@ -78,7 +81,10 @@ async function* rowsOf(bench, cluster) {
   yield memoryRow('Resident memory, idle', 'leading, and scraped', await cluster.withReplica(restingMiB), 120);
 
   await cluster.addRoutes(0, FEW);
-  const changes = async (replica) => ({ ...(await propagation(cluster)), ...(await endpointChange(cluster, replica)) });
+  const changes = async (replica) => ({
+    ...(await propagation(bench, cluster)),
+    ...(await endpointChange(cluster, replica)),
+  });
   const few = await cluster.withReplica(changes);
   await cluster.api.delete(ROUTES);
 
@@ -91,7 +97,7 @@ async function* rowsOf(bench, cluster) {
     ...againstTarget(foreignWrites, { atMost: 0 }),
   };
   const rates = `Headgate ${figure(rate)} a second, bare client ${figure(bareRate)}`;
-  yield ratioRow('Status for 5,000 new routes', rates, rate / bareRate, 'bare client', { atLeast: 0.5 });
+  yield ratioRow('Status for 5,000 new routes', rates, [[rate, bareRate]], 'bare client', { atLeast: 0.5 });
 
   const restarted = await cluster.withReplica(restingMiB);
   const both = `${mib(memory)} after writing their status, ${mib(restarted)} after a restart`;
@@ -100,29 +106,27 @@ async function* rowsOf(bench, cluster) {
   const list = await medianOf(bench, () => cluster.bareClient('list'));
   const fullStart = await coldStartMs(bench, cluster);
   const starts = `${ms(fullStart)}, with no routes ${ms(emptyStart)}, bare list ${ms(list)}`;
-  yield ratioRow('Cold start, 5,000 routes', starts, (fullStart - emptyStart) / list, 'bare list', { atMost: 3 });
+  yield ratioRow('Cold start, 5,000 routes', starts, [[fullStart - emptyStart, list]], 'bare list', { atMost: 3 });
 
   const many = await cluster.withReplica(changes);
-  const times = `${ms(many.live)}, create call ${ms(many.create)}`;
-  yield ratioRow('New route to first 200, at 5,000 routes', times, many.live / many.create, 'create call', {
-    atMost: 2,
-  });
-  yield ratioRow('', `at 10 routes ${ms(few.live)}`, many.live / few.live, '10 routes', { atMost: 1.3 });
+  yield propagationRow('New route to first 200, at 5,000 routes', many, 1.5);
+  yield ratioRow('', `at 10 routes ${ms(few.live)}`, [[many.live, few.live]], '10 routes', { atMost: 1.3 });
   yield {
     what: 'One endpoint changes, under 5,000 routes',
     measured: `${many.transforms} transforms, under 10 routes ${few.transforms}`,
     result: `${many.writes} status writes`,
     target: 'no route recompiled, no write',
-    met: many.transforms === few.transforms && many.transforms < FEW && many.writes === 0,
+    met: few.transforms > 0 && many.transforms === few.transforms && many.transforms < FEW && many.writes === 0,
   };
 
   yield await unrelatedSecrets(cluster, restarted);
 
   yield await cluster.withReplica(async (replica) => {
-    const { quiet, busy, rate, editMs } = await churn(bench, cluster, replica, MANY);
+    const { quiet, busy, rate, editMs, rounds } = await churn(bench, cluster, replica, MANY);
     const what = `p99 at ${figure(REQUEST_RATE)} requests a second, while ${CHURN_RATE} routes change each second`;
     const cost = `${figure(rate)} edits a second, ${ms(editMs)} of CPU each, ${mib(residentMiB(replica.pid))}`;
-    const row = ratioRow(what, `${ms(busy)}, quiet ${ms(quiet)}; ${cost}`, busy / quiet, 'quiet', { atMost: 1.5 });
+    const pairs = rounds.map((round) => [round.busy, round.quiet]);
+    const row = ratioRow(what, `${ms(busy)}, quiet ${ms(quiet)}; ${cost}`, pairs, 'quiet', { atMost: 1.5 });
     return { ...row, met: row.met && rate >= 0.9 * CHURN_RATE };
   });
 }
@@ -165,7 +169,7 @@ async function fromFiles(bench) {
     await servingMiB(bench, 10 * MANY),
   ];
   const measured = `${mib(most)}, with 5,000 ${mib(some)}, with none ${mib(none)}`;
-  const growth = (most - none) / (some - none);
+  const growth = [[most - none, some - none]];
   return [ratioRow('Resident memory, 50,000 routes from files', measured, growth, 'what 5,000 add', { atMost: 10 })];
 }
 

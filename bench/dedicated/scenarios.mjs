@@ -2,9 +2,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { selfSigned } from '../../scripts/demo/certificate.mjs';
 import { CORE, forRange, GATEWAYS, liveRoute, ROUTES, SLICES } from '../control-plane/cluster.mjs';
-import { answers, propagation, REST_MS, restingMiB } from '../control-plane/probes.mjs';
+import { answers, REST_MS, restingMiB } from '../control-plane/probes.mjs';
+import { propagation, propagationRow } from '../control-plane/propagation.mjs';
 import { backend, gateway, route } from '../manifests.mjs';
-import { memoryRow, mib, ms, ratioRow } from '../rows.mjs';
+import { memoryRow, mib } from '../rows.mjs';
 import { figure } from '../statistics.mjs';
 import { withDedicatedInstall } from './install.mjs';
 import { followStream } from './stream-client.mjs';
@@ -28,24 +29,21 @@ function oneProxy(bench) {
       await cluster.addRoutes(0, routes);
       // Changes arrive in order, so the proxy has every route once it has this one.
       await cluster.api.create(ROUTES, liveRoute('last'));
-      await proxy.until(() => answers(false, cluster.ports.http, 'last.bench.test'));
+      await proxy.until(() => answers(cluster.ports.http, 'last.bench.test'));
       const stored = () => replica.metric('headgate_status_writes_total', /"HTTPRoute"/, /"stored"/);
       await replica.until(async () => (await stored()) > routes, 250);
       return { idle, followed: await restingMiB(proxy) };
     });
-    const { restarted, create, live } = await withProxy(async (proxy) => {
-      return { restarted: await restingMiB(proxy), ...(await propagation(cluster)) };
+    const { restarted, times } = await withProxy(async (proxy) => {
+      return { restarted: await restingMiB(proxy), times: await propagation(bench, cluster) };
     });
 
     const size = `${figure(routes)} routes`;
     const both = `${mib(followed)} after following their creation, ${mib(restarted)} after a restart`;
-    const times = `${ms(live)}, create call ${ms(create)}`;
     return [
       memoryRow('Dedicated proxy: resident memory, idle', 'one thread, connected, and scraped', idle, 80),
       memoryRow(`Dedicated proxy: resident memory, ${size}`, both, Math.max(followed, restarted), 200),
-      ratioRow(`Dedicated proxy: new route to first 200, at ${size}`, times, live / create, 'create call', {
-        atMost: 3,
-      }),
+      propagationRow(`Dedicated proxy: new route to first 200, at ${size}`, times, 3),
     ];
   });
 }
