@@ -18,6 +18,7 @@ import { canCountInstructions } from './data-plane/instructions.mjs';
 import { AGAINST_BASELINE, AGAINST_ITSELF, AGAINST_PEERS } from './data-plane/scenarios.mjs';
 import { HOST } from './data-plane/site.mjs';
 import { DEDICATED } from './dedicated/scenarios.mjs';
+import { dedicatedSite } from './dedicated/site.mjs';
 import { failedRow, TABLES } from './rows.mjs';
 
 const SHORT_ROUNDS = { rounds: 9, seconds: 1 };
@@ -39,7 +40,11 @@ const GROUPS = values.baseline
   ? [{ title: 'Against the baseline', scenarios: AGAINST_BASELINE, ...SHORT_ROUNDS }]
   : [
       { title: 'Against other proxies', scenarios: AGAINST_PEERS, ...SHORT_ROUNDS },
-      { title: 'Against Headgate itself', scenarios: AGAINST_ITSELF, ...SHORT_ROUNDS },
+      {
+        title: 'Against Headgate itself',
+        scenarios: { ...AGAINST_ITSELF, 'dedicated-site': dedicatedSite },
+        ...SHORT_ROUNDS,
+      },
       { title: 'Changes', scenarios: CONTROL_PLANE, ...LONG_ROUNDS },
       { title: 'Dedicated proxies', scenarios: DEDICATED, ...LONG_ROUNDS },
     ];

@@ -90,13 +90,13 @@ export async function startCluster({ tools, folder, upstream }) {
       return Number(await runOn(cores, program, rest));
     },
 
-    /** Starts a replica, gives it to `use` once it leads, and ends it. */
-    async withReplica(use, exposure = ['--expose', 'host']) {
+    /** Starts a replica, gives it to `use` once it leads, and ends it. `options` are those of its process. */
+    async withReplica(use, exposure = ['--expose', 'host'], options = {}) {
       // The last replica was killed, and its Lease would take a while to run out.
       await api.delete(LEASES);
       const flags = ['--kubeconfig', kubeconfig, ...exposure, '--allow-local-upstreams', '--admin', '127.0.0.1:0'];
       const began = performance.now();
-      const running = await startHeadgate(tools, ['run', ...flags]);
+      const running = await startHeadgate(tools, ['run', ...flags], options);
       const startMs = performance.now() - began;
       const metric = async (name, ...patterns) => total(await (await fetch(running.metricsUrl)).text(), name, patterns);
       try {

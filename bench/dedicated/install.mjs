@@ -11,8 +11,11 @@ const DEPLOYMENTS = '/apis/apps/v1/namespaces/default/deployments';
 /** Nothing pulls the image. */
 const DEFAULTS = { proxy: { mode: 'Dedicated', image: 'headgate', threads: 1 } };
 
-/** Gives `use` the cluster, its leading replica, and the ways to stand in for a Gateway's Pod. */
-export async function withDedicatedInstall(bench, use) {
+/**
+ * Gives `use` the cluster, its leading replica, and the ways to stand in for a Gateway's Pod. The replica gets `flags`,
+ * and `options` for its process.
+ */
+export async function withDedicatedInstall(bench, use, { flags = [], ...options } = {}) {
   const cluster = await startCluster(bench);
   const { api } = cluster;
   try {
@@ -20,10 +23,11 @@ export async function withDedicatedInstall(bench, use) {
     const metadata = { name: STREAM_SERVICE };
     await api.create(`${CORE}/services`, { metadata, spec: { ports: [{ port }] } });
     await api.create(`${CORE}/secrets`, { metadata });
-    const flags = ['--dedicated-proxies', `127.0.0.1:${port}`, '--gateway-defaults', JSON.stringify(DEFAULTS)];
+    const dedicated = ['--dedicated-proxies', `127.0.0.1:${port}`, '--gateway-defaults', JSON.stringify(DEFAULTS)];
     const podOf = (gateway) => eventually(`the proxies of ${gateway}`, () => readPod(api, gateway, port));
-    const startProxy = async (gateway) => startFromPod(bench, await podOf(gateway));
-    return await cluster.withReplica((replica) => use({ cluster, replica, podOf, startProxy }), flags);
+    const startProxy = async (gateway, ofProxy = {}) => startFromPod(bench, await podOf(gateway), ofProxy);
+    const useReplica = (replica) => use({ cluster, replica, podOf, startProxy });
+    return await cluster.withReplica(useReplica, [...dedicated, ...flags], options);
   } finally {
     await api.stop();
   }
@@ -44,13 +48,13 @@ async function readPod(api, gateway, port) {
 }
 
 /** Only the addresses and folders differ from the Pod's. Resolves once its table is live and it has been scraped. */
-async function startFromPod({ tools, folder }, { args, token, ca, port }) {
+async function startFromPod({ tools, folder }, { args, token, ca, port }, options) {
   const own = mkdtempSync(join(folder, 'proxy-'));
   writeFileSync(join(own, 'token'), token);
   writeFileSync(join(own, 'ca.crt'), ca);
   const kept = args.filter((flag) => !/^--(controller|credentials|scratch|metrics)=/.test(flag));
   const local = [`--controller=127.0.0.1:${port}`, `--credentials=${own}`, `--scratch=${own}`];
-  const running = await startHeadgate(tools, [...kept, ...local]);
+  const running = await startHeadgate(tools, [...kept, ...local], options);
   await (await fetch(running.metricsUrl)).text();
   return running;
 }
