@@ -9,6 +9,8 @@ import { median } from '../statistics.mjs';
 import { liveRoute, ROUTES } from './cluster.mjs';
 
 const WARM_UP_ROUTES = 30;
+/** A proxy that has seen no traffic still interprets its request path, which would count as propagation. */
+const WARM_UP_REQUESTS = 5000;
 const ROUTES_IN_A_ROUND = 11;
 const TIMEOUT_MS = 60_000;
 /** Lets the statuses be written. A create call that waited behind them would be slow, and flatter the ratio. */
@@ -38,7 +40,7 @@ async function openClient(port) {
 }
 
 /** Requests begin when the create call has answered, since they would slow it. They then follow without a pause. */
-async function timeRoute(api, client, collection, route) {
+async function timeRoute(api, client, collection, route, laterRequests = 0) {
   const { name } = route.metadata;
   const host = `${name}.bench.test`;
   if (await client.isServed(host)) throw new Error(`${host} is served before its route exists`);
@@ -48,6 +50,7 @@ async function timeRoute(api, client, collection, route) {
   const create = elapsed();
   while (!(await client.isServed(host))) if (elapsed() > TIMEOUT_MS) throw new Error(`${host} was never served`);
   const live = elapsed();
+  for (let i = 0; i < laterRequests; i++) await client.isServed(host);
   await sleep(REST_MS);
   await api.delete(`${collection}/${name}`);
   await sleep(REST_MS);
@@ -71,6 +74,7 @@ export function propagation({ rounds }, { api, ports }, collection = ROUTES, mak
     }
 
     try {
+      await timeRoute(api, client, collection, make('warm-up'), WARM_UP_REQUESTS);
       await timeRoutes(WARM_UP_ROUTES);
       const byRound = [];
       while (byRound.length < rounds) byRound.push(await timeRoutes(ROUTES_IN_A_ROUND));
