@@ -24,18 +24,28 @@ const TYPE = /^[\w.+-]+\/(?:[\w.+-]+|\*(?:\+\w+)?)$/;
 const STALE_HEADERS = ['accept-ranges', 'content-md5', 'content-digest', 'repr-digest', 'digest'];
 
 function lists(headers: Headers, name: string, wanted: string): boolean {
-  const items = headers.get(name)?.split(',') ?? [];
-  return items.some((item) => item.trim().toLowerCase() === wanted);
+  const value = headers.get(name)?.toLowerCase();
+  if (!value?.includes(wanted)) return false;
+  return value.split(',').some((item) => item.trim() === wanted);
 }
 
-function isOneOf(types: readonly string[], { headers }: Response): boolean {
-  const type = headers.get('content-type')?.split(';')[0]?.trim().toLowerCase() ?? '';
+function isOneOf(types: readonly string[], contentType: string | undefined): boolean {
+  const type = contentType?.split(';')[0]?.trim().toLowerCase() ?? '';
   // gRPC compresses its own messages.
   if (type.startsWith('application/grpc')) return false;
   return types.some((listed) => {
     const [start = '', end] = listed.split('*');
     return end === undefined ? type === start : type.startsWith(start) && type.endsWith(end);
   });
+}
+
+/** Most responses of a route repeat the last one's header, and comparing it is far cheaper than parsing it. */
+function rememberLast<Result>(parse: (value: string | undefined) => Result): typeof parse {
+  let last: { value: string | undefined; result: Result } | undefined;
+  return (value) => {
+    if (!last || last.value !== value) last = { value, result: parse(value) };
+    return last.result;
+  };
 }
 
 function varyByEncoding({ headers }: Response): void {
@@ -68,16 +78,18 @@ export default (() => ({
       ),
     create(config) {
       const types = config.types.map((type) => type.toLowerCase());
+      const isListed = rememberLast((contentType) => isOneOf(types, contentType));
+      const choose = rememberLast((acceptEncoding) => negotiate(acceptEncoding, config.encodings));
       return {
         onResponse(response, request) {
           const { headers, status } = response;
           if (headers.get('content-encoding') !== undefined || lists(headers, 'cache-control', 'no-transform')) return;
           if (status === 304) return adjustNotModified(response, request);
-          if (!isOneOf(types, response)) return;
+          if (!isListed(headers.get('content-type'))) return;
           varyByEncoding(response);
           if (!response.hasBody || status === 206 || headers.get('content-range') !== undefined) return;
           if ((response.contentLength ?? config.minSize) < config.minSize) return;
-          const encoding = negotiate(request.headers.get('accept-encoding'), config.encodings);
+          const encoding = choose(request.headers.get('accept-encoding'));
           if (!encoding || lists(request.headers, 'cache-control', 'no-transform')) return;
           if (!request.reserveMemory(ENCODER_BYTES[encoding])) return;
           headers.set('Content-Encoding', encoding);
