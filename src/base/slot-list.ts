@@ -12,6 +12,10 @@ export const UNLISTED = -1;
 export class SlotList<Item extends Slotted> {
   readonly #items: Item[] = [];
 
+  get size(): number {
+    return this.#items.length;
+  }
+
   add(item: Item): void {
     if (item.slot === UNLISTED) item.slot = this.#items.push(item) - 1;
   }
@@ -28,5 +32,26 @@ export class SlotList<Item extends Slotted> {
 
   filter(predicate: (item: Item) => boolean): Item[] {
     return this.#items.filter(predicate);
+  }
+}
+
+/** A `SlotList` for items that are in several lists, and so cannot hold their own index. */
+export class SharedSlotList<Item> {
+  readonly #entries = new SlotList<Slotted & { item: Item }>();
+
+  get size(): number {
+    return this.#entries.size;
+  }
+
+  /** Returns a function that deletes the item again. */
+  add(item: Item): () => void {
+    const entry = { slot: UNLISTED, item };
+    this.#entries.add(entry);
+    return () => this.#entries.delete(entry);
+  }
+
+  /** Walks a copy, so the list may change meanwhile. */
+  *[Symbol.iterator](): Iterator<Item> {
+    for (const { item } of this.#entries.filter(() => true)) yield item;
   }
 }

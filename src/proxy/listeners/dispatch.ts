@@ -3,7 +3,7 @@ import { Exchange, type ExchangeContext } from '../exchange/exchange.ts';
 import { Http1Downstream } from '../http/http1/downstream.ts';
 import { DownstreamSession } from '../http/http2/downstream-session.ts';
 import type { RequestHandler } from '../http/message/peers.ts';
-import { type Channel, type ChannelListener, NO_LISTENER } from '../network/channel.ts';
+import type { Channel, ChannelListener } from '../network/channel.ts';
 import type { ClientConnection } from '../network/client-connection.ts';
 import { readClientHello } from '../network/client-hello.ts';
 import type { PresentedCertificate } from '../network/presented-certificate.ts';
@@ -15,6 +15,7 @@ import type { Router } from '../routing/router.ts';
 import type { TlsHosts } from '../routing/tls-hosts.ts';
 import { passThrough, relay } from '../tcp-udp/relay.ts';
 import { SignIns } from '../upstreams/sign-ins.ts';
+import { closeOnError, peek } from './peek.ts';
 
 /** Enough of HTTP/2's preface to tell it from every HTTP/1.1 method. */
 const HTTP2_PREFIX = 'PRI ';
@@ -147,38 +148,5 @@ export class Dispatcher {
     connection.channel.listener = protocol;
     connection.handOver(protocol);
     return protocol;
-  }
-}
-
-/** Calls `decide` with all bytes received so far, until it returns true. `decide` must copy what it keeps. */
-function peek(connection: ClientConnection, decide: (bytes: Buffer) => boolean): void {
-  const { channel } = connection;
-  let seen: Buffer | undefined;
-  const listener: ChannelListener = {
-    ...NO_LISTENER,
-    get heldBytes() {
-      return seen?.length;
-    },
-    onInputEnd: () => channel.destroy(),
-    onBytes: (bytes) =>
-      closeOnError(connection, () => {
-        const all = seen ? Buffer.concat([seen, bytes]) : bytes;
-        channel.listener = NO_LISTENER;
-        if (decide(all)) return;
-        seen = seen ? all : Buffer.from(bytes);
-        channel.listener = listener;
-      }),
-  };
-  channel.listener = listener;
-  channel.resume();
-}
-
-/** An exception closes only this connection. */
-function closeOnError({ channel, network }: ClientConnection, step: () => void): void {
-  try {
-    step();
-  } catch (err) {
-    network.log.error({ err }, 'a connection could not be opened');
-    channel.destroy();
   }
 }

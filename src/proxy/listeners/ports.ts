@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { SharedSlotList } from '../../base/slot-list.ts';
 import { type Listener, socketKey } from '../../table/listener.ts';
 import { ListenerChoice } from '../../table/listener-choice.ts';
 import type { Channel } from '../network/channel.ts';
@@ -34,7 +35,7 @@ export class Ports {
   readonly #ports = new Map<string, Port>();
   readonly #changed = new Map<string, Port>();
   readonly #listeners = new Map<string, LiveListener>();
-  readonly #connections = new Set<ClientConnection>();
+  readonly #connections = new SharedSlotList<ClientConnection>();
   /** The TCP ports that this process is known to own. */
   #ownedPorts: ReadonlySet<string> = new Set();
   #lastSettings: LiveSettings | undefined;
@@ -171,13 +172,13 @@ export class Ports {
       channel.reset();
       return;
     }
-    const connection = new ClientConnection(channel, this.network, (closed) => {
-      group.connections.delete(closed);
-      this.#connections.delete(closed);
+    const connection = new ClientConnection(channel, this.network, () => {
+      leaveGroup();
+      leaveThread();
       if (this.#connections.size === 0) this.#onIdle?.();
     });
-    this.#connections.add(connection);
-    group.connections.add(connection);
+    const leaveThread = this.#connections.add(connection);
+    const leaveGroup = group.connections.add(connection);
     if (this.#draining) connection.drain();
     this.dispatcher.dispatch(connection, group);
   }

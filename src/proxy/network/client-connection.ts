@@ -49,14 +49,14 @@ export class ClientConnection implements Watched, Sender {
   constructor(
     readonly channel: Channel,
     readonly network: Network,
-    onClosed: (connection: ClientConnection) => void,
+    onClosed: () => void,
   ) {
     this.clientAddress = plainAddress(channel.remoteAddress);
     this.expireIn(network.limits.headTimeout);
     network.watchdog.watch(this);
     channel.whenClosed(() => {
       network.watchdog.unwatch(this);
-      onClosed(this);
+      onClosed();
     });
   }
 

@@ -32,22 +32,25 @@ export function readClientHello(bytes: Buffer): Hello {
     fragments.push(bytes.subarray(start, at));
     gathered += at - start;
     if (needed === Number.POSITIVE_INFINITY && gathered >= HANDSHAKE_HEADER) {
-      const header = Buffer.concat(fragments, HANDSHAKE_HEADER);
+      const header = join(fragments);
       needed = HANDSHAKE_HEADER + header.readUIntBE(1, 3);
       if (header[0] !== CLIENT_HELLO || needed > MAX_HELLO_BYTES) return INVALID;
     }
   }
   try {
-    return { state: 'complete', serverName: findServerName(Buffer.concat(fragments, needed)) };
+    return { state: 'complete', serverName: findServerName(new Cursor(join(fragments), HANDSHAKE_HEADER, needed)) };
   } catch (error) {
     if (error instanceof RangeError) return INVALID;
     throw error;
   }
 }
 
-function findServerName(message: Buffer): string {
-  const hello = new Cursor(message.subarray(HANDSHAKE_HEADER));
-  hello.take(VERSION_AND_RANDOM);
+function join(fragments: Buffer[]): Buffer {
+  return fragments.length === 1 && fragments[0] ? fragments[0] : Buffer.concat(fragments);
+}
+
+function findServerName(hello: Cursor): string {
+  hello.skip(VERSION_AND_RANDOM);
   hello.vector(1); // session id
   hello.vector(2); // cipher suites
   hello.vector(1); // compression methods
@@ -59,7 +62,7 @@ function findServerName(message: Buffer): string {
     if (type !== SERVER_NAME_EXTENSION) continue;
     const list = data.vector(2);
     const kind = list.number(1);
-    const text = list.take(list.number(2)).toString('latin1');
+    const text = list.text(list.number(2));
     // With two names, we and a backend might pick different ones.
     if (name !== undefined || !list.done || kind !== HOST_NAME || !SERVER_NAME.test(text)) throw new RangeError();
     name = text;
@@ -67,28 +70,35 @@ function findServerName(message: Buffer): string {
   return (name ?? '').toLowerCase().replace(/\.$/, '');
 }
 
-/** Throws a `RangeError` on reading past the end. */
+/** Throws a `RangeError` on reading past its end. It moves by offsets, since a slice for each field is slow. */
 class Cursor {
-  #at = 0;
-
-  constructor(private readonly bytes: Buffer) {}
+  constructor(
+    private readonly bytes: Buffer,
+    private at: number,
+    private readonly end: number,
+  ) {}
 
   get done(): boolean {
-    return this.#at === this.bytes.length;
+    return this.at === this.end;
   }
 
-  take(length: number): Buffer {
-    if (this.#at + length > this.bytes.length) throw new RangeError();
-    this.#at += length;
-    return this.bytes.subarray(this.#at - length, this.#at);
+  /** Returns where the skipped bytes start. */
+  skip(length: number): number {
+    if (this.at + length > this.end) throw new RangeError();
+    this.at += length;
+    return this.at - length;
   }
 
   number(size: number): number {
-    return this.take(size).readUIntBE(0, size);
+    return this.bytes.readUIntBE(this.skip(size), size);
+  }
+
+  text(length: number): string {
+    return this.bytes.toString('latin1', this.skip(length), this.at);
   }
 
   /** A field that is preceded by its length. */
   vector(lengthSize: number): Cursor {
-    return new Cursor(this.take(this.number(lengthSize)));
+    return new Cursor(this.bytes, this.skip(this.number(lengthSize)), this.at);
   }
 }

@@ -1,13 +1,14 @@
 import { constants, randomBytes, X509Certificate } from 'node:crypto';
-import type { Socket } from 'node:net';
 import { createServer, type Server, type TLSSocket } from 'node:tls';
 import type { ClientValidation, KeyPair } from '../../table/listener.ts';
 import { type TlsSettings, withTlsDefaults } from '../../table/listener-tls-settings.ts';
 import type { TlsHost } from '../../table/tls-host.ts';
 import type { Channel } from './channel.ts';
+import { PendingHandshakes } from './pending-handshakes.ts';
 import { PresentedCertificate } from './presented-certificate.ts';
 import { deriveTicketKeys, KEY_NAME_BYTES, TICKET_LIFETIME, type TicketSecrets } from './ticket-keys.ts';
 import { TrustAnchors } from './trust-anchors.ts';
+import { NO_HANDSHAKE_TIMER } from './undocumented.ts';
 
 export type HandshakeResult = Pick<TLSSocket, 'alpnProtocol'>;
 
@@ -22,11 +23,6 @@ interface KeyedServer {
   ticketKeys?: { previous: Buffer; current: Buffer };
 }
 
-/** A server does not say which socket a handshake was for, so the two are matched by their addresses. */
-function connectionId({ remoteAddress, remotePort, localAddress, localPort }: Socket): string {
-  return `${remoteAddress} ${remotePort} ${localAddress} ${localPort}`;
-}
-
 /**
  * Terminates TLS for one listener, or for some of its hosts. It has its own `tls.Server`, because only a server verifies
  * client certificates, and because its ticket keys must change with its CAs and ciphers: a session from another listener,
@@ -35,8 +31,7 @@ function connectionId({ remoteAddress, remotePort, localAddress, localPort }: So
 export class TlsTerminator {
   /** By the key pairs that they offer. Made on first use, as there may be thousands of listeners. */
   readonly #servers = new Map<string, KeyedServer>();
-  /** Handshakes in progress, by `connectionId`. */
-  readonly #waiting = new Map<string, OnSecure<TLSSocket>>();
+  readonly #waiting = new PendingHandshakes<OnSecure<TLSSocket>>();
   #leaves: X509Certificate[] | undefined;
   #tickets: { secrets: TicketSecrets; listener: string } | undefined;
 
@@ -69,16 +64,11 @@ export class TlsTerminator {
   handshake(channel: Channel, serverName: string, onSecure: OnSecure<HandshakeResult>, hello?: Buffer): void {
     const { server, ticketKeys } = this.#serverFor(serverName);
     const socket = channel.startHandshake();
-    const id = connectionId(socket);
-    const finish: OnSecure<TLSSocket> = (secure, certificate) => {
-      this.#waiting.delete(id);
+    this.#waiting.add(socket, (secure, certificate) => {
       secure.allowHalfOpen = true;
       channel.finishHandshake(secure);
       onSecure(secure, certificate);
-    };
-    this.#waiting.set(id, finish);
-    // A new connection may have taken the same addresses by then.
-    socket.once('close', () => this.#waiting.get(id) === finish && this.#waiting.delete(id));
+    });
     // A client that ends its side cannot finish the handshake. The TLS socket inherits this, and then closes.
     socket.allowHalfOpen = false;
     server.emit('connection', socket);
@@ -157,10 +147,12 @@ export class TlsTerminator {
       secureOptions: clientAuthorities === undefined ? undefined : constants.SSL_OP_NO_TICKET,
       rejectUnauthorized: validation?.required ?? false,
       sessionTimeout: TICKET_LIFETIME / 1000,
+      // The connection's own deadline limits the handshake.
+      handshakeTimeout: NO_HANDSHAKE_TIMER,
       ALPNProtocols: this.offersHttp ? ['h2', 'http/1.1', 'http/1.0'] : undefined,
     });
     server.on('secureConnection', (secure: TLSSocket) => {
-      const finish = secure.remotePort === undefined ? undefined : this.#waiting.get(connectionId(secure));
+      const finish = this.#waiting.take(secure);
       secure.disableRenegotiation();
       // A bad signature leaves an error in OpenSSL's queue, which would fail the next read. This call empties it.
       if (anchors && !secure.authorized) secure.getPeerCertificate();

@@ -8,6 +8,9 @@ type WriteCallback = (error?: NodeJS.ErrnoException | null) => void;
 
 const ONREAD_KEYS = findOnreadKeys();
 
+/** As a TLS server's `handshakeTimeout`, it saves a timer for each connection. Zero would mean the default. */
+export const NO_HANDSHAKE_TIMER = -1;
+
 /** Creates a socket, which reads into the buffer of `onread` if it can, and otherwise emits `data`. */
 export type OpenSocket = (onread: OnReadOpts) => Socket;
 
@@ -47,7 +50,7 @@ function findOnreadKeys(): { buffer: symbol; callback: symbol } | undefined {
   return buffer && callback && { buffer, callback };
 }
 
-/** The file descriptor of a plain TCP socket, or -1. Without one, writes go through the stream. */
+/** The file descriptor of a TCP socket, or of the one under a TLS socket, or -1. Without one, writes go through the stream. */
 export function descriptorOf(socket: Socket): number {
   return (socket as { _handle?: { fd?: number } })._handle?.fd ?? -1;
 }

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { SharedSlotList } from '../../base/slot-list.ts';
 import type { Listener } from '../../table/listener.ts';
 import { ListenerChoice, type Opening, openingOf } from '../../table/listener-choice.ts';
 import type { ClientConnection } from '../network/client-connection.ts';
@@ -17,7 +18,7 @@ export class ListenerGroup implements MeteredPort {
   /** The port that clients see. */
   readonly port: number;
   readonly portText: string;
-  readonly connections = new Set<ClientConnection>();
+  readonly connections = new SharedSlotList<ClientConnection>();
   listeners = new ListenerChoice<LiveListener>();
   /** Whether a listener here has the protocol TLS, and so takes TLSRoutes. */
   hasTlsListener = false;
