@@ -1,6 +1,6 @@
 import type { Headers } from '../../base/http/headers.ts';
 import type { Response } from '../../base/http/message.ts';
-import type { BodyStage, FilterResult, LiveFilter, ResponseHook } from '../filters/filter.ts';
+import type { AddBodyStage, BodyStage, FilterResult, LiveFilter, ResponseHook } from '../filters/filter.ts';
 import type { BodySink } from '../http/message/peers.ts';
 import { CHUNK_BYTES, compact } from '../memory/costs.ts';
 import type { Exchange } from './exchange.ts';
@@ -13,6 +13,12 @@ export class HeldResponse {
   #ending: { trailers: Headers | undefined } | undefined;
   #sink: BodySink | undefined;
   #closed = false;
+  /** Set if the headers went out at once, and no filter changes the body. It then takes no further part. */
+  passesThrough = false;
+  readonly #addStage: AddBodyStage = (create) => {
+    const position = this.#stages.length;
+    this.#stages.push(create(() => this.#resumeBefore(position)));
+  };
 
   constructor(
     private readonly exchange: Exchange,
@@ -22,11 +28,6 @@ export class HeldResponse {
     private readonly loggedStatus: number,
   ) {}
 
-  /** Whether the headers have been sent, and no filter changes the body. */
-  get passesThrough(): boolean {
-    return this.#sink !== undefined && this.#stages.length === 0;
-  }
-
   filter(from: number): void {
     for (let i = from; i < this.filters.length && !this.#closed; i++) {
       const result = this.#run(this.filters[i]);
@@ -35,7 +36,10 @@ export class HeldResponse {
       else if (!this.#closed) this.exchange.reply(result);
       return;
     }
-    if (!this.#closed) this.#release();
+    if (this.#closed) return;
+    this.exchange.sendHead(this.response, this.loggedStatus);
+    if (from === 0 && this.#stages.length === 0) this.passesThrough = true;
+    else this.#streamBody();
   }
 
   write(chunk: Buffer): boolean {
@@ -61,11 +65,8 @@ export class HeldResponse {
 
   #run(filter: LiveFilter | undefined): FilterResult | Promise<FilterResult> {
     filter?.onResponse?.(this.exchange, this.response);
-    const hook = this.hooks.find((it) => it.filter === filter);
-    return hook?.onResponse(this.response, (create) => {
-      const position = this.#stages.length;
-      this.#stages.push(create(() => this.#resumeBefore(position)));
-    });
+    for (const hook of this.hooks) if (hook.filter === filter) return hook.onResponse(this.response, this.#addStage);
+    return undefined;
   }
 
   #awaitFilter(pending: Promise<FilterResult>, next: number): void {
@@ -84,9 +85,8 @@ export class HeldResponse {
     else this.exchange.resumeResponse();
   }
 
-  #release(): void {
+  #streamBody(): void {
     const { exchange } = this;
-    exchange.sendHead(this.response, this.loggedStatus);
     let sink: BodySink = {
       write: (chunk) => exchange.sendChunk(chunk),
       flush: () => exchange.downstream.flush(),

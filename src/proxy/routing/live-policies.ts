@@ -24,6 +24,8 @@ export class PolicyChain {
   readonly first: readonly LiveFilter[];
   readonly afterRule: readonly LiveFilter[];
   readonly last: readonly LiveFilter[];
+  /** `first` and `afterRule`, joined once for the requests that have no other filter. */
+  readonly response: readonly LiveFilter[];
   /** Set if one of its filters is invalid. */
   readonly invalidReason: string | undefined;
   readonly #entries: readonly LiveEntry[];
@@ -41,6 +43,7 @@ export class PolicyChain {
     this.first = first.map(({ live }) => live);
     this.afterRule = afterRule.map(({ live }) => live);
     this.last = last.map(({ live }) => live);
+    this.response = [...this.first, ...this.afterRule];
     this.invalidReason = invalidReason(entries.map(({ spec }) => spec.filter));
     this.#entries = entries;
     this.#withExceptions = entries.filter(({ spec }) => spec.exceptPaths.length > 0);

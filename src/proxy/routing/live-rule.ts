@@ -85,6 +85,7 @@ export class LiveRule implements MeteredRule {
     const { namespace } = this.route;
     const scriptsRan = earlier !== undefined && hasNamespace(earlier, namespace);
     const scripts = scriptsRan ? NO_FILTERS : this.#scripts.hostFilters(namespace, this.spec.filters, hostname);
+    if (policy && scripts.length + this.filters.length === 0) return policy.request;
     if (policy) return [...policy.request, ...scripts, ...this.filters];
     return scripts.length === 0 ? this.filters : [...scripts, ...this.filters];
   }
@@ -132,8 +133,10 @@ export function responseFilters(
 ): readonly LiveFilter[] {
   const ofRule = rule?.filters ?? NO_FILTERS;
   const ofBackend = backend?.state === 'resolved' ? backend.filters : NO_FILTERS;
+  const others = ofBackend.length + ofListener.length + ofScripts.length;
+  if (policy && others + ofRule.length === 0) return policy.response;
   if (policy) return [...policy.first, ...ofRule, ...ofBackend, ...ofScripts, ...policy.afterRule, ...ofListener];
-  if (ofBackend.length + ofListener.length + ofScripts.length === 0) return ofRule;
+  if (others === 0) return ofRule;
   return [...ofRule, ...ofBackend, ...ofListener, ...ofScripts];
 }
 

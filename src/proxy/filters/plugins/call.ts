@@ -110,7 +110,7 @@ export class PluginCall implements ResponseHook {
   close(): void {
     this.#closed = true;
     this.phase = undefined;
-    clearTimeout(this.#timer);
+    if (this.#timer) clearTimeout(this.#timer);
     this.#timer = undefined;
     if (this.#cleanups) for (const cleanup of this.#cleanups) cleanup();
     if (this.#abort) this.instance.run(() => this.#abort?.abort());

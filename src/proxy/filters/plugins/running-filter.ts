@@ -21,11 +21,15 @@ export class RunningFilter {
   }
 
   run<T>(filterId: number, call: () => T): T {
-    const outer = Atomics.exchange(this.#state, RUNNING, filterId);
+    // Only this thread writes, and the reader looks for a value that stays for seconds. So this needs no `Atomics`,
+    // which would cost more than most hooks do.
+    const state = this.#state;
+    const outer = state[RUNNING] as number;
+    state[RUNNING] = filterId;
     try {
       return call();
     } finally {
-      Atomics.store(this.#state, RUNNING, outer);
+      state[RUNNING] = outer;
     }
   }
 
