@@ -13,6 +13,7 @@ export interface Subnet {
 
 /** Parses an address, or a network such as `10.0.0.0/8`. An IPv6 zone is ignored. */
 export function parseSubnet(text: string): Subnet | undefined {
+  if (!text.includes('/')) return parseAddress(text);
   const [, host = '', prefix] = /^([^/]+)\/(\d{1,3})$/.exec(text) ?? [undefined, text];
   const single = parseAddress(host);
   if (!single || prefix === undefined) return single;

@@ -6,7 +6,7 @@ const IPV4_MAPPED_PREFIX = 0xffffn;
 /** Parses a client's address, and treats `::ffff:1.2.3.4` as the IPv4 address `1.2.3.4`. */
 export function parseUnmapped(text: string): Subnet | undefined {
   const network = parseSubnet(text);
-  if (!network || network.address >> 32n !== IPV4_MAPPED_PREFIX) return network;
+  if (network?.family !== 6 || network.address >> 32n !== IPV4_MAPPED_PREFIX) return network;
   const { address, hostBits } = network;
   return hostBits > 32n ? undefined : { family: 4, address: BigInt.asUintN(32, address), hostBits };
 }

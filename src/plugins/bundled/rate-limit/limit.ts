@@ -55,7 +55,7 @@ export function addressKeys({
   return (address) => {
     const client = parseUnmapped(address);
     if (client && exempted.hasParsed(client)) return undefined;
-    return client?.family === 6 ? `ipv6 ${client.address >> hostBits}` : `ipv4 ${client?.address}`;
+    return client?.family === 6 ? `ipv6 ${client.address >> hostBits}` : `ipv4 ${client && Number(client.address)}`;
   };
 }
 

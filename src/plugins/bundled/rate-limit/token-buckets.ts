@@ -8,6 +8,7 @@
 // key's fingerprint and the epoch in which it was last seen. An epoch is at least as long as a bucket takes to fill,
 // so a slot that has been idle for a whole epoch holds a full bucket, and another key can reuse it as it is.
 import { hash, randomBytes } from 'node:crypto';
+import { memoize } from '../memoize.ts';
 
 const SLOTS_IN_ROW = 32;
 /** Rows are half full at capacity, so that few overflow before then. */
@@ -40,6 +41,24 @@ interface Table {
   slotsInRow: number;
 }
 
+interface KeyHash {
+  /** Chooses the row. */
+  position: number;
+  fingerprint: bigint;
+}
+
+function hashOf(text: string): KeyHash {
+  // A Buffer, or hexadecimal text to parse, would cost as much again as the hash.
+  const digest = hash('sha256', text, 'binary');
+  return { position: readNumber(digest, 0, 4), fingerprint: BigInt(readNumber(digest, 4, 9)) | 1n };
+}
+
+function readNumber(bytes: string, start: number, end: number): number {
+  let value = 0;
+  for (let i = start; i < end; i++) value = value * 256 + bytes.charCodeAt(i);
+  return value;
+}
+
 /** The small tables together take at most a quarter of the cells, and the last table takes the rest. */
 function layOut(cells: number): Table[] {
   const tables: Table[] = [];
@@ -52,6 +71,12 @@ function layOut(cells: number): Table[] {
   return [...tables, { start, rows, rowCells: ROW_CELLS, slotsInRow: SLOTS_IN_ROW }];
 }
 
+/** Epochs wrap around. It is negative if another thread has read the clock later than this one. */
+function epochsBetween(then: bigint, now: bigint): number {
+  const unusedBits = 32 - Number(EPOCH_BITS);
+  return (Number(now - then) << unusedBits) >> unusedBits;
+}
+
 function larger(a: bigint, b: bigint): bigint {
   return a > b ? a : b;
 }
@@ -59,7 +84,7 @@ function larger(a: bigint, b: bigint): bigint {
 export class TokenBuckets {
   readonly #cells: BigUint64Array;
   readonly #tables: readonly Table[];
-  readonly #seed: string;
+  readonly #hashOf: (key: string) => KeyHash;
   readonly #interval: bigint;
   readonly #fillTime: bigint;
   readonly #epochLength: bigint;
@@ -74,14 +99,16 @@ export class TokenBuckets {
     { interval, burst }: Rate,
     private readonly clock: () => bigint = process.hrtime.bigint,
   ) {
-    this.#cells = new BigUint64Array(memory);
+    // The memory can grow, and without a length every access would ask for its size.
+    this.#cells = new BigUint64Array(memory, 0, memory.byteLength / BigUint64Array.BYTES_PER_ELEMENT);
     this.#tables = layOut(this.#cells.length);
     this.#interval = interval;
     this.#fillTime = interval * BigInt(burst);
     this.#epochLength = larger(this.#fillTime, MIN_EPOCH_NS);
     // Secret, so that nobody can choose keys that crowd another's row.
     Atomics.compareExchange(this.#cells, 0, 0n, randomBytes(8).readBigUInt64BE() | 1n);
-    this.#seed = `${Atomics.load(this.#cells, 0)} `;
+    const seed = `${Atomics.load(this.#cells, 0)} `;
+    this.#hashOf = memoize((key) => hashOf(seed + key));
   }
 
   /** Takes a token and returns zero, or returns the nanoseconds until one is available. */
@@ -94,9 +121,7 @@ export class TokenBuckets {
    * needs, it had no token, and is left as it was.
    */
   charge(key: string): bigint {
-    const digest = hash('sha256', this.#seed + key);
-    const position = Number.parseInt(digest.slice(0, 8), 16);
-    const fingerprint = BigInt(`0x${digest.slice(8, 18)}`) | 1n;
+    const { position, fingerprint } = this.#hashOf(key);
     let buckets = this.#find(position, fingerprint);
     while (!buckets) buckets = this.#find(position, fingerprint);
     let debt = 0n;
@@ -123,11 +148,10 @@ export class TokenBuckets {
       rowEnd = row + 2 * slotsInRow;
       for (let cell = row; cell < rowEnd; cell += 2) {
         const owner = Atomics.load(cells, cell);
-        // Negative if another thread has read the clock later than this one.
-        const age = BigInt.asIntN(Number(EPOCH_BITS), epoch - (owner & EPOCH_MASK));
-        const idle = owner === 0n || age > 1n || age < -1n;
+        const age = epochsBetween(owner & EPOCH_MASK, epoch);
+        const idle = owner === 0n || age > 1 || age < -1;
         if (owner >> EPOCH_BITS === fingerprint) {
-          if ((idle || age > 0n) && Atomics.compareExchange(cells, cell, owner, mine) !== owner) return undefined;
+          if ((idle || age > 0) && Atomics.compareExchange(cells, cell, owner, mine) !== owner) return undefined;
           buckets.push(cell + 1);
         } else if (idle) free ??= [cell, owner];
         // Slots are first used in order, from table to table.

@@ -176,7 +176,13 @@ describe('the token buckets, with a clock and threads of their own', () => {
     const entry = fileURLToPath(
       new URL('../../../../src/plugins/bundled/rate-limit/token-buckets.ts', import.meta.url),
     );
-    const { outputFiles } = buildSync({ entryPoints: [entry], format: 'cjs', write: false });
+    const { outputFiles } = buildSync({
+      entryPoints: [entry],
+      bundle: true,
+      platform: 'node',
+      format: 'cjs',
+      write: false,
+    });
     const code = `${outputFiles[0].text}
       const { parentPort, workerData: { memory, arrived } } = require('node:worker_threads');
       const buckets = new TokenBuckets(memory, { interval: 3600n * ${SECOND}n, burst: 7 });

@@ -1,6 +1,7 @@
 import type { PluginFactory } from 'headgate/plugin';
 import { checkNetworks, networkSet, parseUnmapped } from '../../addresses.ts';
 import { faultIf, listOf, mapping, TEXT } from '../../config.ts';
+import { memoize } from '../../memoize.ts';
 import { refusal } from '../../refusal.ts';
 
 interface Config {
@@ -21,12 +22,11 @@ export default (() => ({
     create(config) {
       const allowed = config.allow && networkSet(config.allow);
       const denied = networkSet(config.deny);
-      return {
-        onRequest({ clientAddress }) {
-          const client = parseUnmapped(clientAddress);
-          return client && !denied.hasParsed(client) && (allowed?.hasParsed(client) ?? true) ? undefined : FORBIDDEN;
-        },
-      };
+      const admits = memoize((address) => {
+        const client = parseUnmapped(address);
+        return client !== undefined && !denied.hasParsed(client) && (allowed?.hasParsed(client) ?? true);
+      });
+      return { onRequest: ({ clientAddress }) => (admits(clientAddress) ? undefined : FORBIDDEN) };
     },
   },
 })) satisfies PluginFactory<Config>;

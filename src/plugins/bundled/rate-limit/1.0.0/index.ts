@@ -1,5 +1,6 @@
 import type { PluginFactory } from 'headgate/plugin';
 import { mapping } from '../../config.ts';
+import { memoize } from '../../memoize.ts';
 import { addressKeys, checkLimit, LIMIT_FIELDS, type Limit, rateOf, tooManyRequests } from '../limit.ts';
 import { TokenBuckets } from '../token-buckets.ts';
 
@@ -11,14 +12,14 @@ export default (() => ({
     create(config, { memory }) {
       const { header } = config;
       const buckets = new TokenBuckets(memory, rateOf(config));
-      const keyOfAddress = addressKeys(config);
+      const keyOfAddress = memoize(addressKeys(config));
       return {
-        onRequest({ clientAddress, headers }) {
-          const address = keyOfAddress(clientAddress);
+        onRequest(request) {
+          const address = keyOfAddress(request.clientAddress);
           if (address === undefined) return undefined;
           // A request without the header is limited by address. The prefixes keep a header value from colliding with an
           // address.
-          const value = header && headers.get(header);
+          const value = header && request.headers.get(header);
           const wait = buckets.take(value ? `header ${value}` : address);
           return wait === 0n ? undefined : tooManyRequests(wait);
         },

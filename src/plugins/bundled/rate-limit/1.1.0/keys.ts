@@ -1,6 +1,7 @@
 import type { Fault, Request } from 'headgate/plugin';
 import { claimAt } from '../../../auth/claims.ts';
 import { faultIf } from '../../config.ts';
+import { memoize } from '../../memoize.ts';
 import { addressKeys, checkKeyHeader, type Limit } from '../limit.ts';
 
 export interface KeyConfig extends Limit {
@@ -37,13 +38,22 @@ export function requestKeys(config: KeyConfig): (request: Request) => string | u
   const { header, keyBy = [header ? `header:${header}` : 'address'] } = config;
   const parts = keyBy.map(compilePart);
   const keyOfAddress = addressKeys(config);
-  return (request) => {
-    const address = keyOfAddress(request.clientAddress);
-    if (address === undefined) return undefined;
+
+  function keyOf(clientAddress: string, values: readonly unknown[]): string | undefined {
+    const address = keyOfAddress(clientAddress);
     // The address stands in for a part that is missing. A value is wrapped, so that it cannot pass for an address.
-    const values = parts.map((part) => part(request));
-    return JSON.stringify(values.map((value) => (isMissing(value) ? address : [value])));
-  };
+    return address && JSON.stringify(values.map((value) => (isMissing(value) ? address : [value])));
+  }
+
+  if (keyBy.length === 1 && keyBy[0] === 'address') {
+    const keyOfClient = memoize((clientAddress) => keyOf(clientAddress, [undefined]));
+    return ({ clientAddress }) => keyOfClient(clientAddress);
+  }
+  return (request) =>
+    keyOf(
+      request.clientAddress,
+      parts.map((part) => part(request)),
+    );
 }
 
 function compilePart(part: string): KeyPart {

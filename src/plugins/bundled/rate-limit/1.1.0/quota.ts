@@ -6,7 +6,7 @@ import type { Rate } from '../token-buckets.ts';
 /** A bucket after a request has asked it for a token. */
 export interface Quota {
   admitted: boolean;
-  remaining: bigint;
+  remaining: number;
   /** Nanoseconds until it gains a token. */
   nextToken: bigint;
 }
@@ -14,8 +14,8 @@ export interface Quota {
 /** `debt` is as `TokenBuckets.charge` returns it. */
 export function quotaOf(debt: bigint, { interval, burst }: Rate): Quota {
   const spare = interval * BigInt(burst) - debt;
-  if (spare < 0n) return { admitted: false, remaining: 0n, nextToken: -spare };
-  return { admitted: true, remaining: spare / interval, nextToken: interval - (spare % interval) };
+  if (spare < 0n) return { admitted: false, remaining: 0, nextToken: -spare };
+  return { admitted: true, remaining: Number(spare / interval), nextToken: interval - (spare % interval) };
 }
 
 /** A window is whole seconds, so any other period is rounded up, and the quota scaled with it. */
