@@ -32,16 +32,6 @@ export function visibleHeader(message: VisibleMessage, name: string): string | u
   }
 }
 
-/** Every header but a request's `Host`, as HTTP/1.1 lines. */
-export function visibleHeaderLines(message: VisibleMessage): string {
-  let lines = message.headers.toLines();
-  for (const name of GENERATED_HEADERS) {
-    const value = visibleHeader(message, name);
-    if (value !== undefined) lines += `${name}: ${value}\r\n`;
-  }
-  return lines;
-}
-
 /** A copy of every header but a request's `Host`, in order, with names in lower case. */
 export function visibleHeaders(message: VisibleMessage): [name: string, value: string][] {
   const entries: [string, string][] = [];

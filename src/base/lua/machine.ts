@@ -89,9 +89,12 @@ export class LuaMachine {
     this.#lua.lua_pushvalue(this.#state, index);
   }
 
-  /** Calls the function that lies below `args` values, and leaves `results` values in their place. */
-  call(args: number, results: number): void {
-    this.#check(this.#lua.lua_pcallk(this.#state, args, results, 0, 0, 0));
+  /**
+   * Calls the function that lies below `args` values, and leaves `results` values in their place. `handler` is the
+   * index of a function that turns an error into its message.
+   */
+  call(args: number, results: number, handler = 0): void {
+    this.#check(this.#lua.lua_pcallk(this.#state, args, results, handler, 0, 0));
   }
 
   topString(): string {

@@ -14,12 +14,15 @@ export interface Program {
 }
 
 /**
- * A request as one string, which crosses threads at a fraction of the cost of an object: a line for each `FIELD`, then
- * the HTTP/1.1 header lines that the backend will get, without `Host`.
+ * A set of a request's parts, as bits: one for each `FIELD`, and the rest for headers, by the length of their name.
+ * Copying a whole request to a sandbox costs more than a short script does, and most scripts read little of it.
  */
-export type ScriptRequest = string;
+export type Parts = number;
 
-/** Line numbers in a `ScriptRequest`. No field can hold a line break, and those that a filter may set come last. */
+/** The parts that were sent: the fields in order, then the lower-case name and the value of each header but `Host`. */
+export type ScriptRequest = [parts: Parts, ...texts: string[]];
+
+/** The number of each field's bit. */
 export const FIELD = {
   method: 0,
   /** `1`, or empty. */
@@ -43,8 +46,20 @@ export const FIELD = {
   originalPath: 13,
   path: 14,
   query: 15,
-  headers: 16,
 } as const;
+
+export type Field = (typeof FIELD)[keyof typeof FIELD];
+
+export const FIELDS: readonly Field[] = Object.values(FIELD);
+/** As many as V8 keeps in a small integer. */
+const PART_COUNT = 30;
+export const ALL_PARTS: Parts = (1 << PART_COUNT) - 1;
+export const ALL_HEADERS: Parts = ALL_PARTS - ((1 << FIELDS.length) - 1);
+
+/** A header's aliases are as long as its name, so they are in the same part. */
+export function headerPart(name: string): Parts {
+  return 1 << (FIELDS.length + (name.length % (PART_COUNT - FIELDS.length)));
+}
 
 /** By lower-case name. Each replaces all values of its name. */
 export type HeaderChanges = Map<string, { spelling: string; values: string[] }>;
@@ -53,7 +68,11 @@ export type LogLine = [level: 'warn' | 'info' | 'debug', text: string];
 
 /** A script's effects, already validated. Only what it changed is present. */
 export interface ScriptResult {
-  /** If set, everything but `logs` is ignored. */
+  /** What the script read or tried to. It is left out if the request had been cut down, and had all of that. */
+  partsRead?: Parts;
+  /** Set if the run was abandoned, because the script needs a part that was not sent. It then has no effects. */
+  incomplete?: true;
+  /** If set, `logs` is its only effect. */
   error?: string;
   logs?: LogLine[];
   authority?: string;

@@ -1,5 +1,14 @@
 import type { Logger } from '../../../base/telemetry/logger.ts';
-import type { LogLine, Program, ScriptRequest, ScriptResult } from './protocol.ts';
+import type { FilterExchange } from '../filter.ts';
+import {
+  ALL_PARTS,
+  type LogLine,
+  type Parts,
+  type Program,
+  type ScriptRequest,
+  type ScriptResult,
+} from './protocol.ts';
+import { toScriptRequest } from './script-request.ts';
 
 const LOG_LINES_PER_SECOND = 20;
 /**
@@ -10,9 +19,10 @@ const KILL_PENALTY = 5_000;
 const MAX_PENALTY = 2 * KILL_PENALTY;
 
 interface Job {
-  request: ScriptRequest;
-  /** One that has been answered meanwhile needs no run. */
-  exchange: { readonly answered: boolean };
+  exchange: FilterExchange;
+  requestId: string;
+  /** Set after an incomplete run, so that no request has two. */
+  needsAllParts: boolean;
   resolve(result: ScriptResult): void;
 }
 
@@ -23,6 +33,8 @@ export class ScriptQueue {
   /** Whether its last batch had several requests, so that the next one is worth waiting for. */
   batching = false;
   #jobs: Job[] = [];
+  /** All that the program has read of any request. Until one has run, requests are sent whole. */
+  #partsRead: Parts | undefined;
   #penaltyUntil = 0;
   #logWindowEnd = 0;
   #logged = 0;
@@ -52,14 +64,25 @@ export class ScriptQueue {
     return active;
   }
 
-  /** Resolves the jobs that have a result, and requeues the rest. A rerun is safe, as scripts have no side effects. */
+  /** The job's request, cut down to what the program is likely to read. */
+  requestOf({ exchange, requestId, needsAllParts }: Job): ScriptRequest {
+    return toScriptRequest(exchange, requestId, needsAllParts ? ALL_PARTS : (this.#partsRead ?? ALL_PARTS));
+  }
+
+  /** Resolves the jobs that ran to the end, and requeues the rest. A rerun is safe, as scripts have no side effects. */
   settle(jobs: readonly Job[], results: readonly (ScriptResult | undefined)[]): void {
-    this.#jobs.unshift(...jobs.filter((_, index) => !results[index]));
-    for (const [index, result] of results.entries()) {
+    this.#jobs.unshift(...jobs.filter((_, index) => !results[index] || results[index].incomplete));
+    for (const [index, job] of jobs.entries()) {
+      const result = results[index];
       if (!result) continue;
+      if (result.partsRead !== undefined) this.#partsRead = (this.#partsRead ?? 0) | result.partsRead;
+      if (result.incomplete) {
+        job.needsAllParts = true;
+        continue;
+      }
       for (const line of result.logs ?? []) this.#log(line);
       if (result.error !== undefined) this.#log(['warn', `the script failed: ${result.error}`]);
-      jobs[index]?.resolve(result);
+      job.resolve(result);
     }
   }
 

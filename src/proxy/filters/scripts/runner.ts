@@ -1,10 +1,9 @@
 import { STATUS_CODES } from 'node:http';
 import { isAlias, usualSpelling } from '../../../base/http/header-names.ts';
 import { Headers } from '../../../base/http/headers.ts';
-import { visibleHeaderLines } from '../../../base/http/visible-headers.ts';
 import { errorReply, type LocalReply } from '../../http/message/local-reply.ts';
 import type { FilterExchange, FilterResult } from '../filter.ts';
-import type { HeaderChanges, Program, ScriptRequest, ScriptResult } from './protocol.ts';
+import type { HeaderChanges, Program, ScriptResult } from './protocol.ts';
 import { ScriptQueue } from './queue.ts';
 import { type PoolOptions, SandboxPool } from './sandbox-pool.ts';
 
@@ -29,7 +28,7 @@ export class ScriptRunner {
     if (queue.length >= this.options.limits.scriptQueue) {
       return errorReply(503, 'connection_limit_reached', `too many requests wait for Script ${program.key}`);
     }
-    const request = toScriptRequest(exchange, this.#requestIds.get(exchange) ?? '');
+    const requestId = this.#requestIds.get(exchange) ?? '';
     return new Promise((resolve, reject) => {
       const finish = (result: ScriptResult): void => {
         // A fault in one request must not keep the rest of its batch from their results.
@@ -40,7 +39,7 @@ export class ScriptRunner {
           reject(error);
         }
       };
-      queue.add({ request, exchange, resolve: finish });
+      queue.add({ exchange, requestId, needsAllParts: false, resolve: finish });
       this.#pool.schedule(queue);
     });
   }
@@ -59,18 +58,6 @@ export class ScriptRunner {
     this.#queues.set(program, queue);
     return queue;
   }
-}
-
-/** In the order of `FIELD`. */
-function toScriptRequest(exchange: FilterExchange, id: string): ScriptRequest {
-  const { request, client } = exchange;
-  const startedAt = Math.round(Date.now() - (performance.now() - exchange.startedAt));
-  return (
-    `${request.method}\n${request.hasBody ? '1' : ''}\n${exchange.clientAddress}\n${request.hostname}\n` +
-    `${client.scheme}\n${request.version}\n${exchange.port}\n${client.clientAddress}\n${client.localAddress}\n` +
-    `${client.serverName ?? ''}\n${startedAt}\n${id}\n` +
-    `${request.authority}\n${exchange.matchedPath}\n${request.path}\n${request.query}\n${visibleHeaderLines(request)}`
-  );
 }
 
 function applyResult(

@@ -94,7 +94,7 @@ export class SandboxPool {
     queue.running = true;
     queue.batching = jobs.length > 1;
     this.#checkTimer ??= setInterval(() => this.#checkProgress(), CHECK_INTERVAL);
-    const requests = jobs.map(({ request }) => request);
+    const requests = jobs.map((job) => queue.requestOf(job));
     sandbox.run(queue.program, requests, (results, killed) => {
       queue.running = false;
       queue.settle(jobs, results);

@@ -75,6 +75,29 @@ test('a lookup finds a header by its whole name only, however its line is writte
   );
 });
 
+test('a script that starts to read more of its requests sees all of it, even inside pcall, and acts once', async () => {
+  const { proxy } =
+    await start(`ngx.log(ngx.WARN, "ran") ngx.req.set_header("X-Runs", (ngx.var.http_x_runs or "") .. "1")
+    ngx.header.x_seen = select(2, pcall(load("return " .. ngx.unescape_uri(ngx.var.args))))`);
+  const headers = { host: 'a.example', 'x-role': 'user', x_role: 'admin', cookie: 'id=7', 'x-other-name': 'b' };
+  const reads = {
+    '1': '1',
+    'ngx.var.host': 'a.example',
+    'coroutine.wrap(function() return ngx.var.remote_addr .. ngx.var.uri end)()': '127.0.0.1/p',
+    'ngx.var.http_x_role .. ngx.var.cookie_id': 'user7',
+    'ngx.req.get_headers().x_other_name': 'b',
+  };
+  // Several at once, so that a batch is abandoned midway.
+  for (const [source, value] of Object.entries(reads)) {
+    const ask = () => proxy.request(`/p?${encodeURIComponent(source)}`, { headers });
+    for (const { echo, headers: got } of await Promise.all([ask(), ask(), ask()])) {
+      expect([got['x-seen'], echo.headers['x-runs']]).toEqual([value, '1']);
+      if (source.includes('role')) expect(echo.headers).not.toHaveProperty('x_role');
+    }
+  }
+  expect(proxy.logs.filter(({ msg }) => msg === 'ran')).toHaveLength(15);
+});
+
 test('a script that scans every header meets those with an underscore', async () => {
   const { proxy } = await start(
     'for _, value in pairs(ngx.req.get_headers()) do if value == "bad" then return ngx.exit(403) end end',

@@ -181,7 +181,7 @@ test('time spent waiting for a core is not held against a script', async () => {
   const sandbox = new SandboxThread(entry, DEFAULT_LIMITS, () => {});
   onTestFinished(() => sandbox.stop());
   const timer = setInterval(() => sandbox.checkProgress(), 10);
-  const results = await new Promise((resolve) => sandbox.run({}, [''], resolve));
+  const results = await new Promise((resolve) => sandbox.run({}, [[0]], resolve));
   clearInterval(timer);
   expect(results).toEqual([{ path: '/done' }]);
 });

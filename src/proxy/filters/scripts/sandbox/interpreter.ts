@@ -3,16 +3,17 @@ import { basename } from 'node:path';
 import { type Image, LuaMachine, toBytes } from '../../../../base/lua/machine.ts';
 import type { Program, ScriptRequest, ScriptResult } from '../protocol.ts';
 import { Invocation } from './invocation.ts';
+import { INCOMPLETE, OriginalRequest } from './original-request.ts';
 import { Patterns } from './regex.ts';
 
 const API_FOLDER = new URL('./lua/', import.meta.url);
 const CACHE_BYTES = 32 * 1024 * 1024;
 /** Where the two functions that api.lua returns stay on Lua's stack. */
 const PREPARE = 1;
-const RUN = 2;
+const DESCRIBE_ERROR = 2;
 const EXIT = Symbol('exit');
 
-/** The memory image of a compiled program that has not run yet, or its load error. */
+/** The memory image of a compiled program that has not run yet, with the script on top of the stack, or its load error. */
 interface LoadedProgram {
   version: number;
   image: Image | string;
@@ -70,13 +71,19 @@ export class Interpreter {
 
   run({ image }: LoadedProgram, request: ScriptRequest): ScriptResult {
     if (typeof image === 'string') return { error: image };
-    const invocation = new Invocation(request);
+    const original = new OriginalRequest(request);
+    const result = this.#invoke(image, new Invocation(original));
+    if (original.isWhole || result.incomplete) result.partsRead = original.partsRead;
+    return result;
+  }
+
+  #invoke(image: Image, invocation: Invocation): ScriptResult {
     this.#invocation = invocation;
     this.#machine.restore(image);
     try {
-      this.#machine.pushCopy(RUN);
-      this.#machine.call(0, 0);
+      this.#machine.call(0, 0, DESCRIBE_ERROR);
     } catch (thrown) {
+      if (thrown === INCOMPLETE) return { incomplete: true };
       // Even a WebAssembly trap or a stack overflow is harmless, since the next request starts from an image.
       if (thrown !== EXIT) return invocation.failure(messageOf(thrown));
     }
@@ -94,7 +101,7 @@ export class Interpreter {
       machine.load(name, toBytes(source));
       machine.load('settings', `return ${luaLiteral(values)}, ${luaLiteral(sources)}`);
       machine.call(0, 2);
-      machine.call(3, 0);
+      machine.call(3, 1);
       return machine.capture();
     } catch (thrown) {
       return `it could not be loaded with its namespace's modules and settings: ${messageOf(thrown)}`;

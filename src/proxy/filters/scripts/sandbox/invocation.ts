@@ -1,7 +1,7 @@
 import { fromBytes, ScriptError } from '../../../../base/lua/machine.ts';
-import { FIELD, type ScriptRequest, type ScriptResult } from '../protocol.ts';
+import { FIELD, type ScriptResult } from '../protocol.ts';
 import { compute } from './functions.ts';
-import { type HeaderPair, OriginalRequest } from './original-request.ts';
+import type { HeaderPair, OriginalRequest } from './original-request.ts';
 import { EditedRequest } from './request.ts';
 import { AMBIGUOUS_PATH, readVariable } from './variables.ts';
 
@@ -27,8 +27,8 @@ export class Invocation {
   #body: string | undefined;
   #discardsBody = false;
 
-  constructor(request: ScriptRequest) {
-    this.#request = new EditedRequest(new OriginalRequest(request), this.#result);
+  constructor(request: OriginalRequest) {
+    this.#request = new EditedRequest(request, this.#result);
   }
 
   perform(operation: string, args: string[]): (string | undefined)[] {

@@ -28,8 +28,10 @@ function serve(proxy: MessagePort, progress: Int32Array): void {
     const end = performance.now() + TIME_SLICE;
     for (const request of requests) {
       begin(results.length);
-      results.push(interpreter.run(loaded, request));
-      if (performance.now() > end) break;
+      const result = interpreter.run(loaded, request);
+      results.push(result);
+      // The rest would most likely lack the same part.
+      if (result.incomplete || performance.now() > end) break;
     }
     return results;
   }

@@ -1,3 +1,4 @@
+import { isAlias } from '../../../../base/http/header-names.ts';
 import { resolveDotSegments } from '../../../../base/http/path.ts';
 import { hostnameOf } from '../../../../base/http/request.ts';
 import { isAuthority, isFramingHeader, isHeaderValue, isToken, trimHeaderValue } from '../../../../base/http/syntax.ts';
@@ -43,9 +44,9 @@ export class EditedRequest {
   header(name: string): string | undefined {
     this.noteRead(name);
     const edits = this.result.requestHeaders;
-    let found: string[] = [];
-    if (name === 'host') found.push(this.#authority);
-    else if (!edits?.has(name)) found = this.original.headerValues(name);
+    const found = name === 'host' ? [this.#authority] : [];
+    if (!edits?.has(name))
+      for (const [other, value] of this.original.headersLike(name)) if (other === name) found.push(value);
     if (edits) for (const [other, { values }] of edits) if (hyphenated(other) === name) found.push(...values);
     return found.length <= 1 ? found[0] : found.join(name === 'cookie' ? '; ' : ', ');
   }
@@ -71,7 +72,7 @@ export class EditedRequest {
 
   /** Records a lookup, so that the backend gets no other header or trailer that it could read under that name. */
   noteRead(name: string): undefined {
-    if (!this.original.hasBody && !this.original.hasAliasOf(name)) return;
+    if (!this.original.hasBody && !this.#hasAlias(name)) return;
     this.result.headersRead ??= new Set();
     if (this.result.headersRead.has(name)) return;
     this.#readBytes += name.length;
@@ -132,9 +133,16 @@ export class EditedRequest {
     return headers;
   }
 
+  #hasAlias(name: string): boolean {
+    return this.original.headersLike(name).some(([other]) => other !== name && isAlias(other, name));
+  }
+
   /** Whether `values` is just the request's own value. A script that copies every header sets the framing ones too. */
   #repeats(name: string, values: string[]): boolean {
-    return values.length === 1 && this.original.headers.some(([other, value]) => other === name && value === values[0]);
+    return (
+      values.length === 1 &&
+      this.original.headersLike(name).some(([other, value]) => other === name && value === values[0])
+    );
   }
 
   #setHost(value: string): void {

@@ -10,7 +10,7 @@ local _ENV = {
   _G = _G, host = host, null = null, string = string, table = table, math = math, utf8 = utf8,
   collectgarbage = collectgarbage, error = error, getmetatable = getmetatable, ipairs = ipairs, next = next,
   pairs = pairs, pcall = pcall, rawget = rawget, rawset = rawset, select = select, setmetatable = setmetatable,
-  tonumber = tonumber, tostring = tostring, type = type, xpcall = xpcall,
+  tonumber = tonumber, tostring = tostring, type = type,
 }
 
 -- These files are loaded without line numbers, so the nearest frame that has one is the script's.
@@ -26,9 +26,9 @@ end
 function raise(message) error(position() .. message, 0) end
 
 function to_string(value, what)
-  if type(value) ~= "string" and type(value) ~= "number" then
-    raise(what .. " must be a string, not " .. type(value))
-  end
+  local kind = type(value)
+  if kind == "string" then return value end
+  if kind ~= "number" then raise(what .. " must be a string, not " .. kind) end
   return tostring(value)
 end
 
@@ -72,7 +72,7 @@ import "request"
 import "response"
 import "slardar"
 
-local script, modules, loaded = nil, {}, {}
+local modules, loaded = {}, {}
 
 function _G.require(name)
   if loaded[name] == nil then
@@ -86,8 +86,8 @@ end
 
 -- What interpreter.ts calls --------------------------------------------------------------------------------------------
 
-local function prepare(compiled, settings, sources)
-  script, _G.slardar = compiled, settings
+local function prepare(script, settings, sources)
+  _G.slardar = settings
   settings.exit = import("slardar").exit
   for name, source in pairs(sources) do
     modules["modules." .. name] = source and load_any(source, "=modules." .. name, "t") or false
@@ -95,6 +95,7 @@ local function prepare(compiled, settings, sources)
   end
   -- The image stays small, and a short script ends before the collector next runs.
   collectgarbage()
+  return script
 end
 
 -- An error from a built-in function that one of these files called has no position yet.
@@ -103,10 +104,5 @@ local function describe(problem)
   return message:find("^[^\n]-:%d+: ") and message or position() .. message
 end
 
-local function run()
-  local ok, problem = xpcall(script, describe)
-  if not ok then error(problem, 0) end
-end
-
 collectgarbage()
-return prepare, run
+return prepare, describe
