@@ -32,10 +32,14 @@ export function compileTemplate(template: Template, destination: Destination = '
     destination === 'url' || destination === 'query' ? urlParts(template, destination) : parts(template),
   );
   if (destination !== 'header') return expand;
-  return (source) => {
-    const value = expand(source);
-    return trimHeaderValue(INVALID_IN_HEADER.test(value) ? value.replace(EACH_INVALID_IN_HEADER, encodeByte) : value);
-  };
+  if (!template.every((part) => typeof part === 'string')) return (source) => headerValue(expand(source));
+  const constant = headerValue(template.join(''));
+  return () => constant;
+}
+
+function headerValue(text: string): string {
+  if (text === '') return text;
+  return trimHeaderValue(INVALID_IN_HEADER.test(text) ? text.replace(EACH_INVALID_IN_HEADER, encodeByte) : text);
 }
 
 export function compileCondition(condition: Condition, guard?: PatternGuard): Test {

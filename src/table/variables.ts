@@ -174,6 +174,13 @@ function requestId(source: VariableSource): string {
   const sent = sentRequestId(source);
   if (sent !== '') return sent;
   const id = source.requestId ?? randomUUID();
-  source.requestId = id.length === UUID_LENGTH ? id.replaceAll('-', '') : id;
+  // A client's id is still in the log if a filter has removed its header.
+  const ours = source.requestId === undefined || source.replacedRequestId !== undefined;
+  source.requestId = ours && id.length === UUID_LENGTH ? withoutHyphens(id) : id;
   return source.requestId;
+}
+
+/** Every request through an Ingress comes here, and `replaceAll` costs several times as much. */
+function withoutHyphens(uuid: string): string {
+  return uuid.slice(0, 8) + uuid.slice(9, 13) + uuid.slice(14, 18) + uuid.slice(19, 23) + uuid.slice(24);
 }

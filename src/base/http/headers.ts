@@ -61,10 +61,29 @@ export class Headers {
 
   /** Also removes what a client could send in its place: an alias such as `X_Admin` for `X-Admin`, or a trailer. */
   remove(name: string): void {
-    for (let i = this.#entries.length - 1; i >= 0; i--) {
-      if (i < this.#clientEnd ? isAlias(this.#nameAt(i), name) : this.#nameAt(i) === name) this.#removeAt(i);
-    }
+    for (let i = this.#entries.length - 1; i >= 0; i--) if (this.#passesFor(i, name)) this.#removeAt(i);
     this.#removeTrailer(name);
+  }
+
+  /** Like `remove` for each name, but in one pass, in which its length rules most headers out. */
+  removeAll(names: readonly string[]): void {
+    let lengths = 0;
+    for (const name of names) {
+      lengths |= lengthBit(name);
+      this.#removeTrailer(name);
+    }
+    for (let i = this.#entries.length - 1; i >= 0; i--) {
+      if ((lengths & lengthBit(this.#nameAt(i))) !== 0 && this.#passesForAny(i, names)) this.#removeAt(i);
+    }
+  }
+
+  #passesForAny(index: number, names: readonly string[]): boolean {
+    for (const name of names) if (this.#passesFor(index, name)) return true;
+    return false;
+  }
+
+  #passesFor(index: number, name: string): boolean {
+    return index < this.#clientEnd ? isAlias(this.#nameAt(index), name) : this.#nameAt(index) === name;
   }
 
   /** Like `remove`, but leaves alone what the proxy and its filters have written. */
@@ -153,7 +172,15 @@ export class Headers {
   }
 
   #removeAt(index: number): void {
-    this.#entries.splice(index, 1);
+    // `splice` would allocate an array for what it removes.
+    const entries = this.#entries;
+    for (let i = index + 1; i < entries.length; i++) entries[i - 1] = entries[i] as Entry;
+    entries.pop();
     if (index < this.#clientEnd) this.#clientEnd--;
   }
+}
+
+/** Lengths that differ by 32 share a bit. */
+function lengthBit(name: string): number {
+  return 1 << name.length;
 }

@@ -11,9 +11,8 @@ import { errorReply, type LocalReply } from '../http/message/local-reply.ts';
 interface Entry {
   readonly name: string;
   readonly written: string;
-  readonly replaces: boolean;
-  /** Whether no client can have sent it, under this name or an alias. */
-  readonly reserved: boolean;
+  /** Whether it replaces a header that no client can have sent, under this name or an alias. */
+  readonly replacesReserved: boolean;
   readonly expand: Expand;
   /** Holds a value only during a write, which then needs no array. */
   value: string;
@@ -22,16 +21,22 @@ interface Entry {
 /** Writes headers from templates. It leaves out framing headers, which only the proxy writes. */
 export class HeaderWriter {
   readonly #entries: Entry[] = [];
+  /** The other headers that are replaced. */
+  readonly #replaced: string[] = [];
   #host: Expand | undefined = undefined;
 
   constructor({ set, add = [] }: Pick<HeaderTemplates, 'set' | 'add'>) {
+    const lastSet = new Map(set.map(([written], i) => [written.toLowerCase(), i]));
     for (const [i, [written, template]] of [...set, ...add].entries()) {
       const name = written.toLowerCase();
       const expand = compileTemplate(template, 'header');
       if (name === 'host') this.#host = expand;
       if (name === 'host' || isFramingHeader(name)) continue;
-      const [replaces, reserved] = [i < set.length, isReservedHeader(name)];
-      this.#entries.push({ name, written: usualSpelling(written), replaces, reserved, expand, value: '' });
+      // Of two that set one header, the last wins.
+      if (i < (lastSet.get(name) ?? 0)) continue;
+      const replacesReserved = i < set.length && isReservedHeader(name);
+      if (i < set.length && !replacesReserved) this.#replaced.push(name);
+      this.#entries.push({ name, written: usualSpelling(written), replacesReserved, expand, value: '' });
     }
   }
 
@@ -50,11 +55,12 @@ export class HeaderWriter {
     const entries = this.#entries;
     // All are expanded first, since one may read a header that another replaces.
     for (const entry of entries) entry.value = entry.expand(source);
+    headers.removeAll(this.#replaced);
     for (const entry of entries) {
       const { name, written, value } = entry;
       entry.value = '';
-      if (entry.replaces) {
-        if (entry.reserved && (headers.get(name) ?? '') === value) continue;
+      if (entry.replacesReserved) {
+        if ((headers.get(name) ?? '') === value) continue;
         headers.remove(name);
       }
       if (value === '') continue;

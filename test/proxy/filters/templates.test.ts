@@ -38,6 +38,34 @@ test('header templates read what the client sent, and the log shows the id that 
   expect([refused.status, refused.headers['x-host'], refused.headers['x-fine']]).toEqual([403, 'app.test', undefined]);
 });
 
+test("templates replace a client's headers under every alias, and only those", async () => {
+  const long = `x-${'l'.repeat(36)}`;
+  const toBackend = [
+    ...set({ 'X-Twice': 'first', 'X-User': 'ada', [long]: 'ours', 'X-Real-IP': '$remote_addr' }),
+    ...set({ 'x-twice': 'last', 'X-Id': '$req_id' }),
+    ['X-Text', [' a\r\n', 'b ']],
+  ];
+  const filters = [
+    { type: 'requestHeaders', set: [], add: [], remove: ['x-request-id'] },
+    { type: 'requestTemplates', set: toBackend, add: set({ 'X-Twice': 'added' }) },
+  ];
+  const { get } = await startTable([at('/', filters)], { accessLog: true });
+  // As long as a UUID, with its hyphen elsewhere.
+  const id = `a-${'b'.repeat(34)}`;
+  const aliases = { x_user: 'eve', 'x.user': 'eve', 'x-twice': 'eve', [long.replace('-', '_')]: 'eve' };
+  const { echo } = await get('/', { ...aliases, 'x-used': 'kept', 'x-request-id': id });
+  expect(Object.values(echo.headers).join()).not.toContain('eve');
+  expect(echo.headers).toMatchObject({
+    'x-user': 'ada',
+    'x-used': 'kept',
+    [long]: 'ours',
+    'x-twice': 'last, added',
+    'x-real-ip': '127.0.0.1',
+    'x-text': 'a%0D%0Ab',
+    'x-id': id,
+  });
+});
+
 test('a body is limited whether or not it declares its length, and reaches the backend with one', async () => {
   const limit = { type: 'bodyLimit', maxBytes: 300_000 };
   const { get, proxy } = await startTable([at('/', [limit, { type: 'declareLength' }]), at('/stream', [limit])]);

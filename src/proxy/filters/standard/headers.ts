@@ -25,7 +25,7 @@ function compileEdits({ set, add, remove }: HeaderEdits): (headers: Headers) => 
   const removed = [...remove, ...set.map(([name]) => name.toLowerCase())];
   const appended = [...set, ...add].map(([written, value]) => ({ name: written.toLowerCase(), value, written }));
   return (headers) => {
-    for (const name of removed) headers.remove(name);
+    headers.removeAll(removed);
     for (const { name, value, written } of appended) {
       headers.append(name, value, written);
       // RFC 6265, 5.4: a request has one Cookie header.
