@@ -6,7 +6,7 @@ import { againstTarget, figure, median, withSpread } from '../statistics.mjs';
 export const CHEAPEST = Symbol('the cheapest peer');
 export const RELAY = 'node:tls relay';
 
-const mapValues = (object, map) => Object.fromEntries(Object.entries(object).map(([key, it]) => [key, map(it)]));
+const mapValues = (object, map) => Object.fromEntries(Object.entries(object).map(([key, it]) => [key, map(it, key)]));
 const medians = (samples, field) => mapValues(samples, (rounds) => median(rounds.map((sample) => sample[field])));
 const ratios = (over, under, field) => over.map((sample, round) => sample[field] / under[round][field]);
 const counted = (rounds) => rounds.every(({ instructions }) => instructions);
@@ -68,11 +68,15 @@ export function latencyRow(what, outcome, against, atMost) {
   return rowOf(what, outcome, judge, 'p99', 'ms');
 }
 
+function added(rounds, twin) {
+  return rounds.map((sample, round) => mapValues(sample, (value, field) => value + twin[round][field]));
+}
+
 /** The proxies are this build, the baseline, and a twin of each, which shows how much of a difference is noise. */
 export function baselineRow(what, outcome) {
   return rowOf(what, outcome, (samples) => {
     const [ours, theirs, ourTwin, theirTwin] = Object.values(samples);
-    const { ratio, text } = compare([...theirs, ...theirTwin], [...ours, ...ourTwin], 'micros', 'the baseline');
+    const { ratio, text } = compare(added(theirs, theirTwin), added(ours, ourTwin), 'micros', 'the baseline');
     return { result: text, ...againstTarget(ratio, { atLeast: 1 }) };
   });
 }
