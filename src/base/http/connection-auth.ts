@@ -4,13 +4,14 @@ import type { Headers } from './headers.ts';
 import type { Response } from './message.ts';
 
 const SCHEME = /(?:^|,)[ \t]*(?:ntlm|nego|kerberos)/i;
+const FIRST_SCHEME = /^[ \t]*(?:ntlm|nego|kerberos)/i;
 const SCHEME_WITH_TOKEN = /(?:^|,)[ \t]*(?:ntlm|negotiate|nego2|kerberos) +[\w+/]/i;
 /** How the later messages of a sign-in begin, in base64: NTLM's third, and SPNEGO's NegTokenResp (RFC 4178, 4.2). */
 const LATER_MESSAGE = /^(?:ntlm|negotiate|nego2|kerberos) +(?:TlRMTVNTUAAD|o[Q-Za-f])/i;
 
 /** Whether a request with these headers may sign its connection in. */
 export function signsIn(headers: Headers): boolean {
-  return matches(SCHEME, headers.get('authorization')) || matches(SCHEME, headers.get('proxy-authorization'));
+  return hasScheme(headers.get('authorization')) || hasScheme(headers.get('proxy-authorization'));
 }
 
 /**
@@ -22,7 +23,7 @@ export function answersChallenge(headers: Headers): boolean {
 }
 
 export function asksToSignIn(response: Response): boolean {
-  return matches(SCHEME, challengeOf(response));
+  return hasScheme(challengeOf(response));
 }
 
 /** Whether the response is a step in the middle of a sign-in, which the client must answer on the same connection. */
@@ -33,6 +34,11 @@ export function continuesSignIn(response: Response): boolean {
 function challengeOf({ status, headers }: Response): string | undefined {
   if (status === 401) return headers.get('www-authenticate');
   return status === 407 ? headers.get('proxy-authenticate') : undefined;
+}
+
+/** Searching a long bearer token for a comma is many times faster than trying the pattern at each of its characters. */
+function hasScheme(value: string | undefined): boolean {
+  return matches(value?.includes(',') ? SCHEME : FIRST_SCHEME, value);
 }
 
 function matches(pattern: RegExp, value: string | undefined): boolean {
