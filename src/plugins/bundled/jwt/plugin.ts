@@ -15,10 +15,12 @@ import { ClaimHeaders } from '../../auth/claims.ts';
 import { cookieName, cookiesOf, dropCookies } from '../../auth/cookies.ts';
 import { checkCaSecret, describeSecret, faultIf, mapping, milliseconds } from '../config.ts';
 import { refusal } from '../refusal.ts';
+import type { TokenRules } from './claims.ts';
 import { type Config, check, FIELDS, possibleAlgorithms } from './config.ts';
 import { keyFinder, parseKeys } from './key-set.ts';
 import { KeysUnavailable, RemoteKeys } from './remote-keys.ts';
-import { type KeySource, type TokenRules, TokenVerifier, verifiedTokens } from './verifier.ts';
+import { VerifiedTokens } from './verified-tokens.ts';
+import { type KeySource, TokenVerifier } from './verifier.ts';
 
 /** RFC 7518, 3.2. */
 const MIN_SHARED_KEY_BYTES = 32;
@@ -137,7 +139,8 @@ interface Additions<C> {
 
 export function jwt<C extends Config>(additions?: Additions<C>): PluginFactory<C> {
   return () => {
-    const verified = verifiedTokens();
+    // One for all of a thread's Filters, so that their number does not multiply its size.
+    let verified: VerifiedTokens | undefined;
     return {
       filter: {
         schema: mapping({ ...FIELDS, ...additions?.fields }, 'issuer'),
@@ -145,6 +148,7 @@ export function jwt<C extends Config>(additions?: Additions<C>): PluginFactory<C
         secrets: ({ ca, publicKeys, sharedKey }) => [ca, publicKeys, sharedKey].filter((key) => key !== undefined),
         checkSecrets,
         create(config, context) {
+          verified ??= new VerifiedTokens();
           const verifier = new TokenVerifier(keysOf(config, context), rulesOf(config), verified);
           return tokenFilter(config, verifier, additions?.authorizer(config));
         },

@@ -4,28 +4,25 @@
 // - A token that was verified before needs only its times checked.
 // - jose's checks of the header and its choice of a key depend only on the header's text and on the key set. So a token
 //   with the header of one that was verified needs only its signature checked with the same key, and its claims.
-import { hash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import {
   decodeJwt,
   errors,
   type JWTPayload,
   type JWTVerifyGetKey,
-  type JWTVerifyOptions,
   type JWTVerifyResult,
   jwtVerify,
   type ResolvedKey,
-  UnsecuredJWT,
 } from 'jose';
-import { RecentMap } from '../recent-map.ts';
+import { decodePart, isCurrent, meetsRules, readClaims, type TokenRules } from './claims.ts';
 import { type SignatureCheck, signatureCheck } from './signature.ts';
+import { tokenDigest, type VerifiedTokens } from './verified-tokens.ts';
 
 /** Each key that is tried costs a signature check, and a key set may hold thousands. */
 const MAX_KEYS_TRIED = 32;
 /** An issuer writes one header for each of its keys. */
-const RECENT_HEADERS = 8;
-/** Up to twice as many are kept, at about 150 bytes each, however long they are. */
-const RECENT_TOKENS = 10_000;
-const UNSECURED_HEADER = Buffer.from('{"alg":"none"}').toString('base64url');
+const MAX_KNOWN_HEADERS = 8;
+const MAX_HEADER_LENGTH = 512;
 
 export interface KeySource {
   readonly find: JWTVerifyGetKey;
@@ -33,32 +30,13 @@ export interface KeySource {
   current(): object | undefined;
 }
 
-/** There is no maximum age, so only `exp` and `nbf` make an answer depend on the time. */
-export interface TokenRules extends Pick<JWTVerifyOptions, 'issuer' | 'audience' | 'algorithms' | 'requiredClaims'> {
-  /** In seconds. */
-  clockTolerance: number;
-}
-
-interface Lifetime {
-  readonly nbf: number | undefined;
-  readonly exp: number | undefined;
-}
-
-/** By digest, so that it holds no credential and no slice of a request. */
-export type VerifiedTokens = RecentMap<Lifetime>;
-
-/** One for all of a thread's Filters, so that their number does not multiply its size. */
-export function verifiedTokens(): VerifiedTokens {
-  return new RecentMap(RECENT_TOKENS);
-}
-
 /** What one Filter has learned with one set of keys. */
 interface Scope {
   readonly keys: object;
-  /** Goes into each token's digest, so that no other scope finds the token. */
+  /** Keeps every other scope from finding this one's tokens. */
   readonly salt: string;
-  /** By the digest of a token's header. */
-  readonly checks: RecentMap<SignatureCheck>;
+  /** By a token's header, as it is encoded. */
+  readonly checks: Map<string, SignatureCheck>;
 }
 
 export class TokenVerifier {
@@ -74,54 +52,28 @@ export class TokenVerifier {
   verify(token: string): JWTPayload | Promise<JWTPayload> {
     const scope = this.#currentScope();
     if (!scope) return this.#verifyFully(token).then(({ payload }) => payload);
-    const id = digestOf(scope.salt + token);
-    const lifetime = this.verified.get(id);
-    if (lifetime && this.#isWithin(lifetime)) return decodeJwt(token);
-    const headerId = digestOf(token.slice(0, token.indexOf('.')));
-    const check = scope.checks.get(headerId);
-    const claims = check && this.#verifyWith(check, token);
-    if (claims) return this.#remember(id, claims);
+    const digest = tokenDigest(scope.salt, token);
+    const lifetime = this.verified.get(digest);
+    if (lifetime && isCurrent(lifetime, this.rules)) return readClaims(token) ?? decodeJwt(token);
+    const header = token.slice(0, token.indexOf('.'));
+    const check = scope.checks.get(header);
+    const claims = check && isSigned(token, check) && readClaims(token);
+    if (claims && meetsRules(claims, this.rules)) {
+      this.verified.add(digest, claims);
+      return claims;
+    }
     // If other keys arrive meanwhile, this scope is never used again.
     return this.#verifyFully(token).then(({ payload, protectedHeader, key }) => {
-      const learned = signatureCheck(protectedHeader.alg, key);
-      if (learned) scope.checks.set(headerId, learned);
-      return this.#remember(id, payload);
+      learnHeader(scope, header, signatureCheck(protectedHeader.alg, key));
+      this.verified.add(digest, payload);
+      return payload;
     });
   }
 
   #currentScope(): Scope | undefined {
     const keys = this.keys.current();
-    if (keys !== this.#scope?.keys) {
-      this.#scope = keys && { keys, salt: randomUUID(), checks: new RecentMap(RECENT_HEADERS) };
-    }
+    if (keys !== this.#scope?.keys) this.#scope = keys && { keys, salt: randomUUID(), checks: new Map() };
     return this.#scope;
-  }
-
-  #remember(id: string, claims: JWTPayload): JWTPayload {
-    this.verified.set(id, { nbf: claims.nbf, exp: claims.exp });
-    return claims;
-  }
-
-  /** Rounds and compares as jose does. */
-  #isWithin({ nbf = -Infinity, exp = Infinity }: Lifetime): boolean {
-    const now = Math.floor(Date.now() / 1000);
-    const { clockTolerance } = this.rules;
-    return nbf <= now + clockTolerance && exp > now - clockTolerance;
-  }
-
-  #verifyWith(check: SignatureCheck, token: string): JWTPayload | undefined {
-    const signedEnd = token.lastIndexOf('.');
-    const encoded = token.slice(signedEnd + 1);
-    const signature = Buffer.from(encoded, 'base64url');
-    // Buffer skips characters that jose refuses.
-    if (signature.toString('base64url') !== encoded) return undefined;
-    try {
-      if (!check(Buffer.from(token.slice(0, signedEnd)), signature)) return undefined;
-      // This is the only way to have jose check claims without a signature.
-      return UnsecuredJWT.decode(UNSECURED_HEADER + token.slice(token.indexOf('.'), signedEnd + 1), this.rules).payload;
-    } catch {
-      return undefined;
-    }
   }
 
   async #verifyFully(token: string): Promise<JWTVerifyResult & ResolvedKey> {
@@ -144,6 +96,20 @@ export class TokenVerifier {
   }
 }
 
-function digestOf(text: string): string {
-  return hash('sha256', text, 'binary');
+function isSigned(token: string, check: SignatureCheck): boolean {
+  const signedEnd = token.lastIndexOf('.');
+  const signature = decodePart(token.slice(signedEnd + 1));
+  try {
+    return signature !== undefined && check(Buffer.from(token.slice(0, signedEnd)), signature);
+  } catch {
+    // Such as for an ECDSA signature of the wrong length.
+    return false;
+  }
+}
+
+function learnHeader({ checks }: Scope, header: string, check: SignatureCheck | undefined): void {
+  if (!check || header.length > MAX_HEADER_LENGTH) return;
+  if (checks.size >= MAX_KNOWN_HEADERS) checks.clear();
+  // A slice would keep all of its request's headers alive.
+  checks.set(Buffer.from(header).toString(), check);
 }

@@ -4,8 +4,8 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { keyFinder } from '../../../../src/plugins/bundled/jwt/key-set.ts';
 import { KeysUnavailable, RemoteKeys } from '../../../../src/plugins/bundled/jwt/remote-keys.ts';
 import { signatureCheck } from '../../../../src/plugins/bundled/jwt/signature.ts';
-import { TokenVerifier, verifiedTokens } from '../../../../src/plugins/bundled/jwt/verifier.ts';
-import { RecentMap } from '../../../../src/plugins/bundled/recent-map.ts';
+import { tokenDigest, VerifiedTokens } from '../../../../src/plugins/bundled/jwt/verified-tokens.ts';
+import { TokenVerifier } from '../../../../src/plugins/bundled/jwt/verifier.ts';
 
 afterEach(() => void vi.useRealTimers());
 
@@ -20,7 +20,7 @@ const PAIRS = { RS: rsa, PS: rsa, ES: p256, Ed: edwards };
 const jwk = ({ publicKey }, kid = undefined) => ({ ...publicKey.export({ format: 'jwk' }), kid });
 const encode = (value) =>
   Buffer.from(value?.constructor === Object ? JSON.stringify(value) : value).toString('base64url');
-const verifierOf = (find, rules = RULES, verified = verifiedTokens()) =>
+const verifierOf = (find, rules = RULES, verified = new VerifiedTokens()) =>
   new TokenVerifier({ find, current: () => find }, rules, verified);
 
 /** Signs any text, well-formed or not. */
@@ -54,9 +54,21 @@ function variants(alg) {
   ].map((edit) => encode({ alg, kid: alg.slice(0, 2), ...edit }));
   const payloads = [
     ...['iss', 'aud', 'exp', 'nbf', 'iat'].flatMap((name) =>
-      [undefined, null, 1, 4e9, '4000000000', ['shop']].map((value) => encode({ ...CLAIMS, [name]: value })),
+      [undefined, null, 1, 4e9, '1', '4000000000', ['id'], ['shop'], 'a shop', { shop: 1 }].map((value) =>
+        encode({ ...CLAIMS, [name]: value }),
+      ),
     ),
-    ...['', '[]', 'null', '{', `\ufeff${JSON.stringify(CLAIMS)}`, '{"iss":"id","aud":"shop","exp":1e999}'].map(encode),
+    ...[
+      '',
+      '[]',
+      'null',
+      '{',
+      ` ${JSON.stringify(CLAIMS)}`,
+      `{"__proto__":${JSON.stringify(CLAIMS)}}`,
+      { ...CLAIMS, sub: '\ufffd' },
+      `\ufeff${JSON.stringify(CLAIMS)}`,
+      '{"iss":"id","aud":"shop","exp":1e999}',
+    ].map(encode),
     encode(Buffer.from(JSON.stringify(CLAIMS), 'latin1')),
     ...[`${payload}=`, `${payload}==`, ` ${payload}`, `${payload}é`, `${payload}.`, `.${payload}`],
   ];
@@ -118,7 +130,7 @@ test.each([
   expect(signatureCheck('RS256', key) !== undefined).toBe(expected);
 });
 
-test('a remembered token passes at exactly the times at which a new one would', async () => {
+test('both short cuts pass a token at exactly the times at which jose does', async () => {
   const find = () => p256.publicKey;
   const token = es256({ nbf: 1000.5, exp: 1003.5 });
   for (const clockTolerance of [0, 0.5, 2]) {
@@ -129,14 +141,17 @@ test('a remembered token passes at exactly the times at which a new one would', 
     for (let now = 997_000; now <= 1_007_000; now += 500) {
       vi.setSystemTime(now);
       const expected = await answerOf(jwtVerify(token, find, rules).then(({ payload }) => payload));
-      const result = verifier.verify(token);
-      expect([await answerOf(result), result instanceof Promise]).toEqual([expected, typeof expected === 'string']);
+      // An ECDSA signature differs each time, so the second token is new.
+      for (const it of [token, es256({ nbf: 1000.5, exp: 1003.5 })]) {
+        const result = verifier.verify(it);
+        expect([await answerOf(result), result instanceof Promise]).toEqual([expected, typeof expected === 'string']);
+      }
     }
   }
 });
 
 test('a token is remembered only for its own Filter, and no request sees what another did to its claims', async () => {
-  const [verified, token, find] = [verifiedTokens(), es256(), () => p256.publicKey];
+  const [verified, token, find] = [new VerifiedTokens(), es256(), () => p256.publicKey];
   const verifier = verifierOf(find, RULES, verified);
   for (let i = 0; i < 2; i++) (await verifier.verify(token)).sub = 'admin';
   expect(verifier.verify(token)).toEqual(CLAIMS);
@@ -158,7 +173,7 @@ test('remembered tokens keep a key set fresh, and are forgotten when it changes 
     status: 200,
     body: Buffer.from(JSON.stringify({ keys: [jwk(published, 'k')] })),
   }));
-  const verifier = new TokenVerifier(new RemoteKeys(fetch, 1000, undefined, () => now), RULES, verifiedTokens());
+  const verifier = new TokenVerifier(new RemoteKeys(fetch, 1000, undefined, () => now), RULES, new VerifiedTokens());
   const [token, next] = [p256, other].map((pair) => es256({ sub: 'a' }, pair, 'k'));
   const refreshWith = async (it) => {
     now += 1001;
@@ -185,13 +200,31 @@ test('remembered tokens keep a key set fresh, and are forgotten when it changes 
   await expect(verifier.verify(next)).rejects.toThrow(KeysUnavailable);
 });
 
-test('a flood of keys pushes out only those that are not in use', () => {
-  const map = new RecentMap(10);
-  map.set('busy', true);
-  for (let i = 0; i < 100; i++) {
-    map.set(`${i}`, true);
-    expect(map.get('busy')).toBe(true);
-  }
-  expect([...Array(80).keys()].filter((i) => map.get(`${i}`))).toEqual([]);
-  expect(map.get('91')).toBe(true);
+test('a row keeps its last four tokens, each with its own times, and tells apart digests that differ in any byte', () => {
+  const verified = new VerifiedTokens();
+  const digests = [...'abcde'].map((last) => '\xff'.repeat(31) + last);
+  for (const [exp, digest] of digests.entries())
+    for (let i = 0; i < 2; i++) verified.add(digest, { nbf: exp - 0.5, exp });
+  expect(digests.map((it) => verified.get(it))).toEqual([
+    undefined,
+    ...[1, 2, 3, 4].map((exp) => ({ nbf: exp - 0.5, exp })),
+  ]);
+  for (let i = 0; i < 32; i++)
+    expect(verified.get(`${digests[4].slice(0, i)}x${digests[4].slice(i + 1)}`)).toBeUndefined();
+});
+
+test('tokens spread over the rows', () => {
+  const verified = new VerifiedTokens();
+  const digests = Array.from({ length: 10_000 }, (_, i) => tokenDigest('salt', `${i}`));
+  for (const digest of digests) verified.add(digest, {});
+  expect(digests.filter((it) => verified.get(it)).length).toBeGreaterThan(9_800);
+});
+
+test('neither many headers nor a long one are kept', async () => {
+  const verifier = verifierOf(() => p256.publicKey);
+  const outcomeWith = (kid) => outcome(verifier, es256({ sub: 'a' }, p256, kid));
+  const long = 'k'.repeat(400);
+  expect([await outcomeWith(long), await outcomeWith(long)]).toEqual(['later a', 'later a']);
+  for (const kid of '012345678') await outcomeWith(kid);
+  expect([await outcomeWith('8'), await outcomeWith('0')]).toEqual(['at once a', 'later a']);
 });
