@@ -1,4 +1,4 @@
-// Reads and checks the claims of an ordinary token at a third of jose's cost. Whatever this does not accept goes to
+// Reads and checks the claims of an ordinary token, which is slow in jose. Whatever this does not accept goes to
 // jose, so it may be stricter than jose, and must never be laxer.
 import type { JWTPayload } from 'jose';
 import type { Lifetime } from './verified-tokens.ts';
@@ -19,8 +19,13 @@ export function decodePart(encoded: string): Buffer | undefined {
   return bytes.toString('base64url') === encoded ? bytes : undefined;
 }
 
+/** The second dot. `lastIndexOf` is many times slower than this. */
+export function payloadEnd(token: string): number {
+  return token.indexOf('.', token.indexOf('.') + 1);
+}
+
 export function readClaims(token: string): JWTPayload | undefined {
-  const text = decodePart(token.slice(token.indexOf('.') + 1, token.lastIndexOf('.')))?.toString();
+  const text = decodePart(token.slice(token.indexOf('.') + 1, payloadEnd(token)))?.toString();
   // Bytes that are not UTF-8 decode to U+FFFD.
   if (!text?.startsWith('{') || text.includes('\ufffd')) return undefined;
   try {

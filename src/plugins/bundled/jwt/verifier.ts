@@ -14,7 +14,7 @@ import {
   jwtVerify,
   type ResolvedKey,
 } from 'jose';
-import { decodePart, isCurrent, meetsRules, readClaims, type TokenRules } from './claims.ts';
+import { decodePart, isCurrent, meetsRules, payloadEnd, readClaims, type TokenRules } from './claims.ts';
 import { type SignatureCheck, signatureCheck } from './signature.ts';
 import { tokenDigest, type VerifiedTokens } from './verified-tokens.ts';
 
@@ -97,7 +97,7 @@ export class TokenVerifier {
 }
 
 function isSigned(token: string, check: SignatureCheck): boolean {
-  const signedEnd = token.lastIndexOf('.');
+  const signedEnd = payloadEnd(token);
   const signature = decodePart(token.slice(signedEnd + 1));
   try {
     return signature !== undefined && check(Buffer.from(token.slice(0, signedEnd)), signature);
