@@ -1,16 +1,16 @@
+import { commonNameAt } from './common-names.ts';
+import type { Head } from './head-scanner.ts';
 import { Headers } from './headers.ts';
 import { ProtocolError, type Source, UNKNOWN_LENGTH } from './message.ts';
 import { isContinueExpectation, isToken } from './syntax.ts';
 
 const TAB = 9;
 const SPACE = 32;
-const COLON = 58;
-const TOKEN = Uint8Array.from({ length: 256 }, (_, code) => Number(isToken(String.fromCharCode(code))));
 const LENGTH = /^\d{1,15}$/;
 
 /** Parsed HTTP/1.1 header lines. Framing and hop-by-hop headers become properties, and the rest go in `headers`. */
 export class HeaderBlock {
-  readonly headers: Headers;
+  readonly headers = new Headers();
   length = UNKNOWN_LENGTH;
   chunked = false;
   /** The options in `Connection`. */
@@ -25,33 +25,28 @@ export class HeaderBlock {
   keepAliveHint: string | undefined = undefined;
   #hopByHop: Set<string> | undefined = undefined;
 
-  /** `text` has passed `HeadScanner`, and its headers start at `start`. */
+  /** The head has passed `HeadScanner`, and its headers start at `start`. */
   constructor(
-    text: string,
+    { text, bytes }: Head,
     start: number,
     maxCount: number,
     private readonly source: Source,
   ) {
-    this.headers = new Headers(text);
     const last = text.length - 2;
     for (let at = start, count = 1; at < last; count++) {
       if (count > maxCount) throw new ProtocolError(`there are more than ${maxCount} headers`, 431);
-      let colon = at;
-      while (TOKEN[text.charCodeAt(colon)] === 1) colon++;
-      // Also refuses a folded line and a space before the colon (RFC 9112, 5.1 and 5.2).
-      if (colon === at || text.charCodeAt(colon) !== COLON) throw new ProtocolError('a header name is not valid');
+      const name = commonNameAt(bytes, at) ?? otherNameAt(text, at);
+      const colon = at + name.length;
       const lineEnd = text.indexOf('\r', colon);
       let from = colon + 1;
       let to = lineEnd;
-      while (isBlank(text.charCodeAt(from))) from++;
-      while (to > from && isBlank(text.charCodeAt(to - 1))) to--;
-      const originalName = text.slice(at, colon);
-      const name = originalName.toLowerCase();
+      while (isBlank(bytes.getUint8(from))) from++;
+      while (to > from && isBlank(bytes.getUint8(to - 1))) to--;
       const value = text.slice(from, to);
       if (this.#read(name, value, to < lineEnd && source === 'client')) {
-        const usual = from === colon + 2 && text.charCodeAt(colon + 1) === SPACE && to === lineEnd;
-        if (usual) this.headers.appendFromSource(name, value, originalName, at);
-        else this.headers.append(name, value, originalName);
+        const usual = from === colon + 2 && bytes.getUint8(colon + 1) === SPACE && to === lineEnd;
+        if (usual) this.headers.appendLine(name, value, text, at);
+        else this.headers.append(name, value, text.slice(at, colon));
       }
       at = lineEnd + 2;
     }
@@ -120,6 +115,14 @@ export class HeaderBlock {
       else this.#hopByHop = (this.#hopByHop ?? new Set<string>()).add(option);
     }
   }
+}
+
+/** Also refuses a folded line and a space before the colon (RFC 9112, 5.1 and 5.2). */
+function otherNameAt(text: string, start: number): string {
+  const colon = text.indexOf(':', start);
+  const name = colon < 0 ? '' : text.slice(start, colon);
+  if (!isToken(name)) throw new ProtocolError('a header name is not valid');
+  return name.toLowerCase();
 }
 
 function isBlank(code: number): boolean {

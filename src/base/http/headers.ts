@@ -1,14 +1,14 @@
 import { isAlias, usualSpelling } from './header-names.ts';
 
-const NOT_IN_SOURCE = -1;
+const NO_LINE = -1;
 /** The `: ` and the CR LF of a line. */
 const PUNCTUATION_LENGTH = 4;
 
 interface Entry {
   readonly name: string;
-  readonly originalName: string;
   readonly value: string;
-  /** Where the source has its line, exactly as `toLines` would write it. */
+  /** Holds the whole line at `offset`, exactly as it is to be written. With `NO_LINE`, it is only the original name. */
+  readonly text: string;
   readonly offset: number;
 }
 
@@ -21,9 +21,6 @@ export class Headers {
   /** The names that were removed while trailers were still to come. */
   #removed: string[] | undefined = undefined;
   #trailers: Headers | undefined = undefined;
-
-  /** `source` is the HTTP/1.1 text that they are parsed from. */
-  constructor(private readonly source = '') {}
 
   static of(record: Record<string, string>): Headers {
     const headers = new Headers();
@@ -46,12 +43,12 @@ export class Headers {
   }
 
   append(name: string, value: string, originalName: string = usualSpelling(name)): void {
-    this.#entries.push({ name, originalName, value, offset: NOT_IN_SOURCE });
+    this.#entries.push({ name, value, text: originalName, offset: NO_LINE });
   }
 
-  /** For a header whose line is at `offset` in the source, with one space after the colon and none at its end. */
-  appendFromSource(name: string, value: string, originalName: string, offset: number): void {
-    this.#entries.push({ name, originalName, value, offset });
+  /** For a header whose HTTP/1.1 line is at `offset` in `text`, with one space after the colon and none at its end. */
+  appendLine(name: string, value: string, text: string, offset: number): void {
+    this.#entries.push({ name, value, text, offset });
   }
 
   set(name: string, value: string, originalName?: string): void {
@@ -110,7 +107,7 @@ export class Headers {
     let taken: Headers | undefined;
     for (let i = 0; i < this.#entries.length; ) {
       if (unwanted(this.#nameAt(i))) {
-        taken ??= new Headers(this.source);
+        taken ??= new Headers();
         taken.#entries.push(this.#entries[i] as Entry);
         this.#removeAt(i);
       } else {
@@ -146,25 +143,33 @@ export class Headers {
     this.#trailers = trailers;
   }
 
-  forEach(visit: (name: string, value: string, originalName: string) => void): void {
-    for (const { name, value, originalName } of this.#entries) visit(name, value, originalName);
+  forEach(visit: (name: string, value: string) => void): void {
+    for (const { name, value } of this.#entries) visit(name, value);
   }
 
-  /** As HTTP/1.1 header lines. Lines that are still next to each other in the source are copied as one slice. */
-  toLines(): string {
-    const { source } = this;
-    let text = '';
-    let sliceStart = 0;
-    let sliceEnd = 0;
-    for (const { originalName, value, offset } of this.#entries) {
-      if (offset !== sliceEnd) {
-        text += source.slice(sliceStart, sliceEnd);
-        sliceStart = sliceEnd = Math.max(offset, 0);
-      }
-      if (offset === NOT_IN_SOURCE) text += `${originalName}: ${value}\r\n`;
-      else sliceEnd += originalName.length + value.length + PUNCTUATION_LENGTH;
+  /** Like `forEach`, and also gives each name as it was written. */
+  forEachWritten(visit: (name: string, value: string, originalName: string) => void): void {
+    for (const { name, value, text, offset } of this.#entries) {
+      visit(name, value, offset === NO_LINE ? text : text.slice(offset, offset + name.length));
     }
-    return text + source.slice(sliceStart, sliceEnd);
+  }
+
+  /** As HTTP/1.1 header lines. Those that arrived next to each other, and still are, are copied as one slice. */
+  toLines(): string {
+    const entries = this.#entries;
+    let lines = '';
+    for (let i = 0; i < entries.length; ) {
+      const first = entries[i++] as Entry;
+      if (first.offset === NO_LINE) {
+        lines += `${first.text}: ${first.value}\r\n`;
+        continue;
+      }
+      let end = endOfLine(first);
+      while (i < entries.length && follows(entries[i] as Entry, first.text, end))
+        end = endOfLine(entries[i++] as Entry);
+      lines += first.text.slice(first.offset, end);
+    }
+    return lines;
   }
 
   #nameAt(index: number): string {
@@ -183,4 +188,12 @@ export class Headers {
 /** Lengths that differ by 32 share a bit. */
 function lengthBit(name: string): number {
   return 1 << name.length;
+}
+
+function endOfLine({ name, value, offset }: Entry): number {
+  return offset + name.length + value.length + PUNCTUATION_LENGTH;
+}
+
+function follows(entry: Entry, text: string, offset: number): boolean {
+  return entry.offset === offset && entry.text === text;
 }

@@ -1,5 +1,6 @@
 // Parses and formats HTTP/1.1 message heads. Framing headers are always regenerated, never copied.
 import { STATUS_CODES } from 'node:http';
+import { type Head, headOf } from './head-scanner.ts';
 import { HeaderBlock } from './header-block.ts';
 import { allowsBody, ProtocolError, type Response, UNKNOWN_LENGTH, usuallyHasBody } from './message.ts';
 import { Request } from './request.ts';
@@ -24,12 +25,12 @@ interface ParsedRequest {
   persistent: boolean;
 }
 
-export function parseRequest(text: string, maxHeaders: number): ParsedRequest {
-  const line = REQUEST_LINE.exec(text);
+export function parseRequest(head: Head, maxHeaders: number): ParsedRequest {
+  const line = REQUEST_LINE.exec(head.text);
   if (!line) throw new ProtocolError('the request line is not valid');
   const version = line[3];
   if (version !== '1.1' && version !== '1.0') throw new ProtocolError('the HTTP version is not supported', 505);
-  const block = new HeaderBlock(text, line[0].length + 1, maxHeaders, 'client');
+  const block = new HeaderBlock(head, line[0].length + 1, maxHeaders, 'client');
   if (version === '1.1' && block.host === undefined) throw new ProtocolError('Host is missing');
   if (version === '1.0' && block.chunked) throw new ProtocolError('HTTP/1.0 has no Transfer-Encoding');
 
@@ -69,21 +70,23 @@ interface ParsedResponse {
  * `irregular` is the scanner's finding. After a head that needed repair, the backend may disagree with us on where its
  * response ends, so the connection is not `persistent`.
  */
-export function parseResponse(text: string, irregular: boolean, method: string, maxHeaders: number): ParsedResponse {
+export function parseResponse(head: Head, irregular: boolean, method: string, maxHeaders: number): ParsedResponse {
   try {
-    if (!irregular) return parseStrictResponse(text, method, maxHeaders);
+    if (!irregular) return parseStrictResponse(head, method, maxHeaders);
   } catch (error) {
     if (!(error instanceof ProtocolError)) throw error;
   }
-  return { ...parseStrictResponse(repairResponseHead(text), method, maxHeaders), persistent: false, repaired: true };
+  const repaired = headOf(repairResponseHead(head.text));
+  return { ...parseStrictResponse(repaired, method, maxHeaders), persistent: false, repaired: true };
 }
 
-function parseStrictResponse(text: string, method: string, maxHeaders: number): ParsedResponse {
+function parseStrictResponse(head: Head, method: string, maxHeaders: number): ParsedResponse {
+  const { text } = head;
   if (!STATUS_LINE.test(text)) throw new ProtocolError('the status line is not valid');
   const isHttp11 = text[7] === '1';
   const status = Number(text.slice(9, 12));
   const lineEnd = text.indexOf('\r', 12);
-  const block = new HeaderBlock(text, lineEnd + 2, maxHeaders, 'backend');
+  const block = new HeaderBlock(head, lineEnd + 2, maxHeaders, 'backend');
   if (!isHttp11 && block.chunked) throw new ProtocolError('HTTP/1.0 has no Transfer-Encoding');
 
   let framing: Framing = 0;

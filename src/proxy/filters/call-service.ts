@@ -25,7 +25,7 @@ export async function callService(
     ...subrequest,
     onResponse(response) {
       picker.answered(response.status);
-      response.headers.forEach((_name, value, written) => void headers.push([written, value]));
+      response.headers.forEachWritten((_name, value, written) => void headers.push([written, value]));
     },
   };
   try {

@@ -1,12 +1,13 @@
-import { randomUUID } from 'node:crypto';
 import type { ProtocolError } from '../../base/http/message.ts';
 import type { Backlog } from '../../base/telemetry/backlog.ts';
 import { NOT_GRPC, ruleLabel } from './counters.ts';
 import { ascii, escaped, LineBuffer } from './line-buffer.ts';
 import type { ExchangeObserver, ExchangeRecord, MeteredBackend, MeteredPort, MeteredRule } from './observer.ts';
+import { RequestIds } from './request-ids.ts';
 
 const BATCH_DELAY = 50;
-const BATCH_BYTES = 64 * 1024;
+/** Each batch wakes the main thread. A much larger one would be a large object to V8, with a mapping of its own. */
+const BATCH_BYTES = 112 * 1024;
 const MAX_BACKLOG_BYTES = 8 * 1024 * 1024;
 const REQUEST_ID = /^[\w.:=+/@-]{1,128}$/;
 const THREE_DIGITS = Array.from({ length: 1000 }, (_, i) => String(i).padStart(3, '0'));
@@ -36,6 +37,7 @@ const LINE_END = ascii('}\n');
 export class AccessLog implements ExchangeObserver {
   /** With room for the line that fills a batch. */
   readonly #lines = new LineBuffer(BATCH_BYTES + 4096);
+  readonly #ids = new RequestIds();
   #count = 0;
   #timer: NodeJS.Timeout | undefined;
   #second = 0;
@@ -55,7 +57,7 @@ export class AccessLog implements ExchangeObserver {
     if (id === undefined || !REQUEST_ID.test(id)) {
       if (id !== undefined) headers.remove('x-request-id');
       exchange.replacedRequestId = id ?? '';
-      id = randomUUID();
+      id = this.#ids.next();
       headers.append('x-request-id', id, 'X-Request-Id');
     }
     exchange.requestId = id;

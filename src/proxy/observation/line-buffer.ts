@@ -51,10 +51,12 @@ export class LineBuffer {
 
   /** `value` is not negative, and is padded with zeros to at least `width` digits. */
   addInteger(value: number, width = 1): this {
+    // Within 32 bits, V8 divides by multiplying.
+    if (value >= 1e9) return this.addText(String(value));
     let digits = 1;
     for (let limit = 10; limit <= value || digits < width; limit *= 10) digits++;
     const bytes = this.#makeRoom(digits);
-    for (let i = digits - 1, rest = value; i >= 0; i--, rest = Math.floor(rest / 10)) {
+    for (let i = digits - 1, rest = value | 0; i >= 0; i--, rest = (rest / 10) | 0) {
       bytes[this.length + i] = ZERO + (rest % 10);
     }
     this.length += digits;
@@ -62,10 +64,10 @@ export class LineBuffer {
   }
 
   take(): string {
-    const text = this.#bytes.toString('latin1', 0, this.length);
+    const lines = this.#bytes.toString('latin1', 0, this.length);
     if (this.#bytes.length > this.capacity) this.#bytes = Buffer.alloc(0);
     this.length = 0;
-    return text;
+    return lines;
   }
 
   #makeRoom(more: number): Buffer {

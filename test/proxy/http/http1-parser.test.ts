@@ -120,9 +120,9 @@ function ours(source, parse, bytes, cuts) {
         const stop = head ? reader.step(bytes, at, end) : scanner.scan(bytes, at, end);
         at = stop < 0 ? end : stop;
         if (head || stop < 0) continue;
-        const text = scanner.take();
-        if (isEmptyHead(text)) continue;
-        head = parse(text, scanner.irregular);
+        const scanned = scanner.take();
+        if (isEmptyHead(scanned.text)) continue;
+        head = parse(scanned, scanner.irregular);
         reader.start(head.framing);
       }
     }

@@ -75,7 +75,7 @@ export function externalAuthFilter(spec: ExternalAuth, scope: FilterScope): Live
     onResponse(exchange, response) {
       const approved = toClient.get(exchange);
       if (!approved) return;
-      approved.headers.forEach((name, value, written) => void response.headers.append(name, value, written));
+      approved.headers.forEachWritten((name, value, written) => void response.headers.append(name, value, written));
       setCookies(new HeadersView(response), approved.cookies);
     },
   };

@@ -25,7 +25,7 @@ export function httpAuth({ pathPrefix, requestHeaders, responseHeaders }: Extern
       const { method, authority, path, query, headers, upgrade } = original;
       const target = path === '*' ? pathPrefix || '*' : pathPrefix + path + query;
       const request = new Request('1.1', method, authority, target, new Headers());
-      headers.forEach((name, value, written) => {
+      headers.forEachWritten((name, value, written) => {
         if (allowed.has(name)) request.headers.append(name, value, written);
       });
       for (const [name, as] of renamed) {

@@ -57,7 +57,7 @@ export function copyRequest(
   keeps: (name: string) => boolean,
 ): Request {
   const headers = new Headers();
-  from.headers.forEach((name, value, written) => {
+  from.headers.forEachWritten((name, value, written) => {
     if (name !== 'expect' && keeps(name)) headers.append(name, value, written);
   });
   return new Request('1.1', method, hostname, target, headers);

@@ -64,5 +64,5 @@ function editCookies(headers: Headers, attribute: RegExp, replace: Replace, sour
 function edit(headers: Headers, wanted: string, change: (value: string) => string): void {
   headers
     .takeWhere((name) => name === wanted)
-    ?.forEach((name, value, written) => void headers.append(name, change(value), written));
+    ?.forEachWritten((name, value, written) => void headers.append(name, change(value), written));
 }

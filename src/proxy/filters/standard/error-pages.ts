@@ -33,7 +33,7 @@ export function errorPagesFilter(spec: Extract<Filter, { type: 'errorPages' }>, 
   async function replace(exchange: FilterExchange, { status, headers }: Response): Promise<LocalReply> {
     const page = await fetchPage(exchange, status);
     // Without its challenge, a browser would not ask for a password.
-    headers.forEach((name, value, written) => {
+    headers.forEachWritten((name, value, written) => {
       if (name === 'www-authenticate') page.headers?.append(name, value, written);
     });
     return page;

@@ -1,4 +1,4 @@
-import { HeadScanner, isEmptyHead } from '../../../base/http/head-scanner.ts';
+import { type Head, HeadScanner, headOf, isEmptyHead } from '../../../base/http/head-scanner.ts';
 import { HeaderBlock } from '../../../base/http/header-block.ts';
 import type { Headers } from '../../../base/http/headers.ts';
 import { CHUNKED, type Framing, UNTIL_CLOSE } from '../../../base/http/http1-messages.ts';
@@ -135,25 +135,25 @@ export class BodyReader {
     this.#scanner ??= new HeadScanner(this.limits.headBytes, this.source);
     const stop = this.#scanner.scan(buffer, start, end);
     if (stop < 0) return end;
-    const text = this.#scanner.take();
+    const head = this.#scanner.take();
     this.irregular ||= this.#scanner.irregular;
-    if (!isEmptyHead(text)) this.#trailers = this.#parseTrailers(text, this.#scanner.irregular);
+    if (!isEmptyHead(head.text)) this.#trailers = this.#parseTrailers(head, this.#scanner.irregular);
     this.#state = 'done';
     return stop;
   }
 
-  #parseTrailers(text: string, irregular: boolean): Headers {
+  #parseTrailers(head: Head, irregular: boolean): Headers {
     try {
-      if (!irregular) return this.#parseStrictTrailers(text);
+      if (!irregular) return this.#parseStrictTrailers(head);
     } catch (error) {
       if (!(error instanceof ProtocolError) || this.source === 'client') throw error;
     }
     this.irregular = true;
-    return this.#parseStrictTrailers(repairTrailers(text));
+    return this.#parseStrictTrailers(headOf(repairTrailers(head.text)));
   }
 
-  #parseStrictTrailers(text: string): Headers {
-    const block = new HeaderBlock(text, 0, this.limits.headerCount, this.source);
+  #parseStrictTrailers(head: Head): Headers {
+    const block = new HeaderBlock(head, 0, this.limits.headerCount, this.source);
     if (block.chunked || block.length !== UNKNOWN_LENGTH) throw new ProtocolError('a trailer is a framing header');
     return block.headers;
   }

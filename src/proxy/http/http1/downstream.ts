@@ -93,7 +93,7 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
 
   onClosed(): void {
     // A closed socket keeps this object alive until the end of the turn, which is long in a flood.
-    this.#scanner.take();
+    this.#scanner.clear();
     this.#detachExchange()?.onClose();
   }
 
@@ -256,11 +256,11 @@ export class Http1Downstream implements Downstream, ConnectionHandler, ChannelLi
       if (isFirstRead) this.connection.expireWithin(limits.headTimeout);
       return chunk.length;
     }
-    const text = this.#scanner.take();
+    const head = this.#scanner.take();
     // RFC 9112, 2.2: empty lines may precede a request.
-    if (isEmptyHead(text)) return stop;
-    const { request, framing, persistent } = parseRequest(text, limits.headerCount);
-    const exchange = this.handler.createExchange(request, this, text.length);
+    if (isEmptyHead(head.text)) return stop;
+    const { request, framing, persistent } = parseRequest(head, limits.headerCount);
+    const exchange = this.handler.createExchange(request, this, head.text.length);
     this.connection.deadline = Number.POSITIVE_INFINITY;
     this.#request = request;
     this.#listener = exchange;

@@ -192,9 +192,9 @@ export class Http1Upstream implements Peer, ChannelListener, BodyConsumer, Watch
       if (isFirstRead && !mayBeginResponse(buffer, start)) throw new ProtocolError('the status line is not valid');
       return end;
     }
-    const text = this.#scanner.take();
-    if (isEmptyHead(text)) return stop;
-    const parsed = parseResponse(text, this.#scanner.irregular, this.#method, this.#network.limits.headerCount);
+    const head = this.#scanner.take();
+    if (isEmptyHead(head.text)) return stop;
+    const parsed = parseResponse(head, this.#scanner.irregular, this.#method, this.#network.limits.headerCount);
     const { response } = parsed;
     if (response.status === 101) {
       if (!this.#upgrading || !response.upgrade) throw new ProtocolError('the 101 does not match an upgrade request');

@@ -33,15 +33,14 @@ export class HeaderList implements HeaderConsumer {
 
   constructor(private readonly limits: Pick<Limits, 'headBytes' | 'headerCount'>) {}
 
-  add({ name, value, size, wellFormed }: HeaderField): void {
+  add({ name, value, size, wellFormed, line }: HeaderField): void {
     if (this.responseError) return;
     const { headBytes, headerCount } = this.limits;
     this.size += size;
     if (this.size > headBytes) this.#reject(`the headers are larger than ${headBytes} bytes`, 431);
     else if (!wellFormed) this.#reject('a header has a character that is not allowed');
     else if (name.charCodeAt(0) === COLON) this.#addPseudo(name, value);
-    // The RFC forbids whitespace around a value, but clients send it, and trimming is unambiguous.
-    else this.#addRegular(name, trimHeaderValue(value));
+    else this.#addRegular(name, value, line);
     if (this.headers.count > headerCount) this.#reject(`there are more than ${headerCount} headers`, 431);
   }
 
@@ -56,7 +55,9 @@ export class HeaderList implements HeaderConsumer {
     else this.#reject('a pseudo-header is unknown or repeated');
   }
 
-  #addRegular(name: string, value: string): void {
+  #addRegular(name: string, sent: string, line: string | undefined): void {
+    // The RFC forbids whitespace around a value, but clients send it, and trimming is unambiguous.
+    const value = trimHeaderValue(sent);
     this.#sawRegular = true;
     if (name === 'content-length') {
       if (this.length === UNKNOWN_LENGTH && LENGTH.test(value)) this.length = Number(value);
@@ -75,7 +76,8 @@ export class HeaderList implements HeaderConsumer {
     } else {
       this.#hasCookie ||= name === 'cookie';
       this.expectsContinue ||= name === 'expect' && isContinueExpectation(value);
-      this.headers.append(name, value, name);
+      if (line !== undefined && value === sent) this.headers.appendLine(name, value, line, 0);
+      else this.headers.append(name, value, name);
     }
   }
 

@@ -18,6 +18,8 @@ export interface HeaderField {
   size: number;
   /** Whether HTTP/1.1 could carry it, too (RFC 9113, 8.2.1). */
   wellFormed: boolean;
+  /** Its HTTP/1.1 line, if it is in the dynamic table and so likely to be sent many times. */
+  line: string | undefined;
 }
 
 export interface HeaderConsumer {
@@ -26,7 +28,7 @@ export interface HeaderConsumer {
 
 function createHeader(name: string, value: string): HeaderField {
   const size = name.length + value.length + ENTRY_OVERHEAD;
-  return { name, value, size, wellFormed: NAME.test(name) && isHeaderValue(value) };
+  return { name, value, size, wellFormed: NAME.test(name) && isHeaderValue(value), line: undefined };
 }
 
 const STATIC_HEADERS = STATIC_TABLE.map(({ name, value }) => createHeader(name, value));
@@ -66,6 +68,8 @@ export class HpackDecoder {
   }
 
   #addToTable(entry: HeaderField): HeaderField {
+    // Unlike a template, `join` makes a flat string.
+    entry.line = [entry.name, ': ', entry.value, '\r\n'].join('');
     this.#table.push(entry);
     this.#size += entry.size;
     this.#evict();

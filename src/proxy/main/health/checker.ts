@@ -78,9 +78,9 @@ async function getOverHttp1(socket: Duplex, host: string, path: string): Promise
   const scanner = new HeadScanner(DEFAULT_LIMITS.headBytes, 'backend');
   for await (const bytes of socket as AsyncIterable<Buffer>) {
     for (let at = scanner.scan(bytes, 0, bytes.length); at >= 0; at = scanner.scan(bytes, at, bytes.length)) {
-      const text = scanner.take();
-      if (isEmptyHead(text)) continue;
-      const { status } = parseResponse(text, scanner.irregular, 'GET', Number.POSITIVE_INFINITY).response;
+      const head = scanner.take();
+      if (isEmptyHead(head.text)) continue;
+      const { status } = parseResponse(head, scanner.irregular, 'GET', Number.POSITIVE_INFINITY).response;
       if (status >= 200) return status;
     }
   }
