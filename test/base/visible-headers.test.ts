@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
+import { headOf } from '../../src/base/http/head-scanner.ts';
 import { formatRequest, parseRequest, parseResponse } from '../../src/base/http/http1-messages.ts';
 import { visibleHeaders } from '../../src/base/http/visible-headers.ts';
 
-const head = (...lines: string[]) => `${lines.join('\r\n')}\r\n\r\n`;
+const head = (...lines: string[]) => headOf(`${lines.join('\r\n')}\r\n\r\n`);
 
 test.each([
   ['X-A: 1', 'X-A: 2'],

@@ -29,12 +29,15 @@ const field = lines(
     'x-a:1',
     'X-A: \t two  words\t ',
     'Empty:',
+    'aCCEPT-eNCODING: gzip',
+    'Accept-Encodinh: a long value, \xe9 and\tmore than one word',
     'Cookie: \xe9\xff',
     'Connection: keep-alive',
     'TE: trailers',
   ],
   [
     ...['A : b', ' folded', ': nameless', 'A: b\nC: d', 'A: b\rC: d', 'A: \0', 'Host: other', 'Connection: close'],
+    ...['Content\rLength: 3', 'Content_Length: 3', 'Content-Length\x1a 3', 'Content-Length : 3', 'A: abcdefg\x7fh'],
     ...['Content-Length: 0', 'Content-Length: 3', 'Transfer-Encoding: chunked', 'Transfer-Encoding: identity'],
     ...['Connection: x-a', 'Connection: close\t', 'Proxy-Connection: close', 'Upgrade: websocket', 'Connection:'],
   ],
@@ -191,8 +194,8 @@ async function forEachAccepted(source, messages, parse, check) {
 }
 
 test('every request that we accept, however it is split, Node accepts and reads alike', { timeout }, async () => {
-  const parse = (text) => {
-    const { request, framing } = parseRequest(text, DEFAULT_LIMITS.headerCount);
+  const parse = (head) => {
+    const { request, framing } = parseRequest(head, DEFAULT_LIMITS.headerCount);
     const { method, version, authority, path, query, headers } = request;
     return { framing, facts: { method, version, authority, target: path + query, fields: fieldsOf(headers) } };
   };
@@ -218,9 +221,9 @@ test('every request that we accept, however it is split, Node accepts and reads 
 test('Node reads each response as we do, or we give up its connection and pass it on in a form that Node reads', {
   timeout,
 }, async () => {
-  const parse = (text, irregular) => {
+  const parse = (head, irregular) => {
     const { response, framing, persistent, repaired } = parseResponse(
-      text,
+      head,
       irregular,
       'GET',
       DEFAULT_LIMITS.headerCount,
