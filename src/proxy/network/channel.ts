@@ -1,11 +1,11 @@
-import { writeSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
 import { type Payer, STEP } from '../memory/account.ts';
-import { copyToKeep, TLS_CONNECTION_BYTES, TLS_HANDSHAKE_BYTES } from '../memory/costs.ts';
+import { TLS_CONNECTION_BYTES, TLS_HANDSHAKE_BYTES } from '../memory/costs.ts';
 import { ChannelCharge } from './channel-charge.ts';
 import type { Network } from './network.ts';
-import { descriptorOf, interceptWriteErrors, type OpenSocket, readInto, wasReset } from './undocumented.ts';
+import { SocketWriter } from './socket-writer.ts';
+import { interceptWriteErrors, type OpenSocket, readInto, wasReset } from './undocumented.ts';
 import { UNWATCHED, type Watched } from './watchdog.ts';
 import { WriteBuffer } from './write-buffer.ts';
 
@@ -37,7 +37,7 @@ export const NO_LISTENER: ChannelListener = { onBytes() {}, onWritable() {}, onI
 /**
  * A TCP or TLS connection, as HTTP/1.1, HTTP/2 and TCP routes all read and write it. Node's streams allocate for every
  * read and write, and cost about as much as the system call. So reads go into the thread's shared buffer, and writes
- * are buffered and, while nothing is queued, go straight to the descriptor.
+ * are gathered for a `SocketWriter`.
  */
 export class Channel implements Watched {
   deadline = 0;
@@ -49,11 +49,8 @@ export class Channel implements Watched {
   writeFailed = false;
   /** The TCP socket or, once TLS is terminated, its plaintext side. */
   #socket: Socket;
-  /** Found on the first write. Negative where there is none to write to, as under TLS. */
-  #descriptor: number | undefined = undefined;
+  #writer: SocketWriter;
   readonly #output: WriteBuffer;
-  /** The pool's buffer, while the stream writes from it. */
-  #lent: Buffer | undefined = undefined;
   #batched = false;
   #paused = false;
   #yielding = false;
@@ -65,12 +62,7 @@ export class Channel implements Watched {
   readonly #recount = (): void => {
     const socket = this.#socket;
     if (socket.destroyed || this.#closed) this.#charge.release();
-    else this.#charge.update(socket.readableLength + (this.listener.heldBytes ?? 0), this.#queuedMemory);
-  };
-  readonly #onLentWritten = (): void => {
-    if (this.#lent) this.network.writeBuffers.release(this.#lent);
-    this.#lent = undefined;
-    this.#recount();
+    else this.#charge.update(socket.readableLength + (this.listener.heldBytes ?? 0), this.#writer.heldBytes);
   };
 
   constructor(
@@ -86,6 +78,7 @@ export class Channel implements Watched {
     this.#socket = open({ buffer, callback: (length) => this.#onRead(length) }).on('close', () =>
       this.#onClosed(undefined),
     );
+    this.#writer = new SocketWriter(this.#socket, network.writeBuffers, this.#recount);
     if ('encrypted' in this.#socket) this.#charge.fixedBytes = TLS_CONNECTION_BYTES;
     this.#listenTo(this.#socket);
     this.#recount();
@@ -202,9 +195,10 @@ export class Channel implements Watched {
   write(bytes: Buffer): void {
     if (bytes.length <= SMALL_CHUNK_BYTES) {
       this.writeBytes(bytes);
-    } else if (this.#writesDirectly) {
+    } else if (this.#writer.writesDirectly) {
       this.flush();
-      this.#send(bytes, bytes.length);
+      this.#charge.touch();
+      this.#writer.send(bytes, bytes.length);
     } else {
       this.writeBytes(bytes);
       this.flush();
@@ -215,16 +209,9 @@ export class Channel implements Watched {
     const { length } = this.#output;
     if (length === 0) return;
     const data = this.#output.take();
-    if (typeof data === 'string') {
-      this.#send(data, length);
-    } else if (this.#idle && !this.#writesDirectly) {
-      this.#lent = data;
-      this.#socket.write(data.subarray(0, length), this.#onLentWritten);
-      this.#recount();
-    } else {
-      this.#send(data, length);
-      this.network.writeBuffers.release(data);
-    }
+    this.#charge.touch();
+    if (typeof data === 'string') this.#writer.send(data, length);
+    else this.#writer.sendPooled(data, length);
   }
 
   /** Flushes at the end of this turn of the event loop. */
@@ -293,7 +280,7 @@ export class Channel implements Watched {
   /** For `TlsTerminator` alone: from here on, the channel carries the plaintext. */
   finishHandshake(secure: TLSSocket): void {
     this.#socket = secure;
-    this.#descriptor = undefined;
+    this.#writer = new SocketWriter(secure, this.network.writeBuffers, this.#recount);
     this.#paused = false;
     this.#charge.fixedBytes = TLS_CONNECTION_BYTES;
     readInto(secure, this.#readBuffer, (length) => this.#onRead(length));
@@ -349,45 +336,5 @@ export class Channel implements Watched {
     this.network.watchdog.unwatch(this);
     this.#charge.release();
     this.listener.onClosed(error);
-  }
-
-  get #queuedMemory(): number {
-    return this.#socket.writableLength + (this.#lent?.length ?? 0);
-  }
-
-  /** Whether a write would start at once. */
-  get #idle(): boolean {
-    const socket = this.#socket;
-    // A socket stops being writable before its descriptor is closed, and so before the number can be reused.
-    return this.connected && socket.writableLength === 0 && socket.writable && !this.#lent;
-  }
-
-  get #writesDirectly(): boolean {
-    if (!this.#idle) return false;
-    this.#descriptor ??= 'encrypted' in this.#socket ? -1 : descriptorOf(this.#socket);
-    return this.#descriptor >= 0;
-  }
-
-  /** Sends the first `length` bytes of `data`, and queues a copy of what the kernel does not take. */
-  #send(data: string | Buffer, length: number): void {
-    const sent = this.#writesDirectly ? this.#writeDirectly(data, length) : 0;
-    if (sent === length || !this.#socket.writable) return;
-    const rest = typeof data === 'string' ? data.slice(sent) : copyToKeep(data.subarray(sent, length));
-    this.#socket.write(rest, 'latin1', this.#recount);
-    this.#recount();
-  }
-
-  /** Returns how many bytes the kernel took. */
-  #writeDirectly(data: string | Buffer, length: number): number {
-    const descriptor = this.#descriptor as number;
-    this.#charge.touch();
-    try {
-      return typeof data === 'string'
-        ? writeSync(descriptor, data, null, 'latin1')
-        : writeSync(descriptor, data, 0, length);
-    } catch {
-      // The stream will wait for room, or meet the same error and report it.
-      return 0;
-    }
   }
 }
