@@ -6,6 +6,7 @@ const LF = 10;
 const CR = 13;
 const SPACE = 32;
 const DEL = 127;
+const CR_LF = (CR << 8) | LF;
 
 /** What V8 spends on each piece of a string that is built by concatenation. */
 const BYTES_PER_READ = 64;
@@ -72,8 +73,10 @@ export class HeadScanner {
         else if (state === AFTER_LAST_CR) return this.#finish(buffer, start, start + i, bytes);
         else state = LINE_START;
       } else if (byte >= SPACE ? byte !== DEL : byte === TAB) {
-        state = IN_LINE;
         i = skipPrintable(bytes, i, length);
+        const endsLine = i + 2 <= length && bytes.getUint16(i) === CR_LF;
+        state = endsLine ? LINE_START : IN_LINE;
+        if (endsLine) i += 2;
       } else if (byte === CR) {
         state = state === LINE_START ? AFTER_LAST_CR : AFTER_CR;
       } else {

@@ -6,6 +6,8 @@ import { decodeHuffman } from './huffman.ts';
 /** The default of SETTINGS_HEADER_TABLE_SIZE, which we leave as it is. */
 const MAX_TABLE_SIZE = 4096;
 const ENTRY_OVERHEAD = 32;
+/** An entry is added before the oldest are evicted. */
+const TABLE_SLOTS = MAX_TABLE_SIZE / ENTRY_OVERHEAD + 1;
 const MAX_INTEGER_SHIFT = 21;
 /** A token in lower case, after a colon if it is a pseudo-header. */
 const NAME = new RegExp(`^:?(?:(?![A-Z])${TOKEN_CHARACTER})+$`);
@@ -18,7 +20,7 @@ export interface HeaderField {
   size: number;
   /** Whether HTTP/1.1 could carry it, too (RFC 9113, 8.2.1). */
   wellFormed: boolean;
-  /** Its HTTP/1.1 line, if it is in the dynamic table and so likely to be sent many times. */
+  /** Its HTTP/1.1 line, once it has been sent again from the dynamic table. */
   line: string | undefined;
 }
 
@@ -35,8 +37,10 @@ const STATIC_HEADERS = STATIC_TABLE.map(({ name, value }) => createHeader(name, 
 
 /** Decodes the header blocks of one connection (RFC 7541). After it has thrown, the connection must end. */
 export class HpackDecoder {
-  /** The newest entry is last. */
-  readonly #table: HeaderField[] = [];
+  /** A ring, since `shift` would move every entry for each new one. */
+  readonly #table: (HeaderField | undefined)[] = [];
+  #added = 0;
+  #evicted = 0;
   #size = 0;
   #capacity = MAX_TABLE_SIZE;
   #at = 0;
@@ -48,18 +52,25 @@ export class HpackDecoder {
     while (this.#at < end && (bytes[this.#at] as number) >> 5 === 1) this.#resize(this.#integer(bytes, 0x1f));
     while (this.#at < end) {
       const first = bytes[this.#at] as number;
-      if (first >= 0x80) consumer.add(this.#entry(this.#integer(bytes, 0x7f)));
+      if (first >= 0x80) consumer.add(this.#indexed(this.#integer(bytes, 0x7f)));
       else if (first >= 0x40) consumer.add(this.#addToTable(this.#literal(bytes, 0x3f)));
       else if (first >= 0x20) throw compressionError('a table size update follows a header');
       else consumer.add(this.#literal(bytes, 0x0f));
     }
   }
 
-  #entry(index: number): HeaderField {
-    const dynamic = index - STATIC_HEADERS.length;
-    const entry = dynamic > 0 ? this.#table[this.#table.length - dynamic] : STATIC_HEADERS[index - 1];
-    if (!entry) throw compressionError('an index is outside the table');
+  #indexed(index: number): HeaderField {
+    const entry = this.#entry(index);
+    // Unlike a template, `join` makes a flat string.
+    if (index > STATIC_HEADERS.length) entry.line ??= [entry.name, ': ', entry.value, '\r\n'].join('');
     return entry;
+  }
+
+  #entry(index: number): HeaderField {
+    const age = index - STATIC_HEADERS.length;
+    const known = index > 0 && age <= this.#added - this.#evicted;
+    if (!known) throw compressionError('an index is outside the table');
+    return (age > 0 ? this.#table[(this.#added - age) % TABLE_SLOTS] : STATIC_HEADERS[index - 1]) as HeaderField;
   }
 
   #literal(bytes: Buffer, mask: number): HeaderField {
@@ -68,9 +79,7 @@ export class HpackDecoder {
   }
 
   #addToTable(entry: HeaderField): HeaderField {
-    // Unlike a template, `join` makes a flat string.
-    entry.line = [entry.name, ': ', entry.value, '\r\n'].join('');
-    this.#table.push(entry);
+    this.#table[this.#added++ % TABLE_SLOTS] = entry;
     this.#size += entry.size;
     this.#evict();
     return entry;
@@ -83,7 +92,11 @@ export class HpackDecoder {
   }
 
   #evict(): void {
-    while (this.#size > this.#capacity) this.#size -= (this.#table.shift() as HeaderField).size;
+    while (this.#size > this.#capacity) {
+      const slot = this.#evicted++ % TABLE_SLOTS;
+      this.#size -= (this.#table[slot] as HeaderField).size;
+      this.#table[slot] = undefined;
+    }
   }
 
   #string(bytes: Buffer): string {

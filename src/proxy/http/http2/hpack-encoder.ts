@@ -14,7 +14,7 @@ const LITERAL_PREFIXES: ReadonlyMap<string, string> = new Map([
 ]);
 
 function spelledOut(name: string): string {
-  return ['\0', integer(name.length, 0x7f), name].join('');
+  return `\0${integer(name.length, 0x7f)}${name}`;
 }
 
 function integer(value: number, mask: number): string {
