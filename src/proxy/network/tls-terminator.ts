@@ -8,7 +8,7 @@ import { PendingHandshakes } from './pending-handshakes.ts';
 import { PresentedCertificate } from './presented-certificate.ts';
 import { deriveTicketKeys, KEY_NAME_BYTES, TICKET_LIFETIME, type TicketSecrets } from './ticket-keys.ts';
 import { TrustAnchors } from './trust-anchors.ts';
-import { NO_HANDSHAKE_TIMER } from './undocumented.ts';
+import { dropReferences, NO_HANDSHAKE_TIMER } from './undocumented.ts';
 
 export type HandshakeResult = Pick<TLSSocket, 'alpnProtocol'>;
 
@@ -66,6 +66,7 @@ export class TlsTerminator {
     const socket = channel.startHandshake();
     this.#waiting.add(socket, (secure, certificate) => {
       secure.allowHalfOpen = true;
+      secure.on('close', dropReferences);
       channel.finishHandshake(secure);
       onSecure(secure, certificate);
     });

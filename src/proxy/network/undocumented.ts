@@ -40,6 +40,18 @@ export function readInto(socket: Socket, buffer: Buffer, callback: OnReadOpts['c
   handle.useUserBuffer(buffer);
 }
 
+/**
+ * Node gives each TLS socket's handle a getter, which V8 allocates in the old generation. So the socket outlives every
+ * scavenge, and would take its whole connection along. As a `close` listener, this leaves it nothing to hold on to.
+ */
+export function dropReferences(this: Socket): void {
+  this.removeAllListeners().on('error', ignore);
+  Reflect.set(this, '_parent', null);
+  if (ONREAD_KEYS) Reflect.set(this, ONREAD_KEYS.callback, ignore);
+}
+
+function ignore(): void {}
+
 /** The private keys under which a socket keeps its `onread` option. */
 function findOnreadKeys(): { buffer: symbol; callback: symbol } | undefined {
   const onread = { buffer: Buffer.alloc(1), callback: () => true };
