@@ -4,6 +4,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
 import { echoBackend } from '../../support/backends.ts';
 import { createAuthority } from '../../support/certificates.ts';
+import { connectRaw, head } from '../../support/clients.ts';
 import { connectHttp2, fetchHttp2 } from '../../support/http2.ts';
 import { gateway, httpRoute, ref, referenceGrant, service, startProxy } from '../../support/proxy.ts';
 import {
@@ -42,6 +43,19 @@ describe('certificates', () => {
     for (const ALPNProtocols of [['http/1.1'], undefined])
       expect(await statusOn(await open('app.test', { ALPNProtocols }))).toBe(200);
     expect(backend.requests.map(({ headers }) => headers['x-forwarded-proto'])).toEqual(Array(3).fill('https'));
+  });
+
+  test('handshakes that overlap with abandoned ones each get their own connection', async () => {
+    const { proxy, open } = await start(gateway([https(undefined, 'app')]));
+    const hello = await clientHello('app.test');
+    async function visit(i) {
+      const { socket } = await connectRaw(proxy.port(443));
+      socket.write(hello, () => socket.resetAndDestroy());
+      const wire = await open();
+      wire.send(head(`GET /visitor-${i}/`, 'Connection: close'));
+      expect(await wire.closed).toContain(`/visitor-${i}/`);
+    }
+    await Promise.all(Array.from({ length: 20 }, (_, i) => visit(i)));
   });
 
   test('SNI picks the listener, in any case, and a name that none has is refused', async () => {
