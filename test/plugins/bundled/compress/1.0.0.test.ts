@@ -29,9 +29,9 @@ describe.each(PROTOCOLS)('on %s', (protocol) => {
     expect(gunzipSync(zipped.bytes).toString()).toBe(page);
     expect(brotliDecompressSync((await get('*')).bytes).toString()).toBe(page);
 
-    // Up to 32 KiB, a body is compressed in one step, with a window of its own size.
+    // Up to 32 KiB, a body is compressed in one step.
     for (const [encoding, decode] of Object.entries({ gzip: gunzipSync, br: brotliDecompressSync })) {
-      for (const length of [1024, 7930, 7931, 32_768, 32_769]) {
+      for (const length of [1024, 8176, 8177, 32_768, 32_769]) {
         const { headers, bytes } = await get(encoding, `length=${length}`);
         expect([headers['content-length'], decode(bytes).toString()]).toEqual([undefined, page.slice(0, length)]);
       }

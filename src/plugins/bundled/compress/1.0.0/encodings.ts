@@ -1,12 +1,13 @@
 import { finished } from 'node:stream/promises';
 import { brotliCompressSync, constants, createBrotliCompress, createGzip, gzipSync } from 'node:zlib';
+import { ReusedGzip } from './reused-gzip.ts';
 
 export type Encoding = 'br' | 'gzip';
 
 /** Fast levels, for both gzip and Brotli. */
 const LEVEL = 4;
-/** zlib keeps this much of its window for looking ahead. */
-const LOOKAHEAD_BYTES = 262;
+/** Brotli's window is this much less than a power of two (RFC 7932, 9.1). */
+const BROTLI_WINDOW_GAP = 16;
 /** Small enough to come from Node's buffer pool. The default of 16 KiB is a new allocation each time. */
 const OUTPUT_CHUNK_BYTES = 2048;
 
@@ -20,26 +21,25 @@ const ENCODERS = {
     }),
 };
 
-/** Allocating and clearing an encoder's tables can cost more than a small body does, so they are sized to it. */
-export const WHOLE_ENCODERS = {
-  gzip(body: Buffer): Buffer {
-    const windowBits = windowBitsFor(body);
-    return gzipSync(body, { level: LEVEL, windowBits, memLevel: windowBits - 8, chunkSize: OUTPUT_CHUNK_BYTES });
-  },
-  br(body: Buffer): Buffer {
-    const params = {
-      [constants.BROTLI_PARAM_QUALITY]: LEVEL,
-      [constants.BROTLI_PARAM_LGWIN]: windowBitsFor(body),
-      [constants.BROTLI_PARAM_SIZE_HINT]: body.length,
-    };
-    return brotliCompressSync(body, { params, chunkSize: OUTPUT_CHUNK_BYTES });
-  },
-};
-
-/** The smallest window that holds the body, within the range that both formats allow. */
-function windowBitsFor({ length }: Buffer): number {
-  const bits = Math.ceil(Math.log2(length + LOOKAHEAD_BYTES));
-  return Math.min(Math.max(bits, constants.BROTLI_MIN_WINDOW_BITS), constants.Z_MAX_WINDOWBITS);
+/** Each compresses a whole body in one step. */
+export function wholeEncoders(): Record<Encoding, (body: Buffer) => Buffer> {
+  let reused: ReusedGzip | undefined;
+  return {
+    gzip(body) {
+      reused ??= new ReusedGzip(LEVEL);
+      return reused.encode(body) ?? gzipSync(body, { level: LEVEL });
+    },
+    br(body) {
+      // Resetting a Brotli encoder builds a new one, so there is none to reuse. Its tables are sized to the body.
+      const windowBits = Math.ceil(Math.log2(body.length + BROTLI_WINDOW_GAP));
+      const params = {
+        [constants.BROTLI_PARAM_QUALITY]: LEVEL,
+        [constants.BROTLI_PARAM_LGWIN]: Math.max(windowBits, constants.BROTLI_MIN_WINDOW_BITS),
+        [constants.BROTLI_PARAM_SIZE_HINT]: body.length,
+      };
+      return brotliCompressSync(body, { params, chunkSize: OUTPUT_CHUNK_BYTES });
+    },
+  };
 }
 
 /** The most that an encoder takes, with its buffers. */
