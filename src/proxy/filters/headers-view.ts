@@ -14,11 +14,45 @@ interface HostAccessor {
   setHost(value: string): void;
 }
 
+const MAX_KNOWN_NAMES = 32;
+const MAX_KNOWN_NAME_LENGTH = 64;
+
+interface CheckedName {
+  readonly lower: string;
+  readonly written: string;
+  readonly isFraming: boolean;
+}
+
+function checkName(name: string): CheckedName {
+  if (typeof name !== 'string' || !isToken(name)) throw new TypeError('a header name must be an HTTP token');
+  const lower = name.toLowerCase();
+  return { lower, written: usualSpelling(name), isFraming: isFramingHeader(lower) };
+}
+
+/** The first names that one Filter has written. Most write the same few in every request, and need one check of each. */
+export class KnownNames {
+  readonly #names = new Map<string, CheckedName>();
+
+  check(name: string): CheckedName {
+    const known = this.#names.get(name);
+    if (known) return known;
+    const checked = checkName(name);
+    if (this.#names.size < MAX_KNOWN_NAMES && name.length <= MAX_KNOWN_NAME_LENGTH) {
+      // A slice would keep all of its request's headers alive.
+      const copy = Buffer.from(name).toString();
+      this.#names.set(copy, checkName(copy));
+    }
+    return checked;
+  }
+}
+
 export class HeadersView implements Api.Headers {
   readonly #message: VisibleMessage;
   readonly #request: HostAccessor | undefined;
+  readonly #names: KnownNames | undefined;
 
-  constructor(message: VisibleMessage, request?: HostAccessor) {
+  constructor(message: VisibleMessage, request?: HostAccessor, names?: KnownNames) {
+    this.#names = names;
     this.#message = message;
     this.#request = request;
   }
@@ -51,20 +85,19 @@ export class HeadersView implements Api.Headers {
 
   /** No error quotes a value, which may be a credential. */
   #write(name: string, given: string, replace: boolean): void {
-    if (typeof name !== 'string' || !isToken(name)) throw new TypeError('a header name must be an HTTP token');
+    const { lower, written, isFraming } = this.#names?.check(name) ?? checkName(name);
     if (typeof given !== 'string' || !isHeaderValue(given)) {
       throw new TypeError(`the value of ${name} must be a string with no control character and none above U+00FF`);
     }
-    const lower = name.toLowerCase();
     const value = trimHeaderValue(given);
     const { headers } = this.#message;
-    if (isFramingHeader(lower)) return;
+    if (isFraming) return;
     if (lower === 'host') {
       this.#request?.setHost(value);
       return;
     }
     if (replace) headers.remove(lower);
-    headers.append(lower, value, usualSpelling(name));
+    headers.append(lower, value, written);
     // RFC 6265, 5.4: a request has one Cookie header.
     if (lower === 'cookie') headers.set(lower, headers.get(lower) ?? value);
   }

@@ -5,6 +5,7 @@ import { unverifiedHeaders } from '../../../plugins/auth/identity.ts';
 import { namespacedKey } from '../../../table/keys.ts';
 import { encodedSecret, type PluginFilter } from '../../../table/plugin-filter.ts';
 import type { Network } from '../../network/network.ts';
+import { KnownNames } from '../headers-view.ts';
 import type { HttpClient } from './http-client.ts';
 import { RunningFilter } from './running-filter.ts';
 import { allocateSharedMemory, RetiredMemory } from './shared-memory.ts';
@@ -34,6 +35,7 @@ export class FilterInstance {
   failedAt: number | undefined = undefined;
   readonly ready: Promise<void>;
   readonly log: Logger;
+  readonly headerNames = new KnownNames();
   readonly #filterId: number;
   readonly #bundled: boolean;
   /** The table holds one reference, and each request another. */

@@ -65,14 +65,18 @@ export class RequestView implements Api.Request {
 
   get headers(): HeadersView {
     const request = this.#request;
-    this.#headers ??= new HeadersView(request, {
-      host: () => request.authority,
-      setHost: (value) => {
-        if (!this.#maySetHost) return;
-        if (!AUTHORITY.test(value)) throw new TypeError('Host must be a host, or a host and a port');
-        request.authority = value;
+    this.#headers ??= new HeadersView(
+      request,
+      {
+        host: () => request.authority,
+        setHost: (value) => {
+          if (!this.#maySetHost) return;
+          if (!AUTHORITY.test(value)) throw new TypeError('Host must be a host, or a host and a port');
+          request.authority = value;
+        },
       },
-    });
+      this.#call.instance.headerNames,
+    );
     return this.#headers;
   }
 
@@ -174,7 +178,7 @@ export class ResponseView implements Api.Response {
   readonly #addStage: AddBodyStage;
 
   constructor(call: PluginCall, response: Response, addStage: AddBodyStage) {
-    this.headers = new HeadersView(response);
+    this.headers = new HeadersView(response, undefined, call.instance.headerNames);
     this.#call = call;
     this.#response = response;
     this.#addStage = addStage;
