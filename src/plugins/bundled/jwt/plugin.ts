@@ -79,11 +79,18 @@ function rulesOf(config: Config): TokenRules {
   };
 }
 
+/** A header can hold only these three kinds of white space. A pattern would take several times as long to find them. */
+function bearerToken(authorization: string): string | undefined {
+  const scheme = /^Bearer +/i.exec(authorization)?.[0];
+  const token = scheme && authorization.slice(scheme.length);
+  return token && !token.includes(' ') && !token.includes('\t') && !token.includes('\xa0') ? token : undefined;
+}
+
 function tokenOf(headers: Headers, cookie: string | undefined): string | undefined {
   const authorization = headers.get('authorization');
   // Ignore the cookie if there is an Authorization header, because the backend would assume that the header was
   // verified.
-  if (authorization !== undefined || !cookie) return /^Bearer +(\S+)$/i.exec(authorization ?? '')?.[1];
+  if (authorization !== undefined || !cookie) return bearerToken(authorization ?? '');
   const own = cookiesOf(headers).filter((pair) => pair.startsWith(`${cookie}=`));
   return own.length === 1 ? own[0]?.slice(cookie.length + 1) : undefined;
 }

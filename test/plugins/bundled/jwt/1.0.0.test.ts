@@ -100,6 +100,13 @@ test('by default any audience passes, the token is forwarded, and no cookie is r
   });
 });
 
+test('a token with white space in it counts as none', async () => {
+  const { send } = await start();
+  for (const token of ['', 'a b', 'a\tb', 'a\xa0b']) {
+    expect((await send('/', bearer(token))).headers['www-authenticate'], token).toBe('Bearer');
+  }
+});
+
 test('a 401 gives the reason in its challenge and its body', async () => {
   const { send, status } = await start({ audiences: ['admin', 'shop'] });
   expect(await status('/', bearer(await sign({ aud: ['other', 'shop'] })))).toBe(200);
