@@ -75,7 +75,7 @@ function sessionPersistence({ rule: { session, overrides }, match }: RuleScope):
 /** A route's `retry` repeats any request for a status, so it fits only where the Ingress asked for that. */
 function retry({ rule, output }: RuleScope): object | undefined {
   const { attempts = 0, codes = [], only } = rule.retry ?? {};
-  if (codes.length > 0 && only?.nonIdempotent) return { attempts, codes, [NOTES]: [`retry ${EXPERIMENTAL}.`] };
+  if (codes.length > 0 && only?.nonIdempotent) return { attempts, codes };
   if (codes.length > 0) {
     output.notes.add(`The statuses ${codes.join(', ')} are no longer retried, as retry would repeat a POST too.`);
   }
