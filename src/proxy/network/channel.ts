@@ -322,12 +322,12 @@ export class Channel implements Watched {
     this.#recount();
   }
 
-  /** Only a backend that fills the buffer gets the large one, and only while memory is plentiful. */
+  /** Only a backend that fills the buffer gets the large one, while its receiver keeps up and memory is plentiful. */
   #nextReadBuffer(filled: boolean): Buffer {
     const { account } = this.#charge;
     const { small, medium, large } = this.network.readBuffers;
     if (account.reached(STEP.slowDown)) return small;
-    return filled && !account.reached(STEP.dropOptional) ? large : medium;
+    return filled && !this.#paused && !account.reached(STEP.dropOptional) ? large : medium;
   }
 
   #onClosed(error: Error | undefined): void {

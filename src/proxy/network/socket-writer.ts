@@ -6,18 +6,13 @@ import type { BufferPool } from './write-buffer.ts';
 
 /**
  * Gives bytes to a socket in the cheapest way that its state allows. While nothing is queued, they go straight to the
- * descriptor or, under TLS, to the stream without a copy. Only what has to wait is copied.
+ * descriptor. Under TLS there is none, and the stream borrows their buffer.
  */
 export class SocketWriter {
   /** Found on the first write after connecting. Negative where there is none to write to, as under TLS. */
   #descriptor: number | undefined = undefined;
-  /** The pool's buffer, while the stream writes from it. */
-  #lent: Buffer | undefined = undefined;
-  readonly #onLentWritten = (): void => {
-    if (this.#lent) this.pool.release(this.#lent);
-    this.#lent = undefined;
-    this.onQueueChange();
-  };
+  /** The unused parts of the pool's buffers that the stream is writing from. */
+  #slackBytes = 0;
 
   constructor(
     private readonly socket: Socket,
@@ -25,9 +20,8 @@ export class SocketWriter {
     private readonly onQueueChange: () => void,
   ) {}
 
-  /** With a lent buffer's bytes counted twice, for TLS holds them again in encrypted form. */
   get heldBytes(): number {
-    return this.socket.writableLength + (this.#lent?.length ?? 0);
+    return this.socket.writableLength + this.#slackBytes;
   }
 
   get writesDirectly(): boolean {
@@ -45,13 +39,19 @@ export class SocketWriter {
 
   /** Like `send`, for a buffer of the pool, which it releases. */
   sendPooled(buffer: Buffer, length: number): void {
-    if (!this.#idle || this.#findDescriptor() >= 0) {
+    // A long queue of nearly empty buffers would hold many times its size.
+    const lend = this.#idle ? this.#findDescriptor() < 0 : this.socket.writable && 2 * length >= buffer.length;
+    if (!lend) {
       this.send(buffer, length);
       this.pool.release(buffer);
       return;
     }
-    this.#lent = buffer;
-    this.socket.write(buffer.subarray(0, length), this.#onLentWritten);
+    this.#slackBytes += buffer.length - length;
+    this.socket.write(buffer.subarray(0, length), () => {
+      this.#slackBytes -= buffer.length - length;
+      this.pool.release(buffer);
+      this.onQueueChange();
+    });
     this.onQueueChange();
   }
 
@@ -59,7 +59,7 @@ export class SocketWriter {
   get #idle(): boolean {
     const { socket } = this;
     // A socket stops being writable before its descriptor is closed, and so before the number can be reused.
-    return socket.writableLength === 0 && socket.writableCorked === 0 && socket.writable && !this.#lent;
+    return socket.writableLength === 0 && socket.writableCorked === 0 && socket.writable;
   }
 
   #findDescriptor(): number {

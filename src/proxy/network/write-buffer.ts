@@ -1,9 +1,9 @@
 const SMALLEST_POWER = 11;
-const LARGEST_POWER = 18;
+const LARGEST_POWER = 19;
 /** Bodies are read in powers of two, and their headers and framing should not double the buffer. */
 const HEADROOM = 2 * 1024;
 /** Enough for what a busy thread writes in one turn of the event loop. */
-const MAX_SPARE_BYTES = 2 * 1024 * 1024;
+const MAX_SPARE_BYTES = 4 * 1024 * 1024;
 
 /** A thread's spare write buffers, in sizes that double. Allocating and collecting one costs more than filling it. */
 export class BufferPool {
