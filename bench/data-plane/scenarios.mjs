@@ -20,6 +20,8 @@ const BARE = { bare: true };
 const TITLES = { site: 'HTTPS, HTTP/1.1', http2: 'HTTPS, HTTP/2', small: 'A small request in plain text, with no log' };
 /** Under half of what the slowest proxy can do. */
 const LATENCY_RATE = 2000;
+/** V8 compiles by the number of calls, and a second has a tenth as many handshakes as requests. The relay gets as long. */
+const HANDSHAKE_WARM_UP = 18;
 
 const charted = (row) => ({ ...row, charted: !row.failed });
 const variant = (options) => (bench) => headgate(bench, options);
@@ -38,7 +40,7 @@ function chartedRate(...args) {
 }
 
 async function handshake(bench) {
-  const outcome = await inRounds(bench, beside([...PEERS, RELAY]), handshakes);
+  const outcome = await inRounds({ ...bench, warmUp: HANDSHAKE_WARM_UP }, beside([...PEERS, RELAY]), handshakes);
   return [charted(handshakeRow('A full TLS handshake and one request', outcome, 1.1))];
 }
 
