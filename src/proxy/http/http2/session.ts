@@ -3,6 +3,7 @@ import type { MemoryBudget } from '../../memory/budget.ts';
 import { HTTP2_SESSION_BYTES } from '../../memory/costs.ts';
 import type { Channel, ChannelListener } from '../../network/channel.ts';
 import type { Network } from '../../network/network.ts';
+import type { BufferPool } from '../../network/write-buffer.ts';
 import { FrameRateLimit } from './frame-rate-limit.ts';
 import { type FrameConsumer, FrameReader } from './frame-reader.ts';
 import { FrameWriter } from './frame-writer.ts';
@@ -61,6 +62,10 @@ export abstract class Http2Session implements ChannelListener, FrameConsumer, Pa
 
   get memory(): MemoryBudget {
     return this.network.memory;
+  }
+
+  get writeBuffers(): BufferPool {
+    return this.network.writeBuffers;
   }
 
   get heldBytes(): number {

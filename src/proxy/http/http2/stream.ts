@@ -1,17 +1,15 @@
 import type { Headers } from '../../../base/http/headers.ts';
 import { UNKNOWN_LENGTH } from '../../../base/http/message.ts';
 import { type Account, Charge, type Holder, STEP } from '../../memory/account.ts';
-import { bytesOfHeaders, CHUNK_BYTES, copyToKeep } from '../../memory/costs.ts';
+import { bytesOfHeaders } from '../../memory/costs.ts';
 import type { ShedKind } from '../../memory/usage.ts';
 import type { Peer, PeerListener } from '../message/peers.ts';
 import * as h2 from './frames.ts';
 import type { HeaderList } from './header-list.ts';
 import { encodeHeaders } from './hpack-encoder.ts';
 import { QUIET_TIME, ReceiveWindow } from './receive-window.ts';
+import { SendQueue } from './send-queue.ts';
 import type { Http2Session } from './session.ts';
-
-/** Beyond this, queued chunks are concatenated, since a tiny chunk takes a hundred times its size in memory. */
-const MAX_QUEUED_CHUNKS = 1024;
 
 /** How a stream ended before both of its messages did. */
 export type StreamFailure =
@@ -32,8 +30,7 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
   protected expectedBytes = UNKNOWN_LENGTH;
   #closed = false;
   #window: number;
-  #queue: Buffer[] | undefined;
-  #queuedBytes = 0;
+  #queue: SendQueue | undefined;
   #ending = false;
   #trailers: Headers | undefined;
   /** Made with the first DATA frame, unless its credit is reserved before that. */
@@ -82,11 +79,10 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
 
   write(chunk: Buffer): boolean {
     if (this.#closed || this.sentEndStream) return true;
-    const rest = this.#queue ? chunk : this.#send(chunk);
-    if (!rest) return true;
-    this.#queue ??= [];
-    if (this.#queue.push(copyToKeep(rest)) > MAX_QUEUED_CHUNKS) this.#queue = [Buffer.concat(this.#queue)];
-    this.#queuedBytes += rest.length + CHUNK_BYTES;
+    const sent = this.#queue ? 0 : this.#send(chunk);
+    if (!this.#queue && sent === chunk.length) return true;
+    this.#queue ??= new SendQueue(this.session.writeBuffers);
+    this.#queue.push(chunk.subarray(sent));
     this.#recount();
     this.session.waitToSend(this);
     return false;
@@ -99,12 +95,8 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
   end(trailers?: Headers): void {
     this.#ending = true;
     this.#trailers = trailers;
-    if (!this.#queue) {
-      this.#sendEnd();
-      return;
-    }
-    this.#queuedBytes += bytesOfHeaders(trailers);
-    this.#recount();
+    if (this.#queue) this.#recount();
+    else this.#sendEnd();
   }
 
   pause(): void {
@@ -125,19 +117,10 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
 
   /** Sends as much of the queue as flow control allows, and returns whether it is now empty. */
   sendQueued(): boolean {
-    const queue = this.#queue ?? [];
-    for (const [i, chunk] of queue.entries()) {
-      const rest = this.#send(chunk);
-      if (!rest) continue;
-      for (const sent of queue.splice(0, i)) this.#queuedBytes -= sent.length + CHUNK_BYTES;
-      queue[0] = rest;
-      if (i > 0 || rest.length < chunk.length) this.#recount();
-      return false;
-    }
-    this.#queue = undefined;
-    this.#queuedBytes = 0;
-    this.#recount();
-    return true;
+    const sent = this.#queue?.drain((bytes) => this.#send(bytes));
+    if (this.#queue?.heldBytes === 0) this.#queue = undefined;
+    if (sent !== 0 || !this.#queue) this.#recount();
+    return !this.#queue;
   }
 
   /** Called after `sendQueued` has emptied the queue. */
@@ -224,22 +207,23 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
   protected close(): void {
     if (this.#closed) return;
     this.#closed = true;
+    this.#queue?.clear();
     this.#queue = undefined;
     this.#charge?.set(0);
     this.session.forget(this);
   }
 
-  /** Returns the part that flow control does not allow yet. */
-  #send(chunk: Buffer): Buffer | undefined {
+  /** Returns how many of the bytes flow control has allowed. */
+  #send(chunk: Buffer): number {
     const { session } = this;
     for (let at = 0; at < chunk.length; ) {
       const size = Math.min(chunk.length - at, this.#window, session.sendableBytes, h2.MAX_PAYLOAD_BYTES);
-      if (size <= 0) return chunk.subarray(at);
+      if (size <= 0) return at;
       session.sendData(this.id, size === chunk.length ? chunk : chunk.subarray(at, at + size));
       this.#window -= size;
       at += size;
     }
-    return undefined;
+    return chunk.length;
   }
 
   #sendEnd(): void {
@@ -263,7 +247,8 @@ export abstract class Stream<Listener extends PeerListener = PeerListener> imple
   }
 
   #recount(): void {
-    const bytes = this.#queuedBytes + (this.receivedEndStream ? 0 : (this.#receiveWindow?.reservedBytes ?? 0));
+    const queued = this.#queue ? this.#queue.heldBytes + bytesOfHeaders(this.#trailers) : 0;
+    const bytes = queued + (this.receivedEndStream ? 0 : (this.#receiveWindow?.reservedBytes ?? 0));
     if (this.#closed || (bytes === 0 && !this.#charge)) return;
     this.#charge ??= new Charge(this.account, this);
     this.#charge.moveTo(this.account);
