@@ -75,6 +75,23 @@ test('a lookup finds a header by its whole name only, however its line is writte
   );
 });
 
+test("a client's many long aliases do not use up a script's time, which would pause it for everyone", async () => {
+  const route = singleRule(await echoBackend(), { filters: [scriptRef('main')] });
+  const source = 'for _ = 1, 40 do ngx.req.get_headers() end';
+  const proxy = await startProxy([route, script('main', source)], { limits: { scriptTime: 800 } });
+  const names = Array.from({ length: 120 }, (_, n) => `${'a'.repeat(490)}-${100 + n}`);
+  const aliases = names.map((name) => name.replace('-', '.'));
+  const headers = Object.fromEntries([...names, ...aliases].map((name) => [name, '1']));
+  const { status, echo } = await proxy.request('/', { headers });
+  expect(status).toBe(200);
+  expect(Object.keys(echo.headers).filter((name) => name.startsWith('aaa'))).toEqual(names);
+});
+
+test('a lookup of a name with a dot keeps its spelling with a hyphen from the backend', async () => {
+  const { proxy } = await start('if ngx.req.get_headers()["X.Admin"] then return ngx.exit(403) end');
+  expect((await proxy.request('/', { headers: { 'x-admin': 'yes' } })).echo.headers).not.toHaveProperty('x-admin');
+});
+
 test('a script that starts to read more of its requests sees all of it, even inside pcall, and acts once', async () => {
   const { proxy } =
     await start(`ngx.log(ngx.WARN, "ran") ngx.req.set_header("X-Runs", (ngx.var.http_x_runs or "") .. "1")

@@ -32,7 +32,7 @@ export class Invocation {
   }
 
   perform(operation: string, args: string[]): (string | undefined)[] {
-    // Names and values take turns. Lua would take longer to split one string than to receive them all.
+    // Names and values alternate. Lua would take longer to split one string than to receive them all.
     if (operation === 'request_headers') return flatten(this.#request.headers());
     if (operation === 'hidden_headers') return flatten(this.#request.hiddenHeaders());
     return [this.#performSingle(operation, args)];

@@ -2,6 +2,9 @@ import { ALL_HEADERS, ALL_PARTS, FIELD, type Field, headerPart, type Parts, type
 
 export type HeaderPair = [name: string, value: string];
 
+/** What makes a header's name the alias of one with hyphens. */
+const ALIAS_CHARACTERS = /[^a-z\d-]/g;
+
 /** Thrown to abandon a run that needs a part which was not sent. No `pcall` can catch it. */
 export const INCOMPLETE = Symbol('incomplete');
 
@@ -10,6 +13,8 @@ export class OriginalRequest {
   partsRead: Parts = 0;
   readonly #parts: Parts;
   #headers: HeaderPair[] | undefined = undefined;
+  /** The names with hyphens whose aliases were sent. Comparing names in pairs would let a client use up a run's time. */
+  #aliased: Set<string> | undefined = undefined;
 
   constructor(private readonly sent: ScriptRequest) {
     this.#parts = sent[0];
@@ -34,10 +39,20 @@ export class OriginalRequest {
     return this.#sentHeaders();
   }
 
-  /** Those of that name and its aliases, among others. */
+  /** The headers of that name and its aliases, among others. */
   headersLike(name: string): readonly HeaderPair[] {
     this.#require(headerPart(name));
     return this.#sentHeaders();
+  }
+
+  /** Whether a header was sent whose name has other punctuation where `name` has hyphens. */
+  hasAliasOf(name: string): boolean {
+    const headers = this.headersLike(name);
+    if (!this.#aliased) {
+      this.#aliased = new Set();
+      for (const [other] of headers) if (isUnusual(other)) this.#aliased.add(other.replace(ALIAS_CHARACTERS, '-'));
+    }
+    return this.#aliased.has(name);
   }
 
   #require(parts: Parts): void {
@@ -54,6 +69,11 @@ export class OriginalRequest {
     }
     return this.#headers;
   }
+}
+
+/** Whether a lower-case header name has punctuation other than hyphens. */
+export function isUnusual(name: string): boolean {
+  return name.search(ALIAS_CHARACTERS) >= 0;
 }
 
 function countBits(bits: number): number {

@@ -1,19 +1,16 @@
-import { isAlias } from '../../../../base/http/header-names.ts';
 import { resolveDotSegments } from '../../../../base/http/path.ts';
 import { hostnameOf } from '../../../../base/http/request.ts';
 import { isAuthority, isFramingHeader, isHeaderValue, isToken, trimHeaderValue } from '../../../../base/http/syntax.ts';
 import { ScriptError } from '../../../../base/lua/machine.ts';
 import { FIELD, type HeaderChanges, type ScriptResult } from '../protocol.ts';
 import { percentEncode } from './functions.ts';
-import type { HeaderPair, OriginalRequest } from './original-request.ts';
+import { type HeaderPair, isUnusual, type OriginalRequest } from './original-request.ts';
 
 /** For all that a script writes to headers, the path and the query. */
 const MAX_EDIT_BYTES = 64 * 1024;
 const MAX_EDITS = 256;
 /** For the names of the headers that a script looks up. */
 const MAX_READ_BYTES = 64 * 1024;
-/** What makes a header's name the alias of one with hyphens. */
-const ALIAS_CHARACTERS = /[^a-z\d-]/g;
 
 /** A request as a script has edited it so far, with the headers that it has set for the response. */
 export class EditedRequest {
@@ -53,11 +50,7 @@ export class EditedRequest {
 
   headers(): HeaderPair[] {
     const headers = this.#visible();
-    for (const [name] of this.original.headers) {
-      if (name.search(ALIAS_CHARACTERS) < 0) continue;
-      const usual = name.replace(ALIAS_CHARACTERS, '-');
-      if (headers.some(([other]) => other === usual)) this.noteRead(usual);
-    }
+    for (const [name] of headers) if (this.original.hasAliasOf(name)) this.noteRead(name);
     return headers;
   }
 
@@ -72,7 +65,7 @@ export class EditedRequest {
 
   /** Records a lookup, so that the backend gets no other header or trailer that it could read under that name. */
   noteRead(name: string): undefined {
-    if (!this.original.hasBody && !this.#hasAlias(name)) return;
+    if (!this.original.hasBody && !this.original.hasAliasOf(name) && !isUnusual(name)) return;
     this.result.headersRead ??= new Set();
     if (this.result.headersRead.has(name)) return;
     this.#readBytes += name.length;
@@ -131,10 +124,6 @@ export class EditedRequest {
     for (const pair of this.original.headers) if (!edits?.has(pair[0]) && !pair[0].includes('_')) headers.push(pair);
     for (const [name, { values }] of edits ?? []) for (const value of values) headers.push([name, value]);
     return headers;
-  }
-
-  #hasAlias(name: string): boolean {
-    return this.original.headersLike(name).some(([other]) => other !== name && isAlias(other, name));
   }
 
   /** Whether `values` is just the request's own value. A script that copies every header sets the framing ones too. */
