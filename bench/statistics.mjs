@@ -8,7 +8,9 @@ export function percentile(values, share) {
 }
 
 export function median(values) {
-  return percentile(values, 0.5);
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
 }
 
 /** Three significant digits, with no exponent. */
@@ -18,7 +20,9 @@ export function figure(value) {
 
 /** The median of some ratios, and their spread from the lowest to the highest. */
 export function withSpread(ratios) {
-  const [middle, lowest, highest] = [0.5, 0, 1].map((share) => percentile(ratios, share).toFixed(2));
+  const [middle, lowest, highest] = [median(ratios), Math.min(...ratios), Math.max(...ratios)].map((it) =>
+    it.toFixed(2),
+  );
   return `${middle} (${lowest}–${highest})`;
 }
 

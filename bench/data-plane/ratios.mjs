@@ -65,7 +65,10 @@ export function latencyRow(what, outcome, against, atMost) {
     const { ratio, text } = compare(samples.Headgate, samples[against], 'p99', `${against}'s`);
     return { result: text, ...againstTarget(ratio, { atMost }) };
   };
-  return rowOf(what, outcome, judge, 'p99', 'ms');
+  // A proxy that falls behind has an infinite latency, which any other would beat.
+  const behind = outcome.samples[against]?.some(({ p99 }) => !Number.isFinite(p99));
+  const failures = behind ? [...outcome.failures, `${against} did not keep up with the rate`] : outcome.failures;
+  return rowOf(what, { ...outcome, failures }, judge, 'p99', 'ms');
 }
 
 function added(rounds, twin) {
