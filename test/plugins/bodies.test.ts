@@ -161,6 +161,31 @@ test('a small body that arrives at once is transformed in one step, and any othe
   expect(await wire.read(5)).toBe('0\r\n\r\n');
 });
 
+test('responses that share a read buffer stay intact, whether a filter passes, delays or transforms them', async () => {
+  const plugins = [
+    filterPlugin(
+      'look',
+      `onResponse(response, { query }) {
+        if (query.includes('transform')) response.transformBody((body) => body, { whole: (body) => body });
+        if (query.includes('wait')) return new Promise((resolve) => setTimeout(resolve, 10));
+      }`,
+    ),
+  ];
+  // The larger size overruns an HTTP/2 client's window, so that its chunks are queued.
+  const bodies = new Map(
+    ['pass', 'wait', 'transform', 'wait-transform'].flatMap((mode) =>
+      [1_000, 150_000].map((size) => [`/look?${mode}-${size}`, randomBytes(size).toString('hex')]),
+    ),
+  );
+  const backend = await httpBackend((request, response) => response.end(bodies.get(request.url)));
+  const scene = await startScene({ plugins, objects: routed('look'), backend });
+
+  for (const protocol of PROTOCOLS) {
+    const responses = await Promise.all([...bodies.keys()].map((path) => scene.send(path, { protocol })));
+    expect(responses.map((response) => digest(response.text))).toEqual([...bodies.values()].map(digest));
+  }
+});
+
 test('a filter reads the start of a body, and the backend still gets all of it', async () => {
   const plugins = [
     filterPlugin(

@@ -99,7 +99,7 @@ export class TokenBuckets {
     { interval, burst }: Rate,
     private readonly clock: () => bigint = process.hrtime.bigint,
   ) {
-    // The memory can grow, and without a length every access would ask for its size.
+    // The buffer is of the growable kind, so without a length every access would ask for its size.
     this.#cells = new BigUint64Array(memory, 0, memory.byteLength / BigUint64Array.BYTES_PER_ELEMENT);
     this.#tables = layOut(this.#cells.length);
     this.#interval = interval;
