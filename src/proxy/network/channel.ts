@@ -11,6 +11,8 @@ import { WriteBuffer } from './write-buffer.ts';
 
 /** Up to this size, copying a chunk to the rest of its message is cheaper than a write of its own. */
 const SMALL_CHUNK_BYTES = 16 * 1024;
+/** Buffered bytes are not charged and cause no backpressure, and one turn of the event loop can bring megabytes. */
+const MAX_BUFFERED_BYTES = 64 * 1024;
 /** How often a paused client is checked for a reset. */
 const RESET_CHECK_INTERVAL = 1_000;
 export const KEEP_ALIVE_DELAY = 60_000;
@@ -191,10 +193,11 @@ export class Channel implements Watched {
     this.#output.addBytes(bytes);
   }
 
-  /** Buffers a small chunk, and sends a large one at once. Either way, the caller may reuse it afterwards. */
+  /** Gathers small chunks up to a limit, and sends a large one at once. The caller may reuse `bytes` afterwards. */
   write(bytes: Buffer): void {
     if (bytes.length <= SMALL_CHUNK_BYTES) {
       this.writeBytes(bytes);
+      if (this.#output.length >= MAX_BUFFERED_BYTES) this.flush();
     } else if (this.#writer.writesDirectly) {
       this.flush();
       this.#charge.touch();

@@ -1,3 +1,4 @@
+import { createHash, randomBytes } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { connect } from 'node:net';
 import { buffer } from 'node:stream/consumers';
@@ -87,3 +88,59 @@ test.each(['plain', 'TLS'])(
     }
   },
 );
+
+test('small chunks that arrive in one turn of the event loop still congest a channel whose peer is not reading', async () => {
+  const held = new EventEmitter();
+  const port = await listen((channel) => {
+    // As a TCP route forwards TLS records, of which one turn can bring megabytes.
+    const record = Buffer.alloc(16_384);
+    for (let i = 0; i < 2_000 && !channel.congested; i++) {
+      channel.write(record);
+      channel.flushSoon();
+    }
+    held.emit('bytes', channel.unsent);
+    channel.destroy();
+  });
+  const socket = connect({ host: '127.0.0.1', port }).on('error', () => {});
+  onTestFinished(() => socket.destroy());
+
+  const [bytes] = await once(held, 'bytes');
+  expect(bytes).toBeLessThan(256 * 1024);
+});
+
+test('TLS clients that share the read buffer each deliver their bytes in order, across pauses and up to their end', async () => {
+  const ca = await createAuthority();
+  const { cert, key } = await ca.issue({ hosts: ['site.test'] });
+  const terminator = new TlsTerminator({ mode: 'terminate', keyPairs: [{ certificate: cert, key }] }, false);
+  const digest = (channel) => {
+    const hash = createHash('sha256');
+    let [reads, paused] = [0, false];
+    const onBytes = (bytes) => {
+      hash.update(paused ? 'read while paused' : bytes);
+      if (reads++ % 5 === 1) channel.yieldTurn();
+      if (reads % 3 !== 0) return;
+      paused = true;
+      channel.pause();
+      setImmediate(() => {
+        paused = false;
+        channel.resume();
+      });
+    };
+    const onInputEnd = () => {
+      channel.write(hash.digest());
+      channel.end();
+    };
+    channel.listener = { ...NO_LISTENER, onBytes, onInputEnd };
+  };
+  const port = await listen((channel) => {
+    channel.pause();
+    terminator.handshake(channel, 'site.test', () => digest(channel));
+  });
+
+  const upload = async (size) => {
+    const body = randomBytes(size);
+    const socket = connectTls({ host: '127.0.0.1', port, servername: 'site.test', ca: ca.cert }).end(body);
+    expect(await buffer(socket)).toEqual(createHash('sha256').update(body).digest());
+  };
+  await Promise.all([1, 3 * 16_384, 100_000, 1_000_000, 1_000_001].map(upload));
+});
