@@ -10,11 +10,11 @@ const HYPHENS = [8, 13, 18, 23];
 const HYPHEN = 45;
 
 /**
- * Makes random UUIDs (RFC 9562, 5.4) in batches. Each is a slice of one flat string, where `randomUUID` joins twenty
- * pieces that both the request and the log line would have to flatten.
+ * Makes random UUIDs (RFC 9562, 5.4) in batches. Each is a flat string, where `randomUUID` joins twenty pieces that
+ * both the request and the log line would have to flatten. As a slice, it would keep its whole batch alive.
  */
 export class RequestIds {
-  #batch = '';
+  #batch: Buffer = Buffer.alloc(0);
   #at = 0;
 
   next(): string {
@@ -23,11 +23,11 @@ export class RequestIds {
       this.#at = 0;
     }
     this.#at += LAYOUT.length;
-    return this.#batch.slice(this.#at - LAYOUT.length, this.#at);
+    return this.#batch.toString('latin1', this.#at - LAYOUT.length, this.#at);
   }
 }
 
-function createBatch(): string {
+function createBatch(): Buffer {
   const bytes = randomFillSync(Buffer.allocUnsafe(IDS_PER_BATCH * LAYOUT.length));
   for (let start = 0; start < bytes.length; start += LAYOUT.length) {
     for (let i = 0; i < LAYOUT.length; i++) {
@@ -36,5 +36,5 @@ function createBatch(): string {
     }
     for (const hyphen of HYPHENS) bytes[start + hyphen] = HYPHEN;
   }
-  return bytes.toString('latin1');
+  return bytes;
 }
