@@ -23,5 +23,10 @@ export async function startHeadgate(tools, args, { cores = CORES.proxy, checkout
       () => false,
     );
   await running.until(ready);
-  return { ...running, metricsUrl: `http://127.0.0.1:${metrics}/metrics` };
+  const metricsUrl = `http://127.0.0.1:${metrics}/metrics`;
+  async function droppedLines() {
+    const text = await (await fetch(metricsUrl)).text();
+    return Number(/^headgate_access_log_dropped_lines_total (\d+)/m.exec(text)[1]);
+  }
+  return { ...running, metricsUrl, droppedLines };
 }

@@ -30,7 +30,9 @@ export async function cost(bench, proxy, load) {
 }
 
 /** A proxy that dropped log lines would have done less work. */
-async function expectLogged(log, requests) {
+async function expectLogged({ log, droppedLines }, requests) {
+  // The clients do not count their lead-in, so the count below would miss a small loss.
+  if (await droppedLines?.()) throw new Error('the access log dropped lines');
   const lines = async () => Number.parseInt(await runOn(CORES.load, 'wc', ['-l', log]), 10);
   for (const deadline = Date.now() + LOG_FLUSH_MS; (await lines()) < requests; await sleep(100)) {
     if (Date.now() > deadline) throw new Error(`the access log has ${await lines()} lines for ${requests} requests`);
@@ -68,7 +70,7 @@ export function inRounds(bench, starters, load, measure = cost) {
         entry.requests += sample.requests;
       });
     }
-    await forEach(entries, async ({ proxy: { log }, requests }) => log && expectLogged(log, requests));
+    await forEach(entries, async ({ proxy, requests }) => proxy.log && expectLogged(proxy, requests));
     for (const { proxy } of entries) {
       await proxy?.stop();
       if (proxy?.log) rmSync(proxy.log, { force: true });
