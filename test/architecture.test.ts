@@ -135,13 +135,12 @@ test('the reconciler imports no source, writer or API client', () => {
   expect(wrong.map(describeEdge)).toEqual([]);
 });
 
-test('only proxy/network/ and the stream name a socket, and only two files use a private member', () => {
+test('only proxy/network/ and the stream name a socket, and only one file uses a private member', () => {
   const matching = (pattern) => [...texts].filter(([, text]) => pattern.test(text)).map(([file]) => file);
   const sockets = matching(/\b(TLS)?Socket\b/).filter((file) => !isIn(file, 'stream'));
   expect(new Set(sockets.map((file) => posix.dirname(file)))).toEqual(new Set(['proxy/network']));
   // After a dot, in brackets, or destructured.
   expect(matching(/(\.|\w\[')_[a-z]|\{[^{}()]*\b_[a-z]\w*: \w+[^{}()]*\} = /).sort()).toEqual([
-    'plugins/bundled/compress/1.0.0/reused-gzip.ts',
     'proxy/network/undocumented.ts',
   ]);
 });

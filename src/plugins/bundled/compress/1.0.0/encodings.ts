@@ -1,6 +1,5 @@
 import { finished } from 'node:stream/promises';
 import { brotliCompressSync, constants, createBrotliCompress, createGzip, gzipSync } from 'node:zlib';
-import { ReusedGzip } from './reused-gzip.ts';
 
 export type Encoding = 'br' | 'gzip';
 
@@ -8,6 +7,10 @@ export type Encoding = 'br' | 'gzip';
 const LEVEL = 4;
 /** Brotli's window is this much less than a power of two (RFC 7932, 9.1). */
 const BROTLI_WINDOW_GAP = 16;
+/** zlib looks back this much less than its window. It also keeps the window at its minimum of 9 bits. */
+const GZIP_WINDOW_GAP = 262;
+/** A quarter of zlib's default hash table, which is cleared for each body. */
+const SMALL_MEM_LEVEL = 6;
 /** Small enough to come from Node's buffer pool. The default of 16 KiB is a new allocation each time. */
 const OUTPUT_CHUNK_BYTES = 2048;
 
@@ -21,25 +24,31 @@ const ENCODERS = {
     }),
 };
 
-/** Each compresses a whole body in one step. */
-export function wholeEncoders(): Record<Encoding, (body: Buffer) => Buffer> {
-  let reused: ReusedGzip | undefined;
-  return {
-    gzip(body) {
-      reused ??= new ReusedGzip(LEVEL);
-      return reused.encode(body) ?? gzipSync(body, { level: LEVEL });
-    },
-    br(body) {
-      // Resetting a Brotli encoder builds a new one, so there is none to reuse. Its tables are sized to the body.
-      const windowBits = Math.ceil(Math.log2(body.length + BROTLI_WINDOW_GAP));
-      const params = {
-        [constants.BROTLI_PARAM_QUALITY]: LEVEL,
-        [constants.BROTLI_PARAM_LGWIN]: Math.max(windowBits, constants.BROTLI_MIN_WINDOW_BITS),
-        [constants.BROTLI_PARAM_SIZE_HINT]: body.length,
-      };
-      return brotliCompressSync(body, { params, chunkSize: OUTPUT_CHUNK_BYTES });
-    },
-  };
+/**
+ * Each compresses a whole body in one step, with tables that are sized for a small one. No encoder is reused: after a
+ * reset, zlib's output can depend on the body before, which may be another tenant's.
+ */
+export const WHOLE_ENCODERS: Record<Encoding, (body: Buffer) => Buffer> = {
+  gzip: (body) =>
+    gzipSync(body, {
+      level: LEVEL,
+      memLevel: SMALL_MEM_LEVEL,
+      windowBits: gzipWindowBits(body),
+      chunkSize: OUTPUT_CHUNK_BYTES,
+    }),
+  br(body) {
+    const windowBits = Math.ceil(Math.log2(body.length + BROTLI_WINDOW_GAP));
+    const params = {
+      [constants.BROTLI_PARAM_QUALITY]: LEVEL,
+      [constants.BROTLI_PARAM_LGWIN]: Math.max(windowBits, constants.BROTLI_MIN_WINDOW_BITS),
+      [constants.BROTLI_PARAM_SIZE_HINT]: body.length,
+    };
+    return brotliCompressSync(body, { params, chunkSize: OUTPUT_CHUNK_BYTES });
+  },
+};
+
+function gzipWindowBits({ length }: Buffer): number {
+  return Math.min(Math.ceil(Math.log2(length + GZIP_WINDOW_GAP)), constants.Z_MAX_WINDOWBITS);
 }
 
 /** The most that an encoder takes, with its buffers. */

@@ -1,6 +1,6 @@
 import type { Headers, PluginFactory, Request, Response } from 'headgate/plugin';
 import { faultIf, listOf, mapping, TEXT } from '../../config.ts';
-import { ENCODER_BYTES, type Encoding, encode, negotiate, wholeEncoders } from './encodings.ts';
+import { ENCODER_BYTES, type Encoding, encode, negotiate, WHOLE_ENCODERS } from './encodings.ts';
 
 interface Config {
   encodings: Encoding[];
@@ -65,44 +65,39 @@ function adjustNotModified(response: Response, request: Request): void {
   if (request.headers.get('if-none-match')?.includes(`W/${response.headers.get('etag')}`)) weakenEtag(response);
 }
 
-export default (() => {
-  // Shared by all the Filters of a thread.
-  const whole = wholeEncoders();
-  return {
-    filter: {
-      schema: mapping({
-        encodings: { ...listOf({ enum: ['br', 'gzip'] }, 2), default: ['br', 'gzip'] },
-        minSize: { type: 'integer', minimum: 0, default: 1024 },
-        types: { ...listOf(TEXT), default: DEFAULT_TYPES },
-      }),
-      check: ({ types }) =>
-        types.flatMap((type, i) =>
-          faultIf(!TYPE.test(type), `types[${i}]`, 'must be a type such as text/html or text/*'),
-        ),
-      create(config) {
-        const types = config.types.map((type) => type.toLowerCase());
-        const isListed = rememberLast((contentType) => isOneOf(types, contentType));
-        const choose = rememberLast((acceptEncoding) => negotiate(acceptEncoding, config.encodings));
-        return {
-          onResponse(response, request) {
-            const { headers, status } = response;
-            if (headers.get('content-encoding') !== undefined || lists(headers, 'cache-control', 'no-transform'))
-              return;
-            if (status === 304) return adjustNotModified(response, request);
-            if (!isListed(headers.get('content-type'))) return;
-            varyByEncoding(response);
-            if (!response.hasBody || status === 206 || headers.get('content-range') !== undefined) return;
-            if ((response.contentLength ?? config.minSize) < config.minSize) return;
-            const encoding = choose(request.headers.get('accept-encoding'));
-            if (!encoding || lists(request.headers, 'cache-control', 'no-transform')) return;
-            if (!request.reserveMemory(ENCODER_BYTES[encoding])) return;
-            headers.set('Content-Encoding', encoding);
-            for (const name of STALE_HEADERS) headers.delete(name);
-            weakenEtag(response);
-            response.transformBody((body) => encode(encoding, body), { whole: whole[encoding] });
-          },
-        };
-      },
+export default (() => ({
+  filter: {
+    schema: mapping({
+      encodings: { ...listOf({ enum: ['br', 'gzip'] }, 2), default: ['br', 'gzip'] },
+      minSize: { type: 'integer', minimum: 0, default: 1024 },
+      types: { ...listOf(TEXT), default: DEFAULT_TYPES },
+    }),
+    check: ({ types }) =>
+      types.flatMap((type, i) =>
+        faultIf(!TYPE.test(type), `types[${i}]`, 'must be a type such as text/html or text/*'),
+      ),
+    create(config) {
+      const types = config.types.map((type) => type.toLowerCase());
+      const isListed = rememberLast((contentType) => isOneOf(types, contentType));
+      const choose = rememberLast((acceptEncoding) => negotiate(acceptEncoding, config.encodings));
+      return {
+        onResponse(response, request) {
+          const { headers, status } = response;
+          if (headers.get('content-encoding') !== undefined || lists(headers, 'cache-control', 'no-transform')) return;
+          if (status === 304) return adjustNotModified(response, request);
+          if (!isListed(headers.get('content-type'))) return;
+          varyByEncoding(response);
+          if (!response.hasBody || status === 206 || headers.get('content-range') !== undefined) return;
+          if ((response.contentLength ?? config.minSize) < config.minSize) return;
+          const encoding = choose(request.headers.get('accept-encoding'));
+          if (!encoding || lists(request.headers, 'cache-control', 'no-transform')) return;
+          if (!request.reserveMemory(ENCODER_BYTES[encoding])) return;
+          headers.set('Content-Encoding', encoding);
+          for (const name of STALE_HEADERS) headers.delete(name);
+          weakenEtag(response);
+          response.transformBody((body) => encode(encoding, body), { whole: WHOLE_ENCODERS[encoding] });
+        },
+      };
     },
-  };
-}) satisfies PluginFactory<Config>;
+  },
+})) satisfies PluginFactory<Config>;
