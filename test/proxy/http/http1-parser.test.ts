@@ -6,7 +6,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { HeadScanner, isEmptyHead } from '../../../src/base/http/head-scanner.ts';
-import { formatResponse, parseRequest, parseResponse } from '../../../src/base/http/http1-messages.ts';
+import { CHUNKED, formatResponse, parseRequest, parseResponse } from '../../../src/base/http/http1-messages.ts';
 import { ProtocolError } from '../../../src/base/http/message.ts';
 import { resolveDotSegments } from '../../../src/base/http/path.ts';
 import { isFramingHeader } from '../../../src/base/http/syntax.ts';
@@ -248,7 +248,10 @@ test('Node reads each response as we do, or we give up its connection and pass i
     if (head.repaired) expect(head.persistent).toBe(false);
     const relayed = formatResponse(head.response, `Content-Length: ${message.body.length}\r\n`) + message.body;
     const expected = irregular ? { ...message, trailers: [] } : message;
-    expect(await theirs(irregular ? relayed : taken.replace(padding, '')), JSON.stringify(taken)).toEqual(expected);
+    // A body that is not chunked may look as if it were.
+    const framed = head.framing === CHUNKED ? taken.length : taken.length - message.body.length;
+    const unpadded = taken.slice(0, framed).replace(padding, '') + taken.slice(framed);
+    expect(await theirs(irregular ? relayed : unpadded), JSON.stringify(taken)).toEqual(expected);
   });
   expect(Math.min(counts.regular, counts.irregular)).toBeGreaterThan(numRuns / 10);
 });
