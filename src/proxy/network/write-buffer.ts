@@ -1,7 +1,10 @@
 const SMALLEST_POWER = 11;
 const LARGEST_POWER = 19;
-/** Bodies are read in powers of two, and their headers and framing should not double the buffer. */
-const HEADROOM = 2 * 1024;
+/**
+ * Bodies are read in powers of two, and their headers and framing should not double the buffer. A quarter more is also
+ * one of jemalloc's sizes, so that a buffer takes no more than it is charged.
+ */
+const HEADROOM = 1.25;
 /** Enough for what a busy thread writes in one turn of the event loop. */
 const MAX_SPARE_BYTES = 4 * 1024 * 1024;
 
@@ -15,7 +18,7 @@ export class BufferPool {
     const power = powerFor(bytes);
     if (power > LARGEST_POWER) return Buffer.allocUnsafeSlow(2 * bytes);
     const buffer = this.#spare[power]?.pop();
-    if (!buffer) return Buffer.allocUnsafeSlow((1 << power) + HEADROOM);
+    if (!buffer) return Buffer.allocUnsafeSlow(HEADROOM * (1 << power));
     this.#spareBytes -= buffer.length;
     return buffer;
   }
@@ -29,7 +32,7 @@ export class BufferPool {
 }
 
 function powerFor(bytes: number): number {
-  return 32 - Math.clz32(Math.max(bytes - HEADROOM, 1 << SMALLEST_POWER) - 1);
+  return 32 - Math.clz32(Math.max(Math.ceil(bytes / HEADROOM), 1 << SMALLEST_POWER) - 1);
 }
 
 /**
