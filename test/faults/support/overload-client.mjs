@@ -34,6 +34,7 @@ async function send(parts, secure = false) {
   });
   await once(socket, secure ? 'secureConnect' : 'connect');
   for (const part of parts) socket.write(part);
+  return socket;
 }
 
 async function openStreams(fields, onStream) {
@@ -52,6 +53,12 @@ async function openStreams(fields, onStream) {
 
 const post = (path, length = BODY.length) => head(`POST ${path}`, `Content-Length: ${length}`);
 const agent = new Agent({ keepAlive: true });
+/** They leave with a reset. A FIN would wait behind the body that nobody reads, and never reach the proxy. */
+const stalledUploads = [];
+
+async function stallUpload() {
+  stalledUploads.push(await send([post('/http1/stall', 40 * BODY.length), ...Array(40).fill(BODY)]));
+}
 
 function fetchPages() {
   const headers = { host: 'app.test', 'accept-encoding': 'br, gzip' };
@@ -66,7 +73,7 @@ const SCENARIOS = {
   'hung posts': () => send([post('/http1/hang'), BODY]),
   'hung posts over TLS': () => send([post('/http1/hang'), BODY], true),
   'hung mirror': () => send([post('/mirror/hang'), BODY]),
-  'stalled uploads': () => send([post('/http1/stall', 40 * BODY.length), ...Array(40).fill(BODY)]),
+  'stalled uploads': stallUpload,
   'stalled downloads': () => send([head('GET /http1/download')]),
   'stalled HTTP/2 downloads': () => openStreams({ ':path': '/http2/download' }),
   'stalled HTTP/2 uploads': () =>
@@ -90,4 +97,5 @@ await Promise.all(
 );
 console.log('started');
 await text(process.stdin);
+for (const socket of stalledUploads) socket.resetAndDestroy();
 process.stdout.write(`${JSON.stringify(outcomes)}\n`, () => process.exit());
