@@ -49,8 +49,9 @@ const binary = buildSuite();
 if (!options.buildOnly) {
   await productImage();
   const only = options.mode ?? (options.cluster && 'shared');
-  // Side by side, each on a cluster of its own, since the suite mostly waits.
-  const faults = (await Promise.all((only ? [only] : Object.keys(MODES)).map(testMode))).flat();
+  const faults = [];
+  // One cluster at a time, to go easy on a small machine.
+  for (const mode of only ? [only] : Object.keys(MODES)) faults.push(...(await testMode(mode)));
   for (const fault of faults) console.error(fault);
   process.exitCode = faults.length > 0 ? 1 : 0;
 }
