@@ -20,6 +20,12 @@ function start() {
   return { clock, match };
 }
 
+/** A proxy runs on the real clock, where one stalled match could use up the share. So each request gets a new one. */
+async function statusOf(matches, path, headers = {}) {
+  const proxy = await startProxy(singleRule(await echoBackend(), { matches }));
+  return (await proxy.request(path, { headers })).status;
+}
+
 test("a namespace's slow matches get a quarter of the time, and hold up no other namespace", () => {
   const { clock, match } = start();
   let spent = 0;
@@ -58,11 +64,9 @@ test('a cookie of 32 KiB is matched, and a text too long for its pattern gets 43
     { headers: [{ type: 'RegularExpression', name: 'x-a', value: '[ab]*a[ab]{490}' }] },
     { path: { value: '/' } },
   ];
-  const proxy = await startProxy(singleRule(await echoBackend(), { matches }));
   const text = 'a'.repeat(32 * 1024);
-  expect((await proxy.request('/', { headers: { 'x-a': text } })).status).toBe(431);
-  const { status } = await proxy.request('/', { headers: { cookie: `a=${text}; canary=${'b'.repeat(32)}` } });
-  expect(status).toBe(200);
+  expect(await statusOf(matches, '/', { 'x-a': text })).toBe(431);
+  expect(await statusOf(matches, '/', { cookie: `a=${text}; canary=${'b'.repeat(32)}` })).toBe(200);
 });
 
 test('thousands of quick matches for one request are charged, and a hundred are not', () => {
@@ -85,7 +89,6 @@ test.each([
   ['/u/[^/]{1,1000}/.*', `/u/a/${'b'.repeat(30_000)}`, `/u/${'a'.repeat(30_000)}/b`],
   ['.*/[^/]{1,255}', '/abc'.repeat(7000), `/${'a'.repeat(30_000)}`],
 ])('the path %s takes what it matches and leaves the rest, however long', async (value, hit, miss) => {
-  const backend = await echoBackend();
-  const proxy = await startProxy(singleRule(backend, { matches: [{ path: { type: 'RegularExpression', value } }] }));
-  expect([(await proxy.request(hit)).status, (await proxy.request(miss)).status]).toEqual([200, 404]);
+  const matches = [{ path: { type: 'RegularExpression', value } }];
+  expect([await statusOf(matches, hit), await statusOf(matches, miss)]).toEqual([200, 404]);
 });
